@@ -1,0 +1,26 @@
+cmake_minimum_required(VERSION 3.21)
+project(shardpack VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "Packs image folders into shards and streams them into trainers")
+
+option(SHARDPACK_CUDA "Build GPU upload when a CUDA toolkit is found" ON)
+option(SHARDPACK_TESTS "Build the tests (needs Catch2)" OFF)
+set(SHARDPACK_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+include(GNUInstallDirs)
+include(cmake/Targets.cmake)
+include(cmake/Dependencies.cmake)
+
+add_subdirectory(common)
+add_subdirectory(packer)
+add_subdirectory(reader)
+add_subdirectory(tools/cli)
+include(cmake/Install.cmake)
+
+if(SHARDPACK_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

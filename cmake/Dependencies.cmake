@@ -1,0 +1,21 @@
+# Libraries that several folders use. One that a single folder uses is found there.
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(absl REQUIRED)
+pkg_check_modules(hwy REQUIRED IMPORTED_TARGET libhwy)
+
+set(SHARDPACK_HAVE_CUDA OFF)
+if(SHARDPACK_CUDA)
+  include(CheckLanguage)
+  check_language(CUDA)
+  if(CMAKE_CUDA_COMPILER)
+    if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+      # Machine code for T4, A100 and H100; the driver compiles the last entry for newer cards.
+      set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90)
+    endif()
+    enable_language(CUDA)
+    find_package(CUDAToolkit 12 REQUIRED)
+    set(SHARDPACK_HAVE_CUDA ON)
+  endif()
+endif()
+message(STATUS "shardpack: GPU upload ${SHARDPACK_HAVE_CUDA}")

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+
+#include "common/base/status.h"
+
+namespace shardpack {
+
+// Runs task(0) to task(count - 1) on up to `threads` threads, and stops early at a failure.
+// Returns the failure with the lowest number.
+absl::Status ParallelFor(size_t count, int threads, const std::function<absl::Status(size_t)>& task);
+
+// Runs `task`, turning an exception, such as running out of memory, into a status.
+absl::Status Guarded(const std::function<absl::Status()>& task);
+
+}  // namespace shardpack

@@ -1,0 +1,29 @@
+// Pixels in memory.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace shardpack {
+
+struct Box {
+  int x = 0, y = 0, width = 0, height = 0;
+  bool operator==(const Box&) const = default;
+};
+
+// Vector kernels may read this many bytes past the last pixel of an RgbView.
+inline constexpr size_t kImageSlack = 64;
+
+// Rows of interleaved 8-bit RGB, owned by someone else and followed by kImageSlack readable bytes.
+struct RgbView {
+  const uint8_t* pixels = nullptr;
+  int width = 0, height = 0;
+  size_t stride = 0;  // Bytes from one row to the next.
+
+  const uint8_t* row(int y) const { return pixels + y * stride; }
+  RgbView Crop(const Box& box) const {
+    return {row(box.y) + size_t{3} * box.x, box.width, box.height, stride};
+  }
+};
+
+}  // namespace shardpack

@@ -1,0 +1,37 @@
+// Antialiased resizing that equals Pillow's bit for bit.
+#pragma once
+
+#include <memory>
+
+#include "common/image/image.h"
+
+namespace shardpack {
+
+enum class Filter { kBilinear, kBicubic };
+
+// Resize an image to `width` x `height`, keep `window` of the result, and mirror that if `flip` is set.
+struct Resizing {
+  int width = 0, height = 0;
+  Box window;
+  Filter filter = Filter::kBilinear;
+  bool flip = false;
+};
+
+// Keeps its buffers from one image to the next. Use one per thread.
+class Resizer {
+ public:
+  Resizer();
+  ~Resizer();
+
+  // Returns the part of a source of this size that Run needs, so that only it has to be decoded.
+  Box Prepare(int source_width, int source_height, const Resizing& resizing);
+
+  // `part` is the box that Prepare returned. Writes the window's RGB rows and no byte outside them.
+  void Run(const RgbView& part, uint8_t* out, size_t out_stride);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace shardpack

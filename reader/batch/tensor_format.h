@@ -1,0 +1,24 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+
+#include "shardread/tensor.h"
+
+namespace shardpack {
+
+// One RGB image of a batch, as the trainer gets it.
+struct TensorFormat {
+  int width = 0, height = 0;
+  shardread::DType dtype = shardread::DType::kUint8;
+  shardread::Layout layout = shardread::Layout::kNHWC;
+  std::array<float, 3> mean = {0, 0, 0}, std = {1, 1, 1};  // On the scale of 0 to 1.
+
+  size_t pixels() const { return static_cast<size_t>(width) * height; }
+  size_t element_bytes() const {
+    return dtype == shardread::DType::kUint8 ? 1 : dtype == shardread::DType::kFloat32 ? 4 : 2;
+  }
+  size_t image_bytes() const { return pixels() * 3 * element_bytes(); }
+};
+
+}  // namespace shardpack
