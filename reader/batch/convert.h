@@ -1,0 +1,12 @@
+#pragma once
+
+#include <cstdint>
+
+#include "reader/batch/element.h"
+
+namespace shardpack {
+
+// Casts, normalises and lays out one image of packed RGB. Touches nothing beyond the image on either side.
+void ConvertImage(const Conversion& conversion, const uint8_t* rgb, void* out);
+
+}  // namespace shardpack
