@@ -1,0 +1,134 @@
+#include "reader/cuda/cuda_pool.h"
+
+#include <string>
+#include <utility>
+
+#include "common/base/units.h"
+#include "reader/batch/device_pool.h"
+#include "reader/cuda/convert_kernel.h"
+#include "reader/cuda/cuda_context.h"
+#include "reader/cuda/cuda_status.h"
+
+namespace shardpack {
+namespace {
+
+cudaStream_t AsStream(void* stream) { return static_cast<cudaStream_t>(stream); }
+cudaEvent_t AsEvent(void* event) { return static_cast<cudaEvent_t>(event); }
+
+class CudaDevice final : public Device {
+ public:
+  CudaDevice(int number, const CudaContext& context) : number_(number), context_(context) {}
+
+  ~CudaDevice() override {
+    if (stream_ != nullptr) context_.Run([&] { return cudaStreamDestroy(stream_); });
+  }
+
+  absl::Status Start() {
+    RETURN_IF_ERROR(Run("load the conversion kernel", LoadConvertKernel));
+    return Run("create a stream", [&] {
+      // At normal priority our short kernel would queue behind the trainer's long ones.
+      int lowest = 0, highest = 0;
+      const cudaError_t error = cudaDeviceGetStreamPriorityRange(&lowest, &highest);
+      if (error != cudaSuccess) return error;
+      return cudaStreamCreateWithPriority(&stream_, cudaStreamNonBlocking, highest);
+    });
+  }
+
+  absl::StatusOr<DeviceResource> AllocatePinned(size_t bytes) override {
+    void* memory = nullptr;
+    RETURN_IF_ERROR(Run("pin " + FormatSize(static_cast<double>(bytes)) + " of host memory for a batch",
+                        [&] { return cudaHostAlloc(&memory, bytes, cudaHostAllocDefault); }));
+    return Own(memory, cudaFreeHost);
+  }
+
+  absl::StatusOr<DeviceResource> AllocateDevice(size_t bytes) override {
+    void* memory = nullptr;
+    RETURN_IF_ERROR(Run("allocate " + FormatSize(static_cast<double>(bytes)) + " for a batch",
+                        [&] { return cudaMalloc(&memory, bytes); }));
+    return Own(memory, cudaFree);
+  }
+
+  absl::StatusOr<DeviceResource> NewEvent() override {
+    cudaEvent_t event = nullptr;
+    // Without cudaEventBlockingSync a waiting thread spins, on a core that the decoders need.
+    RETURN_IF_ERROR(Run("create an event", [&] {
+      return cudaEventCreateWithFlags(&event, cudaEventDisableTiming | cudaEventBlockingSync);
+    }));
+    return Own(event, [](void* handle) { return cudaEventDestroy(AsEvent(handle)); });
+  }
+
+  absl::Status Upload(const void* pinned, void* device, size_t bytes) override {
+    return Run("upload a batch",
+               [&] { return cudaMemcpyAsync(device, pinned, bytes, cudaMemcpyHostToDevice, stream_); });
+  }
+
+  absl::Status Convert(const Conversion& conversion, const uint8_t* rgb, void* out, int images) override {
+    return Run("convert a batch", [&] { return LaunchConvertKernel(conversion, rgb, out, images, stream_); });
+  }
+
+  void* copy_stream() override { return stream_; }
+
+  absl::Status Record(void* event, void* stream) override {
+    // A batch may be dropped on any thread, where cudaStreamPerThread is another stream. The legacy
+    // stream waits for that of every thread.
+    cudaStream_t target = AsStream(stream) == cudaStreamPerThread ? cudaStreamLegacy : AsStream(stream);
+    return Run("record an event", [&] { return cudaEventRecord(AsEvent(event), target); });
+  }
+
+  absl::Status StreamWait(void* stream, void* event) override {
+    return Run("make a stream wait",
+               [&] { return cudaStreamWaitEvent(AsStream(stream), AsEvent(event), 0); });
+  }
+
+  absl::Status HostWait(void* event) override {
+    return Run("wait for an upload", [&] { return cudaEventSynchronize(AsEvent(event)); });
+  }
+
+  absl::Status DrainCopyStream() override {
+    return Run("wait for the uploads", [&] { return cudaStreamSynchronize(stream_); });
+  }
+
+ private:
+  template <typename Call>
+  absl::Status Run(std::string_view action, const Call& call) const {
+    const cudaError_t error = context_.Run(call);
+    if (error == cudaSuccess) return absl::OkStatus();
+    return CudaStatus(error, absl::StrFormat("%s on GPU %d", std::string(action), number_));
+  }
+
+  // Errors in releasing are dropped: they mean that the context, with all that it owned, is broken or gone.
+  DeviceResource Own(void* resource, cudaError_t (*release)(void*)) const {
+    return {resource, [this, release](void* handle) { context_.Run([&] { return release(handle); }); }};
+  }
+
+  const int number_;
+  const CudaContext context_;
+  cudaStream_t stream_ = nullptr;
+};
+
+}  // namespace
+
+absl::StatusOr<int> CudaDeviceCount() {
+  int count = 0;
+  cudaError_t error = cudaGetDeviceCount(&count);
+  if (error == cudaSuccess && count == 0) error = cudaErrorNoDevice;
+  RETURN_IF_ERROR(CudaStatus(error, "use a GPU"));
+  return count;
+}
+
+absl::StatusOr<std::unique_ptr<BatchPool>> NewCudaPool(const BatchPoolOptions& options, int device) {
+  ASSIGN_OR_RETURN(const int count, CudaDeviceCount());
+  if (device < 0 || device >= count) {
+    return DeviceError(
+        "cannot use GPU %d: this process sees %s, numbered from 0; set cuda_device, start fewer ranks on "
+        "this "
+        "machine, or check CUDA_VISIBLE_DEVICES",
+        device, Quantity(count, "GPU"));
+  }
+  ASSIGN_OR_RETURN(const CudaContext context, CudaContext::Open(device));
+  auto gpu = std::make_shared<CudaDevice>(device, context);
+  RETURN_IF_ERROR(gpu->Start());
+  return NewDevicePool(options, std::move(gpu));
+}
+
+}  // namespace shardpack

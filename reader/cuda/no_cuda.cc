@@ -1,0 +1,15 @@
+#include "reader/cuda/cuda_pool.h"
+
+namespace shardpack {
+
+absl::StatusOr<int> CudaDeviceCount() {
+  return DeviceError(
+      "cannot use a GPU: this build of shardpack has no CUDA; install the CUDA toolkit (12 or 13), put nvcc "
+      "on PATH and build in a fresh folder with -DSHARDPACK_CUDA=ON, or read batches on the CPU");
+}
+
+absl::StatusOr<std::unique_ptr<BatchPool>> NewCudaPool(const BatchPoolOptions& /*options*/, int /*device*/) {
+  return CudaDeviceCount().status();
+}
+
+}  // namespace shardpack
