@@ -1,0 +1,36 @@
+// Recognisable batches, and what a trainer should find in them.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "reader/batch/batch_pool.h"
+
+namespace shardpack::testing {
+
+using Bytes = std::vector<uint8_t>;
+
+// With ImageNet's mean and deviation.
+TensorFormat MakeFormat(int width, int height, shardread::DType dtype, shardread::Layout layout);
+std::vector<TensorFormat> EveryFormat(int width, int height);
+
+// By the scalar arithmetic. `rgb` holds any number of whole images.
+Bytes ConvertScalar(const TensorFormat& format, const Bytes& rgb);
+
+// Random pixels and labels that depend on `number`.
+struct SampleBatch {
+  SampleBatch(const TensorFormat& format, int number, int images);
+
+  // Writes the images as a decoder does, and publishes them.
+  absl::Status PublishTo(BatchMemory& memory) const;
+
+  TensorFormat format;
+  Bytes rgb;
+  std::vector<int64_t> labels;
+  Bytes expected;  // The converted images, and then the labels.
+  size_t images_bytes() const { return labels.size() * format.image_bytes(); }
+  size_t labels_bytes() const { return labels.size() * sizeof(int64_t); }
+};
+
+}  // namespace shardpack::testing

@@ -1,0 +1,2 @@
+add_executable(upload_bench upload_bench.cc)
+target_link_libraries(upload_bench PRIVATE shardpack_cuda)
