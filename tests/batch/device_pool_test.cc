@@ -56,7 +56,8 @@ class Rig {
     const FakeDevice::Counts counts = device->counts();
     const bool every_read_was_right = seen_ == expected_;
     REQUIRE(every_read_was_right);
-    REQUIRE(counts.faults == std::vector<std::string>());
+    CAPTURE(counts.faults);
+    REQUIRE(counts.faults.empty());
     REQUIRE(counts.released == counts.made());
   }
 
