@@ -17,6 +17,10 @@ enum class ImageFormat : uint8_t { kJpeg = 1, kPng = 2, kWebp = 3, kTiff = 4, kG
 
 const char* FormatName(ImageFormat format);  // "JPEG"
 
+// Images beyond these limits are Unsupported: a small file could take all our memory or time.
+inline constexpr int64_t kMaxImagePixels = int64_t{1} << 28;
+inline constexpr int kMaxJpegScans = 500;
+
 struct ImageInfo {
   ImageFormat format = ImageFormat::kJpeg;
   const char* extension = "jpg";  // jpg, png, webp, tiff, gif, bmp, ppm, pgm or pbm.

@@ -29,6 +29,11 @@ class Resizer {
   // `part` is the box that Prepare returned. Writes the window's RGB rows and no byte outside them.
   void Run(const RgbView& part, uint8_t* out, size_t out_stride);
 
+  // Run in steps, for a decoder that makes a strip at a time: call Start, then Feed with the part's
+  // rows from top to bottom. A strip is not needed once Feed returns; even heights are fastest.
+  void Start(uint8_t* out, size_t out_stride);
+  void Feed(const RgbView& strip);
+
  private:
   struct State;
   std::unique_ptr<State> state_;

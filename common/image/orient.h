@@ -1,0 +1,22 @@
+// EXIF orientations, 1 to 8: how the stored pixels must be turned and mirrored to stand upright.
+#pragma once
+
+#include "common/image/image.h"
+#include "common/image/rgb_buffer.h"
+
+namespace shardpack {
+
+struct ImageSize {
+  int width = 0, height = 0;
+  bool operator==(const ImageSize&) const = default;
+};
+
+ImageSize OrientedSize(ImageSize stored, int orientation);
+
+// The box of the stored image that, once oriented, is the box `oriented` of the upright image.
+Box StoredBox(const Box& oriented, ImageSize stored, int orientation);
+
+// Copies the pixels upright into `buffer`, which must not be the one that holds them.
+RgbView Orient(const RgbView& stored, int orientation, RgbBuffer& buffer);
+
+}  // namespace shardpack

@@ -1,0 +1,253 @@
+#include "common/image/resize_kernels.h"
+
+#include <algorithm>
+#include <cstring>
+#include <iterator>
+
+// Highway compiles this file once for each vector unit.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "common/image/resize_kernels.cc"
+#include "hwy/foreach_target.h"
+#include "hwy/highway.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace shardpack::HWY_NAMESPACE {
+namespace {
+
+constexpr int32_t kRounding = 1 << (kWeightBits - 1);
+
+#if HWY_TARGET == HWY_SCALAR
+
+// One output sample. `sample(tap)` gives the source.
+template <typename Sample>
+uint8_t Weigh(const int32_t* weights, int taps, Sample sample) {
+  const auto dot = [&](int32_t halves, int tap) {
+    return static_cast<int16_t>(halves) * sample(tap) + (halves >> 16) * sample(tap + 1);
+  };
+  int32_t sum = kRounding;
+  for (int tap = 0; tap + 1 < taps; tap += 2) {
+    sum += dot(weights[tap], tap) * (1 << kLowHalfBits) + dot(weights[tap + 1], tap);
+  }
+  if (taps % 2 != 0) sum += weights[taps - 1] * sample(taps - 1);
+  return static_cast<uint8_t>(std::clamp(sum >> kWeightBits, 0, 255));
+}
+
+void ResizeRowsKernel(const AxisWeights& weights, RowJob upper, RowJob lower) {
+  for (const RowJob& row : {upper, lower}) {
+    for (int x = 0; x < weights.outputs(); ++x) {
+      for (int channel = 0; channel < 3; ++channel) {
+        const uint8_t* source = row.source + 3 * weights.first()[x] + channel;
+        row.out[3 * x + channel] =
+            Weigh(weights.packed(x), weights.max_taps(), [&](int tap) { return source[3 * tap]; });
+      }
+    }
+  }
+}
+
+void BlendRowsKernel(const uint8_t* const* rows, const int32_t* weights, int taps, size_t bytes,
+                     uint8_t* out) {
+  for (size_t i = 0; i < bytes; ++i) out[i] = Weigh(weights, taps, [&](int tap) { return rows[tap][i]; });
+}
+
+#else
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+// A vector is one or two blocks of 16 bytes, and no step moves data between blocks.
+#undef SHARDPACK_TWO_BLOCKS
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+#define SHARDPACK_TWO_BLOCKS 1
+#else
+#define SHARDPACK_TWO_BLOCKS 0
+#endif
+
+constexpr size_t kVectorBytes = SHARDPACK_TWO_BLOCKS ? 32 : 16;
+constexpr hn::FixedTag<uint8_t, kVectorBytes> d8;
+constexpr hn::FixedTag<int16_t, kVectorBytes / 2> d16;
+constexpr hn::FixedTag<int32_t, kVectorBytes / 4> d32;
+using Bytes = hn::Vec<decltype(d8)>;
+using Sums = hn::Vec<decltype(d32)>;
+
+constexpr uint8_t kZero = 0x80;  // As a shuffle index.
+
+HWY_INLINE Bytes Shuffle(Bytes bytes, const uint8_t (&indices)[16]) {
+  return hn::TableLookupBytesOr0(bytes, hn::LoadDup128(d8, indices));
+}
+
+// Each 32-bit lane of `pairs` holds two 16-bit samples, and `halves` a 16-bit factor for each.
+HWY_INLINE Sums Dot(Bytes pairs, int32_t halves) {
+  Sums odd = hn::Zero(d32);
+  const Sums even = hn::ReorderWidenMulAccumulate(d32, hn::BitCast(d16, pairs),
+                                                  hn::BitCast(d16, hn::Set(d32, halves)), hn::Zero(d32), odd);
+  return hn::RearrangeToOddPlusEven(even, odd);
+}
+
+HWY_INLINE Sums AddPair(Sums sums, Bytes pairs, const int32_t* weights) {
+  const Sums high = hn::ShiftLeft<kLowHalfBits>(Dot(pairs, weights[0]));
+  return hn::Add(sums, hn::Add(high, Dot(pairs, weights[1])));
+}
+
+// Each 32-bit lane of `samples` holds one sample.
+HWY_INLINE Sums AddSingle(Sums sums, Bytes samples, int32_t weight) {
+  return hn::Add(sums, hn::Mul(hn::BitCast(d32, samples), hn::Set(d32, weight)));
+}
+
+// Drops the fraction and clamps. Each block gets four bytes from `a`, then `b`, `c` and `d`.
+HWY_INLINE Bytes ToBytes(Sums a, Sums b, Sums c, Sums d) {
+  a = hn::ShiftRight<kWeightBits>(a);
+  b = hn::ShiftRight<kWeightBits>(b);
+  c = hn::ShiftRight<kWeightBits>(c);
+  d = hn::ShiftRight<kWeightBits>(d);
+#if SHARDPACK_TWO_BLOCKS
+  // Highway 1.0 cannot narrow two vectors to bytes.
+  return Bytes{_mm256_packus_epi16(_mm256_packs_epi32(a.raw, b.raw), _mm256_packs_epi32(c.raw, d.raw))};
+#else
+  alignas(16) static constexpr uint8_t kRegroup[16] = {0, 4, 8, 12, 2, 6, 10, 14, 1, 5, 9, 13, 3, 7, 11, 15};
+  const auto ab = hn::OddEven(hn::BitCast(d16, hn::ShiftLeft<16>(b)), hn::BitCast(d16, a));
+  const auto cd = hn::OddEven(hn::BitCast(d16, hn::ShiftLeft<16>(d)), hn::BitCast(d16, c));
+  const auto black = hn::Zero(d16), white = hn::Set(d16, 255);
+  const auto acbd = hn::Or(hn::Clamp(ab, black, white), hn::ShiftLeft<8>(hn::Clamp(cd, black, white)));
+  return Shuffle(hn::BitCast(d8, acbd), kRegroup);
+#endif
+}
+
+// The horizontal pass gives each block a row, so that both rows share positions and weights.
+#if SHARDPACK_TWO_BLOCKS
+constexpr hn::Full128<uint8_t> block;
+
+HWY_INLINE Bytes LoadRows(const uint8_t* upper, const uint8_t* lower) {
+  return hn::Combine(d8, hn::LoadU(block, lower), hn::LoadU(block, upper));
+}
+HWY_INLINE void StoreRows(Bytes bytes, uint8_t* upper, uint8_t* lower) {
+  hn::StoreU(hn::LowerHalf(block, bytes), block, upper);
+  hn::StoreU(hn::UpperHalf(block, bytes), block, lower);
+}
+#else
+HWY_INLINE Bytes LoadRows(const uint8_t* upper, const uint8_t*) { return hn::LoadU(d8, upper); }
+HWY_INLINE void StoreRows(Bytes bytes, uint8_t* upper, uint8_t*) { hn::StoreU(bytes, d8, upper); }
+#endif
+
+// Shuffles that spread the channels of an RGB pixel, or of two neighbours, over 32-bit lanes.
+template <uint8_t kAt>
+alignas(16) constexpr uint8_t kPixel[16] = {kAt,     kZero, kZero, kZero, kAt + 1, kZero, kZero, kZero,
+                                            kAt + 2, kZero, kZero, kZero, kZero,   kZero, kZero, kZero};
+template <uint8_t kAt>
+alignas(16) constexpr uint8_t kPixelPair[16] = {kAt,     kZero, kAt + 3, kZero, kAt + 1, kZero,
+                                                kAt + 4, kZero, kAt + 2, kZero, kAt + 5, kZero,
+                                                kZero,   kZero, kZero,   kZero};
+
+// The R, G and B sums of one output pixel. A load holds five taps; all but the last load use four.
+HWY_INLINE Sums WeighPixel(const uint8_t* upper, const uint8_t* lower, const int32_t* weights, int taps) {
+  Sums sums = hn::Set(d32, kRounding);
+  for (; taps > 5; taps -= 4, weights += 4, upper += 12, lower += 12) {
+    const Bytes pixels = LoadRows(upper, lower);
+    sums = AddPair(sums, Shuffle(pixels, kPixelPair<0>), weights);
+    sums = AddPair(sums, Shuffle(pixels, kPixelPair<6>), weights + 2);
+  }
+  const Bytes pixels = LoadRows(upper, lower);
+  if (taps == 1) return AddSingle(sums, Shuffle(pixels, kPixel<0>), weights[0]);
+  sums = AddPair(sums, Shuffle(pixels, kPixelPair<0>), weights);
+  if (taps == 2) return sums;
+  if (taps == 3) return AddSingle(sums, Shuffle(pixels, kPixel<6>), weights[2]);
+  sums = AddPair(sums, Shuffle(pixels, kPixelPair<6>), weights + 2);
+  return taps == 4 ? sums : AddSingle(sums, Shuffle(pixels, kPixel<12>), weights[4]);
+}
+
+// Here and below, kTaps is the number of taps, or 0 for a number known only at run time.
+template <int kTaps>
+void ResizeRowsWith(const AxisWeights& axis, RowJob upper, RowJob lower) {
+  alignas(16) static constexpr uint8_t kCloseGaps[16] = {0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, 0, 0, 0, 0};
+  const int taps = kTaps != 0 ? kTaps : axis.max_taps();
+  const int32_t* weights = axis.packed(0);
+  const int32_t* const end = axis.first() + axis.outputs();
+  for (const int32_t* first = axis.first(); first != end; first += kPixelGroup) {
+    const auto pixel = [&](int i) HWY_ATTR {
+      const ptrdiff_t offset = ptrdiff_t{3} * first[i];
+      return WeighPixel(upper.source + offset, lower.source + offset, weights + i * taps, taps);
+    };
+    StoreRows(Shuffle(ToBytes(pixel(0), pixel(1), pixel(2), pixel(3)), kCloseGaps), upper.out, lower.out);
+    weights += kPixelGroup * taps;
+    upper.out += 3 * kPixelGroup;
+    lower.out += 3 * kPixelGroup;
+  }
+}
+
+void ResizeRowsKernel(const AxisWeights& weights, RowJob upper, RowJob lower) {
+  static constexpr decltype(&ResizeRowsWith<0>) kByTaps[] = {
+      ResizeRowsWith<0>, ResizeRowsWith<1>, ResizeRowsWith<2>, ResizeRowsWith<3>, ResizeRowsWith<4>,
+      ResizeRowsWith<5>, ResizeRowsWith<6>, ResizeRowsWith<7>, ResizeRowsWith<8>, ResizeRowsWith<9>};
+  const auto resize = kByTaps[weights.max_taps() < std::ssize(kByTaps) ? weights.max_taps() : 0];
+  resize(weights, upper, lower);
+  if (!SHARDPACK_TWO_BLOCKS) resize(weights, lower, upper);
+}
+
+HWY_INLINE Bytes WidenLower(Bytes bytes) { return hn::InterleaveLower(d8, bytes, hn::Zero(d8)); }
+HWY_INLINE Bytes WidenUpper(Bytes bytes) { return hn::InterleaveUpper(d8, bytes, hn::Zero(d8)); }
+
+HWY_INLINE Bytes BlendVector(const uint8_t* const* rows, const int32_t* weights, int taps, size_t at) {
+  Sums a = hn::Set(d32, kRounding), b = a, c = a, d = a;
+  int tap = 0;
+  for (; tap + 1 < taps; tap += 2) {
+    const Bytes even = hn::LoadU(d8, rows[tap] + at), odd = hn::LoadU(d8, rows[tap + 1] + at);
+    const Bytes lower = hn::InterleaveLower(d8, even, odd), upper = hn::InterleaveUpper(d8, even, odd);
+    a = AddPair(a, WidenLower(lower), weights + tap);
+    b = AddPair(b, WidenUpper(lower), weights + tap);
+    c = AddPair(c, WidenLower(upper), weights + tap);
+    d = AddPair(d, WidenUpper(upper), weights + tap);
+  }
+  if (tap < taps) {
+    const Bytes last = hn::LoadU(d8, rows[tap] + at), lower = WidenLower(last), upper = WidenUpper(last);
+    a = AddSingle(a, WidenLower(lower), weights[tap]);
+    b = AddSingle(b, WidenUpper(lower), weights[tap]);
+    c = AddSingle(c, WidenLower(upper), weights[tap]);
+    d = AddSingle(d, WidenUpper(upper), weights[tap]);
+  }
+  return ToBytes(a, b, c, d);
+}
+
+// `out` aliases nothing, which lets the row pointers and weights stay in registers.
+template <int kTaps>
+void BlendRowsWith(const uint8_t* const* rows, const int32_t* weights, int taps, size_t bytes,
+                   uint8_t* HWY_RESTRICT out) {
+  if (kTaps != 0) taps = kTaps;
+  // The last vector overlaps the one before it.
+  const size_t last = bytes - kVectorBytes;
+  for (size_t at = 0; at < last; at += kVectorBytes)
+    hn::StoreU(BlendVector(rows, weights, taps, at), d8, out + at);
+  hn::StoreU(BlendVector(rows, weights, taps, last), d8, out + last);
+}
+
+void BlendRowsKernel(const uint8_t* const* rows, const int32_t* weights, int taps, size_t bytes,
+                     uint8_t* out) {
+  static constexpr decltype(&BlendRowsWith<0>) kByTaps[] = {BlendRowsWith<0>, BlendRowsWith<1>,
+                                                            BlendRowsWith<2>, BlendRowsWith<3>,
+                                                            BlendRowsWith<4>, BlendRowsWith<5>};
+  const auto blend = kByTaps[taps < std::ssize(kByTaps) ? taps : 0];
+  if (bytes >= kVectorBytes) return blend(rows, weights, taps, bytes, out);
+  uint8_t whole[kVectorBytes];
+  blend(rows, weights, taps, kVectorBytes, whole);
+  std::memcpy(out, whole, bytes);
+}
+
+#endif
+
+}  // namespace
+}  // namespace shardpack::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace shardpack {
+
+HWY_EXPORT(ResizeRowsKernel);
+HWY_EXPORT(BlendRowsKernel);
+
+void ResizeRows(const AxisWeights& weights, RowJob upper, RowJob lower) {
+  HWY_DYNAMIC_DISPATCH(ResizeRowsKernel)(weights, upper, lower);
+}
+
+void BlendRows(const uint8_t* const* rows, const int32_t* weights, int taps, size_t bytes, uint8_t* out) {
+  HWY_DYNAMIC_DISPATCH(BlendRowsKernel)(rows, weights, taps, bytes, out);
+}
+
+}  // namespace shardpack
+#endif

@@ -1,0 +1,28 @@
+// The two passes of a resize, on the best vector unit that the processor has.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "common/image/resize_weights.h"
+
+namespace shardpack {
+
+// The horizontal pass makes this many pixels at a time.
+inline constexpr int kPixelGroup = 4;
+// Rows that the passes hand to each other need this many bytes after their last pixel.
+inline constexpr size_t kRowSlack = 32;
+
+// One row of the horizontal pass.
+struct RowJob {
+  const uint8_t* source;  // Followed by kRowSlack readable bytes.
+  uint8_t* out;           // Followed by kRowSlack writable bytes.
+};
+
+// Resizes two RGB rows, which may be the same one. `weights` is packed uniformly for kPixelGroup.
+void ResizeRows(const AxisWeights& weights, RowJob upper, RowJob lower);
+
+// Writes exactly `bytes` bytes: the sum of `taps` rows under one output's packed weights.
+void BlendRows(const uint8_t* const* rows, const int32_t* weights, int taps, size_t bytes, uint8_t* out);
+
+}  // namespace shardpack
