@@ -23,6 +23,9 @@ struct Cubic {
   }
 };
 
+// NOLINTNEXTLINE(bugprone-incorrect-roundings): Pillow rounds this way.
+int NearestEdge(double position) { return static_cast<int>(position + 0.5); }
+
 int32_t ToFixedPoint(double weight) {
   return static_cast<int32_t>(weight * (1 << kWeightBits) + std::copysign(0.5, weight));
 }
@@ -54,8 +57,8 @@ void AxisWeights::ComputeWith(int source_size, int size, int begin) {
 
   for (int output = 0; output < outputs(); ++output) {
     const double centre = (begin + output + 0.5) * scale;
-    int first = std::max(static_cast<int>(centre - radius + 0.5), 0);
-    const int candidates = std::min(static_cast<int>(centre + radius + 0.5), source_size) - first;
+    int first = std::max(NearestEdge(centre - radius), 0);
+    const int candidates = std::min(NearestEdge(centre + radius), source_size) - first;
     double total = 0;
     for (int tap = 0; tap < candidates; ++tap) {
       exact_[tap] = Kernel::At(std::abs((first + tap - centre + 0.5) * step));
