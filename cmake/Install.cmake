@@ -1,0 +1,18 @@
+include(CMakePackageConfigHelpers)
+
+install(TARGETS shardpack)
+install(TARGETS shardread EXPORT shardread-targets)
+install(DIRECTORY reader/include/shardread TYPE INCLUDE)
+
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/shardread)
+install(EXPORT shardread-targets NAMESPACE shardread:: DESTINATION ${package_dir})
+configure_package_config_file(cmake/shardread-config.cmake.in shardread-config.cmake
+  INSTALL_DESTINATION ${package_dir})
+write_basic_package_version_file(shardread-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/shardread-config.cmake ${PROJECT_BINARY_DIR}/shardread-config-version.cmake
+  DESTINATION ${package_dir})
+
+# Relative to the file itself, since the prefix may be chosen when installing.
+file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/shardread.pc.in shardread.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/shardread.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

@@ -15,7 +15,9 @@ target_include_directories(shardpack_settings INTERFACE
 target_compile_definitions(shardpack_settings INTERFACE SHARDPACK_VERSION="${PROJECT_VERSION}")
 # Fused multiply-adds would make crops and resize weights depend on the processor.
 target_compile_options(shardpack_settings INTERFACE
-  $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off>)
+  $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off>
+  # GCC 12 reports overlaps that cannot happen in std::string.
+  $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict>)
 if(SHARDPACK_SANITIZE)
   target_compile_options(shardpack_settings INTERFACE
     $<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${SHARDPACK_SANITIZE} -fno-sanitize-recover=all -g1>)

@@ -1,4 +1,8 @@
+add_subdirectory(api)
 add_subdirectory(batch)
 add_subdirectory(cuda)
+add_subdirectory(decode)
 add_subdirectory(fetch)
+add_subdirectory(pipeline)
 add_subdirectory(plan)
+add_subdirectory(setup)

@@ -13,9 +13,24 @@
 namespace shardpack {
 namespace {
 
-int CoresOf(pid_t process) {
-  cpu_set_t mask[8];  // Room for 8,192 cores.
-  return sched_getaffinity(process, sizeof(mask), mask) == 0 ? CPU_COUNT_S(sizeof(mask), mask) : 0;
+CoreSet CoresOf(pid_t process) {
+  CoreSet cores;
+  cpu_set_t mask[CoreSet().size() / CPU_SETSIZE];
+  if (sched_getaffinity(process, sizeof(mask), mask) != 0) return cores;
+  for (size_t core = 0; core < cores.size(); ++core) cores[core] = CPU_ISSET_S(core, sizeof(mask), mask);
+  return cores;
+}
+
+// How many of this machine's ranks run on our cores, us included.
+int Sharers(const CoreLimits& limits, int local_ranks) {
+  if (std::ssize(limits.siblings) + 1 >= local_ranks) {
+    const int others = std::count_if(limits.siblings.begin(), limits.siblings.end(),
+                                     [&](const CoreSet& cores) { return (cores & limits.own).any(); });
+    return std::min(others + 1, local_ranks);
+  }
+  // The other ranks are out of sight. Launchers spread equal masks evenly over their own.
+  const int masks = limits.launcher.count() / std::max<size_t>(1, limits.own.count());
+  return CeilDiv(local_ranks, std::max(1, masks));
 }
 
 std::optional<double> QuotaIn(const std::filesystem::path& group) {
@@ -52,18 +67,20 @@ std::optional<double> ReadCgroupQuota(const std::string& root) {
 }
 
 CoreLimits ReadCoreLimits() {
-  CoreLimits limits;
-  limits.allowed = std::max(1, CoresOf(0));
-  // A launcher pins each rank within its own mask, which is that of the whole job.
-  limits.machine = std::max({limits.allowed, CoresOf(getppid()), CoresOf(getsid(0))});
-  limits.quota = ReadCgroupQuota("");
+  CoreLimits limits{.own = CoresOf(0), .launcher = CoresOf(getppid()), .quota = ReadCgroupQuota("")};
+  std::error_code error;
+  for (std::filesystem::directory_iterator thread("/proc/" + std::to_string(getppid()) + "/task", error), end;
+       !error && thread != end; thread.increment(error)) {
+    std::ifstream children(thread->path() / "children");
+    for (pid_t child = 0; children >> child;) {
+      if (child != getpid()) limits.siblings.push_back(CoresOf(child));
+    }
+  }
   return limits;
 }
 
 int CoreShare(const CoreLimits& limits, int local_ranks) {
-  // With masks of this size spread evenly over the machine, this many ranks meet on ours.
-  const int sharers = CeilDiv(local_ranks, std::max(1, limits.machine / limits.allowed));
-  int share = CeilDiv(limits.allowed, sharers);
+  int share = CeilDiv<int>(limits.own.count(), Sharers(limits, local_ranks));
   if (limits.quota) share = std::min(share, static_cast<int>(std::ceil(*limits.quota / local_ranks)));
   return std::max(1, share);
 }

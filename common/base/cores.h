@@ -1,15 +1,20 @@
 // How many processor cores this process may use.
 #pragma once
 
+#include <bitset>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace shardpack {
 
+using CoreSet = std::bitset<8192>;
+
 struct CoreLimits {
-  int allowed = 1;              // Cores in this process's affinity mask.
-  int machine = 1;              // Cores that the job may use: the outermost mask that we can see.
-  std::optional<double> quota;  // The tightest cgroup quota, in cores.
+  CoreSet own;                    // This process's affinity mask.
+  CoreSet launcher;               // Its parent's.
+  std::vector<CoreSet> siblings;  // Those of the parent's other children.
+  std::optional<double> quota;    // The tightest cgroup quota, in cores.
 };
 
 CoreLimits ReadCoreLimits();

@@ -1,0 +1,22 @@
+// Text files as people and their editors save them.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/base/status.h"
+
+namespace shardpack {
+
+// The file as UTF-8 without a byte order mark, if it is UTF-16; other bytes are kept. Lines end in \n.
+absl::StatusOr<std::string> ReadTextFile(const std::string& path);
+
+struct TextLine {
+  size_t number = 0;  // From 1.
+  std::string text;
+};
+
+// One value from each line that is not blank, without the spaces and quotes around it.
+absl::StatusOr<std::vector<TextLine>> ReadListFile(const std::string& path);
+
+}  // namespace shardpack

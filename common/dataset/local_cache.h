@@ -1,0 +1,69 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "common/base/descriptor.h"
+#include "common/base/log.h"
+#include "common/format/index.h"
+#include "common/storage/file_lock.h"
+
+namespace shardpack {
+
+struct CacheOptions {
+  std::string folder;  // Empty for no cache.
+  uint64_t bytes = 0;  // 0 for as much as the disk can spare.
+};
+
+// "FOLDER" or "FOLDER:SIZE".
+absl::StatusOr<CacheOptions> ParseCacheSetting(std::string_view setting);
+
+// Copies of one dataset's frames and indexes on a local disk, shared by all processes that use the folder.
+//
+// Files are named by content. A shard's file is sparse: frames lie at their own offsets, followed by
+// one byte per frame that says whether it is there. Nothing is synced, because nothing is trusted:
+// callers check what they read. When the cache is full it keeps what it has, since an epoch is a scan
+// and would evict each frame just before its next use; only datasets that nobody has open make room.
+// Failures never reach the caller, who can always go to the origin.
+class LocalCache {
+ public:
+  static absl::StatusOr<std::unique_ptr<LocalCache>> Open(const CacheOptions& options,
+                                                          const Manifest& manifest, Log log);
+
+  // Reads the intact ones of `frames`, which start at number `first`, to their places in `out`, and flags
+  // them.
+  std::vector<bool> Load(const ShardInfo& shard, uint32_t first, std::span<const Frame> frames, char* out);
+  // Keeps as many of these intact, adjacent frames as there is room for.
+  void Store(const ShardInfo& shard, uint32_t first, std::span<const Frame> frames, const char* bytes);
+
+  std::optional<std::string> LoadIndex(const ShardInfo& shard);
+  void StoreIndex(const ShardInfo& shard, std::string_view bytes);
+
+ private:
+  LocalCache(std::string folder, uint64_t capacity, Descriptor ledger, Descriptor lease, Log log);
+
+  std::string PathOf(const std::string& name) const { return folder_ + "/" + name; }
+
+  // These need the lock.
+  uint64_t MakeRoom(uint64_t wanted);
+  uint64_t Room(uint64_t used) const;
+  uint64_t RecountAndEvict(uint64_t wanted);
+  void Write(const std::string& name, uint64_t offset, std::string_view bytes, uint64_t flags_offset,
+             std::string_view flags);
+  uint64_t ReadUsed() const;
+  void WriteUsed(uint64_t used);
+
+  const std::string folder_;
+  const uint64_t capacity_;
+  FileLock ledger_;   // Its file holds the number of bytes in use.
+  Descriptor lease_;  // Locked while we live; lists the files that must not be evicted.
+  const Log log_;
+  double next_recount_ = 0;
+  bool warned_ = false;
+};
+
+}  // namespace shardpack

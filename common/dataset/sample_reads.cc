@@ -1,0 +1,184 @@
+#include "common/dataset/sample_reads.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "common/base/units.h"
+#include "common/format/fields.h"
+
+namespace shardpack {
+namespace {
+
+// About what a disk reads in the time of one seek.
+constexpr uint64_t kMaxGapBytes = kMiB;
+constexpr int kUnwanted = INT32_MAX;
+
+// For each of the index's fields, its rank as the main image, 0, or kUnwanted.
+std::vector<int> RankFields(const ShardIndex& index, const FieldChoice& choice) {
+  std::vector<int> ranks;
+  for (const std::string& field : index.fields()) {
+    const bool named = std::find(choice.names.begin(), choice.names.end(), field) != choice.names.end();
+    if (!named && !choice.names.empty()) {
+      ranks.push_back(kUnwanted);
+    } else {
+      ranks.push_back(choice.main_image ? ImageFieldRank(field).value_or(named ? kUnwanted - 1 : kUnwanted)
+                                        : 0);
+    }
+  }
+  return ranks;
+}
+
+std::vector<Member> ChooseMembers(std::vector<Member> members, const std::vector<int>& ranks,
+                                  bool only_best) {
+  std::erase_if(members, [&](const Member& member) { return ranks[member.field] == kUnwanted; });
+  if (!only_best || members.size() < 2) return members;
+  return {*std::min_element(members.begin(), members.end(), [&](const Member& a, const Member& b) {
+    return ranks[a.field] < ranks[b.field];
+  })};
+}
+
+// Walks a fetched read's frames in order.
+class FrameWalker {
+ public:
+  FrameWalker(const StoredDataset& dataset, const SampleRead& read, FrameDecoder& decoder)
+      : dataset_(dataset), read_(read), frames_(read.index->frames()), decoder_(decoder) {}
+
+  absl::StatusOr<std::string_view> Data(const Member& member) {
+    const Frame& frame = frames_[member.frame];
+    if (&frame != open_frame_) {
+      open_frame_ = &frame;
+      for (; member.frame >= read_.runs[run_].end; ++run_) {
+        run_start_ += frames_[read_.runs[run_].end - 1].end() - frames_[read_.runs[run_].first].offset;
+      }
+      const uint64_t start = run_start_ + frame.offset - frames_[read_.runs[run_].first].offset;
+      tar_ = start + frame.bytes > read_.bytes_present
+                 ? Damaged("the file is cut short at byte %d, before byte %d", read_.file_bytes, frame.end())
+                 : decoder_.Open(frame, {read_.buffer.get() + start, frame.bytes},
+                                 dataset_.manifest().shards[read_.shard].compression());
+    }
+    RETURN_IF_ERROR(tar_.status());
+    return tar_->substr(member.tar_offset - frame.tar_offset, member.bytes);
+  }
+
+ private:
+  const StoredDataset& dataset_;
+  const SampleRead& read_;
+  const std::vector<Frame>& frames_;
+  FrameDecoder& decoder_;
+  size_t run_ = 0;
+  uint64_t run_start_ = 0;  // In the buffer.
+  const Frame* open_frame_ = nullptr;
+  absl::StatusOr<std::string_view> tar_;
+};
+
+// The sample gets memory of its own, so that a shuffle window is freed sample by sample.
+absl::StatusOr<LoadedSample> CopyOut(const SampleRead::Wanted& wanted, const ShardIndex& index, uint64_t id,
+                                     FrameWalker& walker) {
+  LoadedSample sample{.id = id, .label = index.label(wanted.sample)};
+  for (const Member& member : wanted.members) sample.size += member.bytes;
+  sample.bytes.reset(new char[sample.size + LoadedSample::kPadding]);
+  sample.fields.reserve(wanted.members.size());
+  char* next = sample.bytes.get();
+  for (const Member& member : wanted.members) {
+    ASSIGN_OR_RETURN(const std::string_view data, walker.Data(member));
+    sample.fields.push_back({index.fields()[member.field], {next, data.size()}});
+    next = std::copy(data.begin(), data.end(), next);
+  }
+  std::memset(next, 0, LoadedSample::kPadding);
+  return sample;
+}
+
+}  // namespace
+
+std::vector<SampleRead> PlanReads(size_t shard, const std::shared_ptr<const ShardIndex>& index,
+                                  std::span<const uint32_t> samples, const FieldChoice& choice,
+                                  uint64_t max_bytes) {
+  const std::vector<Frame>& frames = index->frames();
+  const std::vector<int> ranks = RankFields(*index, choice);
+
+  // First the stretches of the shard that are worth reading in one sweep.
+  struct Sweep {
+    std::vector<SampleRead::Wanted> samples;
+    uint64_t start = 0, end = 0;
+  };
+  std::vector<Sweep> sweeps(1);
+  for (const uint32_t sample : samples) {
+    std::vector<Member> members = ChooseMembers(index->Members(sample), ranks, choice.main_image);
+    if (!members.empty()) {
+      const uint64_t start = frames[members.front().frame].offset;
+      if (sweeps.back().end != 0 && start > sweeps.back().end + kMaxGapBytes) sweeps.emplace_back();
+      if (sweeps.back().end == 0) sweeps.back().start = start;
+      sweeps.back().end = frames[members.back().frame].end();
+    }
+    sweeps.back().samples.push_back({sample, std::move(members)});
+  }
+
+  std::vector<SampleRead> reads;
+  for (Sweep& sweep : sweeps) {
+    const uint64_t length = std::max<uint64_t>(1, sweep.end - sweep.start);
+    const uint64_t share = CeilDiv(length, CeilDiv(length, max_bytes));
+    reads.push_back({.shard = shard, .index = index});
+    for (SampleRead::Wanted& wanted : sweep.samples) {
+      const bool needs_new_frame = !wanted.members.empty() && !reads.back().runs.empty() &&
+                                   wanted.members.front().frame >= reads.back().runs.back().end;
+      if (needs_new_frame && reads.back().bytes >= share) reads.push_back({.shard = shard, .index = index});
+      SampleRead& read = reads.back();
+      for (const Member& member : wanted.members) {
+        // The members that were passed over within a sample may be most of a clip.
+        const bool skips_members = &member != wanted.members.data() && member.frame > read.runs.back().end;
+        if (read.runs.empty() || skips_members) read.runs.push_back({member.frame, member.frame});
+        for (FrameRun& run = read.runs.back(); run.end <= member.frame; ++run.end)
+          read.bytes += frames[run.end].bytes;
+      }
+      read.samples.push_back(std::move(wanted));
+    }
+  }
+  return reads;
+}
+
+absl::Status Fetch(StoredDataset& dataset, SampleRead& read, ReadBuffer buffer, const ReadContext& context) {
+  const std::vector<Frame>& frames = read.index->frames();
+  read.buffer = std::move(buffer);
+  read.file_bytes = dataset.manifest().shards[read.shard].bytes;
+  for (const FrameRun run : read.runs) {
+    ASSIGN_OR_RETURN(
+        const ReadResult got,
+        dataset.ReadFrames(read.shard, *read.index, run, Slice(read.buffer, read.bytes_present), context));
+    read.bytes_present += got.bytes;
+    read.file_bytes = got.file_bytes;
+    if (got.bytes < frames[run.end - 1].end() - frames[run.first].offset) break;
+  }
+  return absl::OkStatus();
+}
+
+std::vector<absl::StatusOr<LoadedSample>> Unpack(const StoredDataset& dataset, const SampleRead& read,
+                                                 bool salvage, FrameDecoder& decoder) {
+  const absl::Status size = salvage ? absl::OkStatus() : dataset.CheckShardSize(read.shard, read.file_bytes);
+  FrameWalker walker(dataset, read, decoder);
+  std::vector<absl::StatusOr<LoadedSample>> samples;
+  samples.reserve(read.samples.size());
+  for (const SampleRead::Wanted& wanted : read.samples) {
+    const uint64_t id = dataset.first_id(read.shard) + wanted.sample;
+    samples.push_back(size.ok() ? CopyOut(wanted, *read.index, id, walker) : size);
+    if (!samples.back().ok()) {
+      samples.back() =
+          Annotate(samples.back().status(),
+                   absl::StrFormat("cannot read sample %d from %s: ", id, dataset.DescribeShard(read.shard)),
+                   kDamageRemedy);
+    }
+  }
+  return samples;
+}
+
+absl::StatusOr<LoadedSample> LoadSample(StoredDataset& dataset, uint64_t id, const FieldChoice& choice,
+                                        bool salvage, const ReadContext& context) {
+  const size_t shard = dataset.ShardOf(id);
+  ASSIGN_OR_RETURN(const auto index, dataset.Index(shard, context));
+  const uint32_t sample[] = {static_cast<uint32_t>(id - dataset.first_id(shard))};
+  SampleRead read = std::move(PlanReads(shard, index, sample, choice, UINT64_MAX).front());
+  RETURN_IF_ERROR(Fetch(dataset, read, NewReadBuffer(read.bytes), context));
+  FrameDecoder decoder;
+  return std::move(Unpack(dataset, read, salvage, decoder).front());
+}
+
+}  // namespace shardpack

@@ -1,0 +1,71 @@
+// From a list of samples to the reads that fetch them, and from those bytes to checked samples.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "common/dataset/stored_dataset.h"
+#include "common/format/frames.h"
+
+namespace shardpack {
+
+// Which of a sample's fields to load.
+struct FieldChoice {
+  std::vector<std::string> names;  // Empty for all. A sample may lack some.
+  bool main_image = false;         // Only the field that best serves as the image, out of those.
+};
+
+struct LoadedSample {
+  struct Field {
+    std::string name;
+    std::string_view data;
+  };
+
+  uint64_t id = 0;
+  int32_t label = kNoLabel;
+  std::vector<Field> fields;
+  std::unique_ptr<char[]> bytes;  // Behind all the fields, and followed by kPadding more.
+  uint64_t size = 0;
+
+  // Decoders may read this far past a field's end.
+  static constexpr size_t kPadding = 64;
+};
+
+// Some of a shard's samples, and the frames that hold them.
+struct SampleRead {
+  struct Wanted {
+    uint32_t sample = 0;
+    std::vector<Member> members;
+  };
+
+  size_t shard = 0;
+  std::shared_ptr<const ShardIndex> index;
+  std::vector<Wanted> samples;
+  std::vector<FrameRun> runs;
+  uint64_t bytes = 0;  // Of all the runs.
+
+  // Set by Fetch.
+  ReadBuffer buffer;
+  uint64_t bytes_present = 0, file_bytes = 0;
+};
+
+// Groups `samples`, ascending and distinct, into reads of about equal size and, where samples allow,
+// at most `max_bytes`. Short gaps between samples are read too, since that is quicker than seeking.
+std::vector<SampleRead> PlanReads(size_t shard, const std::shared_ptr<const ShardIndex>& index,
+                                  std::span<const uint32_t> samples, const FieldChoice& choice,
+                                  uint64_t max_bytes);
+
+// `buffer` holds at least read.bytes.
+absl::Status Fetch(StoredDataset& dataset, SampleRead& read, ReadBuffer buffer, const ReadContext& context);
+
+// One result for each of read.samples. A shard of the wrong size fails them all, unless `salvage` is set.
+std::vector<absl::StatusOr<LoadedSample>> Unpack(const StoredDataset& dataset, const SampleRead& read,
+                                                 bool salvage, FrameDecoder& decoder);
+
+// All three steps for one sample.
+absl::StatusOr<LoadedSample> LoadSample(StoredDataset& dataset, uint64_t id, const FieldChoice& choice,
+                                        bool salvage, const ReadContext& context = {});
+
+}  // namespace shardpack

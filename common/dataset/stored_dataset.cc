@@ -1,0 +1,133 @@
+#include "common/dataset/stored_dataset.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_join.h"
+#include "common/base/text.h"
+#include "common/base/units.h"
+#include "common/format/frames.h"
+
+namespace shardpack {
+namespace {
+
+absl::StatusOr<std::vector<std::string>> ReadSplits(Storage& storage) {
+  const std::string name(kSplitsName);
+  ASSIGN_OR_RETURN(const std::string text, ReadWhole(storage, name, kMiB));
+  absl::StatusOr<std::vector<std::string>> splits = ParseSplits(text);
+  if (splits.ok()) return splits;
+  return Annotate(splits.status(), storage.Describe(name) + " cannot be used: ");
+}
+
+absl::Status ExplainMissingManifest(Storage& storage, const absl::Status& missing) {
+  if (const auto splits = ReadSplits(storage); splits.ok()) {
+    return NotFound("%s holds the splits %s; open one of them, such as %s", storage.Describe(""),
+                    absl::StrJoin(*splits, ", "), storage.Describe(splits->front()));
+  }
+  return NotFound("%s is not a dataset, or its pack did not finish ('shardpack build' makes one): %s",
+                  storage.Describe(""), missing.message());
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<StoredDataset>> StoredDataset::Open(const std::string& location,
+                                                                   const DatasetOptions& options) {
+  ASSIGN_OR_RETURN(std::unique_ptr<Storage> storage, OpenStorage(location, options.storage));
+  const std::string name(kManifestName);
+  const absl::StatusOr<std::string> text = ReadWhole(*storage, name, kMaxManifestBytes);
+  if (NotFound.Matches(text.status())) return ExplainMissingManifest(*storage, text.status());
+  RETURN_IF_ERROR(text.status());
+  absl::StatusOr<Manifest> manifest = ParseManifest(*text);
+  if (!manifest.ok()) return Annotate(manifest.status(), storage->Describe(name) + " cannot be used: ");
+  return Assemble(location, options, std::move(storage), *std::move(manifest));
+}
+
+absl::StatusOr<std::vector<std::string>> StoredDataset::ListSplits(const std::string& location,
+                                                                   const DatasetOptions& options) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<Storage> storage, OpenStorage(location, options.storage));
+  return ReadSplits(*storage);
+}
+
+absl::StatusOr<std::shared_ptr<StoredDataset>> StoredDataset::Reopen() const {
+  ASSIGN_OR_RETURN(std::unique_ptr<Storage> storage, OpenStorage(location_, options_.storage));
+  return Assemble(location_, options_, std::move(storage), manifest_);
+}
+
+absl::StatusOr<std::shared_ptr<StoredDataset>> StoredDataset::Assemble(const std::string& location,
+                                                                       const DatasetOptions& options,
+                                                                       std::unique_ptr<Storage> storage,
+                                                                       Manifest manifest) {
+  std::shared_ptr<StoredDataset> dataset(
+      new StoredDataset(location, options, std::move(storage), std::move(manifest)));
+  if (!options.cache.folder.empty()) {
+    auto cache = LocalCache::Open(options.cache, dataset->manifest_, options.log);
+    if (cache.ok()) {
+      dataset->cache_ = *std::move(cache);
+    } else {
+      // One node's full or missing scratch disk must not end the whole job.
+      options.log(Message(cache.status()) + " (reading goes on without a cache)");
+    }
+  }
+  return dataset;
+}
+
+StoredDataset::StoredDataset(std::string location, DatasetOptions options, std::unique_ptr<Storage> storage,
+                             Manifest manifest)
+    : location_(std::move(location)),
+      options_(std::move(options)),
+      storage_(std::move(storage)),
+      manifest_(std::move(manifest)),
+      first_ids_{0} {
+  for (const ShardInfo& shard : manifest_.shards) first_ids_.push_back(first_ids_.back() + shard.samples);
+}
+
+size_t StoredDataset::ShardOf(uint64_t id) const {
+  return std::upper_bound(first_ids_.begin(), first_ids_.end(), id) - first_ids_.begin() - 1;
+}
+
+absl::StatusOr<ReadResult> StoredDataset::ReadOrigin(const std::string& name, uint64_t offset, uint64_t size,
+                                                     const ReadBuffer& out, const ReadContext& context) {
+  ASSIGN_OR_RETURN(const ReadResult read, storage_->Read(name, offset, size, out, context.stop));
+  if (context.traffic != nullptr) {
+    context.traffic->origin_bytes += read.bytes;
+    ++context.traffic->origin_requests;
+  }
+  return read;
+}
+
+absl::StatusOr<ReadResult> StoredDataset::ReadFrames(size_t shard, const ShardIndex& index, FrameRun run,
+                                                     const ReadBuffer& out, const ReadContext& context) {
+  const ShardInfo& info = manifest_.shards[shard];
+  const std::span<const Frame> frames = std::span(index.frames()).subspan(run.first, run.end - run.first);
+  const uint64_t start = frames.front().offset;
+  ReadResult result{.bytes = frames.back().end() - start, .file_bytes = info.bytes};
+  if (!cache_) return ReadOrigin(info.name, start, result.bytes, out, context);
+
+  const std::vector<bool> cached = cache_->Load(info, run.first, frames, out.get());
+  for (size_t begin = 0, end = 0; begin < frames.size(); begin = end) {
+    while (end < frames.size() && cached[end] == cached[begin]) ++end;
+    const uint64_t offset = frames[begin].offset, size = frames[end - 1].end() - offset;
+    if (cached[begin]) {
+      if (context.traffic != nullptr) context.traffic->cache_bytes += size;
+      continue;
+    }
+    const ReadBuffer place = Slice(out, offset - start);
+    ASSIGN_OR_RETURN(const ReadResult read, ReadOrigin(info.name, offset, size, place, context));
+    result.file_bytes = read.file_bytes;
+    if (read.bytes < size) return ReadResult{offset - start + read.bytes, read.file_bytes};
+    const auto intact = [&](const Frame& frame) {
+      return FrameIsIntact(frame, {out.get() + (frame.offset - start), frame.bytes});
+    };
+    const auto damaged = std::find_if_not(frames.begin() + begin, frames.begin() + end, intact);
+    cache_->Store(info, run.first + begin, {frames.begin() + begin, damaged}, place.get());
+  }
+  return result;
+}
+
+absl::Status StoredDataset::CheckShardSize(size_t shard, uint64_t file_bytes) const {
+  const uint64_t expected = manifest_.shards[shard].bytes;
+  if (file_bytes == expected) return absl::OkStatus();
+  return Damaged("the file %s at byte %d, but the manifest gives it %d bytes",
+                 file_bytes < expected ? "is cut short" : "ends", file_bytes, expected);
+}
+
+}  // namespace shardpack

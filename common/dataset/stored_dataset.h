@@ -1,0 +1,116 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "common/base/log.h"
+#include "common/dataset/local_cache.h"
+#include "common/format/index.h"
+#include "common/format/manifest.h"
+#include "common/storage/storage.h"
+
+namespace shardpack {
+
+struct DatasetOptions {
+  StorageOptions storage;
+  CacheOptions cache;
+  Log log = LogToStderr;
+};
+
+struct Traffic {
+  std::atomic<uint64_t> origin_bytes = 0, origin_requests = 0, cache_bytes = 0;
+};
+
+// On whose behalf a read is made.
+struct ReadContext {
+  std::stop_token stop;
+  Traffic* traffic = nullptr;
+};
+
+// Frames `first` up to, not including, `end`.
+struct FrameRun {
+  uint32_t first = 0, end = 0;
+};
+
+inline constexpr const char* kDamageRemedy =
+    "; restore the file from a copy or pack again ('shardpack verify' lists all damage)";
+
+// A dataset's manifest, and checked access to its files. Safe to call from many threads.
+class StoredDataset {
+ public:
+  // Reads the manifest and nothing else.
+  static absl::StatusOr<std::shared_ptr<StoredDataset>> Open(const std::string& location,
+                                                             const DatasetOptions& options = {});
+  // The names of the splits at `location`; NotFound if it has none.
+  static absl::StatusOr<std::vector<std::string>> ListSplits(const std::string& location,
+                                                             const DatasetOptions& options = {});
+
+  // The same dataset with connections, descriptors and locks of its own, for a forked child.
+  absl::StatusOr<std::shared_ptr<StoredDataset>> Reopen() const;
+
+  const Manifest& manifest() const { return manifest_; }
+  uint64_t samples() const { return first_ids_.back(); }
+  uint64_t first_id(size_t shard) const { return first_ids_[shard]; }
+  size_t ShardOf(uint64_t id) const;
+  Storage& storage() const { return *storage_; }
+  std::string DescribeShard(size_t shard) const { return storage_->Describe(manifest_.shards[shard].name); }
+
+  // Recently used indexes stay in memory.
+  absl::StatusOr<std::shared_ptr<const ShardIndex>> Index(size_t shard, const ReadContext& context = {});
+
+  absl::StatusOr<std::vector<int32_t>> Labels(size_t shard);
+  absl::StatusOr<std::vector<std::string>> Sources(size_t shard);
+  absl::StatusOr<std::vector<ImageFacts>> Images(size_t shard);
+  // Checks every section, known or not.
+  absl::Status CheckIndex(size_t shard);
+
+  // Reads a run's bytes, unchecked. It gives fewer if the shard was cut short.
+  absl::StatusOr<ReadResult> ReadFrames(size_t shard, const ShardIndex& index, FrameRun run,
+                                        const ReadBuffer& out, const ReadContext& context);
+
+  // Damaged unless the shard's file has the size that the manifest gives.
+  absl::Status CheckShardSize(size_t shard, uint64_t file_bytes) const;
+
+ private:
+  StoredDataset(std::string location, DatasetOptions options, std::unique_ptr<Storage> storage,
+                Manifest manifest);
+  static absl::StatusOr<std::shared_ptr<StoredDataset>> Assemble(const std::string& location,
+                                                                 const DatasetOptions& options,
+                                                                 std::unique_ptr<Storage> storage,
+                                                                 Manifest manifest);
+
+  absl::StatusOr<ReadResult> ReadOrigin(const std::string& name, uint64_t offset, uint64_t size,
+                                        const ReadBuffer& out, const ReadContext& context);
+  absl::StatusOr<std::string> ReadIndexBytes(size_t shard, uint64_t offset, uint64_t size,
+                                             const ReadContext& context);
+  absl::StatusOr<std::string> ReadWholeIndex(size_t shard, const ReadContext& context);
+  absl::StatusOr<std::vector<std::string>> ReadSections(size_t shard, const std::vector<Section>& sections,
+                                                        const ReadContext& context);
+  absl::StatusOr<std::shared_ptr<const ShardIndex>> LoadIndex(size_t shard, const ReadContext& context);
+  template <typename T>
+  absl::StatusOr<T> InIndex(size_t shard, absl::StatusOr<T> result) const;
+
+  const std::string location_;
+  const DatasetOptions options_;
+  const std::unique_ptr<Storage> storage_;
+  const Manifest manifest_;
+  std::vector<uint64_t> first_ids_;  // One more than there are shards.
+  std::unique_ptr<LocalCache> cache_;
+
+  using RecentIndexes = std::list<std::pair<size_t, std::shared_ptr<const ShardIndex>>>;
+  std::mutex mutex_;
+  std::condition_variable_any loaded_;
+  std::set<size_t> loading_;
+  RecentIndexes recent_;  // Most recently used first.
+  std::map<size_t, RecentIndexes::iterator> recent_by_shard_;
+  size_t recent_bytes_ = 0;
+};
+
+}  // namespace shardpack

@@ -1,0 +1,156 @@
+#include "common/format/index.h"
+
+#include "common/base/bytes.h"
+#include "common/base/hash.h"
+#include "common/format/index_builder.h"
+
+namespace shardpack {
+namespace {
+
+absl::Status Malformed(const char* section) { return Damaged("its %s section is malformed", section); }
+
+absl::StatusOr<std::vector<Frame>> ParseFrames(std::string_view section, const ShardInfo& shard) {
+  if (Hash(section) != shard.hash) return Damaged("it describes another shard");
+  std::vector<Frame> frames;
+  Frame frame;
+  for (ByteReader reader(section); !reader.finished();) {
+    frame = {.offset = frame.end(),
+             .bytes = reader.Varint(),
+             .tar_offset = frame.tar_end(),
+             .tar_bytes = reader.Varint(),
+             .hash = reader.Little<uint64_t>()};
+    const bool sizes_agree = shard.compression() == Compression::kZstd || frame.bytes == frame.tar_bytes;
+    if (!reader.ok() || !sizes_agree || frame.bytes == 0 || frame.bytes > 2 * kMaxFrameBytes ||
+        frame.tar_bytes > kMaxFrameBytes) {
+      return Malformed("frames");
+    }
+    frames.push_back(frame);
+  }
+  if (frame.end() != shard.bytes || frame.tar_end() != shard.tar_bytes) return Malformed("frames");
+  frames.shrink_to_fit();
+  return frames;
+}
+
+}  // namespace
+
+absl::StatusOr<IndexHeader> IndexHeader::Parse(std::string_view start, const ShardInfo& shard) {
+  ByteReader reader(start.substr(0, kMaxBytes));
+  if (reader.Bytes(kIndexMagic.size()) != kIndexMagic) return Damaged("it is not a shardpack index");
+  const auto samples = reader.Little<uint32_t>();
+  const auto count = reader.Little<uint32_t>();
+  IndexHeader header;
+  for (uint32_t i = 0; i < count && reader.ok(); ++i) {
+    header.entries_.push_back({.section = reader.Little<uint32_t>(),
+                               .bytes = reader.Little<uint64_t>(),
+                               .hash = reader.Little<uint64_t>()});
+  }
+  uint64_t offset = std::min(start.size(), kMaxBytes) - reader.remaining();
+  if (!reader.ok() || Hash(start.substr(0, offset)) != shard.index_hash) {
+    return Damaged("its header does not match the manifest");
+  }
+  for (Entry& entry : header.entries_) {
+    if (offset > shard.index_bytes || entry.bytes > shard.index_bytes - offset) return Malformed("header");
+    entry.offset = offset;
+    offset += entry.bytes;
+  }
+  if (offset != shard.index_bytes || samples != shard.samples) return Malformed("header");
+  return header;
+}
+
+absl::StatusOr<IndexHeader::Entry> IndexHeader::Find(Section section) const {
+  for (const Entry& entry : entries_) {
+    if (entry.section == static_cast<uint32_t>(section)) return entry;
+  }
+  return Damaged("it lacks section %d", static_cast<uint32_t>(section));
+}
+
+absl::Status IndexHeader::Check(const Entry& entry, std::string_view bytes) {
+  if (Hash(bytes) == entry.hash) return absl::OkStatus();
+  return Damaged("bytes %d to %d fail their checksum", entry.offset, entry.offset + entry.bytes);
+}
+
+absl::StatusOr<ShardIndex> ShardIndex::Parse(const ShardInfo& shard, size_t classes, std::string_view frames,
+                                             std::string_view members, std::string_view labels) {
+  ShardIndex index;
+  ASSIGN_OR_RETURN(index.frames_, ParseFrames(frames, shard));
+  ASSIGN_OR_RETURN(index.labels_, ParseLabels(labels, shard.samples, classes));
+
+  ByteReader reader(members);
+  for (uint64_t left = reader.Varint(); left > 0 && reader.ok(); --left)
+    index.fields_.emplace_back(reader.String());
+  if (!reader.ok()) return Malformed("members");
+  index.members_ = reader.Bytes(reader.remaining());
+
+  Bookmark at;
+  std::vector<Member> unused;
+  index.bookmarks_.reserve(CeilDiv(index.samples(), kSamplesPerBookmark));
+  for (uint32_t sample = 0; sample < index.samples(); ++sample) {
+    if (sample % kSamplesPerBookmark == 0) index.bookmarks_.push_back(at);
+    if (!index.Advance(at, unused)) return Malformed("members");
+  }
+  if (at.position != index.members_.size()) return Malformed("members");
+  return index;
+}
+
+bool ShardIndex::Advance(Bookmark& at, std::vector<Member>& members) const {
+  members.clear();
+  ByteReader reader(std::string_view(members_).substr(at.position));
+  for (uint64_t left = reader.Varint(); left > 0; --left) {
+    const uint64_t field = reader.Varint(), gap = reader.Varint(), bytes = reader.Varint();
+    if (!reader.ok() || field >= fields_.size() || gap > UINT64_MAX / 4 || bytes > kMaxFrameBytes)
+      return false;
+    const uint64_t start = at.tar_offset + gap;
+    at.tar_offset = start + bytes;
+    while (at.frame < frames_.size() && frames_[at.frame].tar_end() < at.tar_offset) ++at.frame;
+    if (at.frame == frames_.size() || start < frames_[at.frame].tar_offset) return false;
+    members.push_back({static_cast<uint32_t>(field), at.frame, start, bytes});
+  }
+  at.position = members_.size() - reader.remaining();
+  return !members.empty();
+}
+
+std::vector<Member> ShardIndex::Members(uint32_t sample) const {
+  Bookmark at = bookmarks_[sample / kSamplesPerBookmark];
+  std::vector<Member> members;
+  members.reserve(4);
+  for (uint32_t i = 0; i <= sample % kSamplesPerBookmark; ++i) Advance(at, members);
+  return members;
+}
+
+size_t ShardIndex::memory_bytes() const {
+  return sizeof(*this) + frames_.size() * sizeof(Frame) + fields_.size() * sizeof(std::string) +
+         members_.size() + bookmarks_.size() * sizeof(Bookmark) + labels_.size() * sizeof(int32_t);
+}
+
+absl::StatusOr<std::vector<int32_t>> ParseLabels(std::string_view section, uint64_t samples, size_t classes) {
+  if (section.size() != samples * sizeof(int32_t)) return Malformed("labels");
+  std::vector<int32_t> labels(samples);
+  for (size_t i = 0; i < samples; ++i) {
+    labels[i] = LoadLittle<int32_t>(section.data() + i * sizeof(int32_t));
+    if (labels[i] < kNoLabel || labels[i] >= static_cast<int64_t>(classes)) return Malformed("labels");
+  }
+  return labels;
+}
+
+absl::StatusOr<std::vector<std::string>> ParseSources(std::string_view section, uint64_t samples) {
+  std::vector<std::string> sources;
+  ByteReader reader(section);
+  while (sources.size() < samples && reader.ok()) sources.emplace_back(reader.String());
+  if (!reader.finished()) return Malformed("sources");
+  return sources;
+}
+
+absl::StatusOr<std::vector<ImageFacts>> ParseImages(std::string_view section, uint64_t samples) {
+  std::vector<ImageFacts> images;
+  ByteReader reader(section);
+  while (images.size() < samples && reader.ok()) {
+    images.push_back({.format = reader.Little<uint8_t>(),
+                      .orientation = reader.Little<uint8_t>(),
+                      .width = static_cast<uint32_t>(reader.Varint()),
+                      .height = static_cast<uint32_t>(reader.Varint())});
+  }
+  if (!reader.finished()) return Malformed("images");
+  return images;
+}
+
+}  // namespace shardpack

@@ -1,0 +1,100 @@
+// A shard's index, as docs/format.md specifies it. Failures hold the cause; the caller adds the file.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/base/status.h"
+#include "common/format/manifest.h"
+
+namespace shardpack {
+
+inline constexpr uint64_t kMaxFrameBytes = uint64_t{1} << 30;
+inline constexpr int32_t kNoLabel = -1;
+
+enum class Section : uint32_t { kFrames = 1, kMembers = 2, kLabels = 3, kSources = 4, kImages = 5 };
+
+// The unit of checking and random access. Frames tile the shard from its first byte to its last.
+struct Frame {
+  uint64_t offset = 0, bytes = 0;          // In the shard.
+  uint64_t tar_offset = 0, tar_bytes = 0;  // In the tar that it decompresses to.
+  uint64_t hash = 0;                       // Of the bytes in the shard.
+
+  uint64_t end() const { return offset + bytes; }
+  uint64_t tar_end() const { return tar_offset + tar_bytes; }
+};
+
+// One field of one sample. Its data lies within one frame.
+struct Member {
+  uint32_t field = 0;  // A position in the index's field names.
+  uint32_t frame = 0;
+  uint64_t tar_offset = 0, bytes = 0;
+};
+
+// A sample's main image. All zero if it has none.
+struct ImageFacts {
+  uint8_t format = 0, orientation = 0;
+  uint32_t width = 0, height = 0;
+};
+
+// The start of an index file, which locates and checks its sections.
+class IndexHeader {
+ public:
+  static constexpr size_t kMaxBytes = 4096;
+
+  struct Entry {
+    uint32_t section = 0;
+    uint64_t offset = 0, bytes = 0, hash = 0;
+  };
+
+  // `start` is the first kMaxBytes or more of the file, or all of it.
+  static absl::StatusOr<IndexHeader> Parse(std::string_view start, const ShardInfo& shard);
+
+  absl::StatusOr<Entry> Find(Section section) const;
+  const std::vector<Entry>& entries() const { return entries_; }
+  static absl::Status Check(const Entry& entry, std::string_view bytes);
+
+ private:
+  std::vector<Entry> entries_;
+};
+
+// Where every sample's members lie, and its label: all that reading a shard needs.
+class ShardIndex {
+ public:
+  // The sections' checksums are the caller's to check. `classes` bounds the labels.
+  static absl::StatusOr<ShardIndex> Parse(const ShardInfo& shard, size_t classes, std::string_view frames,
+                                          std::string_view members, std::string_view labels);
+
+  uint32_t samples() const { return labels_.size(); }
+  const std::vector<Frame>& frames() const { return frames_; }
+  const std::vector<std::string>& fields() const { return fields_; }
+  int32_t label(uint32_t sample) const { return labels_[sample]; }
+  std::vector<Member> Members(uint32_t sample) const;
+  size_t memory_bytes() const;
+
+ private:
+  // Members stay encoded, at about 5 bytes each, with a place to start decoding every few samples.
+  static constexpr uint32_t kSamplesPerBookmark = 8;
+  struct Bookmark {
+    uint64_t position = 0, tar_offset = 0;
+    uint32_t frame = 0;
+  };
+
+  // Decodes the sample at `at` and moves past it. False if it does not fit the frames or fields.
+  bool Advance(Bookmark& at, std::vector<Member>& members) const;
+
+  std::vector<Frame> frames_;
+  std::vector<std::string> fields_;
+  std::string members_;
+  std::vector<Bookmark> bookmarks_;
+  std::vector<int32_t> labels_;
+};
+
+absl::StatusOr<std::vector<int32_t>> ParseLabels(std::string_view section, uint64_t samples, size_t classes);
+absl::StatusOr<std::vector<std::string>> ParseSources(std::string_view section, uint64_t samples);
+absl::StatusOr<std::vector<ImageFacts>> ParseImages(std::string_view section, uint64_t samples);
+
+}  // namespace shardpack

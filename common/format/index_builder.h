@@ -1,0 +1,52 @@
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/format/index.h"
+
+namespace shardpack {
+
+inline constexpr std::string_view kIndexMagic = "SHPKIDX1";
+
+struct MemberRecord {
+  std::string field;
+  uint64_t offset = 0, bytes = 0;  // Of the member's data, from a start that the sample's owner names.
+};
+
+// What an index says about one sample.
+struct SampleRecord {
+  std::string source;
+  int32_t label = kNoLabel;
+  ImageFacts image;
+  std::vector<MemberRecord> members;  // In the order of the tar.
+};
+
+// Collects one shard's frames and samples, each in the shard's order.
+class IndexBuilder {
+ public:
+  void AddFrame(uint64_t bytes, uint64_t tar_bytes, uint64_t hash);
+  // The members' offsets count from `tar_offset`.
+  void AddSample(const SampleRecord& sample, uint64_t tar_offset);
+
+  const ShardInfo& totals() const { return shard_; }
+  const std::vector<std::string>& fields() const { return fields_; }
+
+  struct Result {
+    ShardInfo shard;
+    std::string index;
+  };
+  Result Finish(std::string shard_name) const;
+
+ private:
+  ShardInfo shard_;
+  std::vector<std::string> fields_;
+  std::map<std::string, uint32_t> field_numbers_;
+  uint64_t last_member_end_ = 0;
+  std::string frames_, members_, labels_, sources_, images_;
+};
+
+}  // namespace shardpack

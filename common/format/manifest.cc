@@ -1,0 +1,173 @@
+#include "common/format/manifest.h"
+
+#include "common/base/bytes.h"
+#include "common/base/hash.h"
+#include "common/base/text.h"
+#include "common/format/json_fields.h"
+
+namespace shardpack {
+namespace {
+
+constexpr uint64_t kMaxBytes = uint64_t{1} << 62;
+
+// Covers the values rather than the text, so that reformatting and unknown keys do no harm.
+uint64_t Checksum(const Manifest& manifest) {
+  std::string bytes;
+  AppendLittle(bytes, manifest.seed);
+  for (const auto* names : {&manifest.classes, &manifest.fields}) {
+    AppendVarint(bytes, names->size());
+    for (const std::string& name : *names) AppendString(bytes, name);
+  }
+  for (const ShardInfo& shard : manifest.shards) {
+    AppendString(bytes, shard.name);
+    for (const uint64_t value :
+         {shard.samples, shard.bytes, shard.tar_bytes, shard.hash, shard.index_bytes, shard.index_hash}) {
+      AppendLittle(bytes, value);
+    }
+  }
+  return Hash(bytes);
+}
+
+absl::StatusOr<ShardInfo> ParseShard(const Json& json) {
+  JsonFields fields(json);
+  ShardInfo shard{.name = fields.Text("name"),
+                  .samples = fields.Count("samples", kMaxShardSamples),
+                  .bytes = fields.Count("bytes", kMaxBytes),
+                  .tar_bytes = fields.Count("tar_bytes", kMaxBytes),
+                  .hash = fields.Hex("hash"),
+                  .index_bytes = fields.Count("index_bytes", kMaxBytes),
+                  .index_hash = fields.Hex("index_hash")};
+  RETURN_IF_ERROR(fields.status());
+  if (shard.name.empty() || shard.name.find('\0') != std::string::npos)
+    return Damaged("a shard has no valid name");
+  return shard;
+}
+
+absl::Status CheckVersion(JsonFields& fields, std::string_view format) {
+  if (fields.Text("format") != format) return Damaged("its \"format\" is not \"%s\"", format);
+  const uint64_t version = fields.Count("version");
+  RETURN_IF_ERROR(fields.status());
+  if (version != kFormatVersion) {
+    return Unsupported("it has format version %d and this shardpack reads version %d; upgrade shardpack",
+                       version, kFormatVersion);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Manifest> Parse(std::string_view text) {
+  Manifest manifest;
+  absl::Status shards_status;
+  const auto take_shard = [&](const std::string& key, const Json& json) {
+    if (key != "shards") return false;
+    absl::StatusOr<ShardInfo> shard = ParseShard(json);
+    shards_status.Update(shard.status());
+    if (shard.ok()) manifest.shards.push_back(*std::move(shard));
+    return true;
+  };
+  ASSIGN_OR_RETURN(const Json json, ParseJsonObject(text, take_shard));
+  JsonFields fields(json);
+  RETURN_IF_ERROR(CheckVersion(fields, "shardpack"));
+  if (const auto features = fields.Texts("required_features"); !features.empty()) {
+    return Unsupported("it needs the feature '%s', which this shardpack lacks; upgrade shardpack",
+                       Printable(features.front()));
+  }
+  RETURN_IF_ERROR(shards_status);
+  manifest.seed = fields.Count("seed");
+  manifest.classes = fields.Texts("classes");
+  manifest.fields = fields.Texts("fields");
+  const bool consistent = fields.Count("samples", kMaxSamples) == manifest.samples() &&
+                          fields.Hex("fingerprint") == manifest.Fingerprint() &&
+                          fields.Hex("checksum") == Checksum(manifest) && fields.List("shards").empty();
+  RETURN_IF_ERROR(fields.status());
+  if (!consistent) return Damaged("its contents do not match its checksum");
+  return manifest;
+}
+
+std::string JsonList(const std::vector<std::string>& texts) {
+  std::string list;
+  for (const std::string& text : texts) list += (list.empty() ? "" : ", ") + JsonString(text);
+  return "[" + list + "]";
+}
+
+}  // namespace
+
+uint64_t Manifest::samples() const {
+  uint64_t total = 0;
+  for (const ShardInfo& shard : shards) total += shard.samples;
+  return total;
+}
+
+uint64_t Manifest::bytes() const {
+  uint64_t total = 0;
+  for (const ShardInfo& shard : shards) total += shard.bytes;
+  return total;
+}
+
+uint64_t Manifest::Fingerprint(size_t shard_count) const {
+  uint64_t fingerprint = 0;
+  for (size_t i = 0; i < shard_count; ++i) {
+    const uint64_t link[] = {fingerprint, shards[i].hash, shards[i].samples};
+    fingerprint = Hash({reinterpret_cast<const char*>(link), sizeof(link)});
+  }
+  return fingerprint;
+}
+
+std::string ShardName(size_t number, Compression compression) {
+  return absl::StrFormat("shard-%06d.tar%s", number, compression == Compression::kZstd ? ".zst" : "");
+}
+
+std::string IndexName(size_t number) { return absl::StrFormat("shard-%06d.idx", number); }
+
+std::string SerializeManifest(const Manifest& manifest) {
+  std::string text =
+      absl::StrFormat(R"({
+  "format": "shardpack",
+  "version": %d,
+  "required_features": [],
+  "fingerprint": "%016x",
+  "checksum": "%016x",
+  "samples": %d,
+  "seed": %d,
+  "fields": %s,
+  "classes": %s,
+  "shards": [)",
+                      kFormatVersion, manifest.Fingerprint(), Checksum(manifest), manifest.samples(),
+                      manifest.seed, JsonList(manifest.fields), JsonList(manifest.classes));
+  for (const ShardInfo& shard : manifest.shards) {
+    text += &shard == &manifest.shards.front() ? "\n    " : ",\n    ";
+    absl::StrAppendFormat(&text,
+                          R"({"name": %s, "samples": %d, "bytes": %d, "tar_bytes": %d, "hash": "%016x", )"
+                          R"("index_bytes": %d, "index_hash": "%016x"})",
+                          JsonString(shard.name), shard.samples, shard.bytes, shard.tar_bytes, shard.hash,
+                          shard.index_bytes, shard.index_hash);
+  }
+  return text + "\n  ]\n}\n";
+}
+
+absl::StatusOr<Manifest> ParseManifest(std::string_view text) {
+  absl::StatusOr<Manifest> manifest = Parse(text);
+  if (!Damaged.Matches(manifest.status())) return manifest;
+  return Annotate(manifest.status(), "", "; restore it from a copy or pack again");
+}
+
+std::string SerializeSplits(const std::vector<std::string>& names) {
+  return absl::StrFormat("{\"format\": \"shardpack-splits\", \"version\": %d, \"splits\": %s}\n",
+                         kFormatVersion, JsonList(names));
+}
+
+absl::StatusOr<std::vector<std::string>> ParseSplits(std::string_view text) {
+  ASSIGN_OR_RETURN(const Json json, ParseJsonObject(text));
+  JsonFields fields(json);
+  RETURN_IF_ERROR(CheckVersion(fields, "shardpack-splits"));
+  std::vector<std::string> names = fields.Texts("splits");
+  RETURN_IF_ERROR(fields.status());
+  if (names.empty()) return Damaged("it lists no splits");
+  for (const std::string& name : names) {
+    if (name.empty() || name[0] == '.' || name.find('/') != std::string::npos || name != Printable(name)) {
+      return Damaged("'%s' is not the name of a split", Printable(name));
+    }
+  }
+  return names;
+}
+
+}  // namespace shardpack

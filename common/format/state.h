@@ -1,0 +1,48 @@
+// A reader's saved state, as docs/format.md specifies it.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/base/status.h"
+
+namespace shardpack {
+
+// Changes whenever the same settings would give another order.
+inline constexpr int kOrderVersion = 1;
+
+// A stretch of an epoch that was read with one number of partitions and one batch size.
+struct Stretch {
+  uint32_t partitions = 1;
+  uint32_t batch_size = 1;  // Of one partition.
+  uint64_t steps = 0;       // Delivered.
+  bool operator==(const Stretch&) const = default;
+};
+
+struct DatasetIdentity {
+  uint64_t fingerprint = 0;
+  uint64_t shards = 0;
+  bool operator==(const DatasetIdentity&) const = default;
+};
+
+struct SavedState {
+  std::vector<DatasetIdentity> datasets;
+  uint64_t seed = 0;
+  bool shuffle = true;
+  std::string last;       // exact, drop or pad.
+  uint64_t sampling = 0;  // A hash of every other setting that shapes the order.
+  uint64_t epoch = 0;
+  uint32_t nodes = 1;  // That this epoch was first dealt to.
+  std::vector<Stretch> stretches;
+  bool operator==(const SavedState&) const = default;
+};
+
+inline constexpr uint32_t kMaxPartitions = 1 << 20;
+inline constexpr uint32_t kMaxBatchSize = 1 << 24;
+
+std::string SerializeState(const SavedState& state);
+absl::StatusOr<SavedState> ParseState(std::string_view text);
+
+}  // namespace shardpack

@@ -1,0 +1,76 @@
+#include "common/storage/device_queue.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include <filesystem>
+
+#include "common/base/units.h"
+
+namespace shardpack {
+namespace {
+
+// The kernel clips one WILLNEED to the device's read-ahead size.
+constexpr uint64_t kAdviceBytes = kMiB;
+// Faster than this is flash or memory, where turns would only hold ranks back.
+constexpr double kFastBytesPerSecond = 500e6;
+constexpr double kTurnPatienceSeconds = 2;
+
+// The root of the folder's file system, so that ranks meet there whichever dataset they read.
+// Locks on folders stay within one machine, even on NFS, and leave no file behind.
+Descriptor OpenMountRoot(const std::string& folder) {
+  std::error_code error;
+  Descriptor root;
+  struct stat here {};
+  struct stat above {};
+  std::filesystem::path path = std::filesystem::canonical(folder, error);
+  if (error || stat(path.c_str(), &here) != 0) return root;
+  for (; stat(path.c_str(), &above) == 0 && above.st_dev == here.st_dev; path = path.parent_path()) {
+    if (Descriptor opened = Descriptor::Open(path, O_RDONLY | O_DIRECTORY)) root = std::move(opened);
+    if (path == path.root_path()) break;
+  }
+  return root;
+}
+
+int64_t TimesBlocked() {
+  rusage usage{};
+  getrusage(RUSAGE_THREAD, &usage);
+  return usage.ru_nvcsw;
+}
+
+}  // namespace
+
+void DeviceQueue::Adopt(const Descriptor& file) { posix_fadvise(file.get(), 0, 0, POSIX_FADV_RANDOM); }
+
+FileLock::Held DeviceQueue::TakeTurn() {
+  // Where queueing is the read itself, turns would leave one request in flight for the whole machine.
+  if (synchronous_in_a_row_ >= 3 || seconds_per_byte_ < 1 / kFastBytesPerSecond) return nullptr;
+  std::call_once(lock_opened_, [&] { lock_ = std::make_unique<FileLock>(OpenMountRoot(folder_)); });
+  return lock_->Acquire(kTurnPatienceSeconds);
+}
+
+int64_t DeviceQueue::Read(const Descriptor& file, uint64_t offset, char* out, uint64_t size) {
+  if (size <= kAdviceBytes) return file.ReadAt(offset, out, size);
+
+  FileLock::Held turn = TakeTurn();
+  const double start = Now();
+  const int64_t blocked_before = TimesBlocked();
+  for (uint64_t done = 0; done < size; done += kAdviceBytes) {
+    posix_fadvise(file.get(), offset + done, std::min(kAdviceBytes, size - done), POSIX_FADV_WILLNEED);
+  }
+  const int64_t blocked_after_queueing = TimesBlocked();
+  turn.reset();
+
+  const int64_t got = file.ReadAt(offset, out, size);
+  if (got < 0) return got;
+  if (TimesBlocked() > blocked_after_queueing) {
+    synchronous_in_a_row_ = 0;
+  } else if (blocked_after_queueing > blocked_before && synchronous_in_a_row_ < 3) {
+    ++synchronous_in_a_row_;
+  }
+  seconds_per_byte_ = (seconds_per_byte_ + (Now() - start) / size) / 2;
+  return got;
+}
+
+}  // namespace shardpack

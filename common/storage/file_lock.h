@@ -1,0 +1,33 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+
+#include "common/base/descriptor.h"
+
+namespace shardpack {
+
+// An advisory lock among threads and processes that nobody has to wait long for. The kernel frees
+// it when its holder dies; a holder that is stuck is waited for once, and then ignored until it lets go.
+class FileLock {
+ public:
+  explicit FileLock(Descriptor file) : file_(std::move(file)) {}
+
+  struct Release {
+    void operator()(FileLock* lock) const;
+  };
+  using Held = std::unique_ptr<FileLock, Release>;
+
+  // Null if the lock could not be had in time.
+  Held Acquire(double patience_seconds);
+
+  const Descriptor& file() const { return file_; }
+
+ private:
+  const Descriptor file_;
+  std::mutex threads_;  // flock does not keep out threads that share the descriptor.
+  std::atomic<bool> holder_is_stuck_ = false;
+};
+
+}  // namespace shardpack

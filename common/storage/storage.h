@@ -1,0 +1,58 @@
+// Ranged reads from a folder or a URL: the one seam between readers and the outside.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "common/base/status.h"
+
+namespace shardpack {
+
+// Memory to read into. It is shared because a hung read may be left behind, still writing to it.
+using ReadBuffer = std::shared_ptr<char[]>;
+
+inline ReadBuffer NewReadBuffer(size_t bytes) { return ReadBuffer(new char[bytes]); }
+inline ReadBuffer Slice(const ReadBuffer& buffer, size_t offset) { return {buffer, buffer.get() + offset}; }
+
+struct ReadResult {
+  uint64_t bytes = 0;       // Fewer than asked for only where the file ends.
+  uint64_t file_bytes = 0;  // The size of the whole file.
+};
+
+// Where the search for the best way to read a kind of storage starts.
+struct ReadShape {
+  int streams = 1;
+  uint64_t request_bytes = 0;
+};
+
+struct StorageOptions {
+  // How long one read may take, retries included. NCCL usually gives up at 600.
+  double timeout_seconds = 300;
+};
+
+// Safe to call from many threads.
+class Storage {
+ public:
+  virtual ~Storage() = default;
+
+  // Reads up to `size` bytes, at least 1, at `offset`. Retries transient faults. A missing file is
+  // NotFound; after `stop` is requested the call soon returns Cancelled.
+  virtual absl::StatusOr<ReadResult> Read(const std::string& name, uint64_t offset, uint64_t size,
+                                          const ReadBuffer& out, const std::stop_token& stop) = 0;
+
+  // The file's path or URL for messages: printable, and without secrets. "" names the folder.
+  virtual std::string Describe(const std::string& name) const = 0;
+
+  virtual ReadShape InitialShape() const = 0;
+};
+
+// Does no I/O.
+absl::StatusOr<std::unique_ptr<Storage>> OpenStorage(const std::string& location,
+                                                     const StorageOptions& options);
+
+absl::StatusOr<std::string> ReadWhole(Storage& storage, const std::string& name, uint64_t max_bytes);
+
+}  // namespace shardpack

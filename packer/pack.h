@@ -1,0 +1,57 @@
+// Packs image folders into datasets.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "common/base/log.h"
+#include "common/base/status.h"
+#include "common/format/manifest.h"
+
+namespace shardpack {
+
+enum class Check { kFull, kHeader };
+
+struct PackProgress {
+  uint64_t done = 0, total = 0;  // Source files.
+  uint64_t bytes = 0;            // Read.
+};
+
+struct PackOptions {
+  std::string source, output;
+  uint64_t shard_bytes = 1'000'000'000;
+  uint64_t seed = 0;
+  Compression compression = Compression::kZstd;
+  Check check = Check::kFull;
+  bool strict = false;  // A damaged image fails the pack.
+  bool overwrite = false;
+  int threads = 0;  // 0 for all cores.
+
+  // Both are called on the thread that packs.
+  Log log = LogToStderr;
+  std::function<void(const PackProgress&)> progress;
+};
+
+struct SplitSummary {
+  std::string folder;
+  uint64_t samples = 0, classes = 0, shards = 0, source_bytes = 0, packed_bytes = 0;
+  uint64_t damaged = 0;  // Left out, and listed in the folder's kSkippedName.
+};
+
+struct IgnoredFiles {
+  uint64_t hidden = 0;  // Files and folders, __MACOSX among them.
+  uint64_t not_images = 0;
+  uint64_t outside_classes = 0;
+};
+
+struct PackSummary {
+  std::vector<SplitSummary> splits;
+  IgnoredFiles ignored;
+};
+
+inline constexpr std::string_view kSkippedName = "skipped.jsonl";
+
+absl::StatusOr<PackSummary> Pack(const PackOptions& options);
+
+}  // namespace shardpack

@@ -1,0 +1,59 @@
+// The border between the public handles and what is behind them.
+#pragma once
+
+#include <unistd.h>
+
+#include <memory>
+
+#include "common/base/parallel.h"
+#include "common/dataset/sample_reads.h"
+#include "reader/pipeline/batch_data.h"
+#include "shardread/batch.h"
+#include "shardread/dataset.h"
+
+namespace shardread {
+
+struct Access {
+  static Sample MakeSample(std::shared_ptr<const shardpack::LoadedSample> sample) {
+    return Sample(std::move(sample));
+  }
+  static Batch MakeBatch(std::shared_ptr<const shardpack::BatchData> batch) {
+    return Batch(std::move(batch));
+  }
+  // The one that belongs to this process.
+  static std::shared_ptr<shardpack::StoredDataset> Stored(const Dataset& dataset);
+};
+
+}  // namespace shardread
+
+namespace shardpack {
+
+void ThrowIfError(const absl::Status& status);
+
+template <typename T>
+T ValueOrThrow(absl::StatusOr<T> result) {
+  ThrowIfError(result.status());
+  return *std::move(result);
+}
+
+// Runs the body of a public function, so that running out of memory or threads is an Error too.
+template <typename Body>
+auto AtBorder(Body body) {
+  try {
+    return body();
+  } catch (const std::bad_alloc&) {
+    throw shardread::Error(shardread::ErrorCode::kInternal, "out of memory; use a smaller batch or window");
+  } catch (const std::system_error& error) {
+    throw shardread::Error(shardread::ErrorCode::kInternal, std::string("out of threads: ") + error.what());
+  }
+}
+
+// An object that a forked child never destroys: its threads are not there, and its locks may be held.
+template <typename T>
+std::shared_ptr<T> OwnedByProcess(std::unique_ptr<T> object) {
+  return {object.release(), [owner = getpid()](T* doomed) {
+            if (getpid() == owner) delete doomed;
+          }};
+}
+
+}  // namespace shardpack

@@ -1,0 +1,151 @@
+#include "reader/api/collectives.h"
+
+#include <algorithm>
+#include <cstring>
+#include <map>
+
+#include "absl/strings/str_join.h"
+#include "common/base/hash.h"
+#include "common/base/units.h"
+
+namespace shardpack {
+namespace {
+
+// Every message has one size, so ranks that are in different calls get an error rather than a hang.
+constexpr size_t kMessageBytes = 256;
+enum class Call : uint64_t { kAgreement = 0x5348524400000001, kStats = 0x5348524400000002 };
+
+template <typename T>
+absl::StatusOr<std::vector<T>> Exchange(const shardread::Group& group, Call call, const T& own) {
+  static_assert(std::is_trivially_copyable_v<T> && sizeof(call) + sizeof(T) <= kMessageBytes);
+  std::string message(kMessageBytes, '\0'), all(kMessageBytes * group.size, '\0');
+  std::memcpy(message.data(), &call, sizeof(call));
+  std::memcpy(message.data() + sizeof(call), &own, sizeof(T));
+  group.all_gather(message.data(), all.data(), kMessageBytes);
+  std::vector<T> values;
+  for (int rank = 0; rank < group.size; ++rank) {
+    const char* theirs = all.data() + rank * kMessageBytes;
+    if (LoadLittle<Call>(theirs) != call) {
+      return Mismatch(
+          "rank %d is in another call than rank %d; all ranks must call Epoch and GatherStats in the same "
+          "order",
+          rank, group.rank);
+    }
+    values.push_back(LoadLittle<T>(theirs + sizeof(call)));
+  }
+  return values;
+}
+
+struct View {
+  uint64_t rank, world_size, version, datasets, seed, epoch, step, batch_size, partitions, nodes, last,
+      shuffle, sampling, position;
+};
+
+struct Term {
+  const char* name;
+  uint64_t View::*value;
+  std::string (*show)(uint64_t);
+};
+
+std::string Decimal(uint64_t value) { return std::to_string(value); }
+
+constexpr Term kTerms[] = {
+    {"version of the order", &View::version, Decimal},
+    {"dataset", &View::datasets, HashToHex},
+    {"world size", &View::world_size, Decimal},
+    {"seed", &View::seed, Decimal},
+    {"epoch", &View::epoch, Decimal},
+    {"batch size", &View::batch_size, Decimal},
+    {"number of partitions", &View::partitions, Decimal},
+    {"number of nodes", &View::nodes, Decimal},
+    {"end of an epoch", &View::last,
+     [](uint64_t last) { return std::string(LastName(static_cast<shardread::Last>(last))); }},
+    {"shuffle", &View::shuffle, [](uint64_t on) { return std::string(on != 0 ? "on" : "off"); }},
+    {"sampling (subset, weights, repeats, labels, epoch length or window)", &View::sampling, HashToHex},
+    {"step to start from", &View::step, Decimal},
+    {"restored state", &View::position, HashToHex},
+};
+
+absl::Status CheckTerm(const Term& term, const std::vector<View>& views) {
+  std::map<uint64_t, size_t> votes;
+  for (const View& view : views) ++votes[view.*term.value];
+  if (votes.size() == 1) return absl::OkStatus();
+  const auto fewer_votes = [&](const View& a, const View& b) {
+    return votes[a.*term.value] < votes[b.*term.value];
+  };
+  const auto usual = std::max_element(views.begin(), views.end(), fewer_votes);
+  const uint64_t expected = (*usual).*term.value;
+  std::vector<std::string> odd;
+  for (size_t rank = 0; rank < views.size() && odd.size() < 4; ++rank) {
+    const uint64_t value = views[rank].*term.value;
+    if (value != expected) odd.push_back(absl::StrFormat("rank %d has %s", rank, term.show(value)));
+  }
+  return Mismatch(
+      "the ranks disagree on the %s: %s, against %s on %d of the %d ranks; give every rank the same%s",
+      term.name, absl::StrJoin(odd, ", "), term.show(expected), votes[expected], views.size(),
+      term.value == &View::seed ? " (do not add the rank to it: each gets its own data already)" : "");
+}
+
+}  // namespace
+
+absl::Status CheckAgreement(const shardread::Group& group, const ReaderSetup& setup,
+                            const Position& position) {
+  uint64_t datasets = 0;
+  for (const DatasetIdentity& dataset : setup.identities) datasets = datasets * 31 + dataset.fingerprint;
+  const View own{.rank = static_cast<uint64_t>(setup.placement.rank),
+                 .world_size = static_cast<uint64_t>(setup.placement.world_size),
+                 .version = kOrderVersion,
+                 .datasets = datasets,
+                 .seed = setup.order.seed,
+                 .epoch = position.epoch(),
+                 .step = position.step(),
+                 .batch_size = static_cast<uint64_t>(setup.options.batch_size),
+                 .partitions = setup.stretch.partitions,
+                 .nodes = setup.order.nodes,
+                 .last = static_cast<uint64_t>(setup.last),
+                 .shuffle = setup.order.shuffle,
+                 .sampling = setup.sampling_hash,
+                 .position = Hash(position.Save())};
+  ASSIGN_OR_RETURN(const std::vector<View> views, Exchange(group, Call::kAgreement, own));
+  for (const Term& term : kTerms) RETURN_IF_ERROR(CheckTerm(term, views));
+  if (own.world_size != views.size()) {
+    return Mismatch(
+        "the readers have world size %d but their group has %d ranks; leave the rank and world size unset",
+        own.world_size, views.size());
+  }
+  std::map<uint64_t, size_t> claimed;
+  for (size_t rank = 0; rank < views.size(); ++rank) {
+    if (const auto [first, is_new] = claimed.try_emplace(views[rank].rank, rank); !is_new) {
+      return Mismatch(
+          "rank %d and rank %d would both read the data of rank %d; leave the rank and world size unset",
+          first->second, rank, views[rank].rank);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<shardread::GroupStats> GatherStats(const shardread::Group& group,
+                                                  const shardread::Stats& own) {
+  shardread::GroupStats all;
+  ASSIGN_OR_RETURN(all.ranks, Exchange(group, Call::kStats, own));
+  // The others wait for the straggler in their collectives, which counts as training time. So it is the
+  // rank that waits longest for its reader or, if even that one's reader keeps up, the slowest trainer.
+  const auto pick = [&](auto measure) {
+    const auto less = [&](const shardread::Stats& a, const shardread::Stats& b) {
+      return measure(a) < measure(b);
+    };
+    all.straggler = std::max_element(all.ranks.begin(), all.ranks.end(), less) - all.ranks.begin();
+    all.diagnosis = shardread::Diagnose(all.ranks[all.straggler]);
+  };
+  pick([](const shardread::Stats& stats) { return stats.wait_seconds; });
+  if (all.diagnosis.bottleneck == shardread::Stage::kTrainer) {
+    pick([](const shardread::Stats& stats) { return stats.seconds - stats.wait_seconds; });
+  }
+  const shardread::Stats& slow = all.ranks[all.straggler];
+  all.diagnosis.summary = absl::StrFormat("rank %d of %d is the slowest, waiting %s of %s for batches, %s",
+                                          all.straggler, group.size, FormatDuration(slow.wait_seconds),
+                                          FormatDuration(slow.seconds), all.diagnosis.summary);
+  return all;
+}
+
+}  // namespace shardpack

@@ -1,0 +1,16 @@
+// What ranks tell each other, written once over shardread::Group::all_gather.
+#pragma once
+
+#include "reader/setup/position.h"
+#include "shardread/options.h"
+#include "shardread/stats.h"
+
+namespace shardpack {
+
+// Gives the same result on every rank. A failure names the ranks that differ from the most.
+absl::Status CheckAgreement(const shardread::Group& group, const ReaderSetup& setup,
+                            const Position& position);
+
+absl::StatusOr<shardread::GroupStats> GatherStats(const shardread::Group& group, const shardread::Stats& own);
+
+}  // namespace shardpack

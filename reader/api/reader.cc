@@ -1,0 +1,203 @@
+#include "shardread/reader.h"
+
+#include "common/base/units.h"
+#include "reader/api/access.h"
+#include "reader/api/collectives.h"
+#include "reader/api/stats_keeper.h"
+#include "reader/cuda/cuda_pool.h"
+#include "reader/pipeline/pipeline.h"
+
+namespace shardread {
+
+using namespace shardpack;
+
+namespace {
+
+constexpr double kWaitSliceSeconds = 0.25;
+
+ReaderSetup MakeSetup(const std::vector<Source>& sources, const Options& options) {
+  std::vector<SourceSpec> specs;
+  specs.reserve(sources.size());
+  for (const Source& source : sources) {
+    specs.push_back({Access::Stored(source.dataset), source.ids, source.paths, source.classes,
+                     source.balance_classes, source.class_weights, source.repeat, source.weight});
+  }
+  return ValueOrThrow(ReaderSetup::Make(std::move(specs), options));
+}
+
+class ReaderState {
+ public:
+  ReaderState(const std::vector<Source>& sources, const Options& options)
+      : setup(MakeSetup(sources, options)), position(Position::Start(setup, 0)), keeper(setup) {
+    if (options.device == Device::kCuda) {
+      cuda_device = options.cuda_device
+                        ? *options.cuda_device
+                        : ValueOrThrow(DefaultDevice(setup.placement, ValueOrThrow(CudaDeviceCount())));
+      pool_ = ValueOrThrow(NewCudaPool(PoolOptions(setup), cuda_device));
+    } else if (setup.decodes()) {
+      pool_ = NewHostPool(PoolOptions(setup));
+    }
+  }
+
+  static ReaderState& Of(const std::shared_ptr<void>& handle) {
+    if (!handle) ThrowIfError(InvalidArgument("this reader was moved from"));
+    auto& state = *static_cast<ReaderState*>(handle.get());
+    if (state.owner_ != getpid()) {
+      ThrowIfError(InvalidArgument("a reader does not survive a fork; make a new one in the child process"));
+    }
+    return state;
+  }
+
+  // Returns the number of the new pass.
+  uint64_t Begin(int64_t epoch) {
+    if (epoch < 0) ThrowIfError(InvalidArgument("the epoch is %d, but must be 0 or more", epoch));
+    const uint64_t wanted = epoch;
+    const Position next = restored_ && wanted == position.epoch() ? position : Position::Start(setup, wanted);
+    if (setup.options.group) ThrowIfError(CheckAgreement(*setup.options.group, setup, next));
+    if (!std::exchange(announced_, true)) Announce();
+    if (restored_ && wanted != position.epoch() && position.step() > 0 && !position.finished()) {
+      setup.log(
+          absl::StrFormat("epoch %d starts from its beginning, although step %d of epoch %d was restored",
+                          epoch, position.step(), position.epoch()));
+    }
+
+    if (!(pipeline_ && position.finished() && pipeline_->ContinueWith(wanted))) {
+      // Such as an evaluation after every fifth epoch: the next jump is probably as long.
+      if (pipeline_ && position.finished() && wanted >= position.epoch()) stride_ = wanted - position.epoch();
+      pipeline_.reset();
+    }
+    position = next;
+    restored_ = false;
+    keeper.Resume();
+    StartPipeline();
+    return ++pass_;
+  }
+
+  std::optional<Batch> Next(uint64_t pass) {
+    if (pass != pass_)
+      ThrowIfError(InvalidArgument("these batches ended with the reader's next Epoch or LoadState"));
+    if (ended_pass_ == pass) return std::nullopt;
+    keeper.BookTraining();
+    if (position.finished()) {
+      ended_pass_ = pass;
+      return std::nullopt;
+    }
+    StartPipeline();
+    std::optional<absl::StatusOr<BatchData>> batch;
+    while (!batch) {
+      batch = pipeline_->Next(kWaitSliceSeconds);
+      keeper.BookWaiting(starting_);
+    }
+    starting_ = false;
+    if (const absl::Status status = batch->ok() ? Accept(**batch) : batch->status(); !status.ok()) {
+      pipeline_.reset();
+      ThrowIfError(status);
+    }
+    position.Advance();
+    return Access::MakeBatch(OwnedByProcess(std::make_unique<const BatchData>(**std::move(batch))));
+  }
+
+  void Load(std::string_view state) {
+    position = ValueOrThrow(Position::Restore(setup, state));
+    restored_ = true;
+    pipeline_.reset();
+    ++pass_;
+  }
+
+  const ReaderSetup setup;
+  Position position;
+  StatsKeeper keeper;
+  int cuda_device = -1;
+
+ private:
+  void StartPipeline() {
+    if (pipeline_ || position.finished()) return;
+    pipeline_ = std::make_unique<Pipeline>(setup, pool_.get(), keeper.meters(), position, stride_);
+    starting_ = true;
+  }
+
+  // The budget is spent here, in the order of delivery, so that reading ahead does not count.
+  absl::Status Accept(BatchData& batch) {
+    if (const int64_t left = setup.options.max_bad_samples - bad_samples_;
+        std::ssize(batch.bad_samples) > left) {
+      return Damaged("rank %d has met more than the %s allowed: %s", setup.placement.rank,
+                     Quantity(setup.options.max_bad_samples, "bad sample"), batch.bad_samples[left].reason);
+    }
+    batch.cuda_device = cuda_device;
+    if (batch.memory) RETURN_IF_ERROR(batch.memory->UseOn(setup.options.stream));
+    for (const BadSample& bad : batch.bad_samples) {
+      setup.log(absl::StrFormat("rank %d replaced bad sample %d (%d of %d allowed) with sample %d: %s",
+                                setup.placement.rank, bad.id, ++bad_samples_, setup.options.max_bad_samples,
+                                batch.ids[bad.row], bad.reason));
+    }
+    keeper.CountBatch(batch.valid, batch.bad_samples.size());
+    return absl::OkStatus();
+  }
+
+  void Announce() const {
+    const Placement& place = setup.placement;
+    if (!place.warning.empty()) setup.log(place.warning);
+    setup.log(absl::StrFormat("rank %d of %d%s: device %s, %s, %s of %d an epoch (%s, last %s)", place.rank,
+                              place.world_size, place.launcher.empty() ? "" : " (" + place.launcher + ")",
+                              cuda_device < 0 ? "cpu" : "cuda:" + std::to_string(cuda_device),
+                              Quantity(setup.threads, "thread"), Quantity(setup.steps(), "step"),
+                              setup.options.batch_size, setup.order.shuffle ? "shuffled" : "in order",
+                              LastName(setup.last)));
+  }
+
+  const pid_t owner_ = getpid();
+  std::unique_ptr<BatchPool> pool_;
+  std::unique_ptr<Pipeline> pipeline_;
+  uint64_t pass_ = 0, ended_pass_ = 0, stride_ = 1;
+  int64_t bad_samples_ = 0;
+  bool restored_ = false, announced_ = false, starting_ = false;
+};
+
+}  // namespace
+
+std::optional<Batch> Batches::Next() {
+  return AtBorder([&] { return ReaderState::Of(reader_).Next(pass_); });
+}
+
+Reader::Reader(const Source& source, const Options& options) : Reader(std::vector<Source>{source}, options) {}
+
+Reader::Reader(const std::vector<Source>& sources, const Options& options)
+    : state_(AtBorder([&] { return OwnedByProcess(std::make_unique<ReaderState>(sources, options)); })) {}
+
+Batches Reader::Epoch(int64_t epoch) {
+  ReaderState& state = ReaderState::Of(state_);
+  Batches batches;
+  batches.reader_ = state_;
+  batches.pass_ = AtBorder([&] { return state.Begin(epoch); });
+  batches.first_step_ = state.position.step();
+  batches.end_step_ = state.position.end_step();
+  return batches;
+}
+
+int64_t Reader::steps() const { return ReaderState::Of(state_).setup.steps(); }
+int64_t Reader::epoch_samples() const { return EpochSamples(*ReaderState::Of(state_).setup.population); }
+int Reader::rank() const { return ReaderState::Of(state_).setup.placement.rank; }
+int Reader::world_size() const { return ReaderState::Of(state_).setup.placement.world_size; }
+int Reader::cuda_device() const { return ReaderState::Of(state_).cuda_device; }
+const std::vector<std::string>& Reader::classes() const {
+  return ReaderState::Of(state_).setup.labels.classes;
+}
+std::string Reader::SaveState() const { return ReaderState::Of(state_).position.Save(); }
+Stats Reader::stats() const { return ReaderState::Of(state_).keeper.Snapshot(); }
+
+int64_t Reader::epoch() const {
+  const Position& position = ReaderState::Of(state_).position;
+  return position.epoch() + position.finished();
+}
+
+void Reader::LoadState(std::string_view state) {
+  AtBorder([&] { ReaderState::Of(state_).Load(state); });
+}
+
+GroupStats Reader::GatherStats() const {
+  const std::optional<Group>& group = ReaderState::Of(state_).setup.options.group;
+  if (!group) ThrowIfError(InvalidArgument("GatherStats needs Options::group"));
+  return ValueOrThrow(shardpack::GatherStats(*group, stats()));
+}
+
+}  // namespace shardread

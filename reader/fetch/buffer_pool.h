@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+
+#include "common/storage/storage.h"
+
+namespace shardpack {
+
+// Reuses large read buffers, since fresh memory costs more in page faults than the read itself.
+class ReadBufferPool {
+ public:
+  ReadBufferPool();
+
+  // The buffer may outlive the pool.
+  ReadBuffer Take(size_t bytes);
+
+ private:
+  struct Spares;
+  std::shared_ptr<Spares> spares_;
+};
+
+}  // namespace shardpack

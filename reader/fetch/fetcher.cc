@@ -1,0 +1,220 @@
+#include "reader/fetch/fetcher.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "common/base/parallel.h"
+
+namespace shardpack {
+namespace {
+
+// What a sample takes beyond its bytes, which matters when samples are tiny.
+constexpr uint64_t kSampleOverheadBytes = 512;
+
+ReadShape WidestShape(const std::vector<std::shared_ptr<StoredDataset>>& datasets) {
+  ReadShape widest{.streams = 0};
+  for (const auto& dataset : datasets) {
+    if (const ReadShape shape = dataset->storage().InitialShape(); shape.streams > widest.streams)
+      widest = shape;
+  }
+  return widest;
+}
+
+// A read is charged for what its samples will take once they are unpacked.
+uint64_t Charge(const SampleRead::Wanted& sample) {
+  uint64_t bytes = kSampleOverheadBytes;
+  for (const Member& member : sample.members) bytes += member.bytes;
+  return bytes;
+}
+
+}  // namespace
+
+Fetcher::Slot::~Slot() {
+  if (charge_ != 0) fetcher_.Release(charge_);
+}
+
+Fetcher::Fetcher(FetchOptions options, WorkerPool& workers, Meters& meters, std::stop_token stop)
+    : options_(std::move(options)),
+      workers_(workers),
+      meters_(meters),
+      context_{std::move(stop), &meters.traffic},
+      decoders_(options_.threads),
+      tuner_(WidestShape(options_.datasets)),
+      readers_(tuner_.streams(), "shardread-io") {
+  meters_.streams = tuner_.streams();
+}
+
+Fetcher::Window Fetcher::Submit(const std::vector<Draw>& draws) {
+  std::vector<uint32_t> by_place(draws.size());
+  std::iota(by_place.begin(), by_place.end(), 0);
+  std::sort(by_place.begin(), by_place.end(), [&](uint32_t a, uint32_t b) { return draws[a] < draws[b]; });
+
+  Window window{.slots = Slots(draws.size())};
+  std::map<std::pair<uint32_t, uint32_t>, Slots> by_shard;
+  size_t distinct = 0;
+  for (const uint32_t position : by_place) {
+    const Draw& draw = draws[position];
+    Slots& slots = by_shard[{draw.source, draw.shard}];
+    if (slots.empty() || slots.back()->sample_ != draw.sample) {
+      slots.push_back(std::make_shared<Slot>(*this, draw.sample));
+      ++distinct;
+    }
+    ++slots.back()->deliveries_;
+    window.slots[position] = slots.back();
+  }
+
+  const std::lock_guard lock(mutex_);
+  window.number = next_window_++;
+  if (distinct > 0) unloaded_[window.number] = distinct;
+  unstarted_ += distinct;
+  for (auto& entry : by_shard) {
+    readers_.Post(2 * window.number,
+                  [this, number = window.number, place = entry.first, slots = std::move(entry.second)](int) {
+                    PlanShard(number, place.first, place.second, slots);
+                  });
+  }
+  return window;
+}
+
+void Fetcher::PlanShard(uint64_t window, uint32_t source, uint32_t shard, const Slots& slots) {
+  std::map<RequestOrder, std::shared_ptr<Request>> requests;
+  const absl::Status status = Guarded([&]() -> absl::Status {
+    const BusyClock::Scope busy(meters_.storage);
+    ASSIGN_OR_RETURN(const auto index, options_.datasets[source]->Index(shard, context_));
+    std::vector<uint32_t> samples;
+    for (const auto& slot : slots) samples.push_back(slot->sample_);
+    std::unique_lock lock(mutex_);
+    const uint64_t request_bytes = tuner_.request_bytes();
+    lock.unlock();
+    auto next = slots.begin();
+    for (SampleRead& read : PlanReads(shard, index, samples, options_.fields, request_bytes)) {
+      Slots own(next, next + read.samples.size());
+      next += own.size();
+      const RequestOrder order{window, source, shard, own.front()->sample_};
+      requests[order] = std::make_shared<Request>(Request{window, source, std::move(read), std::move(own)});
+    }
+    return absl::OkStatus();
+  });
+  const std::lock_guard lock(mutex_);
+  if (status.ok()) {
+    waiting_.merge(requests);
+    Admit();
+    return;
+  }
+  for (const auto& slot : slots) slot->result_ = status;
+  unstarted_ -= slots.size();
+  MarkLoaded(window, slots.size());
+  changed_.notify_all();
+}
+
+void Fetcher::Admit() {
+  bool blocked = false;
+  while (!waiting_.empty() && !context_.stop.stop_requested()) {
+    const std::shared_ptr<Request>& request = waiting_.begin()->second;
+    blocked =
+        request->window >= urgent_before_ && held_bytes_ + request->read.bytes > options_.read_ahead_bytes;
+    if (blocked) break;
+    if (bytes_in_flight_ > 0 && bytes_in_flight_ + request->read.bytes > StreamTuner::kMaxBytesInFlight)
+      break;
+    for (size_t i = 0; i < request->slots.size(); ++i) {
+      held_bytes_ += request->slots[i]->charge_ = Charge(request->read.samples[i]);
+    }
+    bytes_in_flight_ += request->read.bytes;
+    unstarted_ -= request->slots.size();
+    readers_.Post(2 * request->window + 1, [this, request](int) { Read(request); });
+    waiting_.erase(waiting_.begin());
+    changed_.notify_all();
+  }
+  if (blocked != std::exchange(blocked_, blocked))
+    blocked ? meters_.storage_blocked.Start() : meters_.storage_blocked.Stop();
+}
+
+void Fetcher::Read(const std::shared_ptr<Request>& request) {
+  std::unique_lock lock(mutex_);
+  const StreamTuner::Ticket ticket = tuner_.Begin(Now());
+  lock.unlock();
+  const absl::Status status = Guarded([&] {
+    const BusyClock::Scope busy(meters_.storage);
+    return Fetch(*options_.datasets[request->source], request->read, buffers_.Take(request->read.bytes),
+                 context_);
+  });
+  lock.lock();
+  const bool backlog = readers_.waiting() > 0 || (!waiting_.empty() && !blocked_);
+  tuner_.End(ticket, Now(), request->read.bytes, status.ok() && backlog);
+  if (meters_.streams.exchange(tuner_.streams()) != tuner_.streams()) readers_.SetLimit(tuner_.streams());
+  lock.unlock();
+  if (!status.ok()) return Finish(*request, status);
+
+  workers_.Post(options_.unpack_priority, [this, request](int worker) {
+    Finish(*request, Guarded([&] {
+      if (!decoders_[worker]) decoders_[worker] = std::make_unique<FrameDecoder>();
+      UnpackRequest(*request, *decoders_[worker]);
+      return absl::OkStatus();
+    }));
+  });
+}
+
+void Fetcher::UnpackRequest(Request& request, FrameDecoder& decoder) {
+  const double start = Now();
+  auto samples = Unpack(*options_.datasets[request.source], request.read, options_.salvage, decoder);
+  int64_t deliveries = 0;
+  for (size_t i = 0; i < samples.size(); ++i) {
+    Slot& slot = *request.slots[i];
+    deliveries += slot.deliveries_;
+    if (samples[i].ok()) {
+      slot.result_ = std::make_shared<const LoadedSample>(*std::move(samples[i]));
+    } else {
+      slot.result_ = samples[i].status();
+    }
+  }
+  meters_.fetched_samples += deliveries;
+  meters_.unpack_seconds += Now() - start;
+}
+
+void Fetcher::Finish(Request& request, const absl::Status& status) {
+  if (!status.ok()) {
+    for (const auto& slot : request.slots) slot->result_ = status;
+  }
+  request.read.buffer.reset();
+  const size_t count = std::exchange(request.slots, {}).size();
+  const std::lock_guard lock(mutex_);
+  bytes_in_flight_ -= request.read.bytes;
+  MarkLoaded(request.window, count);
+  Admit();
+}
+
+void Fetcher::MarkLoaded(uint64_t window, size_t slots) {
+  if ((unloaded_[window] -= slots) > 0) return;
+  unloaded_.erase(window);
+  changed_.notify_all();
+}
+
+void Fetcher::Release(uint64_t bytes) {
+  const std::lock_guard lock(mutex_);
+  held_bytes_ -= bytes;
+  Admit();
+}
+
+bool Fetcher::WaitForAppetite(uint64_t samples) {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, context_.stop, [&] { return unstarted_ < samples; });
+  return !context_.stop.stop_requested();
+}
+
+bool Fetcher::WaitFor(uint64_t window) {
+  std::unique_lock lock(mutex_);
+  urgent_before_ = std::max(urgent_before_, window + 1);
+  Admit();
+  changed_.wait(lock, context_.stop, [&] { return unloaded_.empty() || unloaded_.begin()->first > window; });
+  return !context_.stop.stop_requested();
+}
+
+void Fetcher::Stop() {
+  readers_.Stop();
+  std::unique_lock lock(mutex_);
+  const auto dropped = std::exchange(waiting_, {});
+  Admit();
+  lock.unlock();
+}
+
+}  // namespace shardpack

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "shardread/error.h"
+
+namespace shardread {
+
+struct Access;
+
+// Takes one line, without its newline, on any thread. It must not throw. Unset, lines go to stderr.
+using Logger = std::function<void(const std::string&)>;
+
+// One sample's checked bytes. Copies share them, and views last as long as any copy.
+class SHARDREAD_API Sample {
+ public:
+  int64_t id() const;
+  int64_t label() const;  // In its own dataset; -1 if it has none.
+
+  // Such as "jpg", "cls" and "json".
+  std::vector<std::string> fields() const;
+  bool has(std::string_view field) const;
+  // Throws kNotFound for a field that the sample lacks.
+  std::string_view field(std::string_view field) const;
+
+ private:
+  friend Access;
+  explicit Sample(std::shared_ptr<const void> state) : state_(std::move(state)) {}
+  std::shared_ptr<const void> state_;
+};
+
+struct OpenOptions {
+  // A local folder that keeps what is read, and its limit (0: what the disk can spare).
+  // Unset, the variable SHARDPACK_CACHE decides: "FOLDER" or "FOLDER:SIZE".
+  std::string cache_folder;
+  uint64_t cache_bytes = 0;
+
+  // How long one read may take, retries included. 0: SHARDPACK_TIMEOUT, or else 300.
+  double timeout_seconds = 0;
+
+  Logger log;
+};
+
+// A packed dataset. Copies are cheap, and all calls are safe from any thread, and after a fork.
+class SHARDREAD_API Dataset {
+ public:
+  // `location` is a folder, or an http://, https:// or s3:// URL. Reads only the manifest.
+  static Dataset Open(const std::string& location, const OpenOptions& options = {});
+
+  int64_t size() const;                             // Ids run from 0 to size() - 1.
+  const std::vector<std::string>& classes() const;  // By label.
+  const std::vector<std::string>& fields() const;   // Every field name that some sample has.
+  std::string fingerprint() const;                  // Names the content.
+
+  // Reads one sample now: all of its fields, or only those named. Blocks.
+  Sample Get(int64_t id, const std::vector<std::string>& fields = {}) const;
+
+  // The sample's path below the folder that was packed. The first call for a shard blocks.
+  std::string SourcePath(int64_t id) const;
+
+ private:
+  friend Access;
+  struct State;
+  explicit Dataset(std::shared_ptr<State> state) : state_(std::move(state)) {}
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace shardread

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "shardread/dataset.h"
+
+namespace shardread {
+
+// A dataset, and how a reader draws from it. A Dataset converts to the Source that gives each sample once.
+struct Source {
+  Source(Dataset dataset) : dataset(std::move(dataset)) {}
+
+  Dataset dataset;
+
+  // A subset: the samples that are in every list that is set. Labels stay the dataset's.
+  std::optional<std::vector<int64_t>> ids;
+  std::optional<std::vector<std::string>> paths;  // Source paths, or their last parts, such as file names.
+  std::optional<std::vector<std::string>> classes;
+
+  // Gives each class the same share of the epoch, or the share in `class_weights`, by label.
+  bool balance_classes = false;
+  std::vector<double> class_weights;
+
+  // How often each sample comes in an epoch. With 2.5, half come twice and half three times.
+  double repeat = 1;
+  // Instead of `repeat`: the source's share of the epoch. Set it for all sources or for none.
+  std::optional<double> weight;
+};
+
+// How the labels of several sources become one list, which Reader::classes() gives.
+enum class LabelRule {
+  kByName,  // Classes of the same name share a label; new names take the next labels.
+  kOffset,  // Each source's classes follow those of the source before.
+  kKeep,    // Labels stay as they are.
+};
+
+}  // namespace shardread

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "reader/pipeline/row_filler.h"
+
+namespace shardpack {
+
+BatchPoolOptions PoolOptions(const ReaderSetup& setup);
+
+// Makes one rank's batches from a position on, and runs on into the epoch that is expected next.
+//
+//   dealing thread -> fetcher's I/O threads -> assembling thread -> workers -> Next
+//
+// The workers also unpack what the fetcher reads. Destruction cancels every stage.
+class Pipeline {
+ public:
+  // `setup`, `pool` (null without decoding) and `meters` must outlive it. Epochs are `stride` apart.
+  Pipeline(const ReaderSetup& setup, BatchPool* pool, Meters& meters, Position start, uint64_t stride);
+  ~Pipeline();
+
+  // The next batch, or nothing if it is not ready within `seconds`. One must be due.
+  std::optional<absl::StatusOr<BatchData>> Next(double seconds);
+
+  // After an epoch's last batch: whether the batches that follow are those of `epoch`.
+  bool ContinueWith(uint64_t epoch);
+
+ private:
+  struct Job {
+    StepPlan plan;
+    BatchData batch;
+    int unfilled = 0;
+    int failed_row = INT32_MAX;  // The lowest, so that timing does not choose the error.
+    absl::Status status;
+    bool done = false;
+  };
+
+  bool Reads(uint64_t epoch) const;
+  void RunStage(const std::function<absl::Status()>& stage);
+  absl::Status Deal(const Position& start);
+  absl::Status Assemble();
+  void FillRows(Job& job, int begin, int end, int worker);
+  void Complete(Job& job);
+
+  const ReaderSetup& setup_;
+  BatchPool* const pool_;
+  Meters& meters_;
+  const uint64_t stride_;
+  const size_t depth_;
+  std::stop_source stop_;
+  WorkerPool workers_;
+  std::vector<std::unique_ptr<RowFiller>> fillers_;  // One for each worker.
+  Fetcher fetcher_;
+
+  std::mutex mutex_;
+  std::condition_variable_any dealt_, room_, done_;
+  uint64_t current_epoch_;
+  uint64_t epochs_entered_ = 1;
+  std::deque<StepPlan> steps_;
+  std::deque<std::unique_ptr<Job>> jobs_;
+  absl::Status failure_;  // Of a stage rather than of a batch.
+  std::jthread dealing_, assembling_;
+};
+
+}  // namespace shardpack

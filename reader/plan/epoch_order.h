@@ -1,0 +1,74 @@
+// The order of one epoch (docs/order.md): a pure function, computed a window at a time.
+#pragma once
+
+#include <utility>
+#include <vector>
+
+#include "common/format/state.h"
+#include "reader/plan/lane.h"
+#include "reader/plan/population.h"
+
+namespace shardpack {
+
+// Samples in a full shuffle window.
+uint64_t WindowSamples(const Population& population, const OrderSettings& settings);
+uint64_t MeanSampleBytes(const Population& population);
+
+// How the epoch's draws are dealt to the partitions of its first stretch.
+class EpochOrder {
+ public:
+  EpochOrder(const Population& population, const OrderSettings& settings, uint64_t epoch,
+             const Stretch& first);
+
+  uint64_t samples() const { return samples_; }
+  const std::vector<Lane>& lanes() const { return lanes_; }
+
+  // The positions of a lane that a partition reads.
+  std::pair<uint64_t, uint64_t> Run(size_t lane, uint32_t partition) const {
+    return {Cut(lane, partition), Cut(lane, partition + 1)};
+  }
+
+  // Another of this epoch's samples, to stand in for `draw`, or to fill an empty batch.
+  Draw Substitute(const Draw& draw, uint32_t attempt) const;
+
+ private:
+  friend class PartitionOrder;
+
+  uint64_t Cut(size_t lane, uint32_t partition) const;
+
+  const OrderSettings settings_;
+  const uint64_t epoch_, samples_, window_;
+  const Stretch first_;
+  std::vector<Lane> lanes_;
+  std::vector<uint64_t> lane_starts_;  // With the lanes laid end to end; one more than there are lanes.
+  std::vector<uint64_t> extents_;      // For each lane, the most samples in one.
+};
+
+// The order in which one partition delivers its samples.
+class PartitionOrder {
+ public:
+  // `order` must outlive this.
+  PartitionOrder(const EpochOrder& order, uint32_t partition);
+
+  // The deliveries from position `begin` on, up to `end` or the end of begin's window.
+  std::vector<Draw> Window(uint64_t begin, uint64_t end) const;
+
+ private:
+  // The partition's run of one lane, as extents in the order of reading.
+  struct Route {
+    std::vector<uint64_t> lane_positions;
+    std::vector<uint64_t> starts = {0};  // One more than there are extents.
+  };
+
+  Route PlanRoute(size_t lane) const;
+  std::pair<uint64_t, uint64_t> WindowAround(uint64_t read_position) const;
+  std::vector<uint64_t> LaneProgress(uint64_t read_position) const;
+  std::vector<Draw> Reads(uint64_t begin, uint64_t end) const;
+
+  const EpochOrder& order_;
+  const uint32_t partition_;
+  std::vector<Route> routes_;
+  uint64_t reads_ = 0;
+};
+
+}  // namespace shardpack

@@ -1,0 +1,50 @@
+// What the plan draws from: sizes and selections, but no data.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+namespace shardpack {
+
+// For each shard, ascending positions of samples in it.
+using SampleTable = std::vector<std::vector<uint32_t>>;
+
+struct ClassWeighting {
+  std::vector<uint64_t> weights;  // By label: the class's share of the epoch. 0 if it has no member.
+  std::vector<std::vector<int32_t>> labels;  // Of each member, by shard.
+};
+
+// One dataset's part in an epoch.
+struct SourcePopulation {
+  std::vector<uint64_t> members;                    // For each shard, how many of its samples take part.
+  std::shared_ptr<const SampleTable> selection;     // Which those are; null for all.
+  std::shared_ptr<const ClassWeighting> weighting;  // Null for equal chances. Needs a selection.
+  uint64_t epoch_samples = 0;                       // May be more or fewer than the members.
+  uint64_t sample_bytes = 1;                        // The mean.
+};
+
+using Population = std::vector<SourcePopulation>;
+
+inline uint64_t EpochSamples(const Population& population) {
+  uint64_t total = 0;
+  for (const SourcePopulation& source : population) total += source.epoch_samples;
+  return total;
+}
+
+struct OrderSettings {
+  uint64_t seed = 0;
+  bool shuffle = true;
+  uint64_t window = 0;   // In samples; 0 for the default.
+  uint32_t repeats = 1;  // Deliveries of each sample that is read.
+  uint32_t nodes = 1;    // Groups of partitions that keep their shards from epoch to epoch.
+};
+
+// One delivery of one sample.
+struct Draw {
+  uint32_t source = 0, shard = 0, sample = 0;
+  uint32_t occurrence = 0;  // Tells apart the deliveries of one sample within an epoch.
+  auto operator<=>(const Draw&) const = default;
+};
+
+}  // namespace shardpack

@@ -1,0 +1,44 @@
+// Turns the sources that a user describes into the population that the plan draws from.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/dataset/stored_dataset.h"
+#include "reader/plan/population.h"
+#include "shardread/source.h"
+
+namespace shardpack {
+
+// shardread::Source, inside the library.
+struct SourceSpec {
+  std::shared_ptr<StoredDataset> dataset;
+  std::optional<std::vector<int64_t>> ids;
+  std::optional<std::vector<std::string>> paths, classes;
+  bool balance_classes = false;
+  std::vector<double> class_weights;
+  double repeat = 1;
+  std::optional<double> weight;
+};
+
+// `shard_counts`, if not empty, limits each dataset to its first shards: to what it was before an append.
+absl::StatusOr<Population> BuildPopulation(const std::vector<SourceSpec>& sources, int64_t epoch_samples,
+                                           const std::vector<uint64_t>& shard_counts = {});
+
+// Of everything in the sources but their datasets. The order of a subset's list does not count.
+uint64_t HashSampling(const std::vector<SourceSpec>& sources);
+
+struct LabelMap {
+  std::vector<std::string> classes;
+  std::vector<std::vector<int64_t>> by_source;
+
+  int64_t Map(size_t source, int32_t label) const {
+    return label == kNoLabel ? label : by_source[source][label];
+  }
+};
+
+LabelMap MergeLabels(const std::vector<SourceSpec>& sources, shardread::LabelRule rule);
+
+}  // namespace shardpack

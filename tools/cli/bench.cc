@@ -1,0 +1,154 @@
+#include <cmath>
+#include <ctime>
+#include <fstream>
+#include <thread>
+
+#include "absl/strings/str_join.h"
+#include "shardread/reader.h"
+#include "tools/cli/reader_arguments.h"
+
+namespace shardpack::cli {
+namespace {
+
+using shardread::DType;
+
+struct BenchArguments {
+  ReaderArguments reader;
+  int epochs = 1;
+  double step_ms = 0;
+  std::optional<double> target;
+  bool json = false;
+};
+
+struct EpochResult {
+  int64_t images = 0, origin_bytes = 0, cache_bytes = 0;
+  double seconds = 0, resident_bytes = 0;
+};
+
+struct Result {
+  shardread::Stats stats;
+  double seconds = 0, cpu_seconds = 0, first_batch_seconds = 0, peak_bytes = 0;
+  std::vector<EpochResult> epochs;
+};
+
+double CpuSeconds() {
+  timespec time{};
+  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
+  return time.tv_sec + time.tv_nsec / 1e9;
+}
+
+// From /proc, since getrusage's peak includes that of the process that we were forked from.
+double MemoryBytes(std::string_view key) {
+  std::ifstream status("/proc/self/status");
+  double kibibytes = 0;
+  for (std::string word; status >> word && !(word == key && status >> kibibytes);) {
+  }
+  return kibibytes * kKiB;
+}
+
+absl::StatusOr<Result> Measure(const BenchArguments& arguments) {
+  shardread::Options options = arguments.reader.options;
+  options.seed = arguments.reader.seed.value_or(0);
+  options.epochs = arguments.epochs;
+  options.warn_after_seconds = 0;
+  // Every image counts, however small the dataset.
+  options.last = options.last.value_or(shardread::Last::kExact);
+
+  Result result;
+  const double start = Now(), cpu_start = CpuSeconds();
+  ASSIGN_OR_RETURN(const std::vector<shardread::Source> sources, arguments.reader.OpenSources());
+  shardread::Reader reader(sources, options);
+  for (int epoch = 0; epoch < arguments.epochs; ++epoch) {
+    for ([[maybe_unused]] const shardread::Batch& batch : reader.Epoch(epoch)) {
+      if (result.first_batch_seconds == 0) result.first_batch_seconds = Now() - start;
+      std::this_thread::sleep_for(std::chrono::duration<double, std::milli>(arguments.step_ms));
+    }
+    const shardread::Stats before = std::exchange(result.stats, reader.stats());
+    const double seconds_before = std::exchange(result.seconds, Now() - start);
+    result.epochs.push_back({result.stats.samples - before.samples,
+                             result.stats.origin_bytes - before.origin_bytes,
+                             result.stats.cache_bytes - before.cache_bytes, result.seconds - seconds_before,
+                             MemoryBytes("VmRSS:")});
+  }
+  result.cpu_seconds = CpuSeconds() - cpu_start;
+  result.peak_bytes = MemoryBytes("VmHWM:");
+  return result;
+}
+
+absl::Status Bench(const BenchArguments& arguments) {
+  ASSIGN_OR_RETURN(const Result result, Measure(arguments));
+  const shardread::Stats& stats = result.stats;
+  const shardread::Diagnosis diagnosis = shardread::Diagnose(stats);
+  const double images = std::max<int64_t>(1, stats.samples), bytes = stats.origin_bytes + stats.cache_bytes;
+  const double cpu_per_image = result.cpu_seconds / images, target = arguments.target.value_or(0);
+
+  if (!arguments.json) {
+    Print("%s in %s on %s\n", Quantity(stats.samples, "image"), FormatDuration(result.seconds),
+          Quantity(stats.threads, "thread"));
+    Print("  %s images/s, %s/s, %.3f ms of CPU an image\n",
+          FormatCount(std::llround(stats.samples / result.seconds)), FormatSize(bytes / result.seconds),
+          1e3 * cpu_per_image);
+    Print("  first batch after %.2f s, peak memory %s, %s from storage and %s from the cache\n  %s\n",
+          result.first_batch_seconds, FormatSize(result.peak_bytes), FormatSize(stats.origin_bytes),
+          FormatSize(stats.cache_bytes), diagnosis.summary);
+    if (arguments.target) {
+      Print("  %s images/s need %.1f cores and a bandwidth of %s/s\n", FormatCount(std::llround(target)),
+            target * cpu_per_image, FormatSize(target * bytes / images));
+    }
+    return absl::OkStatus();
+  }
+  Print(
+      R"({"images_per_s": %.1f, "bytes_per_s": %.0f, "cpu_ms_per_image": %.4f, "bottleneck": "%s", "diagnosis": %s, )",
+      stats.samples / result.seconds, bytes / result.seconds, 1e3 * cpu_per_image,
+      StageName(diagnosis.bottleneck), JsonString(diagnosis.summary));
+  Print(
+      R"("images": %d, "seconds": %.4f, "first_batch_s": %.4f, "peak_memory_bytes": %.0f, "threads": %d, "streams": %d, )"
+      R"("origin_bytes": %d, "origin_requests": %d, "cache_bytes": %d, )",
+      stats.samples, result.seconds, result.first_batch_seconds, result.peak_bytes, stats.threads,
+      stats.streams, stats.origin_bytes, stats.origin_requests, stats.cache_bytes);
+  if (arguments.target) {
+    Print(R"("target": {"images_per_s": %.1f, "cores": %.3f, "bytes_per_s": %.0f}, )", target,
+          target * cpu_per_image, target * bytes / images);
+  }
+  Print(
+      "\"epochs\": [%s]}\n",
+      absl::StrJoin(result.epochs, ", ", [](std::string* out, const EpochResult& epoch) {
+        absl::StrAppendFormat(
+            out,
+            R"({"images": %d, "seconds": %.4f, "origin_bytes": %d, "cache_bytes": %d, "memory_bytes": %.0f})",
+            epoch.images, epoch.seconds, epoch.origin_bytes, epoch.cache_bytes, epoch.resident_bytes);
+      }));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Command BenchCommand() {
+  const auto arguments = std::make_shared<BenchArguments>();
+  shardread::Options& options = arguments->reader.options;
+  options.recipe = shardread::Recipe::Train();
+  options.dtype = DType::kUint8;
+  Command command{"bench", "Time the reader, start-up included, and say what limits it",
+                  "The recipe defaults to train, and --last to exact.\n\nExample: shardpack bench out/train "
+                  "--target 2000"};
+  arguments->reader.DeclareOrder(command);
+  arguments->reader.DeclareReading(command);
+  command.Add({"--epochs", "N", "How many to read (default 1)", Count(arguments->epochs, 1)});
+  command.Add({"--dtype", "TYPE", "uint8, float32, float16 or bfloat16 (default uint8)",
+               Choice<DType>(options.dtype, {{"uint8", DType::kUint8},
+                                             {"float32", DType::kFloat32},
+                                             {"float16", DType::kFloat16},
+                                             {"bfloat16", DType::kBFloat16}})});
+  command.Add({"--device", "cpu|cuda", "Where batches go (default cpu)",
+               Choice<shardread::Device>(
+                   options.device, {{"cpu", shardread::Device::kCpu}, {"cuda", shardread::Device::kCuda}})});
+  command.Add({"--step-ms", "MS", "Wait this long after each batch, like a trainer",
+               Parsed(arguments->step_ms, ParseAmount)});
+  command.Add({"--target", "IMG_PER_S", "Say how many cores and how much bandwidth this rate needs",
+               Parsed(arguments->target, ParseAmount)});
+  command.Add({"--json", "", "Print one JSON object", Switch(arguments->json)});
+  command.run = [arguments] { return Bench(*arguments); };
+  return command;
+}
+
+}  // namespace shardpack::cli

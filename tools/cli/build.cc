@@ -1,0 +1,72 @@
+#include "absl/strings/str_join.h"
+#include "packer/pack.h"
+#include "tools/cli/command.h"
+#include "tools/cli/progress_bar.h"
+
+namespace shardpack::cli {
+namespace {
+
+void PrintSummary(const PackSummary& summary, double seconds) {
+  uint64_t samples = 0;
+  for (const SplitSummary& split : summary.splits) {
+    samples += split.samples;
+    Print("%s: %s of %s in %s, %s (from %s)\n", Printable(split.folder), Quantity(split.samples, "sample"),
+          Quantity(split.classes, "class", "classes"), Quantity(split.shards, "shard"),
+          FormatSize(split.packed_bytes), FormatSize(split.source_bytes));
+    if (split.damaged == 0) continue;
+    Print("  left out %s, listed in %s\n", Quantity(split.damaged, "damaged image"),
+          Printable(JoinPath(split.folder, kSkippedName)));
+  }
+  const IgnoredFiles& ignored = summary.ignored;
+  std::vector<std::string> parts;
+  if (ignored.hidden > 0)
+    parts.push_back(Quantity(ignored.hidden, "hidden file or folder", "hidden files or folders"));
+  if (ignored.not_images > 0) {
+    parts.push_back(Quantity(ignored.not_images, "file that is no image", "files that are no images"));
+  }
+  if (ignored.outside_classes > 0)
+    parts.push_back(Quantity(ignored.outside_classes, "image") + " outside the class folders");
+  if (!parts.empty()) Print("Ignored %s\n", absl::StrJoin(parts, ", "));
+  Print("Packed in %s (%s samples/s)\n", FormatDuration(seconds), FormatCount(samples / seconds));
+}
+
+absl::Status Build(PackOptions options) {
+  const double start = Now();
+  ProgressBar bar("images");
+  options.log = [&](const std::string& line) { bar.Log(line); };
+  options.progress = [&](const PackProgress& progress) {
+    bar.Update(progress.done, progress.total, progress.bytes);
+  };
+  ASSIGN_OR_RETURN(const PackSummary summary, Pack(options));
+  bar.Erase();
+  PrintSummary(summary, Now() - start);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Command BuildCommand() {
+  const auto options = std::make_shared<PackOptions>();
+  return {"build",
+          "Shuffle an image folder into indexed WebDataset shards",
+          "SRC holds a folder for each class, or train/ and val/ that do. It is never changed.\n\n"
+          "Example: shardpack build /imagenet out/ --shard-size 1GB",
+          {{"SRC", "", "The folder of images", Text(options->source)},
+           {"OUT", "", "The folder to write the dataset to", Text(options->output)},
+           {"--shard-size", "SIZE", "The most bytes in a shard, like 500M or 1.5GiB (default 1GB)",
+            Parsed(options->shard_bytes, ParseSize)},
+           {"--seed", "N", "Of the shuffle (default 0)", Seed(options->seed)},
+           {"--compress", "zstd|none", "none writes plain tar (default zstd)",
+            Choice<Compression>(options->compression,
+                                {{"zstd", Compression::kZstd}, {"none", Compression::kNone}})},
+           {"--check", "full|header", "Check each image to its end, or only its header (default full)",
+            Choice<Check>(options->check, {{"full", Check::kFull}, {"header", Check::kHeader}})},
+           {"--strict", "", "Fail on a damaged image instead of leaving it out", Switch(options->strict)},
+           {"--overwrite", "", "Replace a dataset in OUT, once the new one is complete",
+            Switch(options->overwrite)},
+           {"--threads", "N", "That check and compress (default: all cores)",
+            Integer(options->threads, 0, 4096)}},
+          [options] { return Build(*options); }};
+}
+
+}  // namespace shardpack::cli

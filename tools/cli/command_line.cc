@@ -1,0 +1,80 @@
+#include <CLI/CLI.hpp>
+#include <cstdio>
+
+#include "common/base/log.h"
+#include "common/base/parallel.h"
+#include "shardread/error.h"
+#include "tools/cli/command.h"
+
+namespace shardpack::cli {
+namespace {
+
+constexpr int kFailure = 1, kWrongUsage = 2;
+
+void Declare(CLI::App& parser, const Argument& argument) {
+  const bool positional = argument.name[0] != '-';
+  const auto take = [&argument](const std::string& text) {
+    if (const absl::Status status = argument.take(text); !status.ok()) {
+      throw CLI::ValidationError(argument.name, Message(status));
+    }
+  };
+  if (!positional && argument.value.empty()) {
+    parser.add_flag_callback(
+        argument.name, [take] { take(""); }, argument.help);
+    return;
+  }
+  CLI::Option* option =
+      parser.add_option(argument.name, argument.help)->type_name(argument.value)->each(take);
+  option->required(positional);
+  if (!argument.repeatable) return;
+  option->take_all();
+  if (positional) option->expected(1, CLI::detail::expected_max_vector_size)->allow_extra_args();
+}
+
+int Run(const Command& command) {
+  absl::Status status = Guarded([&] {
+    try {
+      return command.run();
+    } catch (const shardread::Error& error) {
+      const bool usage = error.code() == shardread::ErrorCode::kInvalidArgument;
+      return usage ? InvalidArgument("%s", error.what()) : IoError("%s", error.what());
+    }
+  });
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+    status.Update(SystemError(errno, "write", "the results"));
+  if (status.ok()) return 0;
+  LogToStderr("error: " + Message(status));
+  return InvalidArgument.Matches(status) ? kWrongUsage : kFailure;
+}
+
+}  // namespace
+
+int RunCommandLine(const std::vector<Command>& commands, int argc, char** argv) {
+  CLI::App app("Packs image folders into shards, and checks and times how they are read.", "shardpack");
+  app.set_version_flag("--version", "shardpack " SHARDPACK_VERSION);
+  app.require_subcommand(0, 1);
+  app.get_formatter()->column_width(34);
+  for (const Command& command : commands) {
+    CLI::App* parser = app.add_subcommand(command.name, command.summary);
+    parser->footer(command.footer);
+    for (const Argument& argument : command.arguments) Declare(*parser, argument);
+  }
+  app.footer(
+      "Results go to stdout and messages to stderr. Exit status: 0 success, 1 failure, 2 wrong usage.");
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    if (error.get_exit_code() == 0) return app.exit(error);
+    const std::string name =
+        app.get_subcommands().empty() ? "" : app.get_subcommands().front()->get_name() + " ";
+    LogToStderr(absl::StrFormat("error: %s; see 'shardpack %s--help'", Printable(error.what()), name));
+    return kWrongUsage;
+  }
+  for (const Command& command : commands) {
+    if (app.got_subcommand(command.name)) return Run(command);
+  }
+  std::fputs(app.help().c_str(), stderr);
+  return kWrongUsage;
+}
+
+}  // namespace shardpack::cli

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "common/dataset/stored_dataset.h"
+#include "shardread/dataset.h"
+#include "tools/cli/command.h"
+
+namespace shardpack::cli {
+
+// Where a dataset is, and how to reach it.
+struct DatasetArguments {
+  std::string location;
+  shardread::OpenOptions open;
+
+  void Declare(Command& command, const char* help = "The dataset's folder or URL");
+  void DeclareCache(Command& command);
+
+  // Straight from its storage, with no cache.
+  absl::StatusOr<std::shared_ptr<StoredDataset>> OpenStored(const std::string& at) const;
+
+  // The splits' names, or none if `location` does not hold splits.
+  std::vector<std::string> Splits() const;
+};
+
+}  // namespace shardpack::cli

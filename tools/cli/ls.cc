@@ -1,0 +1,128 @@
+#include "absl/strings/str_join.h"
+#include "tools/cli/dataset_arguments.h"
+
+namespace shardpack::cli {
+namespace {
+
+struct LsArguments {
+  DatasetArguments dataset;
+  bool samples = false, json = false;
+};
+
+std::string JsonList(const std::vector<std::string>& texts) {
+  return "[" +
+         absl::StrJoin(texts, ", ",
+                       [](std::string* out, const std::string& text) { *out += JsonString(text); }) +
+         "]";
+}
+
+std::string SummaryLine(const Manifest& manifest) {
+  return absl::StrFormat("%s of %s in %s, %s", Quantity(manifest.samples(), "sample"),
+                         Quantity(manifest.classes.size(), "class", "classes"),
+                         Quantity(manifest.shards.size(), "shard"), FormatSize(manifest.bytes()));
+}
+
+// The members of a JSON object.
+std::string SummaryJson(const Manifest& manifest) {
+  std::vector<std::string> shards;
+  shards.reserve(manifest.shards.size());
+  for (const ShardInfo& shard : manifest.shards) {
+    shards.push_back(absl::StrFormat(R"({"name": %s, "samples": %d, "bytes": %d})", JsonString(shard.name),
+                                     shard.samples, shard.bytes));
+  }
+  return absl::StrFormat(
+      R"("samples": %d, "bytes": %d, "fingerprint": "%016x", "fields": %s, "classes": %s, "shards": [%s])",
+      manifest.samples(), manifest.bytes(), manifest.Fingerprint(), JsonList(manifest.fields),
+      JsonList(manifest.classes), absl::StrJoin(shards, ", "));
+}
+
+void ListDataset(const StoredDataset& dataset, bool json) {
+  const Manifest& manifest = dataset.manifest();
+  if (json) return Print("{%s}\n", SummaryJson(manifest));
+  Print("%s: %s\nfields: %s\nfingerprint: %016x\n\n%-24s %12s %10s\n", dataset.storage().Describe(""),
+        SummaryLine(manifest), Printable(absl::StrJoin(manifest.fields, ", ")), manifest.Fingerprint(),
+        "shard", "samples", "size");
+  for (const ShardInfo& shard : manifest.shards) {
+    Print("%-24s %12s %10s\n", Printable(shard.name), FormatCount(shard.samples), FormatSize(shard.bytes));
+  }
+}
+
+absl::Status ListSamples(StoredDataset& dataset, size_t shard, bool json) {
+  const Manifest& manifest = dataset.manifest();
+  ASSIGN_OR_RETURN(const std::vector<int32_t> labels, dataset.Labels(shard));
+  ASSIGN_OR_RETURN(const std::vector<std::string> sources, dataset.Sources(shard));
+  const std::string& name = manifest.shards[shard].name;
+  for (size_t i = 0; i < sources.size(); ++i) {
+    const uint64_t id = dataset.first_id(shard) + i;
+    const bool labelled = labels[i] != kNoLabel;
+    if (json) {
+      Print("{\"id\": %d, \"source\": %s, \"label\": %d, \"class\": %s, \"shard\": %s}\n", id,
+            JsonString(sources[i]), labels[i], labelled ? JsonString(manifest.classes[labels[i]]) : "null",
+            JsonString(name));
+    } else {
+      Print("%d\t%d\t%s\t%s\t%s\n", id, labels[i], labelled ? Printable(manifest.classes[labels[i]]) : "-",
+            Printable(name), Printable(sources[i]));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ListSplits(const LsArguments& arguments, const std::vector<std::string>& splits) {
+  std::vector<std::string> objects;
+  for (const std::string& split : splits) {
+    ASSIGN_OR_RETURN(const auto dataset,
+                     arguments.dataset.OpenStored(JoinPath(arguments.dataset.location, split)));
+    objects.push_back(
+        absl::StrFormat(R"({"name": %s, %s})", JsonString(split), SummaryJson(dataset->manifest())));
+    if (!arguments.json) Print("%s: %s\n", dataset->storage().Describe(""), SummaryLine(dataset->manifest()));
+  }
+  if (arguments.json) Print("{\"splits\": [%s]}\n", absl::StrJoin(objects, ", "));
+  return absl::OkStatus();
+}
+
+absl::Status ListShard(const LsArguments& arguments) {
+  const std::string& location = arguments.dataset.location;
+  const size_t slash = location.rfind('/');
+  const std::string name = location.substr(slash + 1);
+  ASSIGN_OR_RETURN(const auto dataset, arguments.dataset.OpenStored(
+                                           slash == std::string::npos ? "." : location.substr(0, slash + 1)));
+  for (size_t shard = 0; shard < dataset->manifest().shards.size(); ++shard) {
+    if (name == dataset->manifest().shards[shard].name || name == IndexName(shard))
+      return ListSamples(*dataset, shard, arguments.json);
+  }
+  return NotFound("%s has no shard %s; 'shardpack ls' on the folder lists its shards",
+                  dataset->storage().Describe(""), Printable(name));
+}
+
+absl::Status List(const LsArguments& arguments) {
+  const std::string& location = arguments.dataset.location;
+  const auto dataset = arguments.dataset.OpenStored(location);
+  if (NotFound.Matches(dataset.status())) {
+    if (location.ends_with(".tar") || location.ends_with(".tar.zst") || location.ends_with(".idx"))
+      return ListShard(arguments);
+    if (const auto splits = arguments.dataset.Splits(); !splits.empty() && !arguments.samples)
+      return ListSplits(arguments, splits);
+  }
+  RETURN_IF_ERROR(dataset.status());
+  if (!arguments.samples) ListDataset(**dataset, arguments.json);
+  for (size_t shard = 0; arguments.samples && shard < (*dataset)->manifest().shards.size(); ++shard) {
+    RETURN_IF_ERROR(ListSamples(**dataset, shard, arguments.json));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Command LsCommand() {
+  const auto arguments = std::make_shared<LsArguments>();
+  Command command{"ls", "List a dataset's shards or samples, or a folder's splits",
+                  "A sample's line holds its id, label, class, shard and source path, between tabs.\n\n"
+                  "Example: shardpack ls out/train --samples --json"};
+  arguments->dataset.Declare(command, "The folder or URL of a dataset or of its splits, or one shard");
+  command.Add({"--samples", "", "A line for each sample", Switch(arguments->samples)});
+  command.Add({"--json", "", "One JSON object, or one for each sample", Switch(arguments->json)});
+  command.run = [arguments] { return List(*arguments); };
+  return command;
+}
+
+}  // namespace shardpack::cli

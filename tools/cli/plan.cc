@@ -1,0 +1,102 @@
+#include <map>
+
+#include "absl/strings/str_join.h"
+#include "reader/setup/position.h"
+#include "tools/cli/reader_arguments.h"
+
+namespace shardpack::cli {
+namespace {
+
+struct PlanArguments {
+  ReaderArguments reader;
+  int epoch = 0;
+  bool json = false;
+};
+
+struct ShardShare {
+  std::string name;
+  uint64_t samples = 0;
+  bool whole = false;
+};
+
+std::vector<ShardShare> SharesOf(const ReaderSetup& setup, const EpochOrder& order, int rank) {
+  std::vector<ShardShare> shares;
+  for (size_t lane = 0; lane < order.lanes().size(); ++lane) {
+    std::map<uint32_t, uint64_t> samples;
+    uint64_t position = order.Run(lane, rank * setup.own_partitions()).first;
+    const uint64_t end = order.Run(lane, (rank + 1) * setup.own_partitions() - 1).second;
+    for (uint64_t stop = 0; position < end; position = stop) {
+      stop = std::min(end, order.lanes()[lane].PieceEnd(position));
+      samples[order.lanes()[lane].At(position).shard] += stop - position;
+    }
+    const StoredDataset& dataset = *setup.sources[lane].dataset;
+    for (const auto& [shard, count] : samples) {
+      const ShardInfo& info = dataset.manifest().shards[shard];
+      shares.push_back({setup.sources.size() > 1 ? dataset.DescribeShard(shard) : info.name, count,
+                        count == info.samples});
+    }
+  }
+  return shares;
+}
+
+absl::Status Plan(const PlanArguments& arguments) {
+  shardread::Options options = arguments.reader.options;
+  if (!options.world_size) return InvalidArgument("--world-size is required; see 'shardpack plan --help'");
+  const int only_rank = options.rank.value_or(-1);
+  options.rank = options.rank.value_or(0);
+  options.seed = arguments.reader.seed.value_or(0);
+  ASSIGN_OR_RETURN(std::vector<SourceSpec> sources, arguments.reader.OpenSourceSpecs());
+  ASSIGN_OR_RETURN(const ReaderSetup setup, ReaderSetup::Make(std::move(sources), options));
+  const Position position = Position::Start(setup, arguments.epoch);
+  const EpochOrder order = position.Order(setup);
+  const uint64_t steps = position.end_step();
+
+  if (arguments.json) {
+    Print(R"({"epoch": %d, "samples": %d, "steps": %d, "ranks": [)", arguments.epoch, order.samples(), steps);
+  } else {
+    Print("epoch %d: %s, %s, %s of %d on each (last %s)\n", arguments.epoch,
+          Quantity(order.samples(), "sample"), Quantity(*options.world_size, "rank"), Quantity(steps, "step"),
+          options.batch_size, LastName(setup.last));
+  }
+  const int first = std::max(only_rank, 0), end = only_rank < 0 ? *options.world_size : only_rank + 1;
+  for (int rank = first; rank < end; ++rank) {
+    uint64_t samples = 0;
+    for (uint32_t i = 0; i < setup.own_partitions(); ++i) {
+      samples += position.schedule().Delivered(rank * setup.own_partitions() + i, steps);
+    }
+    std::vector<std::string> shards;
+    for (const ShardShare& share : SharesOf(setup, order, rank)) {
+      shards.push_back(arguments.json ? absl::StrFormat(R"({"name": %s, "samples": %d})",
+                                                        JsonString(share.name), share.samples)
+                       : share.whole  ? Printable(share.name)
+                                      : absl::StrFormat("%s (%s)", Printable(share.name),
+                                                        Quantity(share.samples, "sample")));
+    }
+    if (arguments.json) {
+      Print(R"(%s{"rank": %d, "samples": %d, "steps": %d, "shards": [%s]})", rank == first ? "" : ", ", rank,
+            samples, steps, absl::StrJoin(shards, ", "));
+    } else {
+      Print("rank %d: %s, %s: %s\n", rank, Quantity(samples, "sample"), Quantity(steps, "step"),
+            shards.empty() ? "no shard" : absl::StrJoin(shards, ", "));
+    }
+  }
+  if (arguments.json) Print("]}\n");
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Command PlanCommand() {
+  const auto arguments = std::make_shared<PlanArguments>();
+  Command command{"plan", "Show each rank's shards, samples and steps, without reading the data",
+                  "A shard that a rank reads only in part is shown with its number of samples.\n\n"
+                  "Example: shardpack plan out/train --world-size 8 --batch-size 256"};
+  arguments->reader.DeclareOrder(command);
+  command.Add({"--epoch", "E", "The epoch to plan (default 0)", Count(arguments->epoch)});
+  command.Add({"--rank", "R", "Show only this rank", Count(arguments->reader.options.rank)});
+  command.Add({"--json", "", "Print one JSON object", Switch(arguments->json)});
+  command.run = [arguments] { return Plan(*arguments); };
+  return command;
+}
+
+}  // namespace shardpack::cli

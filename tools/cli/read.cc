@@ -1,0 +1,121 @@
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "absl/strings/str_join.h"
+#include "common/base/descriptor.h"
+#include "common/base/hash.h"
+#include "packer/output_files.h"
+#include "reader/plan/schedule.h"
+#include "shardread/reader.h"
+#include "tools/cli/reader_arguments.h"
+
+namespace shardpack::cli {
+namespace {
+
+struct ReadArguments {
+  ReaderArguments reader;
+  std::optional<int64_t> epoch, stop_after;
+  std::optional<std::string> save_state, resume;
+};
+
+template <typename T>
+std::string JsonList(const std::vector<T>& values, int count) {
+  return "[" + absl::StrJoin(values.begin(), values.begin() + count, ", ") + "]";
+}
+
+void PrintBatch(const shardread::Batch& batch, bool mixed) {
+  const int valid = batch.valid();
+  Print(R"({"step": %d, "ids": %s, "labels": %s)", batch.step(), JsonList(batch.ids(), valid),
+        JsonList(batch.labels(), valid));
+  if (mixed) Print(R"(, "sources": %s)", JsonList(batch.sources(), valid));
+  if (batch.images() != nullptr) {
+    const auto shape = batch.shape();
+    const size_t bytes = valid * shape[1] * shape[2] * shape[3];
+    Print(R"(, "pixels": "%016x")", Hash({static_cast<const char*>(batch.images()), bytes}));
+  }
+  std::vector<int64_t> bad_ids;
+  for (const shardread::BadSample& bad : batch.bad_samples()) bad_ids.push_back(bad.id);
+  if (!bad_ids.empty()) Print(R"(, "replaced": %s)", JsonList(bad_ids, bad_ids.size()));
+  Print("}\n");
+}
+
+// By a rename, so that a kill leaves the old state or the new, and ranks may all name one file.
+absl::Status SaveState(const std::string& path, const shardread::Reader& reader) {
+  const std::string state = reader.SaveState() + "\n";
+  std::error_code error;
+  if (const auto kind = std::filesystem::symlink_status(path, error);
+      exists(kind) && !is_regular_file(kind)) {
+    std::FILE* file = std::fopen(path.c_str(), "w");
+    const bool written = file != nullptr && std::fputs(state.c_str(), file) >= 0;
+    return file != nullptr && std::fclose(file) == 0 && written ? absl::OkStatus()
+                                                                : SystemError(errno, "write", path);
+  }
+  const std::string temporary = absl::StrFormat("%s.%d-%d.tmp", path, reader.rank(), getpid());
+  absl::Status status = WriteSyncedFile(temporary, state);
+  if (status.ok()) status = Rename(temporary, path);
+  if (!status.ok()) RemoveFile(temporary).IgnoreError();
+  return status;
+}
+
+absl::Status Read(const ReadArguments& arguments) {
+  shardread::Options options = arguments.reader.options;
+  options.dtype = shardread::DType::kUint8;
+  options.layout = shardread::Layout::kNHWC;
+  options.seed = arguments.reader.seed.value_or(0);
+  int64_t epoch = arguments.epoch.value_or(0);
+  std::string state;
+  if (arguments.resume) {
+    ASSIGN_OR_RETURN(state, ReadFile(*arguments.resume, 2 * kMiB));
+    const absl::StatusOr<SavedState> saved = ParseState(state);
+    RETURN_IF_ERROR(Annotate(saved.status(), Printable(*arguments.resume) + ": "));
+    epoch = arguments.epoch.value_or(saved->epoch);
+    options.seed = arguments.reader.seed.value_or(saved->seed);
+    if (!options.shuffle) options.shuffle = saved->shuffle;
+    if (!options.last) options.last = LastFromName(saved->last);
+  }
+  options.epochs = epoch + (epoch < INT64_MAX);
+
+  ASSIGN_OR_RETURN(const std::vector<shardread::Source> sources, arguments.reader.OpenSources());
+  shardread::Reader reader(sources, options);
+  if (arguments.resume) {
+    try {
+      reader.LoadState(state);
+    } catch (const shardread::Error& error) {
+      return Mismatch("%s: %s", Printable(*arguments.resume), error.what());
+    }
+  }
+  shardread::Batches batches = reader.Epoch(epoch);
+  for (int64_t steps = 0; steps != arguments.stop_after; ++steps) {
+    const std::optional<shardread::Batch> batch = batches.Next();
+    if (!batch) break;
+    PrintBatch(*batch, sources.size() > 1);
+    // Whole lines, for ranks that share a pipe; and a state must never count a batch that was not printed.
+    if (std::fflush(stdout) != 0) return SystemError(errno, "write", "the batches");
+  }
+  return arguments.save_state ? SaveState(*arguments.save_state, reader) : absl::OkStatus();
+}
+
+}  // namespace
+
+Command ReadCommand() {
+  const auto arguments = std::make_shared<ReadArguments>();
+  Command command{
+      "read", "Stream and check one rank's epoch, as a trainer would",
+      "Prints a line of JSON for each batch: step, ids and labels; also a hash of the pixels with a recipe.\n"
+      "With --resume, the epoch, seed, shuffle and --last default to the state's.\n\n"
+      "Example: shardpack read out/train --rank 0 --world-size 8 --stop-after 10 --save-state state.json"};
+  arguments->reader.DeclareOrder(command);
+  arguments->reader.DeclareReading(command);
+  command.Add(
+      {"--epoch", "E", "The epoch to read (default 0)", Integer(arguments->epoch, int64_t{0}, INT64_MAX)});
+  command.Add({"--stop-after", "STEPS", "Stop after this many steps of this run",
+               Integer(arguments->stop_after, int64_t{0}, INT64_MAX)});
+  command.Add({"--save-state", "FILE", "Save the position at the end", Text(arguments->save_state)});
+  command.Add({"--resume", "FILE", "Go on from a saved position, on any world size and batch size",
+               Text(arguments->resume)});
+  command.run = [arguments] { return Read(*arguments); };
+  return command;
+}
+
+}  // namespace shardpack::cli

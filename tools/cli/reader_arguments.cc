@@ -1,0 +1,143 @@
+#include "tools/cli/reader_arguments.h"
+
+#include "absl/strings/str_split.h"
+#include "common/base/descriptor.h"
+#include "common/base/text_file.h"
+#include "common/format/state.h"
+
+namespace shardpack::cli {
+namespace {
+
+using shardread::LabelRule;
+using shardread::Last;
+using shardread::Recipe;
+
+absl::StatusOr<std::vector<std::string>> ParseNames(const std::string& list) {
+  std::vector<std::string> names = absl::StrSplit(list, ',');
+  for (std::string& name : names) name = std::string(Trim(name));
+  return names;
+}
+
+absl::StatusOr<std::vector<double>> ParseAmounts(const std::string& list) {
+  std::vector<double> amounts;
+  for (const std::string& text : std::vector<std::string>(absl::StrSplit(list, ','))) {
+    ASSIGN_OR_RETURN(amounts.emplace_back(), ParseAmount(text));
+  }
+  return amounts;
+}
+
+absl::StatusOr<std::vector<int64_t>> ReadIds(const std::string& path) {
+  ASSIGN_OR_RETURN(const std::vector<TextLine> lines, ReadListFile(path));
+  std::vector<int64_t> ids;
+  for (const TextLine& line : lines) {
+    const std::optional<int64_t> id = ParseInteger<int64_t>(line.text);
+    if (!id && &line == lines.data() && AsciiLower(line.text) == "id") continue;
+    if (!id) {
+      return InvalidArgument("%s, line %d: '%s' is not an id; give one whole number on each line",
+                             Printable(path), line.number, Printable(line.text.substr(0, 80)));
+    }
+    ids.push_back(*id);
+  }
+  return ids;
+}
+
+// Fills in a shardread::Source or a SourceSpec, whose members are alike.
+template <typename Source>
+absl::Status Describe(const ReaderArguments& arguments, size_t number, Source& source) {
+  const size_t count = arguments.mixed.size() + 1;
+  for (const auto& [flag, values] :
+       {std::pair("--weights", &arguments.weights), {"--source-repeats", &arguments.source_repeats}}) {
+    if (values->empty() || values->size() == count) continue;
+    return InvalidArgument("%s has %s for %s; give one for each", flag, Quantity(values->size(), "number"),
+                           Quantity(count, "dataset"));
+  }
+  if (!arguments.weights.empty()) source.weight = arguments.weights[number];
+  if (!arguments.source_repeats.empty()) source.repeat = arguments.source_repeats[number];
+  source.balance_classes = arguments.balance_classes;
+  if (number > 0) return absl::OkStatus();
+
+  source.classes = arguments.classes;
+  source.class_weights = arguments.class_weights;
+  if (arguments.ids_file) {
+    ASSIGN_OR_RETURN(source.ids, ReadIds(*arguments.ids_file));
+  }
+  if (arguments.paths_file) {
+    ASSIGN_OR_RETURN(std::vector<TextLine> lines, ReadListFile(*arguments.paths_file));
+    source.paths.emplace();
+    for (TextLine& line : lines) source.paths->push_back(std::move(line.text));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void ReaderArguments::DeclareOrder(Command& command) {
+  dataset.Declare(command);
+  const std::vector<Argument> arguments = {
+      {"--world-size", "W", "The number of ranks", Integer(options.world_size, 1, int{kMaxPartitions})},
+      {"--batch-size", "B", "Of each rank (default 256)", Integer(options.batch_size, 1, int{kMaxBatchSize})},
+      {"--seed", "N", "Of the order and the augmentation; the same on all ranks (default 0)", Seed(seed)},
+      {"--last", "exact|drop|pad", "How an epoch ends (default exact, or drop with --recipe train)",
+       Choice<Last>(options.last, {{"exact", Last::kExact}, {"drop", Last::kDrop}, {"pad", Last::kPad}})},
+      {"--no-shuffle", "", "Read in the order of the ids, as for evaluation", Switch(options.shuffle, false)},
+      {"--shuffle-window", "N", "Samples permuted together (default: about 235 MB of them)",
+       Count(options.shuffle_window)},
+      {"--partitions", "P", "Keep the global batches the same for every world size that divides P",
+       Count(options.partitions, 1)},
+      {"--nodes", "K", "Keep each shard on one of K nodes in every epoch", Count(options.nodes, 1)},
+      {"--repeats", "K", "Deliver each sample that is read K times, in different batches",
+       Count(options.repeats, 1)},
+      {"--epoch-samples", "N", "The length of an epoch, over all ranks",
+       Integer(options.epoch_samples, int64_t{1}, int64_t{kMaxSamples})},
+      {"--only-ids", "FILE", "Only these samples of DATASET, one id on each line", Text(ids_file)},
+      {"--only-paths", "FILE", "Only these samples of DATASET, one source path or file name on each line",
+       Text(paths_file)},
+      {"--only-classes", "A,B,...", "Only these classes of DATASET", Parsed(classes, ParseNames)},
+      {"--balance-classes", "", "Give each class of a dataset the same share of the epoch",
+       Switch(balance_classes)},
+      {"--class-weights", "W,W,...", "The share of each class of DATASET, by label",
+       Parsed(class_weights, ParseAmounts)},
+      {"--mix", "DATASET", "Mix in another dataset; may be repeated", Texts(mixed), true},
+      {"--weights", "W,W,...", "Each dataset's share of the epoch", Parsed(weights, ParseAmounts)},
+      {"--source-repeats", "R,R,...", "How often each dataset comes in an epoch (default 1)",
+       Parsed(source_repeats, ParseAmounts)},
+      {"--label-rule", "name|offset|keep", "How mixed datasets' labels join (default name)",
+       Choice<LabelRule>(
+           options.labels,
+           {{"name", LabelRule::kByName}, {"offset", LabelRule::kOffset}, {"keep", LabelRule::kKeep}})}};
+  for (const Argument& argument : arguments) command.Add(argument);
+}
+
+void ReaderArguments::DeclareReading(Command& command) {
+  command.Add(
+      {"--rank", "R", "With --world-size (default: from the launcher, or 0 of 1)", Count(options.rank)});
+  command.Add(
+      {"--recipe", "none|train|eval", "Leave raw, crop at random and flip, or crop the centre, to 224",
+       Choice<Recipe>(options.recipe,
+                      {{"none", Recipe::None()}, {"train", Recipe::Train()}, {"eval", Recipe::Eval()}})});
+  command.Add(
+      {"--threads", "N", "That decode (default: this rank's share of the cores)", Count(options.threads)});
+  command.Add({"--max-bad-samples", "N", "Replace up to N damaged samples instead of failing",
+               Count(options.max_bad_samples)});
+  dataset.DeclareCache(command);
+}
+
+absl::StatusOr<std::vector<shardread::Source>> ReaderArguments::OpenSources() const {
+  std::vector<shardread::Source> sources;
+  for (size_t i = 0; i <= mixed.size(); ++i) {
+    sources.emplace_back(shardread::Dataset::Open(i == 0 ? dataset.location : mixed[i - 1], dataset.open));
+    RETURN_IF_ERROR(Describe(*this, i, sources.back()));
+  }
+  return sources;
+}
+
+absl::StatusOr<std::vector<SourceSpec>> ReaderArguments::OpenSourceSpecs() const {
+  std::vector<SourceSpec> sources(mixed.size() + 1);
+  for (size_t i = 0; i < sources.size(); ++i) {
+    ASSIGN_OR_RETURN(sources[i].dataset, dataset.OpenStored(i == 0 ? dataset.location : mixed[i - 1]));
+    RETURN_IF_ERROR(Describe(*this, i, sources[i]));
+  }
+  return sources;
+}
+
+}  // namespace shardpack::cli

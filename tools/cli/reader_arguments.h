@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "reader/setup/sampling.h"
+#include "shardread/options.h"
+#include "tools/cli/dataset_arguments.h"
+
+namespace shardpack::cli {
+
+// The options that `plan`, `read` and `bench` share.
+struct ReaderArguments {
+  DatasetArguments dataset;
+  shardread::Options options;
+  // Kept apart from `options`, since a saved state gives those that were left out.
+  std::optional<uint64_t> seed;
+
+  // Declares the dataset, and the options that shape the order.
+  void DeclareOrder(Command& command);
+  // Declares those that only matter when data is read.
+  void DeclareReading(Command& command);
+
+  // The sources, for the library or for the plan alone.
+  absl::StatusOr<std::vector<shardread::Source>> OpenSources() const;
+  absl::StatusOr<std::vector<SourceSpec>> OpenSourceSpecs() const;
+
+  std::vector<std::string> mixed;
+  std::optional<std::string> ids_file, paths_file;
+  std::optional<std::vector<std::string>> classes;
+  bool balance_classes = false;
+  std::vector<double> class_weights, weights, source_repeats;
+};
+
+}  // namespace shardpack::cli

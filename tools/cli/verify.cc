@@ -1,0 +1,131 @@
+#include <mutex>
+
+#include "common/base/cores.h"
+#include "common/base/parallel.h"
+#include "common/format/frames.h"
+#include "tools/cli/dataset_arguments.h"
+#include "tools/cli/progress_bar.h"
+
+namespace shardpack::cli {
+namespace {
+
+constexpr uint64_t kReadBytes = 16 * kMiB;
+constexpr size_t kFaultsShownForAShard = 10;
+
+// Names the samples that lie in a frame.
+std::string SamplesIn(const StoredDataset& dataset, size_t shard, const ShardIndex& index, uint32_t frame) {
+  const auto first_where = [&](auto condition) {
+    uint32_t low = 0;
+    for (uint32_t high = index.samples(); low < high;) {
+      const uint32_t middle = low + (high - low) / 2;
+      condition(index.Members(middle)) ? high = middle : low = middle + 1;
+    }
+    return dataset.first_id(shard) + low;
+  };
+  const uint64_t begin = first_where([&](const auto& members) { return members.back().frame >= frame; });
+  const uint64_t end = first_where([&](const auto& members) { return members.front().frame > frame; });
+  if (begin >= end) return "no sample is lost";
+  return end - begin == 1 ? absl::StrFormat("sample %d", begin)
+                          : absl::StrFormat("samples %d to %d", begin, end - 1);
+}
+
+// Damage goes to `faults`. The result is a failure that keeps the check from going on in this shard.
+absl::Status VerifyShard(StoredDataset& dataset, size_t shard, std::vector<std::string>& faults,
+                         const std::function<void(uint64_t)>& advance) {
+  RETURN_IF_ERROR(dataset.CheckIndex(shard));
+  RETURN_IF_ERROR(dataset.Sources(shard).status());
+  RETURN_IF_ERROR(dataset.Images(shard).status());
+  ASSIGN_OR_RETURN(const auto index, dataset.Index(shard));
+  const std::vector<Frame>& frames = index->frames();
+  const auto report = [&](const absl::Status& fault, uint32_t frame) {
+    faults.push_back(absl::StrFormat("%s is damaged: %s (%s)", dataset.DescribeShard(shard), fault.message(),
+                                     SamplesIn(dataset, shard, *index, frame)));
+  };
+  FrameDecoder decoder;
+  const ReadBuffer usual = NewReadBuffer(kReadBytes);
+  for (FrameRun run; run.end < frames.size(); run.first = run.end) {
+    const uint64_t start = frames[run.end++].offset;
+    while (run.end < frames.size() && frames[run.end].end() - start <= kReadBytes) ++run.end;
+    const uint64_t size = frames[run.end - 1].end() - start;
+    const ReadBuffer buffer = size <= kReadBytes ? usual : NewReadBuffer(size);
+    ASSIGN_OR_RETURN(const ReadResult read, dataset.ReadFrames(shard, *index, run, buffer, {}));
+    for (uint32_t i = run.first; i < run.end && frames[i].end() - start <= read.bytes; ++i) {
+      const auto tar = decoder.Open(frames[i], {buffer.get() + (frames[i].offset - start), frames[i].bytes},
+                                    dataset.manifest().shards[shard].compression());
+      if (!tar.ok()) report(tar.status(), i);
+    }
+    advance(size);
+    if (read.bytes < size || run.end == frames.size()) {
+      return Annotate(dataset.CheckShardSize(shard, read.file_bytes),
+                      dataset.DescribeShard(shard) + " is damaged: ");
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status VerifyDataset(StoredDataset& dataset) {
+  const Manifest& manifest = dataset.manifest();
+  const uint64_t total = manifest.bytes();
+  std::mutex mutex;
+  ProgressBar bar("MB");
+  uint64_t done = 0, damaged = 0;
+  const auto advance = [&](uint64_t bytes) {
+    const std::lock_guard lock(mutex);
+    done += bytes;
+    if (done < total) bar.Update(done / 1'000'000, total / 1'000'000 + 1, done);
+  };
+  RETURN_IF_ERROR(ParallelFor(manifest.shards.size(), std::clamp(UsableCores(), 4, 8), [&](size_t shard) {
+    std::vector<std::string> faults;
+    const absl::Status status = VerifyShard(dataset, shard, faults, advance);
+    if (faults.size() > kFaultsShownForAShard) {
+      faults[kFaultsShownForAShard] =
+          absl::StrFormat("%s has %s", dataset.DescribeShard(shard),
+                          Quantity(faults.size() - kFaultsShownForAShard, "more damaged frame"));
+      faults.resize(kFaultsShownForAShard + 1);
+    }
+    const bool is_damage = Damaged.Matches(status) || NotFound.Matches(status);
+    if (is_damage) faults.push_back(Message(status));
+    const std::lock_guard lock(mutex);
+    for (const std::string& fault : faults) bar.Log(fault);
+    damaged += !faults.empty();
+    return is_damage ? absl::OkStatus() : status;
+  }));
+  bar.Erase();
+  if (damaged > 0) {
+    return Damaged("%s has damage in %d of its %s; restore the files above from a copy, or pack again",
+                   dataset.storage().Describe(""), damaged, Quantity(manifest.shards.size(), "shard"));
+  }
+  Print("%s: OK, %s in %s, %s\n", dataset.storage().Describe(""), Quantity(manifest.samples(), "sample"),
+        Quantity(manifest.shards.size(), "shard"), FormatSize(total));
+  return absl::OkStatus();
+}
+
+absl::Status Verify(const DatasetArguments& arguments) {
+  const auto dataset = arguments.OpenStored(arguments.location);
+  if (dataset.ok()) return VerifyDataset(**dataset);
+  const std::vector<std::string> splits =
+      NotFound.Matches(dataset.status()) ? arguments.Splits() : std::vector<std::string>();
+  if (splits.empty()) return dataset.status();
+  absl::Status last_failure;
+  for (const std::string& split : splits) {
+    const auto part = arguments.OpenStored(JoinPath(arguments.location, split));
+    const absl::Status status = part.ok() ? VerifyDataset(**part) : part.status();
+    if (status.ok()) continue;
+    if (!last_failure.ok()) LogToStderr("error: " + Message(last_failure));
+    last_failure = status;
+  }
+  return last_failure;
+}
+
+}  // namespace
+
+Command VerifyCommand() {
+  const auto arguments = std::make_shared<DatasetArguments>();
+  Command command{"verify", "Check every byte of a dataset, and say where any damage is",
+                  "It reads the storage itself, never a cache.\n\nExample: shardpack verify out/"};
+  arguments->Declare(command, "The folder or URL of a dataset or of its splits");
+  command.run = [arguments] { return Verify(*arguments); };
+  return command;
+}
+
+}  // namespace shardpack::cli
