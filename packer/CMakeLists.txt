@@ -1,5 +1,5 @@
-find_package(LibArchive REQUIRED)
+add_subdirectory(source)
+add_subdirectory(tar)
 shardpack_library(packer
-  SOURCES catalog.cc destination.cc frame_stream.cc image_folder.cc listing.cc output_files.cc pack.cc
-          sample_maker.cc sample_stream.cc shard_writer.cc tar_writer.cc
-  LINK shardpack_format shardpack_image absl::cleanup LibArchive::LibArchive)
+  SOURCES destination.cc frame_stream.cc output_files.cc pack.cc shard_writer.cc
+  LINK shardpack_source absl::cleanup)

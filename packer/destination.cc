@@ -7,8 +7,8 @@
 
 #include "common/base/text.h"
 #include "common/base/units.h"
-#include "packer/listing.h"
 #include "packer/output_files.h"
+#include "packer/source/listing.h"
 
 namespace shardpack {
 namespace {
@@ -58,7 +58,7 @@ absl::StatusOr<std::unique_ptr<Destination>> Destination::Open(const PackOptions
     return InvalidArgument(
         "the output must be a local folder; pack there, and then copy the folder to a server");
   }
-  RETURN_IF_ERROR(CheckApart(options.source, folder));
+  for (const std::string& root : options.source.roots) RETURN_IF_ERROR(CheckApart(root, folder));
   RETURN_IF_ERROR(MakeFolders(folder));
   Descriptor lock = Descriptor::Open(folder, O_RDONLY | O_DIRECTORY);
   if (!lock) return SystemError(errno, "open", folder);

@@ -6,7 +6,7 @@
 
 #include "common/base/worker_pool.h"
 #include "packer/shard_writer.h"
-#include "packer/tar_writer.h"
+#include "packer/tar/tar_writer.h"
 
 namespace shardpack {
 

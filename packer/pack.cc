@@ -5,9 +5,8 @@
 #include "common/base/text.h"
 #include "packer/destination.h"
 #include "packer/frame_stream.h"
-#include "packer/image_folder.h"
-#include "packer/listing.h"
-#include "packer/sample_stream.h"
+#include "packer/source/sample_maker.h"
+#include "packer/source/source.h"
 
 namespace shardpack {
 namespace {
@@ -17,9 +16,10 @@ class SkipList {
  public:
   SkipList(const PackOptions& options, std::string path) : options_(options), path_(std::move(path)) {}
 
-  absl::Status Add(std::string_view source, const absl::Status& fault) {
+  absl::Status Add(const SampleStream::Item& item) {
+    const absl::Status& fault = item.sample.status();
     if (!Damaged.Matches(fault) && !Unsupported.Matches(fault)) return fault;
-    const std::string shown = Printable(JoinPath(options_.source, source));
+    const std::string& shown = item.shown;
     if (options_.strict)
       return Annotate(fault, shown + ": ", "; mend or remove it, or pack without --strict");
     options_.log(absl::StrFormat("leaving out %s: %s", shown, fault.message()));
@@ -27,7 +27,7 @@ class SkipList {
       ASSIGN_OR_RETURN(file_, OutputFile::Create(path_));
     }
     return file_->Append(
-        absl::StrFormat("{%s, \"reason\": %s}\n", SourceAsJson(source), JsonString(Message(fault))));
+        absl::StrFormat("{%s, \"reason\": %s}\n", SourceAsJson(item.source), JsonString(Message(fault))));
   }
 
   absl::Status Finish() { return file_ ? file_->Finish() : absl::OkStatus(); }
@@ -38,26 +38,26 @@ class SkipList {
   std::optional<OutputFile> file_;
 };
 
-absl::StatusOr<SplitSummary> PackSplit(const PackOptions& options, const Split& split,
+absl::StatusOr<SplitSummary> PackSplit(const PackOptions& options, const SplitSource& split,
                                        const std::vector<std::string>& classes, const std::string& staging,
                                        PackProgress& progress) {
   const int threads = options.threads > 0 ? options.threads : UsableCores();
   ASSIGN_OR_RETURN(ShardWriter writer, ShardWriter::Make(staging, options.shard_bytes, options.compression));
   WorkerPool workers(threads, "shardpack-work");
-  SampleStream samples(options, split.catalog, classes, workers, threads);
+  const std::unique_ptr<SampleStream> samples = split.Stream(0, split.size(), workers, threads);
   FrameStream frames(writer, options.compression, workers, threads);
   const absl::Cleanup stop_workers = [&] { workers.Stop(); };
 
-  SplitSummary summary{.folder = JoinPath(options.output, split.name), .classes = classes.size()};
+  SplitSummary summary{.folder = JoinPath(options.output, split.name()), .classes = classes.size()};
   SkipList skipped(options, JoinPath(staging, kSkippedName));
-  for (size_t i = 0; i < split.catalog.size(); ++i) {
-    SampleStream::Item item = samples.Next();
+  for (size_t i = 0; i < split.size(); ++i) {
+    SampleStream::Item item = samples->Next();
     if (item.sample.ok()) {
       summary.source_bytes += item.source_bytes;
       RETURN_IF_ERROR(frames.Add(*std::move(item.sample)));
     } else {
       ++summary.damaged;
-      RETURN_IF_ERROR(skipped.Add(split.catalog[i].path(), item.sample.status()));
+      RETURN_IF_ERROR(skipped.Add(item));
     }
     ++progress.done;
     progress.bytes += item.source_bytes;
@@ -72,7 +72,7 @@ absl::StatusOr<SplitSummary> PackSplit(const PackOptions& options, const Split& 
                    Printable(summary.folder));
   }
   manifest.seed = options.seed;
-  manifest.classes = classes;
+  split.Describe(manifest);
   RETURN_IF_ERROR(WriteSyncedFile(JoinPath(staging, kManifestName), SerializeManifest(manifest)));
   summary.samples = manifest.samples();
   summary.shards = manifest.shards.size();
@@ -84,21 +84,21 @@ absl::StatusOr<SplitSummary> PackSplit(const PackOptions& options, const Split& 
 
 absl::StatusOr<PackSummary> Pack(const PackOptions& options) {
   // A mistyped source must not leave an output folder behind.
-  RETURN_IF_ERROR(ListFolder(options.source).status());
+  RETURN_IF_ERROR(CheckRoots(options.source));
   ASSIGN_OR_RETURN(const std::unique_ptr<Destination> destination, Destination::Open(options));
-  ASSIGN_OR_RETURN(SourceTree tree, ScanImageFolder(options.source, options.log));
+  ASSIGN_OR_RETURN(const Source source,
+                   OpenSource(options.source, {.seed = options.seed, .log = options.log}));
 
   PackProgress progress;
   std::vector<std::string> staging;
-  for (Split& split : tree.splits) {
-    ASSIGN_OR_RETURN(staging.emplace_back(), destination->Stage(split.name));
-    split.catalog.Shuffle(options.seed);
-    progress.total += split.catalog.size();
+  for (const auto& split : source.splits) {
+    ASSIGN_OR_RETURN(staging.emplace_back(), destination->Stage(split->name()));
+    progress.total += split->size();
   }
-  PackSummary summary{.ignored = tree.ignored};
-  for (size_t i = 0; i < tree.splits.size(); ++i) {
+  PackSummary summary{.notes = source.notes};
+  for (size_t i = 0; i < source.splits.size(); ++i) {
     ASSIGN_OR_RETURN(summary.splits.emplace_back(),
-                     PackSplit(options, tree.splits[i], tree.classes, staging[i], progress));
+                     PackSplit(options, *source.splits[i], source.classes, staging[i], progress));
   }
   RETURN_IF_ERROR(destination->Publish());
   return summary;

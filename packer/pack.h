@@ -8,10 +8,9 @@
 #include "common/base/log.h"
 #include "common/base/status.h"
 #include "common/format/manifest.h"
+#include "packer/source/source_options.h"
 
 namespace shardpack {
-
-enum class Check { kFull, kHeader };
 
 struct PackProgress {
   uint64_t done = 0, total = 0;  // Source files.
@@ -19,11 +18,12 @@ struct PackProgress {
 };
 
 struct PackOptions {
-  std::string source, output;
+  SourceOptions source;
+  std::string output;
   uint64_t shard_bytes = 1'000'000'000;
   uint64_t seed = 0;
   Compression compression = Compression::kZstd;
-  Check check = Check::kFull;
+
   bool strict = false;  // A damaged image fails the pack.
   bool overwrite = false;
   int threads = 0;  // 0 for all cores.
@@ -39,15 +39,9 @@ struct SplitSummary {
   uint64_t damaged = 0;  // Left out, and listed in the folder's kSkippedName.
 };
 
-struct IgnoredFiles {
-  uint64_t hidden = 0;  // Files and folders, __MACOSX among them.
-  uint64_t not_images = 0;
-  uint64_t outside_classes = 0;
-};
-
 struct PackSummary {
   std::vector<SplitSummary> splits;
-  IgnoredFiles ignored;
+  std::vector<std::string> notes;
 };
 
 inline constexpr std::string_view kSkippedName = "skipped.jsonl";

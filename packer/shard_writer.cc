@@ -3,7 +3,7 @@
 #include "common/base/hash.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
-#include "packer/tar_writer.h"
+#include "packer/tar/tar_writer.h"
 
 namespace shardpack {
 namespace {

@@ -13,7 +13,8 @@ constexpr uint64_t kMaxBytes = uint64_t{1} << 62;
 // Covers the values rather than the text, so that reformatting and unknown keys do no harm.
 uint64_t Checksum(const Manifest& manifest) {
   std::string bytes;
-  AppendLittle(bytes, manifest.seed);
+  for (const uint64_t value : {manifest.seed, manifest.short_side, manifest.quality})
+    AppendLittle(bytes, value);
   for (const auto* names : {&manifest.classes, &manifest.fields}) {
     AppendVarint(bytes, names->size());
     for (const std::string& name : *names) AppendString(bytes, name);
@@ -73,6 +74,8 @@ absl::StatusOr<Manifest> Parse(std::string_view text) {
   }
   RETURN_IF_ERROR(shards_status);
   manifest.seed = fields.Count("seed");
+  manifest.short_side = fields.Count("short_side", INT32_MAX);
+  manifest.quality = fields.Count("quality", 100);
   manifest.classes = fields.Texts("classes");
   manifest.fields = fields.Texts("fields");
   const bool consistent = fields.Count("samples", kMaxSamples) == manifest.samples() &&
@@ -119,8 +122,7 @@ std::string ShardName(size_t number, Compression compression) {
 std::string IndexName(size_t number) { return absl::StrFormat("shard-%06d.idx", number); }
 
 std::string SerializeManifest(const Manifest& manifest) {
-  std::string text =
-      absl::StrFormat(R"({
+  std::string text = absl::StrFormat(R"({
   "format": "shardpack",
   "version": %d,
   "required_features": [],
@@ -128,11 +130,14 @@ std::string SerializeManifest(const Manifest& manifest) {
   "checksum": "%016x",
   "samples": %d,
   "seed": %d,
+  "short_side": %d,
+  "quality": %d,
   "fields": %s,
   "classes": %s,
   "shards": [)",
-                      kFormatVersion, manifest.Fingerprint(), Checksum(manifest), manifest.samples(),
-                      manifest.seed, JsonList(manifest.fields), JsonList(manifest.classes));
+                                     kFormatVersion, manifest.Fingerprint(), Checksum(manifest),
+                                     manifest.samples(), manifest.seed, manifest.short_side, manifest.quality,
+                                     JsonList(manifest.fields), JsonList(manifest.classes));
   for (const ShardInfo& shard : manifest.shards) {
     text += &shard == &manifest.shards.front() ? "\n    " : ",\n    ";
     absl::StrAppendFormat(&text,

@@ -37,6 +37,8 @@ struct Manifest {
   std::vector<std::string> classes;  // UTF-8. A label is a position in this list.
   std::vector<std::string> fields;   // Every field name in the dataset, sorted.
   std::vector<ShardInfo> shards;
+  // If not 0, larger images were shrunk to this short side, and JPEGs among them saved at this quality.
+  uint64_t short_side = 0, quality = 0;
 
   uint64_t samples() const;
   uint64_t bytes() const;

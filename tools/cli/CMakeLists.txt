@@ -1,7 +1,7 @@
 find_package(CLI11 REQUIRED)
 add_executable(shardpack
   bench.cc build.cc command.cc command_line.cc dataset_arguments.cc ls.cc main.cc plan.cc progress_bar.cc
-  read.cc reader_arguments.cc verify.cc)
+  read.cc reader_arguments.cc source_arguments.cc verify.cc)
 target_link_libraries(shardpack PRIVATE shardread shardpack_packer shardpack_setup CLI11::CLI11)
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(shardpack PROPERTIES

@@ -1,7 +1,8 @@
-#include "absl/strings/str_join.h"
+
 #include "packer/pack.h"
 #include "tools/cli/command.h"
 #include "tools/cli/progress_bar.h"
+#include "tools/cli/source_arguments.h"
 
 namespace shardpack::cli {
 namespace {
@@ -17,16 +18,7 @@ void PrintSummary(const PackSummary& summary, double seconds) {
     Print("  left out %s, listed in %s\n", Quantity(split.damaged, "damaged image"),
           Printable(JoinPath(split.folder, kSkippedName)));
   }
-  const IgnoredFiles& ignored = summary.ignored;
-  std::vector<std::string> parts;
-  if (ignored.hidden > 0)
-    parts.push_back(Quantity(ignored.hidden, "hidden file or folder", "hidden files or folders"));
-  if (ignored.not_images > 0) {
-    parts.push_back(Quantity(ignored.not_images, "file that is no image", "files that are no images"));
-  }
-  if (ignored.outside_classes > 0)
-    parts.push_back(Quantity(ignored.outside_classes, "image") + " outside the class folders");
-  if (!parts.empty()) Print("Ignored %s\n", absl::StrJoin(parts, ", "));
+  for (const std::string& note : summary.notes) Print("%s\n", note);
   Print("Packed in %s (%s samples/s)\n", FormatDuration(seconds), FormatCount(samples / seconds));
 }
 
@@ -47,26 +39,28 @@ absl::Status Build(PackOptions options) {
 
 Command BuildCommand() {
   const auto options = std::make_shared<PackOptions>();
-  return {"build",
-          "Shuffle an image folder into indexed WebDataset shards",
-          "SRC holds a folder for each class, or train/ and val/ that do. It is never changed.\n\n"
-          "Example: shardpack build /imagenet out/ --shard-size 1GB",
-          {{"SRC", "", "The folder of images", Text(options->source)},
-           {"OUT", "", "The folder to write the dataset to", Text(options->output)},
-           {"--shard-size", "SIZE", "The most bytes in a shard, like 500M or 1.5GiB (default 1GB)",
-            Parsed(options->shard_bytes, ParseSize)},
-           {"--seed", "N", "Of the shuffle (default 0)", Seed(options->seed)},
-           {"--compress", "zstd|none", "none writes plain tar (default zstd)",
-            Choice<Compression>(options->compression,
-                                {{"zstd", Compression::kZstd}, {"none", Compression::kNone}})},
-           {"--check", "full|header", "Check each image to its end, or only its header (default full)",
-            Choice<Check>(options->check, {{"full", Check::kFull}, {"header", Check::kHeader}})},
-           {"--strict", "", "Fail on a damaged image instead of leaving it out", Switch(options->strict)},
-           {"--overwrite", "", "Replace a dataset in OUT, once the new one is complete",
-            Switch(options->overwrite)},
-           {"--threads", "N", "That check and compress (default: all cores)",
-            Integer(options->threads, 0, 4096)}},
-          [options] { return Build(*options); }};
+  Command command{
+      "build",
+      "Shuffle an image folder into indexed WebDataset shards",
+
+      "Example: shardpack build /imagenet out/ --shard-size 1GB",
+      {{"SRC", "", "The folder of images", Texts(options->source.roots)},
+       {"OUT", "", "The folder to write the dataset to", Text(options->output)},
+       {"--shard-size", "SIZE", "The most bytes in a shard, like 500M or 1.5GiB (default 1GB)",
+        Parsed(options->shard_bytes, ParseSize)},
+       {"--seed", "N", "Of the shuffle (default 0)", Seed(options->seed)},
+       {"--compress", "zstd|none", "none writes plain tar (default zstd)",
+        Choice<Compression>(options->compression,
+                            {{"zstd", Compression::kZstd}, {"none", Compression::kNone}})},
+
+       {"--strict", "", "Fail on a damaged image instead of leaving it out", Switch(options->strict)},
+       {"--overwrite", "", "Replace a dataset in OUT, once the new one is complete",
+        Switch(options->overwrite)},
+       {"--threads", "N", "That check and compress (default: all cores)",
+        Integer(options->threads, 0, 4096)}},
+      [options] { return Build(*options); }};
+  DeclareSourceOptions(command, options->source);
+  return command;
 }
 
 }  // namespace shardpack::cli

@@ -1,4 +1,4 @@
-#include "packer/sample_maker.h"
+#include "packer/source/sample_maker.h"
 
 #include "absl/strings/escaping.h"
 #include "common/base/text.h"

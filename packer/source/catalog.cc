@@ -1,4 +1,4 @@
-#include "packer/catalog.h"
+#include "packer/source/catalog.h"
 
 #include <algorithm>
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include <condition_variable>
 #include <deque>
 #include <future>
@@ -8,31 +10,28 @@
 
 #include "common/base/bytes.h"
 #include "common/base/worker_pool.h"
-#include "packer/catalog.h"
-#include "packer/sample_maker.h"
+#include "packer/source/catalog.h"
+#include "packer/source/sample_maker.h"
+#include "packer/source/source.h"
 
 namespace shardpack {
 
+uint64_t StampOf(const struct stat& facts);
+
 // Reads and checks a catalog's files, many at once, and gives their samples in the catalog's order.
-class SampleStream {
+class FileStream final : public SampleStream {
  public:
-  struct Item {
-    uint64_t source_bytes = 0;
-    absl::StatusOr<TarSample> sample;  // Damaged or Unsupported where the image is at fault.
-  };
-
   // All arguments must outlive this, and `workers`, of `threads`, must be stopped before it is destroyed.
-  SampleStream(const PackOptions& options, const Catalog& catalog, const std::vector<std::string>& classes,
-               WorkerPool& workers, int threads);
-  ~SampleStream();
+  FileStream(const SourceOptions& options, const Catalog& catalog, size_t begin, size_t end,
+             const std::vector<std::string>& classes, WorkerPool& workers, int threads);
+  ~FileStream() override;
 
-  // Call once for each entry.
-  Item Next();
+  Item Next() override;
 
  private:
   struct Job {
     size_t number = 0;
-    uint64_t source_bytes = 0;
+    uint64_t source_bytes = 0, stamp = 0;
     Scratch<char> bytes;
     std::promise<Item> result;
   };
@@ -40,7 +39,7 @@ class SampleStream {
   absl::Status Read(Job& job);
   bool Reserve(const Job& job);
 
-  const PackOptions& options_;
+  const SourceOptions& options_;
   const Catalog& catalog_;
   const std::vector<std::string>& classes_;
   WorkerPool& workers_;
@@ -49,7 +48,8 @@ class SampleStream {
 
   std::mutex mutex_;
   std::condition_variable room_;
-  size_t next_ = 0;
+  size_t next_;
+  const size_t end_;
   uint64_t held_bytes_ = 0;
   bool stopping_ = false;
   WorkerPool readers_;

@@ -1,4 +1,4 @@
-#include "packer/listing.h"
+#include "packer/source/listing.h"
 
 #include <dirent.h>
 #include <sys/stat.h>

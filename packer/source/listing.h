@@ -5,7 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "packer/pack.h"
+#include "common/base/log.h"
+#include "common/base/status.h"
 
 namespace shardpack {
 

@@ -4,8 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "packer/catalog.h"
-#include "packer/pack.h"
+#include "common/base/log.h"
+#include "common/base/status.h"
+#include "packer/source/catalog.h"
 
 namespace shardpack {
 
@@ -14,12 +15,19 @@ struct Split {
   Catalog catalog;
 };
 
+struct IgnoredFiles {
+  uint64_t hidden = 0;  // Files and folders, __MACOSX among them.
+  uint64_t not_images = 0;
+  uint64_t outside_classes = 0;
+};
+
 struct SourceTree {
   std::vector<Split> splits;
   std::vector<std::string> classes;  // One list for all splits.
   IgnoredFiles ignored;
 };
 
-absl::StatusOr<SourceTree> ScanImageFolder(const std::string& root, const Log& log);
+absl::StatusOr<SourceTree> ScanImageFolder(const std::string& root,
+                                           const std::vector<std::string>& known_classes, const Log& log);
 
 }  // namespace shardpack

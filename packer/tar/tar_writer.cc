@@ -1,4 +1,4 @@
-#include "packer/tar_writer.h"
+#include "packer/tar/tar_writer.h"
 
 #include <archive.h>
 #include <archive_entry.h>

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "common/image/codec.h"
-#include "packer/pack.h"
-#include "packer/tar_writer.h"
+#include "packer/source/source_options.h"
+#include "packer/tar/tar_writer.h"
 
 namespace shardpack {
 

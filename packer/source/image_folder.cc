@@ -1,4 +1,4 @@
-#include "packer/image_folder.h"
+#include "packer/source/image_folder.h"
 
 #include <algorithm>
 #include <map>
@@ -8,7 +8,7 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/format/index.h"
-#include "packer/listing.h"
+#include "packer/source/listing.h"
 
 namespace shardpack {
 namespace {
@@ -50,7 +50,12 @@ absl::StatusOr<std::vector<SplitFolder>> FindSplits(const std::string& root, con
 
 class Scanner {
  public:
-  Scanner(std::string root, Log log) : root_(std::move(root)), log_(std::move(log)) {}
+  Scanner(std::string root, const std::vector<std::string>& known_classes, Log log)
+      : root_(std::move(root)), log_(std::move(log)) {
+    tree_.classes = known_classes;
+    for (size_t label = 0; label < known_classes.size(); ++label)
+      labels_.emplace(known_classes[label], label);
+  }
 
   absl::StatusOr<SourceTree> Scan() {
     ASSIGN_OR_RETURN(const Listing top, ListFolder(root_));
@@ -156,8 +161,9 @@ class Scanner {
 
 }  // namespace
 
-absl::StatusOr<SourceTree> ScanImageFolder(const std::string& root, const Log& log) {
-  return Scanner(root, log).Scan();
+absl::StatusOr<SourceTree> ScanImageFolder(const std::string& root,
+                                           const std::vector<std::string>& known_classes, const Log& log) {
+  return Scanner(root, known_classes, log).Scan();
 }
 
 }  // namespace shardpack

@@ -1,9 +1,10 @@
-#include "packer/sample_stream.h"
+#include "packer/source/sample_stream.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 
 #include "common/base/descriptor.h"
+#include "common/base/hash.h"
 #include "common/base/parallel.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
@@ -20,16 +21,23 @@ constexpr uint64_t kMaxFileBytes = 1'000'000'000;
 
 }  // namespace
 
-SampleStream::SampleStream(const PackOptions& options, const Catalog& catalog,
-                           const std::vector<std::string>& classes, WorkerPool& workers, int threads)
+uint64_t StampOf(const struct stat& facts) {
+  const int64_t values[] = {facts.st_size, facts.st_mtim.tv_sec, facts.st_mtim.tv_nsec};
+  return Hash({reinterpret_cast<const char*>(values), sizeof(values)});
+}
+
+FileStream::FileStream(const SourceOptions& options, const Catalog& catalog, size_t begin, size_t end,
+                       const std::vector<std::string>& classes, WorkerPool& workers, int threads)
     : options_(options),
       catalog_(catalog),
       classes_(classes),
       workers_(workers),
       makers_(threads),
+      next_(begin),
+      end_(end),
       readers_(kFilesAtOnce, "shardpack-read") {}
 
-SampleStream::~SampleStream() {
+FileStream::~FileStream() {
   {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
@@ -38,8 +46,8 @@ SampleStream::~SampleStream() {
   readers_.Stop();
 }
 
-SampleStream::Item SampleStream::Next() {
-  while (results_.size() < kFilesAhead && next_ + results_.size() < catalog_.size()) {
+FileStream::Item FileStream::Next() {
+  while (results_.size() < kFilesAhead && next_ + results_.size() < end_) {
     const auto job = std::make_shared<Job>();
     job->number = next_ + results_.size();
     results_.push_back(job->result.get_future());
@@ -52,7 +60,11 @@ SampleStream::Item SampleStream::Next() {
                                             {job->bytes.data(), job->source_bytes});
         return item.sample.status();
       });
-      if (!status.ok()) item.sample = status;
+      if (status.ok()) {
+        item.sample->stamp = job->stamp;
+      } else {
+        item.sample = status;
+      }
       job->result.set_value(std::move(item));
     };
     readers_.Post(job->number, [this, job, make](int) {
@@ -65,6 +77,8 @@ SampleStream::Item SampleStream::Next() {
   }
   Item item = results_.front().get();
   results_.pop_front();
+  item.source = catalog_[next_].path();
+  if (!item.sample.ok()) item.shown = Printable(JoinPath(options_.roots.front(), item.source));
   {
     const std::lock_guard lock(mutex_);
     ++next_;
@@ -78,8 +92,8 @@ SampleStream::Item SampleStream::Next() {
   return item;
 }
 
-absl::Status SampleStream::Read(Job& job) {
-  const std::string path = JoinPath(options_.source, catalog_[job.number].path());
+absl::Status FileStream::Read(Job& job) {
+  const std::string path = JoinPath(options_.roots.front(), catalog_[job.number].path());
   // Without blocking, in case the name is a pipe's.
   const Descriptor file = Descriptor::Open(path, O_RDONLY | O_NONBLOCK);
   struct stat facts {};
@@ -90,6 +104,7 @@ absl::Status SampleStream::Read(Job& job) {
                        FormatSize(kMaxFileBytes));
   }
   job.source_bytes = facts.st_size;
+  job.stamp = StampOf(facts);
   if (!Reserve(job)) return absl::CancelledError();
   const int64_t got = file.ReadAt(0, job.bytes.Reserve(job.source_bytes + 1), job.source_bytes);
   if (got < 0) return SystemError(errno, "read", path);
@@ -98,7 +113,7 @@ absl::Status SampleStream::Read(Job& job) {
   return absl::OkStatus();
 }
 
-bool SampleStream::Reserve(const Job& job) {
+bool FileStream::Reserve(const Job& job) {
   std::unique_lock lock(mutex_);
   room_.wait(lock, [&] {
     return stopping_ || job.number == next_ || held_bytes_ + job.source_bytes <= kBytesAhead;

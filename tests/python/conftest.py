@@ -1,0 +1,35 @@
+import os
+from pathlib import Path
+
+import pytest
+from support import image_folder, run
+
+
+@pytest.fixture(autouse=True)
+def _plain_environment(monkeypatch):
+    """Keeps the launcher, cache and credentials of whoever runs the tests out of them."""
+    prefixes = ("AWS_", "SLURM_", "OMPI_COMM_", "PMI_", "SHARDPACK_CACHE", "SHARDPACK_TIMEOUT")
+    for name in list(os.environ):
+        if name.startswith(prefixes) or name in ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE"):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = os.environ.get("SHARDPACK_TEST_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("SHARDPACK_TEST_DATA names no folder of real images")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def small_source(tmp_path_factory):
+    """120 generated JPEGs in 4 classes. Shared, so never change it."""
+    return image_folder(tmp_path_factory.mktemp("small") / "source", classes=4, per_class=30)
+
+
+@pytest.fixture(scope="session")
+def small_dataset(small_source):
+    """small_source in several shards. Shared, so never change it."""
+    run("build", small_source, small_source.parent / "dataset", "--shard-size", "60kB")
+    return small_source.parent / "dataset"

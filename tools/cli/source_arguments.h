@@ -1,0 +1,11 @@
+#pragma once
+
+#include "packer/source/source_options.h"
+#include "tools/cli/command.h"
+
+namespace shardpack::cli {
+
+// Adds to `build` the options and help that say what to make of the source. `options` must outlive it.
+void DeclareSourceOptions(Command& command, SourceOptions& options);
+
+}  // namespace shardpack::cli
