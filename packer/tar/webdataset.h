@@ -1,0 +1,25 @@
+// WebDataset's conventions for the names of members and of shards.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/base/status.h"
+
+namespace shardpack {
+
+struct MemberName {
+  std::string_view key;  // Part of the name that was split.
+  std::string field;     // In lower case.
+};
+
+// Splits a regular member's name at the first dot of its last component. Gives nothing for the names
+// that webdataset passes over: those without a key or a dot, and those under __NAME__.
+std::optional<MemberName> SplitMemberName(std::string_view name);
+
+// Expands "a-{000..127}.tar" and "{train,val}.tar", and splits at "::". Other braces stay as they are.
+absl::StatusOr<std::vector<std::string>> ExpandBraces(std::string_view pattern);
+
+}  // namespace shardpack
