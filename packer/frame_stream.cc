@@ -4,11 +4,16 @@
 
 namespace shardpack {
 
-absl::Status FrameStream::Add(TarSample sample) {
-  if (tar_.size() + sample.tar.size() > writer_.frame_limit()) CloseFrame();
+absl::Status FrameStream::Add(TarSample sample, const Tally& before, const Tally& after,
+                              WorkerPool& workers) {
+  if (!writer_.MayShareFrame(tar_.size() + sample.tar.size(), samples_.size() + 1)) {
+    // A plain tar's frames need only a hash, and the writer must be up to date to size the next.
+    CloseGroup(after, writer_.compression() == Compression::kZstd ? &workers : nullptr);
+  }
   for (MemberRecord& member : sample.record.members) member.offset += tar_.size();
   samples_.push_back(std::move(sample.record));
   if (tar_.empty()) {
+    first_ = before;
     tar_ = std::move(sample.tar);
   } else {
     tar_ += sample.tar;
@@ -16,31 +21,42 @@ absl::Status FrameStream::Add(TarSample sample) {
   return WriteFinished(32 * kMiB);
 }
 
-absl::Status FrameStream::Finish() {
-  CloseFrame();
-  return WriteFinished(0);
+absl::Status FrameStream::Finish(const Tally& end) {
+  RETURN_IF_ERROR(Drain());
+  CloseGroup(end, nullptr);
+  RETURN_IF_ERROR(Drain());
+  ASSIGN_OR_RETURN(Manifest shard, writer_.Close());
+  return on_shard_(std::move(shard), end, end);
 }
 
-void FrameStream::CloseFrame() {
+void FrameStream::CloseGroup(const Tally& seen, WorkerPool* workers) {
   if (tar_.empty()) return;
-  bytes_under_way_ += tar_.size();
-  const auto task = std::make_shared<std::packaged_task<absl::StatusOr<PackedFrame>(int)>>(
-      [this, tar = std::exchange(tar_, {}), samples = std::exchange(samples_, {})](int worker) mutable {
+  const uint64_t tar_bytes = tar_.size();
+  const auto task = std::make_shared<std::packaged_task<absl::StatusOr<FrameGroup>(int)>>(
+      [this, compression = writer_.compression(), tar = std::exchange(tar_, {}),
+       samples = std::exchange(samples_, {})](int worker) mutable {
         if (!encoders_[worker]) encoders_[worker] = std::make_unique<FrameEncoder>();
-        return PackFrame(std::move(tar), std::move(samples), compression_, *encoders_[worker]);
+        return PackFrames(std::move(tar), std::move(samples), compression, *encoders_[worker]);
       });
-  frames_.push_back(task->get_future());
-  workers_.Post(0, [task](int worker) { (*task)(worker); });
+  bytes_under_way_ += tar_bytes;
+  pending_.push_back({task->get_future(), tar_bytes, first_, seen});
+  if (workers == nullptr) return (*task)(0);
+  workers->Post(0, [task](int worker) { (*task)(worker); });
 }
 
 absl::Status FrameStream::WriteFinished(uint64_t bytes_to_keep) {
-  while (!frames_.empty() &&
+  while (!pending_.empty() &&
          (bytes_under_way_ > bytes_to_keep ||
-          frames_.front().wait_for(std::chrono::seconds(0)) == std::future_status::ready)) {
-    ASSIGN_OR_RETURN(const PackedFrame frame, frames_.front().get());
-    frames_.pop_front();
-    bytes_under_way_ -= frame.tar_bytes;
-    RETURN_IF_ERROR(writer_.Add(frame));
+          pending_.front().group.wait_for(std::chrono::seconds(0)) == std::future_status::ready)) {
+    Pending next = std::move(pending_.front());
+    pending_.pop_front();
+    bytes_under_way_ -= next.tar_bytes;
+    ASSIGN_OR_RETURN(const FrameGroup group, next.group.get());
+    if (writer_.IsFullFor(group)) {
+      ASSIGN_OR_RETURN(Manifest shard, writer_.Close());
+      RETURN_IF_ERROR(on_shard_(std::move(shard), next.first, next.seen));
+    }
+    RETURN_IF_ERROR(writer_.Add(group));
   }
   return absl::OkStatus();
 }

@@ -1,5 +1,8 @@
 #include "packer/pack.h"
 
+#include <filesystem>
+#include <set>
+
 #include "absl/cleanup/cleanup.h"
 #include "common/base/cores.h"
 #include "common/base/text.h"
@@ -42,10 +45,17 @@ absl::StatusOr<SplitSummary> PackSplit(const PackOptions& options, const SplitSo
                                        const std::vector<std::string>& classes, const std::string& staging,
                                        PackProgress& progress) {
   const int threads = options.threads > 0 ? options.threads : UsableCores();
-  ASSIGN_OR_RETURN(ShardWriter writer, ShardWriter::Make(staging, options.shard_bytes, options.compression));
+  ASSIGN_OR_RETURN(ShardWriter writer,
+                   ShardWriter::Make(staging, 0, options.shard_bytes, options.compression));
   WorkerPool workers(threads, "shardpack-work");
   const std::unique_ptr<SampleStream> samples = split.Stream(0, split.size(), workers, threads);
-  FrameStream frames(writer, options.compression, workers, threads);
+  Manifest manifest;
+  std::set<std::string> fields;
+  FrameStream frames(std::move(writer), threads, [&](const Manifest& closed, const Tally&, const Tally&) {
+    manifest.shards.insert(manifest.shards.end(), closed.shards.begin(), closed.shards.end());
+    fields.insert(closed.fields.begin(), closed.fields.end());
+    return absl::OkStatus();
+  });
   const absl::Cleanup stop_workers = [&] { workers.Stop(); };
 
   SplitSummary summary{.folder = JoinPath(options.output, split.name()), .classes = classes.size()};
@@ -54,7 +64,7 @@ absl::StatusOr<SplitSummary> PackSplit(const PackOptions& options, const SplitSo
     SampleStream::Item item = samples->Next();
     if (item.sample.ok()) {
       summary.source_bytes += item.source_bytes;
-      RETURN_IF_ERROR(frames.Add(*std::move(item.sample)));
+      RETURN_IF_ERROR(frames.Add(*std::move(item.sample), {}, {}, workers));
     } else {
       ++summary.damaged;
       RETURN_IF_ERROR(skipped.Add(item));
@@ -63,10 +73,10 @@ absl::StatusOr<SplitSummary> PackSplit(const PackOptions& options, const SplitSo
     progress.bytes += item.source_bytes;
     if (options.progress) options.progress(progress);
   }
-  RETURN_IF_ERROR(frames.Finish());
+  RETURN_IF_ERROR(frames.Finish({}));
   RETURN_IF_ERROR(skipped.Finish());
 
-  ASSIGN_OR_RETURN(Manifest manifest, writer.Finish());
+  manifest.fields = {fields.begin(), fields.end()};
   if (manifest.shards.empty()) {
     return Damaged("none of the images for %s could be used; see the reasons above",
                    Printable(summary.folder));
@@ -86,8 +96,15 @@ absl::StatusOr<PackSummary> Pack(const PackOptions& options) {
   // A mistyped source must not leave an output folder behind.
   RETURN_IF_ERROR(CheckRoots(options.source));
   ASSIGN_OR_RETURN(const std::unique_ptr<Destination> destination, Destination::Open(options));
-  ASSIGN_OR_RETURN(const Source source,
-                   OpenSource(options.source, {.seed = options.seed, .log = options.log}));
+  const std::string scratch = JoinPath(options.scratch.empty() ? options.output : options.scratch,
+                                       absl::StrFormat(".shardpack-scratch-%d", getpid()));
+  const absl::Cleanup remove_scratch = [&] {
+    std::error_code ignored;
+    std::filesystem::remove_all(scratch, ignored);
+  };
+  ASSIGN_OR_RETURN(
+      const Source source,
+      OpenSource(options.source, {.seed = options.seed, .scratch = scratch, .log = options.log}));
 
   PackProgress progress;
   std::vector<std::string> staging;

@@ -20,6 +20,7 @@ struct PackProgress {
 struct PackOptions {
   SourceOptions source;
   std::string output;
+  std::string scratch;  // Empty for a folder under the output.
   uint64_t shard_bytes = 1'000'000'000;
   uint64_t seed = 0;
   Compression compression = Compression::kZstd;

@@ -2,89 +2,105 @@
 
 #include "common/base/hash.h"
 #include "common/base/text.h"
-#include "common/base/units.h"
+#include "packer/framing.h"
 #include "packer/tar/tar_writer.h"
 
 namespace shardpack {
 namespace {
 
-constexpr uint64_t kFrameBytes = 128 * kKiB;
 // Bounds the memory of an index, for the packer and for readers, however large shards may be.
 constexpr uint64_t kSamplesPerShard = 1'000'000;
 
 }  // namespace
 
-absl::StatusOr<PackedFrame> PackFrame(std::string tar, std::vector<SampleRecord> samples,
+absl::StatusOr<FrameGroup> PackFrames(std::string tar, std::vector<SampleRecord> samples,
                                       Compression compression, FrameEncoder& encoder) {
-  PackedFrame frame{.tar_bytes = tar.size(), .samples = std::move(samples)};
-  if (compression == Compression::kZstd) {
-    ASSIGN_OR_RETURN(frame.stored, encoder.Compress(tar));
-  } else {
-    frame.stored = std::move(tar);
+  const std::vector<uint64_t> ends = samples.size() == 1 ? FrameEnds(samples.front().members, tar.size())
+                                                         : std::vector<uint64_t>{tar.size()};
+  FrameGroup group{.samples = std::move(samples)};
+  uint64_t start = 0;
+  for (const uint64_t end : ends) {
+    const std::string_view piece = std::string_view(tar).substr(start, end - start);
+    start = end;
+    if (piece.size() > kMaxFrameBytes) {
+      return Unsupported("%s has a file of over %s, which no frame can hold; remove or split it",
+                         Printable(group.samples.front().source), FormatSize(kMaxFrameBytes));
+    }
+    if (compression == Compression::kNone) {
+      group.frames.push_back({.bytes = piece.size(), .tar_bytes = piece.size(), .hash = Hash(piece)});
+      continue;
+    }
+    ASSIGN_OR_RETURN(std::string stored, encoder.Compress(piece));
+    group.frames.push_back({.bytes = stored.size(), .tar_bytes = piece.size(), .hash = Hash(stored)});
+    if (group.stored.empty()) {
+      group.stored = std::move(stored);
+    } else {
+      group.stored += stored;
+    }
   }
-  frame.hash = Hash(frame.stored);
-  return frame;
+  if (compression == Compression::kNone) group.stored = std::move(tar);
+  return group;
 }
 
-absl::StatusOr<ShardWriter> ShardWriter::Make(std::string folder, uint64_t shard_bytes,
+absl::StatusOr<ShardWriter> ShardWriter::Make(std::string folder, size_t first_number, uint64_t shard_bytes,
                                               Compression compression) {
   FrameEncoder encoder;
-  ASSIGN_OR_RETURN(PackedFrame tar_end, PackFrame(std::string(kTarEndBytes, '\0'), {}, compression, encoder));
-  return ShardWriter(std::move(folder), shard_bytes, compression, std::move(tar_end));
+  ASSIGN_OR_RETURN(FrameGroup tar_end, PackFrames(std::string(kTarEndBytes, '\0'), {}, compression, encoder));
+  return ShardWriter(std::move(folder), first_number, shard_bytes, compression, std::move(tar_end));
 }
 
-ShardWriter::ShardWriter(std::string folder, uint64_t shard_bytes, Compression compression,
-                         PackedFrame tar_end)
+ShardWriter::ShardWriter(std::string folder, size_t number, uint64_t shard_bytes, Compression compression,
+                         FrameGroup tar_end)
     : folder_(std::move(folder)),
+      number_(number),
       shard_bytes_(shard_bytes),
       compression_(compression),
       tar_end_(std::move(tar_end)) {}
 
-uint64_t ShardWriter::frame_limit() const { return std::min(kFrameBytes, shard_bytes_ / 8); }
+bool ShardWriter::MayShareFrame(uint64_t tar_bytes, uint64_t samples) const {
+  if (compression_ == Compression::kZstd) return tar_bytes <= SharedFrameLimit(shard_bytes_);
+  return tar_bytes <= SharedFrameLimit(index_.totals().bytes) && HasRoom(tar_bytes, 1, samples);
+}
 
-absl::Status ShardWriter::Add(const PackedFrame& frame) {
-  const ShardInfo& so_far = index_.totals();
-  const bool fits =
-      so_far.bytes + frame.stored.size() + ClosingBytes(seek_table_.size() + 1) <= shard_bytes_ &&
-      so_far.samples + frame.samples.size() <= kSamplesPerShard;
-  if (file_ && !fits) RETURN_IF_ERROR(CloseShard());
+bool ShardWriter::IsFullFor(const FrameGroup& group) const {
+  return file_ && !HasRoom(group.stored.size(), group.frames.size(), group.samples.size());
+}
+
+bool ShardWriter::HasRoom(uint64_t bytes, uint64_t frames, uint64_t samples) const {
+  const uint64_t table =
+      compression_ == Compression::kZstd ? SeekTableBytes(seek_table_.size() + frames + 1) : 0;
+  return index_.totals().bytes + bytes + tar_end_.stored.size() + table <= shard_bytes_ &&
+         index_.totals().samples + samples <= kSamplesPerShard;
+}
+
+absl::Status ShardWriter::Add(const FrameGroup& group) {
   if (!file_) {
-    ASSIGN_OR_RETURN(file_, OutputFile::Create(JoinPath(folder_, ShardName(shards_.size(), compression_))));
+    ASSIGN_OR_RETURN(file_, OutputFile::Create(JoinPath(folder_, ShardName(number_, compression_))));
   }
-  return Write(frame);
+  for (const SampleRecord& sample : group.samples) index_.AddSample(sample, index_.totals().tar_bytes);
+  for (const Frame& frame : group.frames) {
+    index_.AddFrame(frame.bytes, frame.tar_bytes, frame.hash);
+    seek_table_.push_back({static_cast<uint32_t>(frame.bytes), static_cast<uint32_t>(frame.tar_bytes)});
+  }
+  return file_->Append(group.stored);
 }
 
-absl::StatusOr<Manifest> ShardWriter::Finish() {
-  if (file_) RETURN_IF_ERROR(CloseShard());
-  return Manifest{.fields = {fields_.begin(), fields_.end()}, .shards = shards_};
-}
-
-uint64_t ShardWriter::ClosingBytes(uint64_t frames) const {
-  return tar_end_.stored.size() + (compression_ == Compression::kZstd ? SeekTableBytes(frames + 1) : 0);
-}
-
-absl::Status ShardWriter::Write(const PackedFrame& frame) {
-  for (const SampleRecord& sample : frame.samples) index_.AddSample(sample, index_.totals().tar_bytes);
-  index_.AddFrame(frame.stored.size(), frame.tar_bytes, frame.hash);
-  seek_table_.push_back({static_cast<uint32_t>(frame.stored.size()), static_cast<uint32_t>(frame.tar_bytes)});
-  return file_->Append(frame.stored);
-}
-
-absl::Status ShardWriter::CloseShard() {
-  RETURN_IF_ERROR(Write(tar_end_));
+absl::StatusOr<Manifest> ShardWriter::Close() {
+  if (!file_) return Manifest();
+  RETURN_IF_ERROR(Add(tar_end_));
   if (compression_ == Compression::kZstd) {
     const std::string table = SerializeSeekTable(seek_table_);
-    RETURN_IF_ERROR(Write({.stored = table, .hash = Hash(table)}));
+    RETURN_IF_ERROR(Add({.stored = table, .frames = {{.bytes = table.size(), .hash = Hash(table)}}}));
   }
   RETURN_IF_ERROR(file_->Finish());
-  const IndexBuilder::Result result = index_.Finish(ShardName(shards_.size(), compression_));
-  RETURN_IF_ERROR(WriteSyncedFile(JoinPath(folder_, IndexName(shards_.size())), result.index));
-  shards_.push_back(result.shard);
-  fields_.insert(index_.fields().begin(), index_.fields().end());
+  const IndexBuilder::Result result = index_.Finish(ShardName(number_, compression_));
+  RETURN_IF_ERROR(WriteSyncedFile(JoinPath(folder_, IndexName(number_)), result.index));
+  Manifest manifest{.fields = index_.fields(), .shards = {result.shard}};
+  ++number_;
   file_.reset();
   index_ = {};
   seek_table_.clear();
-  return absl::OkStatus();
+  return manifest;
 }
 
 }  // namespace shardpack

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -11,42 +10,46 @@
 
 namespace shardpack {
 
-// A frame as it will lie in a shard.
-struct PackedFrame {
+// Frames that stay together in one shard: one frame of whole samples, or all those of one large sample.
+struct FrameGroup {
   std::string stored;
-  uint64_t tar_bytes = 0, hash = 0;
-  std::vector<SampleRecord> samples;  // Their members' offsets count from the frame's start in the tar.
+  std::vector<Frame> frames;          // Without their offsets.
+  std::vector<SampleRecord> samples;  // Their members' offsets count from the group's start in the tar.
 };
 
-absl::StatusOr<PackedFrame> PackFrame(std::string tar, std::vector<SampleRecord> samples,
+absl::StatusOr<FrameGroup> PackFrames(std::string tar, std::vector<SampleRecord> samples,
                                       Compression compression, FrameEncoder& encoder);
 
-// Writes frames into shards, closing each on its real size, with their indexes.
+// Writes shards of a bounded size, one after the other, with their indexes.
 class ShardWriter {
  public:
-  static absl::StatusOr<ShardWriter> Make(std::string folder, uint64_t shard_bytes, Compression compression);
+  static absl::StatusOr<ShardWriter> Make(std::string folder, size_t first_number, uint64_t shard_bytes,
+                                          Compression compression);
 
-  // Frames of several samples must hold no more of the tar than this, and then always fit a shard.
-  uint64_t frame_limit() const;
+  Compression compression() const { return compression_; }
 
-  absl::Status Add(const PackedFrame& frame);
+  // Whether the next frame may hold this much, in more than one sample. For a plain tar the answer depends
+  // on what has been added.
+  bool MayShareFrame(uint64_t tar_bytes, uint64_t samples) const;
 
-  // A manifest with the shards and fields filled in.
-  absl::StatusOr<Manifest> Finish();
+  // Whether the open shard must be closed before the group is added.
+  bool IsFullFor(const FrameGroup& group) const;
+  absl::Status Add(const FrameGroup& group);
+
+  // Syncs the open shard and its index. Gives a manifest of just that shard and its fields, or an empty one.
+  absl::StatusOr<Manifest> Close();
 
  private:
-  ShardWriter(std::string folder, uint64_t shard_bytes, Compression compression, PackedFrame tar_end);
+  ShardWriter(std::string folder, size_t number, uint64_t shard_bytes, Compression compression,
+              FrameGroup tar_end);
 
-  uint64_t ClosingBytes(uint64_t frames) const;
-  absl::Status Write(const PackedFrame& frame);
-  absl::Status CloseShard();
+  bool HasRoom(uint64_t bytes, uint64_t frames, uint64_t samples) const;
 
   std::string folder_;
+  size_t number_;
   uint64_t shard_bytes_;
   Compression compression_;
-  PackedFrame tar_end_;
-  std::vector<ShardInfo> shards_;
-  std::set<std::string> fields_;
+  FrameGroup tar_end_;
 
   std::optional<OutputFile> file_;
   IndexBuilder index_;

@@ -23,6 +23,10 @@ void PrintSummary(const PackSummary& summary, double seconds) {
 }
 
 absl::Status Build(PackOptions options) {
+  if (options.source.roots.size() < 2)
+    return InvalidArgument("give a source and an output: shardpack build SRC... OUT");
+  options.output = options.source.roots.back();
+  options.source.roots.pop_back();
   const double start = Now();
   ProgressBar bar("images");
   options.log = [&](const std::string& line) { bar.Log(line); };
@@ -44,8 +48,10 @@ Command BuildCommand() {
       "Shuffle an image folder into indexed WebDataset shards",
 
       "Example: shardpack build /imagenet out/ --shard-size 1GB",
-      {{"SRC", "", "The folder of images", Texts(options->source.roots)},
-       {"OUT", "", "The folder to write the dataset to", Text(options->output)},
+      {{"PATH", "", "SRC... OUT: what to pack, and last the folder to write the dataset to",
+        Texts(options->source.roots), true},
+       {"--scratch", "DIR", "Where archives are spilled for the shuffle (default: under OUT)",
+        Text(options->scratch)},
        {"--shard-size", "SIZE", "The most bytes in a shard, like 500M or 1.5GiB (default 1GB)",
         Parsed(options->shard_bytes, ParseSize)},
        {"--seed", "N", "Of the shuffle (default 0)", Seed(options->seed)},
