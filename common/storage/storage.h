@@ -31,6 +31,11 @@ struct ReadShape {
 struct StorageOptions {
   // How long one read may take, retries included. NCCL usually gives up at 600.
   double timeout_seconds = 300;
+
+  // For URLs; explained at shardread::OpenOptions.
+  std::string bearer_token;
+  std::vector<std::string> headers;
+  std::string ca_file, s3_endpoint, s3_region, s3_profile;
 };
 
 // Safe to call from many threads.
@@ -49,9 +54,18 @@ class Storage {
   virtual ReadShape InitialShape() const = 0;
 };
 
-// Does no I/O.
+// Touches neither the folder nor the server.
 absl::StatusOr<std::unique_ptr<Storage>> OpenStorage(const std::string& location,
                                                      const StorageOptions& options);
+
+// The location of `name` inside `location`. A URL keeps its query.
+std::string JoinLocation(const std::string& location, const std::string& name);
+
+// The reverse, for the location of a file.
+struct FolderAndName {
+  std::string folder, name;
+};
+FolderAndName SplitLocation(const std::string& location);
 
 absl::StatusOr<std::string> ReadWhole(Storage& storage, const std::string& name, uint64_t max_bytes);
 

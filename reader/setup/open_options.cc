@@ -1,9 +1,29 @@
 #include "reader/setup/open_options.h"
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
 #include "common/base/text.h"
 
 namespace shardpack {
+namespace {
+
+std::string OrVariable(const std::string& option, const char* variable) {
+  return option.empty() ? GetEnv(variable).value_or("") : option;
+}
+
+void ResolveRemoteOptions(const shardread::OpenOptions& options, StorageOptions& storage) {
+  storage.bearer_token = OrVariable(options.bearer_token, "SHARDPACK_BEARER_TOKEN");
+  storage.ca_file = OrVariable(options.ca_file, "SHARDPACK_CA_FILE");
+  storage.s3_endpoint = OrVariable(options.s3_endpoint, "SHARDPACK_S3_ENDPOINT");
+  storage.s3_region = OrVariable(options.s3_region, "SHARDPACK_S3_REGION");
+  storage.s3_profile = OrVariable(options.s3_profile, "SHARDPACK_S3_PROFILE");
+  storage.headers = options.headers;
+  if (const auto lines = GetEnv("SHARDPACK_HEADERS"); lines && options.headers.empty()) {
+    storage.headers = absl::StrSplit(*lines, '\n', absl::SkipWhitespace());
+  }
+}
+
+}  // namespace
 
 absl::StatusOr<DatasetOptions> ResolveOpenOptions(const shardread::OpenOptions& options) {
   DatasetOptions resolved{.cache = {options.cache_folder, options.cache_bytes}};
@@ -21,6 +41,7 @@ absl::StatusOr<DatasetOptions> ResolveOpenOptions(const shardread::OpenOptions& 
              text && !absl::SimpleAtod(*text, &resolved.storage.timeout_seconds)) {
     return InvalidArgument("SHARDPACK_TIMEOUT is '%s', but must be a number of seconds", Printable(*text));
   }
+  ResolveRemoteOptions(options, resolved.storage);
   return resolved;
 }
 

@@ -8,6 +8,14 @@ void DatasetArguments::Declare(Command& command, const char* help) {
   command.Add({"DATASET", "", help, Text(location)});
   command.Add({"--timeout", "SECONDS", "For one read, retries included (default 300)",
                Parsed(open.timeout_seconds, ParseAmount)});
+  command.Add({"--bearer-token", "TOKEN", "For HTTP; SHARDPACK_BEARER_TOKEN keeps it out of the process list",
+               Text(open.bearer_token)});
+  command.Add(
+      {"--header", "'NAME: VALUE'", "An extra HTTP header; may be repeated", Texts(open.headers), true});
+  command.Add({"--ca-file", "FILE", "Trust these certificates for HTTPS", Text(open.ca_file)});
+  command.Add({"--s3-endpoint", "URL", "An S3 service other than AWS", Text(open.s3_endpoint)});
+  command.Add({"--s3-region", "NAME", "The bucket's region (default: AWS_REGION)", Text(open.s3_region)});
+  command.Add({"--s3-profile", "NAME", "The AWS profile (default: AWS_PROFILE)", Text(open.s3_profile)});
 }
 
 void DatasetArguments::DeclareCache(Command& command) {

@@ -43,6 +43,15 @@ struct OpenOptions {
   // How long one read may take, retries included. 0: SHARDPACK_TIMEOUT, or else 300.
   double timeout_seconds = 0;
 
+  // Each of these, left empty, is taken from the variable beside it. See docs/remote.md.
+  // The token and the headers ("Name: value") go only to the location's own scheme, host and port.
+  std::string bearer_token;          // SHARDPACK_BEARER_TOKEN
+  std::vector<std::string> headers;  // SHARDPACK_HEADERS, one on each line
+  std::string ca_file;               // SHARDPACK_CA_FILE, then SSL_CERT_FILE and its like
+  std::string s3_endpoint;           // SHARDPACK_S3_ENDPOINT, then the usual AWS settings
+  std::string s3_region;             // SHARDPACK_S3_REGION, likewise
+  std::string s3_profile;            // SHARDPACK_S3_PROFILE, likewise
+
   Logger log;
 };
 
