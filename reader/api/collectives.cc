@@ -86,6 +86,24 @@ absl::Status CheckTerm(const Term& term, const std::vector<View>& views) {
       term.value == &View::seed ? " (do not add the rank to it: each gets its own data already)" : "");
 }
 
+// The rank with the most of some time, and by how much it exceeds the median rank.
+struct Leader {
+  int rank;
+  double lead;
+  bool stands_out;
+};
+
+Leader Leading(const std::vector<shardread::Stats>& ranks, double shardread::Stats::*time) {
+  constexpr double kNotableShare = 0.05;
+  std::vector<double> times;
+  times.reserve(ranks.size());
+  for (const shardread::Stats& stats : ranks) times.push_back(stats.*time);
+  const int rank = std::max_element(times.begin(), times.end()) - times.begin();
+  std::sort(times.begin(), times.end());
+  const double lead = times.back() - times[(times.size() - 1) / 2];
+  return {rank, lead, lead > kNotableShare * ranks[rank].seconds};
+}
+
 }  // namespace
 
 absl::Status CheckAgreement(const shardread::Group& group, const ReaderSetup& setup,
@@ -124,28 +142,30 @@ absl::Status CheckAgreement(const shardread::Group& group, const ReaderSetup& se
   return absl::OkStatus();
 }
 
+shardread::GroupStats FindStraggler(std::vector<shardread::Stats> ranks) {
+  shardread::GroupStats all{.ranks = std::move(ranks)};
+  // The others wait for a rank with a slow reader in their collectives, which counts as training time.
+  // So much training time proves nothing: a slow trainer shows only when its whole epoch is longer.
+  const Leader waiter = Leading(all.ranks, &shardread::Stats::wait_seconds);
+  const Leader finisher = Leading(all.ranks, &shardread::Stats::seconds);
+  const Leader& slowest = finisher.lead > waiter.lead && finisher.stands_out ? finisher : waiter;
+  const shardread::Stats& slow = all.ranks[slowest.rank];
+  all.straggler = slowest.rank;
+  all.diagnosis = shardread::Diagnose(slow);
+  const std::string verdict =
+      slowest.stands_out ? absl::StrFormat("rank %d of %d is the slowest", slowest.rank, all.ranks.size())
+                         : absl::StrFormat("no rank stands out; rank %d of %d waited longest", slowest.rank,
+                                           all.ranks.size());
+  all.diagnosis.summary =
+      absl::StrFormat("%s (%s of %s waiting for batches), %s", verdict, FormatDuration(slow.wait_seconds),
+                      FormatDuration(slow.seconds), all.diagnosis.summary);
+  return all;
+}
+
 absl::StatusOr<shardread::GroupStats> GatherStats(const shardread::Group& group,
                                                   const shardread::Stats& own) {
-  shardread::GroupStats all;
-  ASSIGN_OR_RETURN(all.ranks, Exchange(group, Call::kStats, own));
-  // The others wait for the straggler in their collectives, which counts as training time. So it is the
-  // rank that waits longest for its reader or, if even that one's reader keeps up, the slowest trainer.
-  const auto pick = [&](auto measure) {
-    const auto less = [&](const shardread::Stats& a, const shardread::Stats& b) {
-      return measure(a) < measure(b);
-    };
-    all.straggler = std::max_element(all.ranks.begin(), all.ranks.end(), less) - all.ranks.begin();
-    all.diagnosis = shardread::Diagnose(all.ranks[all.straggler]);
-  };
-  pick([](const shardread::Stats& stats) { return stats.wait_seconds; });
-  if (all.diagnosis.bottleneck == shardread::Stage::kTrainer) {
-    pick([](const shardread::Stats& stats) { return stats.seconds - stats.wait_seconds; });
-  }
-  const shardread::Stats& slow = all.ranks[all.straggler];
-  all.diagnosis.summary = absl::StrFormat("rank %d of %d is the slowest, waiting %s of %s for batches, %s",
-                                          all.straggler, group.size, FormatDuration(slow.wait_seconds),
-                                          FormatDuration(slow.seconds), all.diagnosis.summary);
-  return all;
+  ASSIGN_OR_RETURN(std::vector<shardread::Stats> ranks, Exchange(group, Call::kStats, own));
+  return FindStraggler(std::move(ranks));
 }
 
 }  // namespace shardpack

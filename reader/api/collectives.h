@@ -11,6 +11,9 @@ namespace shardpack {
 absl::Status CheckAgreement(const shardread::Group& group, const ReaderSetup& setup,
                             const Position& position);
 
+// `ranks` holds at least one.
+shardread::GroupStats FindStraggler(std::vector<shardread::Stats> ranks);
+
 absl::StatusOr<shardread::GroupStats> GatherStats(const shardread::Group& group, const shardread::Stats& own);
 
 }  // namespace shardpack
