@@ -6,6 +6,10 @@ install(DIRECTORY reader/include/shardread TYPE INCLUDE)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/shardread)
 install(EXPORT shardread-targets NAMESPACE shardread:: DESTINATION ${package_dir})
+if(TARGET shardread_nccl)
+  install(TARGETS shardread_nccl EXPORT shardread-nccl-targets)
+  install(EXPORT shardread-nccl-targets NAMESPACE shardread:: DESTINATION ${package_dir})
+endif()
 configure_package_config_file(cmake/shardread-config.cmake.in shardread-config.cmake
   INSTALL_DESTINATION ${package_dir})
 write_basic_package_version_file(shardread-config-version.cmake COMPATIBILITY AnyNewerVersion)

@@ -18,13 +18,14 @@ fail() {
 
 cmake -S "$root" -B "$build" -DSHARDPACK_TESTS=ON -DSHARDPACK_CUDA=ON >&2
 [[ -d $build/tools/gpu ]] || fail "no CUDA toolkit was found; put nvcc on PATH and use a fresh build folder"
-cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target gpu_test upload_bench >&2
+programs=("$build/tests/batch/gpu_test" "$build/tools/gpu/upload_bench")
+if grep -q nccl_test "$build/tests/nccl/CTestTestfile.cmake"; then programs+=("$build/tests/nccl/nccl_test"); fi
+cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "${programs[@]##*/}" >&2
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 bundle=$scratch/shardpack-gpu
 mkdir -p "$bundle"/{bin,lib,glibc}
-programs=("$build/tests/batch/gpu_test" "$build/tools/gpu/upload_bench")
 cp "${programs[@]}" "$bundle/bin"
 cp "$root/tools/gpu/run.sh" "$bundle"
 
@@ -33,6 +34,7 @@ if grep 'not found' <<<"$needed" >&2; then fail "some libraries are missing on t
 while read -r library; do
   case ${library##*/} in
     libcuda.so* | libnvidia-*) ;;  # These must match the host's kernel module.
+    libnccl.so*) ;;                # Several times the limit, so the host's is used.
     ld-*) cp -L "$library" "$bundle/glibc/ld.so" ;;
     libc.so*)
       # The driver loads more parts of glibc than we do, and all must be of one version.

@@ -20,6 +20,15 @@ echo "== Upload benchmark"
 echo "== Tests"
 "${launch[@]}" "$here/bin/gpu_test"
 
+echo "== NCCL tests"
+if [[ ! -e $here/bin/nccl_test ]]; then
+  echo "The bundle was built without NCCL, so this part did not run."
+elif problem=$("${launch[@]}" "$here/bin/nccl_test" --help 2>&1) || [[ $problem != *libnccl.so* ]]; then
+  "${launch[@]}" "$here/bin/nccl_test"
+else
+  echo "This part did not run; put the folder of libnccl.so.2 in LD_LIBRARY_PATH. $problem"
+fi
+
 echo "== Tests under compute-sanitizer"
 if sanitizer=$(PATH=$PATH:/usr/local/cuda/bin command -v compute-sanitizer); then
   # Some tests provoke API errors on purpose.
