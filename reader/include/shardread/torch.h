@@ -1,0 +1,86 @@
+// Batches as libtorch tensors, with no copy. Header-only: it uses the libtorch that you compile with.
+#pragma once
+
+#include <ATen/ops/from_blob.h>
+
+// CPU-only builds of libtorch ship c10/cuda too, all but this generated file.
+#ifndef SHARDREAD_TORCH_CUDA
+#if __has_include(<c10/cuda/impl/cuda_cmake_macros.h>) && __has_include(<cuda_runtime_api.h>)
+#define SHARDREAD_TORCH_CUDA 1
+#else
+#define SHARDREAD_TORCH_CUDA 0
+#endif
+#endif
+
+#if SHARDREAD_TORCH_CUDA
+#include <c10/cuda/CUDAStream.h>
+#endif
+
+#include "shardread/batch.h"
+#include "shardread/error.h"
+
+namespace shardread {
+
+// Each tensor, and each view of one, keeps the batch's memory alive, and writes to it change the batch.
+struct Tensors {
+  at::Tensor images;  // Of Batch::shape() and dtype(), on the batch's device. Undefined with Recipe::None.
+  at::Tensor labels;  // int64, on the batch's device.
+  at::Tensor ids;     // int64, on the host.
+};
+
+namespace detail {
+
+inline at::ScalarType TorchType(DType dtype) {
+  switch (dtype) {
+    case DType::kUint8:
+      return at::kByte;
+    case DType::kFloat16:
+      return at::kHalf;
+    case DType::kBFloat16:
+      return at::kBFloat16;
+    case DType::kFloat32:
+      break;
+  }
+  return at::kFloat;
+}
+
+inline at::Tensor TensorOver(const Batch& batch, const void* data, at::IntArrayRef shape, at::ScalarType type,
+                             at::Device device) {
+  return at::for_blob(const_cast<void*>(data), shape)
+      .context(new Batch(batch), [](void* owner) { delete static_cast<Batch*>(owner); })
+      .options(at::TensorOptions(type).device(device))
+      .target_device(device)
+      .make_tensor();
+}
+
+}  // namespace detail
+
+// A GPU batch becomes ready for work on torch's current stream of its GPU. Never blocks. For another
+// stream, call this again or Batch::UseOn: Tensor::record_stream does not protect memory that is not torch's.
+inline Tensors ToTorch(const Batch& batch) {
+  at::Device device(at::kCPU);
+  const int64_t* labels = batch.labels().data();
+  if (batch.cuda_device() >= 0) {
+#if SHARDREAD_TORCH_CUDA
+    device = at::Device(at::kCUDA, static_cast<at::DeviceIndex>(batch.cuda_device()));
+    labels = batch.device_labels();
+    batch.UseOn(c10::cuda::getCurrentCUDAStream(device.index()).stream());
+#else
+    throw Error(
+        ErrorCode::kUnsupported,
+        "this batch is on a GPU, but <shardread/torch.h> was compiled without CUDA; use a CUDA build of "
+        "libtorch and the toolkit's headers, or Device::kCpu");
+#endif
+  }
+  const int64_t rows = batch.size();
+  Tensors tensors;
+  if (batch.images() != nullptr) {
+    tensors.images =
+        detail::TensorOver(batch, batch.images(), batch.shape(), detail::TorchType(batch.dtype()), device);
+  }
+  tensors.labels = detail::TensorOver(batch, labels, {rows}, at::kLong, device);
+  tensors.ids = detail::TensorOver(batch, batch.ids().data(), {rows}, at::kLong, at::kCPU);
+  return tensors;
+}
+
+}  // namespace shardread
