@@ -33,6 +33,7 @@ absl::StatusOr<AwsKeys> FromProcess(const AwsProfile& profile, double deadline, 
   const std::string source = "the credential_process of the AWS profile '" + Printable(profile.name) + "'";
   const absl::StatusOr<std::string> output =
       RunShellCommand(profile.Get("credential_process"), std::min(deadline, Now() + kProcessSeconds), stop);
+  if (stop.stop_requested()) return absl::CancelledError();
   if (!output.ok())
     return Mismatch("%s failed: %s; run it by hand to see why", source, output.status().message());
   auto members = ParseFlatJson(*output);
@@ -91,7 +92,7 @@ absl::StatusOr<AwsKeys> AwsCredentials::Get(double deadline, const std::stop_tok
   loading_ = true;
   lock.unlock();
   AwsKeys fresh;
-  const absl::Status status = Guarded([&]() -> absl::Status {
+  absl::Status status = Guarded([&]() -> absl::Status {
     ASSIGN_OR_RETURN(fresh, Load(profile_, deadline, stop));
     return absl::OkStatus();
   });
@@ -99,7 +100,14 @@ absl::StatusOr<AwsKeys> AwsCredentials::Get(double deadline, const std::stop_tok
   loading_ = false;
   loaded_.notify_all();
 
+  // As when a credentials file is caught halfway through being rewritten.
+  if (status.ok() && fresh.id.empty() && keys_ && !keys_->id.empty()) {
+    status = IoError("the AWS profile no longer has keys; restore them");
+  }
   if (status.ok()) {
+    // Keys that arrive expired point to a wrong clock. The server decides, without a new run for each
+    // request.
+    if (fresh.expires_at <= Now()) fresh.expires_at = Now() + kPauseAfterFailureSeconds;
     const double lifetime = fresh.expires_at - Now();
     refresh_at_ = fresh.expires_at - std::min(kRefreshMarginSeconds, lifetime / 2);
     rejected_ = false;

@@ -55,6 +55,7 @@ class HttpStorage final : public Storage {
           "%s names the local file %s, which a URL cannot reach; keep shards beside the manifest",
           Describe(""), Printable(name));
     }
+    if (stop.stop_requested()) return absl::CancelledError();
     if (const auto file = whole_files_.Find(name)) return file->Read(offset, size, out.get());
     Call call{name, stop, Retry(timeout_seconds_, stop),
               Transfer{.silence_seconds = std::min(kSilenceSeconds, timeout_seconds_ / 5),

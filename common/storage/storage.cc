@@ -64,19 +64,18 @@ FolderAndName SplitLocation(const std::string& location) {
 }
 
 absl::StatusOr<std::string> ReadWhole(Storage& storage, const std::string& name, uint64_t max_bytes) {
-  std::string bytes;
-  // One read is enough for the manifest of about 5,000 shards.
-  for (uint64_t wanted = kMiB; wanted > 0;) {
+  // One read is enough for the manifest of about 5,000 shards. A larger file is read again from its
+  // start, since two reads might see two versions of it.
+  for (uint64_t wanted = kMiB;;) {
     const ReadBuffer buffer = NewReadBuffer(wanted);
-    ASSIGN_OR_RETURN(const ReadResult read, storage.Read(name, bytes.size(), wanted, buffer, {}));
+    ASSIGN_OR_RETURN(const ReadResult read, storage.Read(name, 0, wanted, buffer, {}));
     if (read.file_bytes > max_bytes) {
       return Unsupported("%s has %s, over the limit of %s; check the location", storage.Describe(name),
                          FormatSize(read.file_bytes), FormatSize(max_bytes));
     }
-    bytes.append(buffer.get(), read.bytes);
-    wanted = read.bytes == wanted && read.file_bytes > bytes.size() ? read.file_bytes - bytes.size() : 0;
+    if (read.file_bytes <= wanted) return std::string(buffer.get(), read.bytes);
+    wanted = read.file_bytes;
   }
-  return bytes;
 }
 
 }  // namespace shardpack
