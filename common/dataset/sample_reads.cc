@@ -95,6 +95,7 @@ std::vector<SampleRead> PlanReads(size_t shard, const std::shared_ptr<const Shar
                                   uint64_t max_bytes) {
   const std::vector<Frame>& frames = index->frames();
   const std::vector<int> ranks = RankFields(*index, choice);
+  const uint64_t max_gap = frames.empty() ? 0 : std::min(kMaxGapBytes, frames.back().end() / 4);
 
   // First the stretches of the shard that are worth reading in one sweep.
   struct Sweep {
@@ -106,7 +107,7 @@ std::vector<SampleRead> PlanReads(size_t shard, const std::shared_ptr<const Shar
     std::vector<Member> members = ChooseMembers(index->Members(sample), ranks, choice.main_image);
     if (!members.empty()) {
       const uint64_t start = frames[members.front().frame].offset;
-      if (sweeps.back().end != 0 && start > sweeps.back().end + kMaxGapBytes) sweeps.emplace_back();
+      if (sweeps.back().end != 0 && start > sweeps.back().end + max_gap) sweeps.emplace_back();
       if (sweeps.back().end == 0) sweeps.back().start = start;
       sweeps.back().end = frames[members.back().frame].end();
     }

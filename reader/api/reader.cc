@@ -5,6 +5,7 @@
 #include "reader/api/collectives.h"
 #include "reader/api/stats_keeper.h"
 #include "reader/cuda/cuda_pool.h"
+#include "reader/decode/geometry.h"
 #include "reader/pipeline/pipeline.h"
 
 namespace shardread {
@@ -137,6 +138,16 @@ class ReaderState {
   void Announce() const {
     const Placement& place = setup.placement;
     if (!place.warning.empty()) setup.log(place.warning);
+    const Recipe& recipe = setup.options.recipe;
+    const uint64_t needed = recipe.kind == Recipe::Kind::kEval ? EvalShortSide(recipe) : recipe.size;
+    for (const SourceSpec& source : setup.sources) {
+      const uint64_t kept = source.dataset->manifest().short_side;
+      if (!setup.decodes() || kept == 0 || kept >= needed) continue;
+      setup.log(
+          absl::StrFormat("the recipe needs a short side of %d, but %s was shrunk to %d when packed, so "
+                          "images are enlarged; pack again with a larger --short-side",
+                          needed, source.dataset->storage().Describe(""), kept));
+    }
     setup.log(absl::StrFormat("rank %d of %d%s: device %s, %s, %s of %d an epoch (%s, last %s)", place.rank,
                               place.world_size, place.launcher.empty() ? "" : " (" + place.launcher + ")",
                               cuda_device < 0 ? "cpu" : "cuda:" + std::to_string(cuda_device),

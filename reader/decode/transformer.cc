@@ -1,12 +1,15 @@
 #include "reader/decode/transformer.h"
 
+#include "common/image/orient.h"
 #include "reader/decode/geometry.h"
 
 namespace shardpack {
 
 absl::StatusOr<shardread::Crop> Transformer::Apply(std::string_view encoded, Random random,
                                                    BatchMemory& batch, int row) {
-  ASSIGN_OR_RETURN(const ImageInfo image, decoder_.Open(encoded));
+  ASSIGN_OR_RETURN(const ImageInfo stored, decoder_.Open(encoded));
+  const int orientation = recipe_.apply_exif ? stored.orientation : 1;
+  const ImageSize image = OrientedSize({stored.width, stored.height}, orientation);
   const int size = recipe_.size;
   Box crop{0, 0, image.width, image.height};
   Resizing resizing{size, size, {0, 0, size, size}};
@@ -22,7 +25,9 @@ absl::StatusOr<shardread::Crop> Transformer::Apply(std::string_view encoded, Ran
   Box needed = resizer_.Prepare(crop.width, crop.height, resizing);
   needed.x += crop.x;
   needed.y += crop.y;
-  ASSIGN_OR_RETURN(const RgbView pixels, decoder_.Decode(needed));
+  ASSIGN_OR_RETURN(RgbView pixels,
+                   decoder_.Decode(StoredBox(needed, {stored.width, stored.height}, orientation)));
+  if (orientation != 1) pixels = Orient(pixels, orientation, upright_);
   const size_t row_bytes = size_t{3} * size;
   uint8_t* target = batch.Target(row, scratch_.Reserve(row_bytes * size + kImageSlack));
   resizer_.Run(pixels, target, row_bytes);

@@ -5,6 +5,7 @@
 #include "common/base/bytes.h"
 #include "common/image/codec.h"
 #include "common/image/resize.h"
+#include "common/image/rgb_buffer.h"
 #include "reader/batch/batch_pool.h"
 #include "reader/plan/random.h"
 #include "shardread/batch.h"
@@ -24,6 +25,7 @@ class Transformer {
   const shardread::Recipe recipe_;
   ImageDecoder decoder_;
   Resizer resizer_;
+  RgbBuffer upright_;
   Scratch<uint8_t> scratch_;
 };
 

@@ -1,0 +1,1 @@
+shardpack_test(base SOURCES base_test.cc)

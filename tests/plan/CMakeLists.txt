@@ -1,0 +1,1 @@
+shardpack_test(plan SOURCES plan_test.cc LINK shardpack_plan)

@@ -47,8 +47,8 @@ double MemoryBytes(std::string_view key) {
 }
 
 absl::StatusOr<Result> Measure(const BenchArguments& arguments) {
-  shardread::Options options = arguments.reader.options;
-  options.seed = arguments.reader.seed.value_or(0);
+  shardread::Options options = arguments.reader.Options();
+
   options.epochs = arguments.epochs;
   options.warn_after_seconds = 0;
   // Every image counts, however small the dataset.

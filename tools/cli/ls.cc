@@ -1,12 +1,15 @@
 #include "absl/strings/str_join.h"
+#include "tools/cli/census.h"
 #include "tools/cli/dataset_arguments.h"
 
 namespace shardpack::cli {
 namespace {
 
+constexpr uint64_t kMaxSamplesCountedUnasked = 50'000'000;
+
 struct LsArguments {
   DatasetArguments dataset;
-  bool samples = false, json = false;
+  bool samples = false, json = false, every_class = false, brief = false;
 };
 
 std::string JsonList(const std::vector<std::string>& texts) {
@@ -31,20 +34,32 @@ std::string SummaryJson(const Manifest& manifest) {
                                      shard.samples, shard.bytes));
   }
   return absl::StrFormat(
-      R"("samples": %d, "bytes": %d, "fingerprint": "%016x", "fields": %s, "classes": %s, "shards": [%s])",
-      manifest.samples(), manifest.bytes(), manifest.Fingerprint(), JsonList(manifest.fields),
-      JsonList(manifest.classes), absl::StrJoin(shards, ", "));
+      R"("samples": %d, "bytes": %d, "fingerprint": "%016x", "short_side": %d, "fields": %s, "classes": %s, "shards": [%s])",
+      manifest.samples(), manifest.bytes(), manifest.Fingerprint(), manifest.short_side,
+      JsonList(manifest.fields), JsonList(manifest.classes), absl::StrJoin(shards, ", "));
 }
 
-void ListDataset(const StoredDataset& dataset, bool json) {
+absl::Status ListDataset(StoredDataset& dataset, const LsArguments& arguments) {
   const Manifest& manifest = dataset.manifest();
-  if (json) return Print("{%s}\n", SummaryJson(manifest));
-  Print("%s: %s\nfields: %s\nfingerprint: %016x\n\n%-24s %12s %10s\n", dataset.storage().Describe(""),
-        SummaryLine(manifest), Printable(absl::StrJoin(manifest.fields, ", ")), manifest.Fingerprint(),
+  const bool counts =
+      !arguments.brief && (arguments.every_class || manifest.samples() <= kMaxSamplesCountedUnasked);
+  // What the manifest says is still worth printing when an index is damaged.
+  const absl::StatusOr<Census> census = counts ? Census::Take(dataset) : Census();
+  const bool counted = counts && census.ok();
+  if (arguments.json) {
+    Print("{%s%s}\n", SummaryJson(manifest), counted ? ", " + census->Json() : "");
+    return census.status();
+  }
+  Print("%s: %s\nfields: %s\nfingerprint: %016x\n", dataset.storage().Describe(""), SummaryLine(manifest),
+        Printable(absl::StrJoin(manifest.fields, ", ")), manifest.Fingerprint());
+  if (manifest.short_side != 0)
+    Print("shrunk to a short side of %d, at quality %d\n", manifest.short_side, manifest.quality);
+  Print("%s\n%-24s %12s %10s\n", counted ? census->Text(manifest.classes, arguments.every_class) : "",
         "shard", "samples", "size");
   for (const ShardInfo& shard : manifest.shards) {
     Print("%-24s %12s %10s\n", Printable(shard.name), FormatCount(shard.samples), FormatSize(shard.bytes));
   }
+  return census.status();
 }
 
 absl::Status ListSamples(StoredDataset& dataset, size_t shard, bool json) {
@@ -71,7 +86,7 @@ absl::Status ListSplits(const LsArguments& arguments, const std::vector<std::str
   std::vector<std::string> objects;
   for (const std::string& split : splits) {
     ASSIGN_OR_RETURN(const auto dataset,
-                     arguments.dataset.OpenStored(JoinPath(arguments.dataset.location, split)));
+                     arguments.dataset.OpenStored(JoinLocation(arguments.dataset.location, split)));
     objects.push_back(
         absl::StrFormat(R"({"name": %s, %s})", JsonString(split), SummaryJson(dataset->manifest())));
     if (!arguments.json) Print("%s: %s\n", dataset->storage().Describe(""), SummaryLine(dataset->manifest()));
@@ -104,8 +119,8 @@ absl::Status List(const LsArguments& arguments) {
       return ListSplits(arguments, splits);
   }
   RETURN_IF_ERROR(dataset.status());
-  if (!arguments.samples) ListDataset(**dataset, arguments.json);
-  for (size_t shard = 0; arguments.samples && shard < (*dataset)->manifest().shards.size(); ++shard) {
+  if (!arguments.samples) return ListDataset(**dataset, arguments);
+  for (size_t shard = 0; shard < (*dataset)->manifest().shards.size(); ++shard) {
     RETURN_IF_ERROR(ListSamples(**dataset, shard, arguments.json));
   }
   return absl::OkStatus();
@@ -120,6 +135,10 @@ Command LsCommand() {
                   "Example: shardpack ls out/train --samples --json"};
   arguments->dataset.Declare(command, "The folder or URL of a dataset or of its splits, or one shard");
   command.Add({"--samples", "", "A line for each sample", Switch(arguments->samples)});
+  command.Add({"--classes", "", "Count every class, however many classes and samples there are",
+               Switch(arguments->every_class)});
+  command.Add({"--brief", "", "Read only the manifest: no class counts, image sizes or formats",
+               Switch(arguments->brief)});
   command.Add({"--json", "", "One JSON object, or one for each sample", Switch(arguments->json)});
   command.run = [arguments] { return List(*arguments); };
   return command;

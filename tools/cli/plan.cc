@@ -40,11 +40,11 @@ std::vector<ShardShare> SharesOf(const ReaderSetup& setup, const EpochOrder& ord
 }
 
 absl::Status Plan(const PlanArguments& arguments) {
-  shardread::Options options = arguments.reader.options;
+  shardread::Options options = arguments.reader.Options();
   if (!options.world_size) return InvalidArgument("--world-size is required; see 'shardpack plan --help'");
   const int only_rank = options.rank.value_or(-1);
   options.rank = options.rank.value_or(0);
-  options.seed = arguments.reader.seed.value_or(0);
+
   ASSIGN_OR_RETURN(std::vector<SourceSpec> sources, arguments.reader.OpenSourceSpecs());
   ASSIGN_OR_RETURN(const ReaderSetup setup, ReaderSetup::Make(std::move(sources), options));
   const Position position = Position::Start(setup, arguments.epoch);

@@ -59,10 +59,10 @@ absl::Status SaveState(const std::string& path, const shardread::Reader& reader)
 }
 
 absl::Status Read(const ReadArguments& arguments) {
-  shardread::Options options = arguments.reader.options;
+  shardread::Options options = arguments.reader.Options();
   options.dtype = shardread::DType::kUint8;
   options.layout = shardread::Layout::kNHWC;
-  options.seed = arguments.reader.seed.value_or(0);
+
   int64_t epoch = arguments.epoch.value_or(0);
   std::string state;
   if (arguments.resume) {

@@ -1,7 +1,7 @@
 #include "tools/cli/reader_arguments.h"
 
 #include "absl/strings/str_split.h"
-#include "common/base/descriptor.h"
+
 #include "common/base/text_file.h"
 #include "common/format/state.h"
 
@@ -75,7 +75,8 @@ void ReaderArguments::DeclareOrder(Command& command) {
   dataset.Declare(command);
   const std::vector<Argument> arguments = {
       {"--world-size", "W", "The number of ranks", Integer(options.world_size, 1, int{kMaxPartitions})},
-      {"--batch-size", "B", "Of each rank (default 256)", Integer(options.batch_size, 1, int{kMaxBatchSize})},
+      {"--batch-size", "B", absl::StrFormat("Of each rank (default %d)", options.batch_size),
+       Integer(options.batch_size, 1, int{kMaxBatchSize})},
       {"--seed", "N", "Of the order and the augmentation; the same on all ranks (default 0)", Seed(seed)},
       {"--last", "exact|drop|pad", "How an epoch ends (default exact, or drop with --recipe train)",
        Choice<Last>(options.last, {{"exact", Last::kExact}, {"drop", Last::kDrop}, {"pad", Last::kPad}})},
@@ -112,14 +113,24 @@ void ReaderArguments::DeclareReading(Command& command) {
   command.Add(
       {"--rank", "R", "With --world-size (default: from the launcher, or 0 of 1)", Count(options.rank)});
   command.Add(
-      {"--recipe", "none|train|eval", "Leave raw, crop at random and flip, or crop the centre, to 224",
+      {"--recipe", "none|train|eval", "Leave raw, crop at random and flip, or crop the centre",
        Choice<Recipe>(options.recipe,
                       {{"none", Recipe::None()}, {"train", Recipe::Train()}, {"eval", Recipe::Eval()}})});
+  command.Add({"--size", "PX", "The side of the recipe's images (default 224)", Count(image_size, 1)});
+  command.Add({"--apply-exif", "", "Turn images upright as their EXIF data says", Switch(apply_exif)});
   command.Add(
       {"--threads", "N", "That decode (default: this rank's share of the cores)", Count(options.threads)});
   command.Add({"--max-bad-samples", "N", "Replace up to N damaged samples instead of failing",
                Count(options.max_bad_samples)});
   dataset.DeclareCache(command);
+}
+
+shardread::Options ReaderArguments::Options() const {
+  shardread::Options all = options;
+  all.seed = seed.value_or(0);
+  all.recipe.size = image_size.value_or(all.recipe.size);
+  all.recipe.apply_exif = apply_exif;
+  return all;
 }
 
 absl::StatusOr<std::vector<shardread::Source>> ReaderArguments::OpenSources() const {

@@ -22,10 +22,15 @@ struct ReaderArguments {
   // Declares those that only matter when data is read.
   void DeclareReading(Command& command);
 
+  // `options`, with the arguments that are kept apart from it.
+  shardread::Options Options() const;
+
   // The sources, for the library or for the plan alone.
   absl::StatusOr<std::vector<shardread::Source>> OpenSources() const;
   absl::StatusOr<std::vector<SourceSpec>> OpenSourceSpecs() const;
 
+  std::optional<int> image_size;
+  bool apply_exif = false;
   std::vector<std::string> mixed;
   std::optional<std::string> ids_file, paths_file;
   std::optional<std::vector<std::string>> classes;

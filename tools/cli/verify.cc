@@ -3,8 +3,8 @@
 #include "common/base/cores.h"
 #include "common/base/parallel.h"
 #include "common/format/frames.h"
-#include "tools/cli/dataset_arguments.h"
 #include "tools/cli/progress_bar.h"
+#include "tools/cli/splits.h"
 
 namespace shardpack::cli {
 namespace {
@@ -100,23 +100,6 @@ absl::Status VerifyDataset(StoredDataset& dataset) {
   return absl::OkStatus();
 }
 
-absl::Status Verify(const DatasetArguments& arguments) {
-  const auto dataset = arguments.OpenStored(arguments.location);
-  if (dataset.ok()) return VerifyDataset(**dataset);
-  const std::vector<std::string> splits =
-      NotFound.Matches(dataset.status()) ? arguments.Splits() : std::vector<std::string>();
-  if (splits.empty()) return dataset.status();
-  absl::Status last_failure;
-  for (const std::string& split : splits) {
-    const auto part = arguments.OpenStored(JoinPath(arguments.location, split));
-    const absl::Status status = part.ok() ? VerifyDataset(**part) : part.status();
-    if (status.ok()) continue;
-    if (!last_failure.ok()) LogToStderr("error: " + Message(last_failure));
-    last_failure = status;
-  }
-  return last_failure;
-}
-
 }  // namespace
 
 Command VerifyCommand() {
@@ -124,7 +107,10 @@ Command VerifyCommand() {
   Command command{"verify", "Check every byte of a dataset, and say where any damage is",
                   "It reads the storage itself, never a cache.\n\nExample: shardpack verify out/"};
   arguments->Declare(command, "The folder or URL of a dataset or of its splits");
-  command.run = [arguments] { return Verify(*arguments); };
+  command.run = [arguments] {
+    return ForEachDataset(*arguments,
+                          [](const std::string&, StoredDataset& dataset) { return VerifyDataset(dataset); });
+  };
   return command;
 }
 

@@ -23,6 +23,7 @@ struct Recipe {
   int size = 224;
   int resize = 0;
   Interpolation interpolation = Interpolation::kBilinear;
+  bool apply_exif = false;  // Turns images upright first. torchvision does not.
 
   // For kTrain: the crop's share of the image's area, its width over its height, and the chance of a flip.
   std::array<double, 2> scale = {0.08, 1.0};

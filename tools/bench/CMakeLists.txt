@@ -1,0 +1,2 @@
+add_executable(plan_bench plan_bench.cc)
+target_link_libraries(plan_bench PRIVATE shardpack_packer shardpack_setup)

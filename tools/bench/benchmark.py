@@ -1,0 +1,44 @@
+"""Measures shardpack beside its peers, on the same images and cores, and against its targets."""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+from harness import Bench
+from sections import SECTIONS
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("images", type=Path, help="class folders of JPEGs")
+    parser.add_argument("--count", type=int, default=4000, help="copy the images until there are this many")
+    parser.add_argument("--rounds", type=int, default=3, help="figures are the median of this many")
+    parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
+    parser.add_argument("--slowdisk", type=Path, help="a simulator of slow mounts; see docs/performance.md")
+    parser.add_argument("--build", type=Path, required=True)
+    parser.add_argument("--dali-python", type=Path, required=True)
+    options = parser.parse_args()
+
+    with tempfile.TemporaryDirectory(dir=options.build) as work:
+        bench = Bench(
+            options.build,
+            Path(work).resolve(),
+            options.dali_python,
+            options.slowdisk,
+            options.rounds,
+            options.count,
+        )
+        bench.prepare(options.images)
+        print(f"{bench.count:,} images, {bench.cores} cores, median of {bench.rounds} rounds")
+        if not bench.slowdisk:
+            print("Slow mounts are not measured without --slowdisk.")
+        for name in options.only:
+            print(f"\n{SECTIONS[name].__doc__}", flush=True)
+            SECTIONS[name](bench)
+    print(f"\nTargets missed: {len(bench.missed)}")
+    return 1 if bench.missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

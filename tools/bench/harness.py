@@ -1,0 +1,104 @@
+"""What the benchmark's sections share: the images, the commands and the report."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+HERE = Path(__file__).resolve().parent
+Command = list[Any]
+
+
+def output_of(command: Command) -> str:
+    result = subprocess.run([str(word) for word in command], capture_output=True, text=True)
+    if result.returncode != 0:
+        sys.exit(f"{command} failed:\n{result.stderr}")
+    return result.stdout
+
+
+def json_of(command: Command) -> Any:
+    return json.loads(output_of(command).splitlines()[-1])
+
+
+def time_and_memory(command: Command) -> tuple[float, int]:
+    """Seconds, and peak resident bytes."""
+    start = time.perf_counter()
+    words = [str(word) for word in command]
+    with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+        assert process.stderr
+        messages = process.stderr.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status != 0:
+        sys.exit(f"{command} failed:\n{messages.decode()}")
+    return time.perf_counter() - start, usage.ru_maxrss * 1024
+
+
+def bytes_in(folder: Path, pattern: str = "*") -> int:
+    return sum(path.stat().st_size for path in folder.rglob(pattern) if path.is_file())
+
+
+@dataclass
+class Bench:
+    build: Path
+    work: Path
+    dali_python: Path
+    slowdisk: Path | None
+    rounds: int
+    count: int
+    cores: int = len(os.sched_getaffinity(0))
+    missed: list[str] = field(default_factory=list)
+
+    @property
+    def shardpack(self) -> Path:
+        return self.build / "bin" / "shardpack"
+
+    @property
+    def source(self) -> Path:
+        return self.work / "source"
+
+    @property
+    def dataset(self) -> Path:
+        return self.work / "dataset"
+
+    @property
+    def plain_dataset(self) -> Path:
+        return self.work / "plain"
+
+    def prepare(self, images: Path) -> None:
+        """Copies the images until there are `count`, and packs them."""
+        files = sorted(path for path in images.glob("*/*") if path.suffix.lower() in (".jpg", ".jpeg"))
+        if not files:
+            sys.exit(f"{images} holds no class folders with JPEGs")
+        for number in range(self.count):
+            original = files[number % len(files)]
+            (self.source / original.parent.name).mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(original, self.source / original.parent.name / f"{number}.jpg")
+        output_of([self.shardpack, "build", self.source, self.dataset])
+        # The peers need plain tar, and several shards to keep their workers busy.
+        size = bytes_in(self.source) // (8 * self.cores)
+        plain = ["--compress", "none", "--shard-size", size]
+        output_of([self.shardpack, "build", self.source, self.plain_dataset, *plain])
+        os.sync()
+
+    def ours(self, dataset: Path | str, *options: Any) -> Command:
+        return [self.shardpack, "bench", dataset, "--json", *options]
+
+    def peer(self, name: str, where: Path | str, recipe: str = "train") -> Command:
+        python = self.dali_python if name == "dali" else sys.executable
+        return [python, HERE / "peers.py", name, where, recipe, self.cores, self.count]
+
+    def at_least(self, what: str, value: float, target: float, unit: str) -> None:
+        self.judge(f"{what}: {value:.2f}{unit} (target: at least {target:g}{unit})", value >= target)
+
+    def under(self, what: str, value: float, target: float, unit: str) -> None:
+        self.judge(f"{what}: {value:.2f}{unit} (target: under {target:g}{unit})", value < target)
+
+    def judge(self, line: str, met: bool) -> None:
+        print(f"  {'met   ' if met else 'MISSED'} {line}", flush=True)
+        if not met:
+            self.missed.append(line)

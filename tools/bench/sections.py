@@ -1,0 +1,186 @@
+"""The measurements, and their targets."""
+
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from harness import HERE, Bench, Command, bytes_in, json_of, output_of, time_and_memory
+from slow_http import SlowServer
+
+BANDWIDTH = {"hdd": 150e6, "nfs": 110e6, "wan": 110e6, "http": 110e6}
+MIB = 1 << 20
+
+
+def tar_pattern(bench: Bench, base: Path | str) -> str:
+    return f"{base}/shard-{{000000..{len(list(bench.plain_dataset.glob('*.tar'))) - 1:06}}}.tar"
+
+
+def on_mount(bench: Bench, model: str, folder: Path, *commands: Command) -> Any:
+    """The commands see `folder` at work/mount."""
+    listed = json.dumps([[str(word) for word in command] for command in commands])
+    inside = [sys.executable, HERE / "on_mount.py", bench.work / "mount", listed]
+    return json_of([bench.slowdisk, model, folder, bench.work / "mount", "--", *inside])
+
+
+def decode(bench: Bench) -> None:
+    """Recipe train from the page cache, against the peers"""
+    commands = {
+        "shardpack": bench.ours(bench.dataset, "--recipe", "train", "--threads", bench.cores),
+        "DALI, CPU pipeline": bench.peer("dali", bench.source),
+        "ImageFolder, torchvision decoder and v2": bench.peer("image_folder_v2", bench.source),
+        "ImageFolder, Pillow": bench.peer("image_folder_pillow", bench.source),
+        "webdataset, Pillow": bench.peer("webdataset", tar_pattern(bench, bench.plain_dataset)),
+    }
+    rounds = [{name: json_of(command) for name, command in commands.items()} for _ in range(bench.rounds)]
+    for name in commands:
+        rate, cpu = (median(r[name][key] for r in rounds) for key in ("images_per_s", "cpu_ms_per_image"))
+        print(f"  {name:42} {rate:7,.0f} img/s {cpu:6.2f} ms of CPU an image")
+    ratio = median(r["shardpack"]["images_per_s"] / r["DALI, CPU pipeline"]["images_per_s"] for r in rounds)
+    bench.at_least("against DALI", ratio, 1.5, "x")
+
+
+def storage(bench: Bench) -> None:
+    """Recipe none from simulated slow storage"""
+    needed, plain = bytes_in(bench.dataset, "*.zst"), bytes_in(bench.plain_dataset, "*.tar")
+
+    def report(model: str, ranks: int, seconds: float, served: int, target: float) -> None:
+        what = f"{model}, {ranks} rank{'s' * (ranks > 1)}, {needed / seconds / 1e6:.0f} MB/s"
+        bench.at_least(
+            f"{what}, share of the bandwidth", 100 * needed / seconds / BANDWIDTH[model], target, "%"
+        )
+        bench.under(f"{what}, bytes fetched beyond those needed", 100 * (served / needed - 1), 5, "%")
+
+    def report_peer(model: str, result: Any) -> None:
+        rate = result["images_per_s"] * plain / bench.count
+        print(f"         webdataset on {model}: {rate / 1e6:.0f} MB/s, {100 * rate / BANDWIDTH[model]:.0f}%")
+
+    mount = bench.work / "mount"
+    cases = [("hdd", 1, 85), ("hdd", 4, 75), ("nfs", 1, 85), ("nfs", 4, 85), ("wan", 1, 85)]
+    for model, ranks, target in cases if bench.slowdisk else []:
+        commands = [
+            bench.ours(mount, "--recipe", "none", "--rank", r, "--world-size", ranks) for r in range(ranks)
+        ]
+        runs = [on_mount(bench, model, bench.dataset, *commands) for _ in range(bench.rounds)]
+        report(
+            model, ranks, median(run["seconds"] for run in runs), max(run["served"] for run in runs), target
+        )
+        if ranks == 1:
+            peer = on_mount(
+                bench, model, bench.plain_dataset, bench.peer("webdataset", tar_pattern(bench, mount), "none")
+            )
+            report_peer(model, json.loads(peer["outputs"][0]))
+
+    with SlowServer(bench.dataset, 0.05, BANDWIDTH["http"]) as server:
+        times = [time_and_memory(bench.ours(server.url, "--recipe", "none"))[0] for _ in range(bench.rounds)]
+        report("http", 1, median(times), server.sent // bench.rounds, 85)
+    with SlowServer(bench.plain_dataset, 0.05, BANDWIDTH["http"]) as server:
+        report_peer("http", json_of(bench.peer("webdataset", tar_pattern(bench, server.url), "none")))
+
+
+def cache(bench: Bench) -> None:
+    """The share of the second epoch that a local cache serves"""
+    needed = bytes_in(bench.dataset, "*.zst")
+    for name, size, target in (("half", needed // 2, 45), ("whole", needed * 102 // 100, 100)):
+        options = ["--cache", bench.work / f"cache-{name}", "--cache-size", size]
+        with SlowServer(bench.dataset, 0, 1e10) as server:
+            output_of([bench.shardpack, "read", server.url, *options])
+            manifest_bytes = (bench.dataset / "manifest.json").stat().st_size
+            server.sent = -manifest_bytes  # Opening always reads it.
+            output_of([bench.shardpack, "read", server.url, *options, "--epoch", 1])
+            bench.at_least(f"cache for the {name} dataset", 100 * (1 - server.sent / needed), target, "%")
+
+
+def diagnosis(bench: Bench) -> None:
+    """Which stage the reader names when one is throttled"""
+    with SlowServer(bench.dataset, 0.05, 50e6) as server:
+        throttled = {
+            "storage": bench.ours(server.url),
+            "decode": bench.ours(bench.dataset, "--threads", 1),
+            "trainer": bench.ours(bench.dataset, "--step-ms", 500),
+        }
+        for stage, command in throttled.items():
+            result = json_of(command)
+            bench.judge(f"{stage} throttled: {result['diagnosis']}", result["bottleneck"] == stage)
+
+
+def memory(bench: Bench) -> None:
+    """Memory and start-up of the reader, with float32 batches of 256"""
+    # A slow trainer fills every queue.
+    result = json_of(bench.ours(bench.dataset, "--dtype", "float32", "--epochs", 8, "--step-ms", 200))
+    bench.under("peak, the trainer's batch included", result["peak_memory_bytes"] / MIB, 1024, " MiB")
+    resident = [epoch["memory_bytes"] / MIB for epoch in result["epochs"]]
+    print("         after each epoch:", ", ".join(f"{size:.0f}" for size in resident), "MiB")
+    bench.under(
+        "growth from epochs 2-3 to epochs 6-7", 100 * (max(resident[5:7]) / max(resident[1:3]) - 1), 5, "%"
+    )
+    for shard in bench.dataset.iterdir():
+        with shard.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    cold = json_of(bench.ours(bench.dataset, "--dtype", "float32"))
+    bench.under("first batch, with the page cache emptied", cold["first_batch_s"], 1, " s")
+
+
+def plan(bench: Bench) -> None:
+    """Opening a billion samples in 100,000 shards, and ordering one rank's epoch out of 4,096"""
+    program = bench.build / "tools" / "bench" / "plan_bench"
+    output_of([program, "write", bench.work])
+    runs = [time_and_memory([program, "plan", bench.work]) for _ in range(bench.rounds)]
+    bench.under("time", median(seconds for seconds, _ in runs), 1, " s")
+    bench.under("memory", max(peak for _, peak in runs) / 1e6, 200, " MB")
+
+
+def pack(bench: Bench) -> None:
+    """Packing, against webdataset's ShardWriter, which neither checks, compresses nor syncs"""
+    out = bench.work / "packed"
+
+    def clean() -> None:
+        for folder in [out, *bench.work.glob("tmp*")]:
+            shutil.rmtree(folder, ignore_errors=True)
+        os.sync()
+
+    def ours(source: Path, *options: str) -> tuple[float, int]:
+        clean()
+        return time_and_memory([bench.shardpack, "build", source, out, *options])
+
+    rounds, peak = [], 0
+    for _ in range(bench.rounds):
+        clean()
+        rates = {"ShardWriter": json_of(bench.peer("shard_writer", bench.source))["images_per_s"]}
+        for check in ("header", "full"):
+            seconds, used = ours(bench.source, "--check", check)
+            rates[check], peak = bench.count / seconds, max(peak, used)
+        rounds.append(rates)
+    print("        ", ", ".join(f"{name} {median(r[name] for r in rounds):,.0f} img/s" for name in rounds[0]))
+    for check, target in (("header", 1), ("full", 0.5)):
+        bench.at_least(f"--check {check}", median(r[check] / r["ShardWriter"] for r in rounds), target, "x")
+    bench.under(f"memory for {bench.count:,} photographs", peak / 1e6, 512 + bench.count * 200e-6, " MB")
+
+    if bench.slowdisk:
+        clean()
+        run = on_mount(bench, "nfs", bench.source, [bench.shardpack, "build", bench.work / "mount", out])
+        bench.at_least(
+            "from nfs, share of the link",
+            100 * bytes_in(bench.source) / run["seconds"] / BANDWIDTH["nfs"],
+            80,
+            "%",
+        )
+
+    files, tiny = 500_000, bench.work / "tiny"
+    for number in range(files):
+        path = tiny / f"class{number // 1000:04}" / f"image_{number:08}.pgm"
+        if number % 1000 == 0:
+            path.parent.mkdir(parents=True)
+            original = path
+            original.write_bytes(b"P5 1 1 255 x")
+        else:
+            path.hardlink_to(original)
+    bench.under(
+        f"memory for {files:,} tiny images in one shard", ours(tiny)[1] / 1e6, 512 + files * 200e-6, " MB"
+    )
+
+
+SECTIONS = {section.__name__: section for section in (decode, storage, cache, diagnosis, memory, plan, pack)}

@@ -1,0 +1,108 @@
+#include "tools/cli/census.h"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "absl/strings/str_join.h"
+#include "common/base/parallel.h"
+#include "common/base/text.h"
+#include "common/base/units.h"
+#include "common/image/codec.h"
+
+namespace shardpack::cli {
+namespace {
+
+constexpr size_t kClassesShownAtEachEnd = 10;
+
+// The least, the median and the most.
+std::array<uint32_t, 3> Spread(const std::map<uint32_t, uint64_t>& histogram) {
+  uint64_t total = 0;
+  for (const auto& entry : histogram) total += entry.second;
+  auto median = histogram.begin();
+  for (uint64_t seen = median->second; 2 * seen < total; seen += median->second) ++median;
+  return {histogram.begin()->first, median->first, histogram.rbegin()->first};
+}
+
+const char* NameOf(uint32_t format) { return FormatName(static_cast<ImageFormat>(format)); }
+
+}  // namespace
+
+absl::StatusOr<Census> Census::Take(StoredDataset& dataset) {
+  Census census;
+  census.class_counts_.resize(dataset.manifest().classes.size());
+  std::mutex mutex;
+  RETURN_IF_ERROR(ParallelFor(dataset.manifest().shards.size(), 16, [&](size_t shard) -> absl::Status {
+    ASSIGN_OR_RETURN(const std::vector<int32_t> labels, dataset.Labels(shard));
+    ASSIGN_OR_RETURN(const std::vector<ImageFacts> images, dataset.Images(shard));
+    const std::lock_guard lock(mutex);
+    for (const int32_t label : labels)
+      ++(label == kNoLabel ? census.unlabelled_ : census.class_counts_[label]);
+    for (const ImageFacts& image : images) {
+      if (image.format == 0) continue;
+      ++census.formats_[image.format];
+      ++census.widths_[image.width];
+      ++census.heights_[image.height];
+      census.rotated_ += image.orientation > 1;
+    }
+    return absl::OkStatus();
+  }));
+  return census;
+}
+
+std::string Census::Text(const std::vector<std::string>& classes, bool every_class) const {
+  std::string text;
+  if (!formats_.empty()) {
+    const auto widths = Spread(widths_), heights = Spread(heights_);
+    absl::StrAppendFormat(&text, "formats: %s\nwidths: %d to %d, median %d\nheights: %d to %d, median %d\n",
+                          absl::StrJoin(formats_, ", ",
+                                        [](std::string* out, const auto& entry) {
+                                          absl::StrAppendFormat(out, "%s %s", FormatCount(entry.second),
+                                                                NameOf(entry.first));
+                                        }),
+                          widths[0], widths[2], widths[1], heights[0], heights[2], heights[1]);
+  }
+  if (rotated_ > 0)
+    absl::StrAppendFormat(&text, "EXIF rotation: %s, shown as stored unless the recipe applies it\n",
+                          Quantity(rotated_, "image"));
+  if (unlabelled_ > 0) absl::StrAppendFormat(&text, "without a label: %s\n", Quantity(unlabelled_, "sample"));
+  if (classes.empty()) return text;
+
+  std::vector<size_t> labels(classes.size());
+  std::iota(labels.begin(), labels.end(), 0);
+  const bool shortened = !every_class && labels.size() > 3 * kClassesShownAtEachEnd;
+  if (shortened) {
+    std::stable_sort(labels.begin(), labels.end(),
+                     [&](size_t a, size_t b) { return class_counts_[a] > class_counts_[b]; });
+    labels.erase(labels.begin() + kClassesShownAtEachEnd, labels.end() - kClassesShownAtEachEnd);
+  }
+  absl::StrAppendFormat(&text, "\n%6s %12s  %s\n", "label", "samples", "class");
+  for (size_t i = 0; i < labels.size(); ++i) {
+    if (shortened && i == kClassesShownAtEachEnd) {
+      absl::StrAppendFormat(&text,
+                            "   ... %s more between the largest and the smallest; --classes lists all\n",
+                            FormatCount(classes.size() - labels.size()));
+    }
+    absl::StrAppendFormat(&text, "%6d %12s  %s\n", labels[i], FormatCount(class_counts_[labels[i]]),
+                          Printable(classes[labels[i]]));
+  }
+  return text;
+}
+
+std::string Census::Json() const {
+  std::string json =
+      absl::StrFormat(R"("class_counts": [%s], "unlabelled": %d, "exif_rotated": %d, "formats": {%s})",
+                      absl::StrJoin(class_counts_, ", "), unlabelled_, rotated_,
+                      absl::StrJoin(formats_, ", ", [](std::string* out, const auto& entry) {
+                        absl::StrAppendFormat(out, R"("%s": %d)", NameOf(entry.first), entry.second);
+                      }));
+  for (const auto& [name, histogram] : {std::pair("width", &widths_), {"height", &heights_}}) {
+    if (histogram->empty()) continue;
+    const auto [least, median, most] = Spread(*histogram);
+    absl::StrAppendFormat(&json, R"(, "%s": {"min": %d, "median": %d, "max": %d})", name, least, median,
+                          most);
+  }
+  return json;
+}
+
+}  // namespace shardpack::cli

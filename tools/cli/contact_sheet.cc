@@ -1,0 +1,63 @@
+#include "tools/cli/contact_sheet.h"
+
+#include <stb_easy_font.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "common/base/bytes.h"
+#include "common/image/encode.h"
+
+namespace shardpack::cli {
+namespace {
+
+constexpr int kMargin = 6, kLineHeight = 12;
+constexpr size_t kMaxCaption = 100;
+
+// The font draws with rectangles, as four of these each.
+struct Corner {
+  float x, y, z;
+  uint32_t colour;
+};
+
+}  // namespace
+
+ContactSheet::ContactSheet(int images, int side)
+    : side_(side),
+      zoom_(side >= 192 ? 2 : 1),
+      cell_height_(side + kMargin + kLineHeight * zoom_),
+      columns_(std::ceil(std::sqrt(images))),
+      width_(kMargin + columns_ * (side + kMargin)),
+      height_(kMargin + CeilDiv(images, columns_) * cell_height_),
+      pixels_(size_t{3} * width_ * height_ + kImageSlack, 255) {}
+
+void ContactSheet::Place(int number, const RgbView& image, std::string_view caption) {
+  const int left = kMargin + number % columns_ * (side_ + kMargin),
+            top = kMargin + number / columns_ * cell_height_;
+  for (int y = 0; y < side_; ++y) std::memcpy(Pixel(left, top + y), image.row(y), size_t{3} * side_);
+  Letter(left, top + side_ + 3, caption);
+}
+
+void ContactSheet::Letter(int left, int top, std::string_view caption) {
+  std::string text;
+  for (const unsigned char byte : caption.substr(0, kMaxCaption)) {
+    if ((byte & 0xC0) != 0x80) text.push_back(byte >= ' ' && byte <= '~' ? byte : '?');
+  }
+  std::vector<Corner> corners(text.size() * 64);
+  const int rectangles =
+      stb_easy_font_print(0, 0, text.data(), nullptr, corners.data(), corners.size() * sizeof(Corner));
+  for (int i = 0; i < rectangles; ++i) {
+    const Corner &from = corners[4 * i], &to = corners[4 * i + 2];
+    const int end = std::min<int>(to.x * zoom_, side_), start = std::min<int>(from.x * zoom_, end);
+    for (int y = from.y * zoom_; y < std::min<int>(to.y, kLineHeight) * zoom_; ++y) {
+      std::memset(Pixel(left + start, top + y), 0, size_t{3} * (end - start));
+    }
+  }
+}
+
+absl::StatusOr<std::string> ContactSheet::Png() const {
+  return EncodePng({pixels_.data(), width_, height_, size_t{3} * width_});
+}
+
+}  // namespace shardpack::cli

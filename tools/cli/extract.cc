@@ -1,0 +1,96 @@
+#include <map>
+
+#include "common/format/fields.h"
+#include "common/format/sample_metadata.h"
+#include "shardread/reader.h"
+#include "tools/cli/confined_folder.h"
+#include "tools/cli/progress_bar.h"
+#include "tools/cli/splits.h"
+
+namespace shardpack::cli {
+namespace {
+
+struct ExtractArguments {
+  DatasetArguments dataset;
+  std::string folder;
+  bool overwrite = false;
+};
+
+// The path that each field had in the source.
+std::map<std::string, std::string> PathsOf(const shardread::Sample& sample, const std::string& source) {
+  const std::vector<std::string> fields = sample.fields();
+  const std::string_view field = sample.has(kMetadataField) ? kMetadataField : kShortMetadataField;
+  const auto metadata = ParseSampleMetadata(sample.has(field) ? sample.field(field) : "");
+  if (metadata.ok() && metadata->source == source) {
+    if (!metadata->files.empty()) return metadata->files;
+    for (const std::string& name : fields) {
+      if (ImageFieldRank(name)) return {{name, source}};
+    }
+  }
+  // From a tar that was adopted as it is, where the source is the key.
+  std::map<std::string, std::string> paths;
+  for (const std::string& name : fields) paths[name] = absl::StrFormat("%s.%s", source, name);
+  return paths;
+}
+
+absl::Status Extract(const ExtractArguments& arguments, const std::string& location,
+                     const Manifest& manifest) {
+  ASSIGN_OR_RETURN(const ConfinedFolder folder, ConfinedFolder::Open(arguments.folder));
+  if (manifest.short_side != 0) {
+    LogToStderr(absl::StrFormat("images were shrunk to a short side of %d when packed, and come out so",
+                                manifest.short_side));
+  }
+  const auto dataset = shardread::Dataset::Open(location, arguments.dataset.open);
+  shardread::Reader reader(dataset, {.batch_size = 16,
+                                     .shuffle = false,
+                                     .rank = 0,
+                                     .world_size = 1,
+                                     .epochs = 1,
+                                     .log = [](const std::string&) {}});
+  ProgressBar bar("samples");
+  uint64_t files = 0, bytes = 0, refused = 0;
+  for (const shardread::Batch& batch : reader.Epoch(0)) {
+    for (int row = 0; row < batch.size(); ++row) {
+      const shardread::Sample sample = batch.sample(row);
+      for (const auto& [field, path] : PathsOf(sample, dataset.SourcePath(sample.id()))) {
+        const absl::Status status = folder.Write(path, sample.field(field), arguments.overwrite);
+        if (Mismatch.Matches(status)) {
+          bar.Log(absl::StrFormat("not writing %s of sample %d: %s", Printable(path), sample.id(),
+                                  status.message()));
+          ++refused;
+          continue;
+        }
+        RETURN_IF_ERROR(status);
+        ++files;
+        bytes += sample.field(field).size();
+      }
+      bar.Update(sample.id() + 1, dataset.size(), bytes);
+    }
+  }
+  bar.Erase();
+  Print("%s: %s, %s\n", Printable(arguments.folder), Quantity(files, "file"), FormatSize(bytes));
+  if (refused == 0) return absl::OkStatus();
+  return IoError("%s could not be written, as listed above; the dataset still holds them",
+                 Quantity(refused, "file"));
+}
+
+}  // namespace
+
+Command ExtractCommand() {
+  const auto arguments = std::make_shared<ExtractArguments>();
+  Command command{"extract", "Restore the source files from a dataset",
+                  "Nothing is ever written outside DIR. Running it again finishes an interrupted run.\n\n"
+                  "Example: shardpack extract out/ restored/"};
+  arguments->dataset.Declare(command, "The folder or URL of a dataset or of its splits");
+  command.Add({"DIR", "", "The folder to write to", Text(arguments->folder)});
+  command.Add(
+      {"--overwrite", "", "Replace files in DIR that hold other bytes", Switch(arguments->overwrite)});
+  command.run = [arguments] {
+    return ForEachDataset(arguments->dataset, [&](const std::string& location, const StoredDataset& dataset) {
+      return Extract(*arguments, location, dataset.manifest());
+    });
+  };
+  return command;
+}
+
+}  // namespace shardpack::cli

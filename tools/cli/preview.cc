@@ -1,0 +1,72 @@
+#include "packer/output_files.h"
+#include "shardread/reader.h"
+#include "tools/cli/contact_sheet.h"
+#include "tools/cli/reader_arguments.h"
+
+namespace shardpack::cli {
+namespace {
+
+constexpr int kMaxImages = 1024;
+
+struct PreviewArguments {
+  ReaderArguments reader;
+  std::string output;
+  int epoch = 0;
+};
+
+absl::Status Preview(const PreviewArguments& arguments) {
+  shardread::Options options = arguments.reader.Options();
+  if (!AsciiLower(arguments.output).ends_with(".png"))
+    return InvalidArgument("name the picture to write with -o FILE.png");
+  if (options.recipe.kind == shardread::Recipe::Kind::kNone)
+    return InvalidArgument("a preview needs --recipe train or eval");
+  if (options.batch_size > kMaxImages)
+    return InvalidArgument("a sheet holds up to %d images; lower --batch-size", kMaxImages);
+  options.dtype = shardread::DType::kUint8;
+  options.layout = shardread::Layout::kNHWC;
+  options.epochs = 1;
+  ASSIGN_OR_RETURN(const std::vector<shardread::Source> sources, arguments.reader.OpenSources());
+  // A dataset that is smaller than a batch is still worth a look.
+  if (!options.last &&
+      sources[0].dataset.size() < int64_t{options.batch_size} * options.world_size.value_or(1)) {
+    options.last = shardread::Last::kExact;
+  }
+  shardread::Reader reader(sources, options);
+  const std::optional<shardread::Batch> batch = reader.Epoch(arguments.epoch).Next();
+  if (!batch || batch->size() == 0)
+    return InvalidArgument("rank %d gets no sample; try rank 0", reader.rank());
+
+  const int side = options.recipe.size;
+  ContactSheet sheet(batch->size(), side);
+  for (int row = 0; row < batch->size(); ++row) {
+    const int64_t id = batch->ids()[row], label = batch->labels()[row];
+    const std::string name = label < 0 ? "-" : reader.classes()[label];
+    const auto* pixels = static_cast<const uint8_t*>(batch->images()) + size_t{3} * side * side * row;
+    sheet.Place(row, {pixels, side, side, size_t{3} * side},
+                label < 0 ? "no label" : absl::StrFormat("%d %s", label, name));
+    Print("%d\t%d\t%s\t%s\n", id, label, Printable(name),
+          Printable(sources[batch->sources()[row]].dataset.SourcePath(id)));
+  }
+  ASSIGN_OR_RETURN(const std::string png, sheet.Png());
+  return WriteSyncedFile(arguments.output, png);
+}
+
+}  // namespace
+
+Command PreviewCommand() {
+  const auto arguments = std::make_shared<PreviewArguments>();
+  arguments->reader.options.recipe = shardread::Recipe::Train();
+  arguments->reader.options.batch_size = 36;
+  Command command{
+      "preview", "Draw an epoch's first batch as the trainer would get it, with its labels",
+      "Prints each image's id, label, class and source path, row by row. The recipe defaults to train.\n\n"
+      "Example: shardpack preview out/train -o batch.png"};
+  arguments->reader.DeclareOrder(command);
+  arguments->reader.DeclareReading(command);
+  command.Add({"-o,--output", "FILE.png", "The picture to write", Text(arguments->output)});
+  command.Add({"--epoch", "E", "The epoch to draw from (default 0)", Count(arguments->epoch)});
+  command.run = [arguments] { return Preview(*arguments); };
+  return command;
+}
+
+}  // namespace shardpack::cli

@@ -1,0 +1,62 @@
+# shellcheck shell=bash
+# Sourced by the scripts beside it: installs what is missing on Debian or Ubuntu, and builds.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+build=${SHARDPACK_BUILD:-$root/build}
+prefix=$build/prefix
+# Downloads that outlive a checkout.
+downloads=${XDG_CACHE_HOME:-$HOME/.cache}/shardpack
+venv=$downloads/venv
+
+build_packages=(
+  g++ cmake ninja-build ccache pkg-config libabsl-dev libarchive-dev libcli11-dev libcurl4-openssl-dev
+  libgif-dev libhwy-dev libjpeg-dev libmatio-dev libpng-dev libstb-dev libtiff-dev libwebp-dev libxxhash-dev libzstd-dev
+  nlohmann-json3-dev
+)
+
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+install_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    echo "This is not Debian or Ubuntu, so it is up to you to install: $*" >&2
+    return
+  fi
+  local package missing=()
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  echo "Installing ${missing[*]}" >&2
+  as_root apt-get update -qq
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}"
+}
+
+install_python_packages() {
+  install_packages python3 python3-venv
+  cmp -s "$root/tests/requirements.txt" "$venv/requirements.txt" && return
+  [[ -x $venv/bin/pip ]] || python3 -m venv "$venv"
+  "$venv/bin/pip" install --quiet -r "$root/tests/requirements.txt"
+  cp "$root/tests/requirements.txt" "$venv/requirements.txt"
+}
+
+# install_from_conda NAME PACKAGE... makes $downloads/NAME. It fails if there is no micromamba.
+install_from_conda() {
+  local folder=$downloads/$1
+  shift
+  [[ -e $folder/complete ]] && return
+  command -v micromamba >/dev/null || return 1
+  [[ -d $folder/conda-meta ]] && local verb=install || local verb=create
+  micromamba "$verb" --quiet --yes --prefix "$folder" --override-channels --channel conda-forge "$@" &&
+    touch "$folder/complete"
+}
+
+# Builds into $build and installs into $prefix. Arguments go to CMake.
+build_and_install() {
+  # Relative paths let ccache serve every checkout.
+  export CCACHE_BASEDIR=$root CMAKE_CXX_COMPILER_LAUNCHER=ccache CMAKE_CUDA_COMPILER_LAUNCHER=ccache
+  cmake -S "$root" -B "$build" -G Ninja -DCMAKE_BUILD_TYPE=Release -DCMAKE_INSTALL_LIBDIR=lib "$@"
+  cmake --build "$build" --parallel "$(nproc)"
+  cmake --install "$build" --prefix "$prefix" >/dev/null
+}
