@@ -14,6 +14,7 @@ import subprocess
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import quote, unquote
 
 import pytest
@@ -139,8 +140,14 @@ class SeaweedFS:
             *("-s3.localSocket=s3.sock", "-filer.localSocket=filer.sock"),
             *(f"-{name}={port}" for name, port in zip(ports, [self.port, *self.other_ports], strict=True)),
         ]
-        with running(command, self.folder, self._takes_files):
-            yield self
+        try:
+            with running(command, self.folder, self._takes_files):
+                yield self
+        finally:
+            # No flag moves these sockets, and a kill leaves them behind.
+            for port in self.other_ports:
+                for path in Path("/tmp").glob(f"seaweedfs-*-grpc-{port}.sock"):
+                    path.unlink()
 
     def _takes_files(self):
         return all(self._put(path, b"") in (200, 409) for path in ("/data", "/open")) and (

@@ -128,7 +128,7 @@ TEST_CASE("A file from a server that ignores ranges is fetched once") {
 }
 
 TEST_CASE("A stop ends a read that waits for the server or for its next try") {
-  const Response response = GENERATE(Response{"", Response::kStall}, Plain(503, "", "Retry-After: 5000\r\n"));
+  Response response = GENERATE(Response{"", Response::kStall}, Plain(503, "", "Retry-After: 5000\r\n"));
   LoopbackServer server([&](const Request&) { return response; });
   std::stop_source source;
   const std::jthread stopper([&] {
