@@ -19,10 +19,10 @@ const char* Utf16Kind(std::string_view bytes) {
   return nullptr;
 }
 
-std::optional<std::string> FromUtf16(std::string bytes, const char* kind) {
+std::optional<std::string> Convert(std::string bytes, const char* kind, size_t most_bytes) {
   iconv_t converter = iconv_open("UTF-8", kind);
   if (reinterpret_cast<intptr_t>(converter) == -1) return std::nullopt;
-  std::string text(bytes.size() * 3 / 2 + 1, '\0');
+  std::string text(most_bytes, '\0');
   char *in = bytes.data(), *out = text.data();
   size_t in_left = bytes.size(), out_left = text.size();
   iconv(converter, &in, &in_left, &out, &out_left);
@@ -35,26 +35,46 @@ std::optional<std::string> FromUtf16(std::string bytes, const char* kind) {
 }  // namespace
 
 absl::StatusOr<std::string> ReadTextFile(const std::string& path) {
-  ASSIGN_OR_RETURN(std::string text, ReadFile(path, 16 * kGiB));
+  ASSIGN_OR_RETURN(std::string bytes, ReadFile(path, 16 * kGiB));
+  return DecodeText(std::move(bytes), path);
+}
+
+absl::StatusOr<std::string> DecodeText(std::string bytes, const std::string& name) {
+  std::string text = std::move(bytes);
   if (const char* kind = Utf16Kind(text)) {
-    std::optional<std::string> converted = FromUtf16(std::move(text), kind);
+    const size_t most_bytes = text.size() * 3 / 2 + 1;
+    std::optional<std::string> converted = Convert(std::move(text), kind, most_bytes);
     if (!converted)
-      return InvalidArgument("%s is not valid %s text; save it as UTF-8", Printable(path), kind);
+      return InvalidArgument("%s is not valid %s text; save it as UTF-8", Printable(name), kind);
     text = *std::move(converted);
   }
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
   if (text.ends_with('\x1A')) text.pop_back();  // The end of a file, to DOS.
   if (text.find('\0') != std::string::npos)
-    return InvalidArgument("%s is not a text file; save it as plain text", Printable(path));
-  absl::StrReplaceAll({{"\r\n", "\n"}, {"\r", "\n"}}, &text);
+    return InvalidArgument("%s is not a text file; save it as plain text", Printable(name));
+  // In place, since a label file can be a large part of the memory that is allowed.
+  size_t kept = 0;
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (text[at] != '\r' || text[at + 1] != '\n') text[kept++] = text[at] == '\r' ? '\n' : text[at];
+  }
+  text.resize(kept);
   return text;
+}
+
+std::string FromLegacyText(std::string_view text) {
+  if (IsUtf8(text)) return std::string(text);
+  return Convert(std::string(text), "WINDOWS-1252", 3 * text.size()).value_or(ToUtf8(text));
 }
 
 absl::StatusOr<std::vector<TextLine>> ReadListFile(const std::string& path) {
   ASSIGN_OR_RETURN(const std::string text, ReadTextFile(path));
+  return SplitList(text);
+}
+
+std::vector<TextLine> SplitList(std::string_view text) {
   std::vector<TextLine> lines;
   size_t number = 0;
-  for (const absl::string_view line : absl::StrSplit(text, '\n')) {
+  for (const absl::string_view line : absl::StrSplit(absl::string_view(text.data(), text.size()), '\n')) {
     ++number;
     std::string value(Trim({line.data(), line.size()}));
     if (value.size() >= 2 && value.front() == '"' && value.back() == '"') {

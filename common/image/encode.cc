@@ -1,7 +1,9 @@
 #include "common/image/encode.h"
 
 #include <png.h>
+#include <zlib.h>
 
+#include "common/image/exif.h"
 #include "common/image/jpeg_errors.h"
 
 namespace shardpack {
@@ -67,6 +69,12 @@ class JpegWriter {
   std::string bytes_;
 };
 
+std::string BigEndianBytes(uint32_t value, int count) {
+  std::string bytes;
+  while (count-- > 0) bytes += static_cast<char>(value >> (8 * count));
+  return bytes;
+}
+
 }  // namespace
 
 absl::StatusOr<std::string> EncodeJpeg(const RgbView& image, int quality) {
@@ -91,6 +99,23 @@ absl::StatusOr<std::string> EncodePng(const RgbView& image) {
   bytes.resize(size);
   bytes.shrink_to_fit();
   return bytes;
+}
+
+std::string WithOrientation(std::string image, int orientation) {
+  using namespace std::string_literals;
+  if (orientation == 1) return image;
+  // A TIFF header, and a directory of one entry.
+  const std::string exif =
+      "MM\0*\0\0\0\x08\0\1\x01\x12\0\3\0\0\0\1"s + BigEndianBytes(orientation, 2) + std::string(6, '\0');
+  if (!image.starts_with("\x89PNG")) {
+    constexpr size_t kAfterJfif = 20;
+    const std::string block = std::string(kExifPrefix) + exif;
+    return image.insert(kAfterJfif, "\xFF\xE1" + BigEndianBytes(block.size() + 2, 2) + block);
+  }
+  constexpr size_t kAfterHeader = 33;
+  const std::string chunk = "eXIf" + exif;
+  const uint32_t sum = crc32(0, reinterpret_cast<const Bytef*>(chunk.data()), chunk.size());
+  return image.insert(kAfterHeader, BigEndianBytes(exif.size(), 4) + chunk + BigEndianBytes(sum, 4));
 }
 
 }  // namespace shardpack

@@ -13,4 +13,7 @@ absl::StatusOr<std::string> EncodeJpeg(const RgbView& image, int quality);
 
 absl::StatusOr<std::string> EncodePng(const RgbView& image);
 
+// Adds an EXIF block with this orientation, unless it is 1, to a JPEG or PNG that was written here.
+std::string WithOrientation(std::string image, int orientation);
+
 }  // namespace shardpack
