@@ -6,14 +6,10 @@
 
 namespace shardpack {
 
-void Catalog::Add(std::string_view path, int32_t label) {
-  constexpr size_t kBlockBytes = 1 << 20;
-  if (path_blocks_.empty() || path_blocks_.back().capacity() - path_blocks_.back().size() < path.size()) {
-    path_blocks_.emplace_back().reserve(std::max(kBlockBytes, path.size()));
-  }
-  std::vector<char>& block = path_blocks_.back();
-  entries_.push_back({0, block.data() + block.size(), static_cast<uint32_t>(path.size()), label});
-  block.insert(block.end(), path.begin(), path.end());
+void Catalog::Add(std::string_view path, int32_t label, std::span<const Member> members) {
+  entries_.push_back({0, path.data(), static_cast<uint32_t>(path.size()), label,
+                      static_cast<uint32_t>(members_.size()), static_cast<uint32_t>(members.size())});
+  members_.insert(members_.end(), members.begin(), members.end());
 }
 
 void Catalog::Shuffle(uint64_t seed) {

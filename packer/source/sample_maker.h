@@ -1,30 +1,56 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "common/image/codec.h"
-#include "packer/source/source_options.h"
+#include "packer/source/contents.h"
+#include "packer/source/shrinker.h"
 #include "packer/tar/tar_writer.h"
 
 namespace shardpack {
 
-// Checks a source file and makes its sample. Use one per thread.
+// One split's share of a source.
+struct SplitContents {
+  const Contents& contents;
+  const Catalog& catalog;
+  int short_side = 0, quality = 0;  // 0 unless its images are shrunk.
+};
+
+// Checks a sample's files and makes its members. Use one per thread.
 class SampleMaker {
  public:
-  // `classes` must outlive this.
-  SampleMaker(Check check, const std::vector<std::string>& classes) : check_(check), classes_(classes) {}
+  struct Made {
+    TarSample sample;
+    bool kept_large = false;  // Shrinking would have changed its mask's values.
+  };
 
-  // Damaged or Unsupported, with the cause alone, if the image is at fault.
-  absl::StatusOr<TarSample> Make(std::string_view key, std::string_view source, int32_t label,
-                                 std::string_view bytes);
+  explicit SampleMaker(const SplitContents& split) : split_(split) {}
+
+  // `files` are the bytes of its members. Damaged or Unsupported, with the cause alone, if one is at fault.
+  absl::StatusOr<Made> Make(size_t sample, std::span<const std::string_view> files);
 
  private:
-  const Check check_;
-  const std::vector<std::string>& classes_;
+  struct Part {
+    const File& file;
+    const Field& field;
+    std::string_view bytes;
+    std::optional<ImageInfo> image;
+    std::string shrunk;
+  };
+
+  absl::Status Examine(Part& part);
+  absl::Status Shrink(Part& part, const Part* main, const std::optional<ImageInfo>& owner);
+
+  const SplitContents& split_;
   ImageDecoder decoder_;
+  Shrinker shrinker_;
 };
+
+// The cause of a fault in one of a sample's files, which names the file unless it names the sample.
+absl::Status InFile(const absl::Status& fault, const File& file, const Catalog::Entry& sample);
 
 // The members of a JSON object that name a source path exactly, even if it is not UTF-8.
 std::string SourceAsJson(std::string_view source);

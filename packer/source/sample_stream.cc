@@ -1,10 +1,5 @@
 #include "packer/source/sample_stream.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
-#include "common/base/descriptor.h"
-#include "common/base/hash.h"
 #include "common/base/parallel.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
@@ -13,29 +8,42 @@ namespace shardpack {
 namespace {
 
 // Each small file costs a network mount several round trips, and these overlap.
-constexpr int kFilesAtOnce = 32;
-constexpr size_t kFilesAhead = 1024;
+constexpr int kSamplesAtOnce = 32;
+constexpr size_t kSamplesAhead = 1024;
 constexpr uint64_t kBytesAhead = 64 * kMiB;
-// Leaves room in a frame for the sample's other members.
-constexpr uint64_t kMaxFileBytes = 1'000'000'000;
+// A sample is made in memory.
+constexpr uint64_t kMaxSampleBytes = 4'000'000'000;
 
 }  // namespace
 
-uint64_t StampOf(const struct stat& facts) {
-  const int64_t values[] = {facts.st_size, facts.st_mtim.tv_sec, facts.st_mtim.tv_nsec};
-  return Hash({reinterpret_cast<const char*>(values), sizeof(values)});
+absl::Status SampleFiles::Read(const SplitContents& split, size_t sample,
+                               const std::function<bool(uint64_t)>& reserve) {
+  const Catalog::Entry& entry = split.catalog[sample];
+  uint64_t bytes = 0;
+  for (const Catalog::Member& member : split.catalog.Members(entry)) {
+    const File& file = split.contents.inventory.files[member.file];
+    const auto facts = split.contents.Read(file, entry.order, [&](uint64_t size) {
+      return reserve(size) ? memory.emplace_back().Reserve(size + 1) : nullptr;
+    });
+    RETURN_IF_ERROR(InFile(facts.status(), file, entry));
+    files.emplace_back(memory.back().data(), facts->bytes);
+    stamp = FoldStamp(stamp, facts->stamp);
+    bytes += facts->bytes;
+    if (bytes > kMaxSampleBytes)
+      return Unsupported("its files are larger than the limit of %s in all", FormatSize(kMaxSampleBytes));
+  }
+  return absl::OkStatus();
 }
 
-FileStream::FileStream(const SourceOptions& options, const Catalog& catalog, size_t begin, size_t end,
-                       const std::vector<std::string>& classes, WorkerPool& workers, int threads)
-    : options_(options),
-      catalog_(catalog),
-      classes_(classes),
+FileStream::FileStream(const SplitContents& split, size_t begin, size_t end, Findings& findings,
+                       WorkerPool& workers, int threads)
+    : split_(split),
+      findings_(findings),
       workers_(workers),
       makers_(threads),
       next_(begin),
       end_(end),
-      readers_(kFilesAtOnce, "shardpack-read") {}
+      readers_(kSamplesAtOnce, "shardpack-read") {}
 
 FileStream::~FileStream() {
   {
@@ -47,38 +55,17 @@ FileStream::~FileStream() {
 }
 
 FileStream::Item FileStream::Next() {
-  while (results_.size() < kFilesAhead && next_ + results_.size() < end_) {
-    const auto job = std::make_shared<Job>();
-    job->number = next_ + results_.size();
-    results_.push_back(job->result.get_future());
-    const auto make = [this, job](int worker) {
-      Item item{job->source_bytes, absl::CancelledError()};
-      const absl::Status status = Guarded([&] {
-        if (!makers_[worker]) makers_[worker] = std::make_unique<SampleMaker>(options_.check, classes_);
-        const Catalog::Entry& entry = catalog_[job->number];
-        item.sample = makers_[worker]->Make(catalog_.Key(job->number), entry.path(), entry.label,
-                                            {job->bytes.data(), job->source_bytes});
-        return item.sample.status();
-      });
-      if (status.ok()) {
-        item.sample->stamp = job->stamp;
-      } else {
-        item.sample = status;
-      }
-      job->result.set_value(std::move(item));
-    };
-    readers_.Post(job->number, [this, job, make](int) {
-      if (const absl::Status status = Guarded([&] { return Read(*job); }); status.ok()) {
-        workers_.Post(job->number, make);
-      } else {
-        job->result.set_value({job->source_bytes, status});
-      }
-    });
-  }
+  while (results_.size() < kSamplesAhead && next_ + results_.size() < end_) Start(next_ + results_.size());
   Item item = results_.front().get();
   results_.pop_front();
-  item.source = catalog_[next_].path();
-  if (!item.sample.ok()) item.shown = Printable(JoinPath(options_.roots.front(), item.source));
+  const Catalog::Entry& entry = split_.catalog[next_];
+  item.source = entry.path();
+  if (!item.sample.ok()) {
+    const Inventory& inventory = split_.contents.inventory;
+    const File& first = inventory.files[split_.catalog.Members(entry)[0].file];
+    item.shown = Printable(
+        inventory.roots[first.root].Locate(first.path().starts_with(entry.path()) ? entry.path() : ""));
+  }
   {
     const std::lock_guard lock(mutex_);
     ++next_;
@@ -92,33 +79,42 @@ FileStream::Item FileStream::Next() {
   return item;
 }
 
-absl::Status FileStream::Read(Job& job) {
-  const std::string path = JoinPath(options_.roots.front(), catalog_[job.number].path());
-  // Without blocking, in case the name is a pipe's.
-  const Descriptor file = Descriptor::Open(path, O_RDONLY | O_NONBLOCK);
-  struct stat facts {};
-  if (!file || fstat(file.get(), &facts) != 0) return SystemError(errno, "read", path);
-  if (!S_ISREG(facts.st_mode)) return Unsupported("it is not a regular file");
-  if (static_cast<uint64_t>(facts.st_size) > kMaxFileBytes) {
-    return Unsupported("it has %s, over the limit of %s", FormatSize(facts.st_size),
-                       FormatSize(kMaxFileBytes));
-  }
-  job.source_bytes = facts.st_size;
-  job.stamp = StampOf(facts);
-  if (!Reserve(job)) return absl::CancelledError();
-  const int64_t got = file.ReadAt(0, job.bytes.Reserve(job.source_bytes + 1), job.source_bytes);
-  if (got < 0) return SystemError(errno, "read", path);
-  if (got != facts.st_size)
-    return IoError("%s changed while it was read; pack again when it is complete", Printable(path));
-  return absl::OkStatus();
+void FileStream::Start(size_t number) {
+  const auto job = std::make_shared<Job>();
+  job->number = number;
+  results_.push_back(job->result.get_future());
+  readers_.Post(number, [this, job](int) {
+    const absl::Status status = Guarded([&] {
+      return job->read.Read(split_, job->number, [&](uint64_t bytes) { return Reserve(*job, bytes); });
+    });
+    if (status.ok()) {
+      workers_.Post(job->number, [this, job](int worker) { Make(*job, worker); });
+    } else {
+      job->result.set_value({job->source_bytes, status});
+    }
+  });
 }
 
-bool FileStream::Reserve(const Job& job) {
-  std::unique_lock lock(mutex_);
-  room_.wait(lock, [&] {
-    return stopping_ || job.number == next_ || held_bytes_ + job.source_bytes <= kBytesAhead;
+void FileStream::Make(Job& job, int worker) {
+  Item item{job.source_bytes, absl::CancelledError()};
+  const absl::Status status = Guarded([&]() -> absl::Status {
+    if (!makers_[worker]) makers_[worker] = std::make_unique<SampleMaker>(split_);
+    ASSIGN_OR_RETURN(SampleMaker::Made made, makers_[worker]->Make(job.number, job.read.files));
+    findings_.rotated += made.sample.record.image.orientation > 1;
+    findings_.kept_large += made.kept_large;
+    made.sample.stamp = job.read.stamp;
+    item.sample = std::move(made.sample);
+    return absl::OkStatus();
   });
-  held_bytes_ += job.source_bytes;
+  if (!status.ok()) item.sample = status;
+  job.result.set_value(std::move(item));
+}
+
+bool FileStream::Reserve(Job& job, uint64_t bytes) {
+  std::unique_lock lock(mutex_);
+  room_.wait(lock, [&] { return stopping_ || job.number == next_ || held_bytes_ + bytes <= kBytesAhead; });
+  held_bytes_ += bytes;
+  job.source_bytes += bytes;
   return !stopping_;
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <sys/stat.h>
-
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <future>
@@ -10,20 +9,32 @@
 
 #include "common/base/bytes.h"
 #include "common/base/worker_pool.h"
-#include "packer/source/catalog.h"
 #include "packer/source/sample_maker.h"
 #include "packer/source/source.h"
 
 namespace shardpack {
 
-uint64_t StampOf(const struct stat& facts);
+// A sample's files in memory.
+struct SampleFiles {
+  std::vector<Scratch<char>> memory;
+  std::vector<std::string_view> files;
+  uint64_t stamp = 0;
 
-// Reads and checks a catalog's files, many at once, and gives their samples in the catalog's order.
+  // Calls `reserve` with each file's size before reading it, and gives up if that returns false.
+  absl::Status Read(const SplitContents& split, size_t sample, const std::function<bool(uint64_t)>& reserve);
+};
+
+// What turned up while a split was streamed.
+struct Findings {
+  std::atomic<uint64_t> rotated = 0, kept_large = 0;
+};
+
+// Reads and checks a split's files, many at once, and gives their samples in the catalog's order.
 class FileStream final : public SampleStream {
  public:
   // All arguments must outlive this, and `workers`, of `threads`, must be stopped before it is destroyed.
-  FileStream(const SourceOptions& options, const Catalog& catalog, size_t begin, size_t end,
-             const std::vector<std::string>& classes, WorkerPool& workers, int threads);
+  FileStream(const SplitContents& split, size_t begin, size_t end, Findings& findings, WorkerPool& workers,
+             int threads);
   ~FileStream() override;
 
   Item Next() override;
@@ -31,17 +42,17 @@ class FileStream final : public SampleStream {
  private:
   struct Job {
     size_t number = 0;
-    uint64_t source_bytes = 0, stamp = 0;
-    Scratch<char> bytes;
+    uint64_t source_bytes = 0;
+    SampleFiles read;
     std::promise<Item> result;
   };
 
-  absl::Status Read(Job& job);
-  bool Reserve(const Job& job);
+  void Start(size_t number);
+  void Make(Job& job, int worker);
+  bool Reserve(Job& job, uint64_t bytes);
 
-  const SourceOptions& options_;
-  const Catalog& catalog_;
-  const std::vector<std::string>& classes_;
+  const SplitContents& split_;
+  Findings& findings_;
   WorkerPool& workers_;
   std::vector<std::unique_ptr<SampleMaker>> makers_;  // One for each worker.
   std::deque<std::future<Item>> results_;

@@ -1,91 +1,168 @@
 #include "packer/source/source.h"
 
-#include <sys/stat.h>
-
-#include "absl/strings/str_join.h"
 #include "common/base/hash.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
-#include "packer/source/image_folder.h"
-#include "packer/source/listing.h"
+#include "common/format/sample_metadata.h"
+#include "packer/source/files/archive_scan.h"
+#include "packer/source/files/roots.h"
+#include "packer/source/labels/labelling.h"
+#include "packer/source/layout/layout.h"
 #include "packer/source/sample_stream.h"
 
 namespace shardpack {
 namespace {
 
-class FolderSplit final : public SplitSource {
+class ListedSplit final : public SplitSource {
  public:
-  FolderSplit(SourceOptions options, Split split, std::vector<std::string> classes)
-      : options_(std::move(options)), split_(std::move(split)), classes_(std::move(classes)) {}
+  ListedSplit(std::shared_ptr<const Contents> contents, const Split& split, int short_side, int quality)
+      : contents_(std::move(contents)),
+        name_(split.name),
+        split_{*contents_, split.catalog, short_side, quality} {}
 
-  const std::string& name() const override { return split_.name; }
+  const std::string& name() const override { return name_; }
   size_t size() const override { return split_.catalog.size(); }
   std::string_view path(size_t sample) const override { return split_.catalog[sample].path(); }
   uint64_t order(size_t sample) const override { return split_.catalog[sample].order; }
 
   uint64_t Identity() const override {
-    uint64_t identity = static_cast<uint64_t>(options_.check);
-    for (size_t i = 0; i < size(); ++i) identity = Hash(path(i), identity + split_.catalog[i].label);
+    uint64_t identity = Hash(absl::StrFormat("%d %d %d %s", static_cast<int>(contents_->check),
+                                             split_.short_side, split_.quality, contents_->metadata_field));
+    for (const std::string& name : contents_->classes) identity = Hash(name, identity);
+    for (const Catalog::Entry& entry : split_.catalog.entries()) {
+      identity = Hash(entry.path(), identity + entry.label);
+      for (const Catalog::Member& member : split_.catalog.Members(entry)) {
+        const Field& field = contents_->draft.fields[member.field];
+        identity = Hash(FileOf(member).path(), Hash(field.name, identity + static_cast<int>(field.role)));
+      }
+    }
     return identity;
   }
 
   absl::StatusOr<uint64_t> Stamp(size_t sample) const override {
-    ASSIGN_OR_RETURN(const struct stat facts, Examine(sample));
-    return StampOf(facts);
+    uint64_t stamp = 0;
+    for (const Catalog::Member& member : split_.catalog.Members(split_.catalog[sample])) {
+      ASSIGN_OR_RETURN(const Contents::FileFacts facts, contents_->Examine(FileOf(member)));
+      stamp = FoldStamp(stamp, facts.stamp);
+    }
+    return stamp;
   }
 
   uint64_t EstimateBytes() const override {
-    const size_t count = std::min<size_t>(size(), 64);
-    uint64_t bytes = 0;
-    for (size_t i = 0; i < count; ++i) {
-      if (const auto facts = Examine(i); facts.ok()) bytes += facts->st_size;
+    constexpr size_t kFilesExamined = 64, kFilesShrunk = 16;
+    size_t first = 0;
+    while (first + 1 < size() && contents_->spill && !contents_->spill->Covers(order(first))) ++first;
+    uint64_t bytes = 0, samples = 0, files = 0;
+    for (; first + samples < size() && files < (split_.short_side > 0 ? kFilesShrunk : kFilesExamined);
+         ++samples) {
+      bytes += PackedBytes(first + samples);
+      files += split_.catalog[first + samples].members;
     }
-    return MulDiv(bytes, size(), count);
+    return MulDiv(bytes, size(), std::max<uint64_t>(samples, 1));
   }
 
-  void Describe(Manifest& manifest) const override { manifest.classes = classes_; }
+  void Describe(Manifest& manifest) const override {
+    manifest.classes = contents_->classes;
+    manifest.short_side = split_.short_side;
+    manifest.quality = split_.quality;
+  }
 
   std::unique_ptr<SampleStream> Stream(size_t begin, size_t end, WorkerPool& workers,
                                        int threads) const override {
-    return std::make_unique<FileStream>(options_, split_.catalog, begin, end, classes_, workers, threads);
+    return std::make_unique<FileStream>(split_, begin, end, findings_, workers, threads);
+  }
+
+  std::vector<std::string> Notes() const override {
+    std::vector<std::string> notes;
+    const std::string where = name_.empty() ? "" : " in " + name_;
+    if (findings_.rotated > 0) {
+      notes.push_back(absl::StrFormat(
+          "Found an EXIF rotation on %s%s; as in torchvision, readers apply it only on request",
+          Quantity(findings_.rotated, "image"), where));
+    }
+    if (findings_.kept_large > 0) {
+      notes.push_back(absl::StrFormat("Kept %s%s at full size, since only PNG and JPEG masks can be shrunk",
+                                      Quantity(findings_.kept_large, "sample"), where));
+    }
+    return notes;
   }
 
  private:
-  absl::StatusOr<struct stat> Examine(size_t sample) const {
-    const std::string file = JoinPath(options_.roots.front(), path(sample));
-    struct stat facts {};
-    if (stat(file.c_str(), &facts) != 0) return SystemError(errno, "read", file);
-    return facts;
+  const File& FileOf(const Catalog::Member& member) const { return contents_->inventory.files[member.file]; }
+
+  // 0 for a sample that cannot be read, which the stream will report.
+  uint64_t PackedBytes(size_t sample) const {
+    if (split_.short_side > 0) {
+      SampleFiles read;
+      if (!read.Read(split_, sample, [](uint64_t) { return true; }).ok()) return 0;
+      const auto made = SampleMaker(split_).Make(sample, read.files);
+      return made.ok() ? made->sample.tar.size() : 0;
+    }
+    uint64_t bytes = 0;
+    for (const Catalog::Member& member : split_.catalog.Members(split_.catalog[sample]))
+      bytes += contents_->Examine(FileOf(member)).value_or(Contents::FileFacts()).bytes;
+    return bytes;
   }
 
-  const SourceOptions options_;
-  const Split split_;
-  const std::vector<std::string> classes_;
+  const std::shared_ptr<const Contents> contents_;
+  const std::string name_;
+  const SplitContents split_;
+  mutable Findings findings_;
 };
 
-std::vector<std::string> DescribeIgnored(const IgnoredFiles& ignored) {
-  std::vector<std::string> parts;
-  if (ignored.hidden > 0)
-    parts.push_back(Quantity(ignored.hidden, "hidden file or folder", "hidden files or folders"));
-  if (ignored.not_images > 0)
-    parts.push_back(Quantity(ignored.not_images, "file that is no image", "files that are no images"));
-  if (ignored.outside_classes > 0)
-    parts.push_back(Quantity(ignored.outside_classes, "image") + " outside the class folders");
-  if (parts.empty()) return {};
-  return {"Ignored " + absl::StrJoin(parts, ", ")};
+// The members of archives that belong to samples of this part.
+std::vector<WantedFile> FindWanted(const Contents& contents) {
+  std::vector<WantedFile> wanted;
+  for (const auto& [name, split] : contents.draft.splits) {
+    for (const Catalog::Entry& sample : split.catalog.entries()) {
+      if (!contents.spill->Covers(sample.order)) continue;
+      for (const Catalog::Member& member : split.catalog.Members(sample)) {
+        const File& file = contents.inventory.files[member.file];
+        if (contents.inventory.roots[file.root].is_archive && file.bytes <= kMaxFileBytes)
+          wanted.push_back({sample.order, member.file, SplitOrder(name)});
+      }
+    }
+  }
+  return wanted;
+}
+
+absl::Status FindContents(const SourceOptions& options, const SourceContext& context, Contents& contents) {
+  ASSIGN_OR_RETURN(std::vector<Root> roots, NameRoots(options.roots));
+  ASSIGN_OR_RETURN(Labelling labelling, Labelling::Read(options.labels, context));
+  ASSIGN_OR_RETURN(contents.inventory, ListRoots(std::move(roots), context.log));
+  RETURN_IF_ERROR(labelling.ReadDevkitOf(contents.inventory));
+  ASSIGN_OR_RETURN(contents.spill, ScanArchives(contents.inventory, options.layout, context));
+  ASSIGN_OR_RETURN(contents.draft, LayOut(options, contents.inventory, context.log));
+  ASSIGN_OR_RETURN(contents.classes, std::move(labelling).Finish(contents.inventory, contents.draft));
+  for (auto& [name, split] : contents.draft.splits) split.catalog.Shuffle(context.seed);
+  contents.check = options.check;
+  const bool has_own_json =
+      contents.draft.fields.contains({Field::Role::kOther, std::string(kShortMetadataField)});
+  contents.metadata_field = has_own_json ? kMetadataField : kShortMetadataField;
+  if (!contents.spill) return absl::OkStatus();
+  return SettleSpill(FindWanted(contents), contents.inventory, options.layout, contents.spill);
 }
 
 }  // namespace
 
-absl::Status CheckRoots(const SourceOptions& options) { return ListFolder(options.roots.front()).status(); }
+absl::Status CheckRoots(const SourceOptions& options) {
+  if (options.shrink.short_side == 0 && (options.shrink.quality || options.shrink.evaluation_too))
+    return InvalidArgument("--quality and --shrink-eval apply only to shrunk images; add --short-side PX");
+  return NameRoots(options.roots).status();
+}
 
 absl::StatusOr<Source> OpenSource(const SourceOptions& options, const SourceContext& context) {
-  ASSIGN_OR_RETURN(SourceTree tree,
-                   ScanImageFolder(options.roots.front(), context.known_classes, context.log));
-  Source source{.classes = tree.classes, .notes = DescribeIgnored(tree.ignored)};
-  for (Split& split : tree.splits) {
-    split.catalog.Shuffle(context.seed);
-    source.splits.push_back(std::make_unique<FolderSplit>(options, std::move(split), tree.classes));
+  const auto contents = std::make_shared<Contents>();
+  RETURN_IF_ERROR(FindContents(options, context, *contents));
+  Source source{.classes = contents->classes, .notes = contents->inventory.DescribeIgnored()};
+  const ShrinkOptions& shrink = options.shrink;
+  for (const auto& [name, split] : contents->draft.splits) {
+    const bool shrinks = shrink.short_side > 0 && (name.empty() || name == "train" || shrink.evaluation_too);
+    if (shrink.short_side > 0 && !shrinks)
+      source.notes.push_back("Kept " + name + " at full size; --shrink-eval shrinks it too");
+    source.splits.push_back(
+        std::make_unique<ListedSplit>(contents, split, shrinks ? shrink.short_side : 0,
+                                      shrinks ? shrink.quality.value_or(ShrinkOptions::kDefaultQuality) : 0));
   }
   return source;
 }

@@ -53,6 +53,8 @@ class SplitSource {
   // `workers`, of `threads`, must be stopped before the stream is destroyed.
   virtual std::unique_ptr<SampleStream> Stream(size_t begin, size_t end, WorkerPool& workers,
                                                int threads) const = 0;
+  // Lines for the closing summary on the samples streamed so far, such as how many carry an EXIF rotation.
+  virtual std::vector<std::string> Notes() const { return {}; }
 };
 
 struct Source {

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "common/base/log.h"
+#include "packer/tar/archive_reader.h"
+
+namespace shardpack {
+
+struct WalkedMember {
+  // Relative and without "." or "..". A member of dir/inner.tar lies in dir/inner/.
+  std::string path;
+  std::string link_target;  // A path like that.
+  std::string holder;       // The path of the archive within the archive that it lies in, if any.
+  uint32_t number = 0;      // The same on every walk.
+  const ArchiveMember& member;
+  ArchiveReader& reader;
+};
+
+// Visits every member in order. With `nested`, an archive within it is replaced by its members.
+absl::Status WalkArchive(const std::string& location, bool nested, const Log& log,
+                         const std::function<absl::Status(const WalkedMember&)>& visit);
+
+bool IsHiddenPath(std::string_view path);
+
+}  // namespace shardpack

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <deque>
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#include "common/base/status.h"
+
+namespace shardpack {
+
+// Shuffles on disk what can only be read in order. Each bucket is a file for one range of the order,
+// small enough for the page cache, so the disk sees large writes and one sequential read a bucket.
+// Any file may go into any bucket: a wrong guess at its order costs only time.
+class Spill {
+ public:
+  // Splits are packed one after another, so each has its own lane of buckets.
+  static constexpr int kLanes = 6;
+
+  struct Plan {
+    std::string folder;
+    uint64_t first_order = 0, last_order = UINT64_MAX;
+    uint64_t expected_bytes = 0;
+    int generation = 0;  // Keeps apart the files of two spills.
+  };
+
+  explicit Spill(Plan plan);
+  const Plan& plan() const { return plan_; }
+  bool Covers(uint64_t order) const { return order >= plan_.first_order && order <= plan_.last_order; }
+
+  // Makes the folder, and fails if its disk lacks room for `bytes`.
+  absl::Status Prepare(uint64_t bytes) const;
+  // Gives the position to read them from, once they are flushed. Positions sort by bucket and offset.
+  absl::StatusOr<uint64_t> Put(int lane, uint64_t order, std::string_view bytes);
+  absl::Status Flush();
+  // Deletes the buckets that come before the one of `position`.
+  void DropBefore(uint64_t position);
+
+  bool IsInPlace(uint64_t position, uint64_t order) const;
+  // These two are safe on many threads. Warm brings a position's whole bucket into the page cache.
+  void Warm(uint64_t position) const;
+  absl::Status Read(uint64_t position, char* out, size_t size) const;
+
+ private:
+  struct Bucket {
+    std::string pending;
+    uint64_t written = 0;
+    mutable std::once_flag warmed;
+  };
+
+  size_t BucketInLane(uint64_t order) const;
+  std::string PathOf(size_t bucket) const;
+  absl::Status Write(size_t bucket, std::string_view bytes);
+
+  const Plan plan_;
+  const size_t per_lane_;
+  std::deque<Bucket> buckets_;
+  uint64_t pending_bytes_ = 0;
+  size_t dropped_ = 0;
+};
+
+}  // namespace shardpack

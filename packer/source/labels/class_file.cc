@@ -1,0 +1,121 @@
+#include "packer/source/labels/class_file.h"
+
+#include <filesystem>
+#include <map>
+
+#include "common/base/text.h"
+#include "common/base/text_file.h"
+#include "common/base/units.h"
+#include "common/dataset/stored_dataset.h"
+#include "packer/source/labels/columns.h"
+#include "packer/source/names.h"
+
+namespace shardpack {
+namespace {
+
+absl::StatusOr<std::vector<std::string>> DatasetClasses(std::string location, const Log& log) {
+  // All splits have one list.
+  const auto splits = StoredDataset::ListSplits(location, {.log = log});
+  if (splits.ok() && !splits->empty()) location = JoinPath(location, splits->front());
+  ASSIGN_OR_RETURN(const std::shared_ptr<StoredDataset> dataset, StoredDataset::Open(location, {.log = log}));
+  if (dataset->manifest().classes.empty())
+    return Mismatch("the dataset that --classes names has no classes; name a labelled one");
+  return dataset->manifest().classes;
+}
+
+constexpr std::string_view kSeparators = " \t,;:";
+
+// The first word of a line, and what follows its separator.
+std::pair<std::string_view, std::string_view> Divide(std::string_view line) {
+  const size_t end = std::min(line.find_first_of(kSeparators), line.size());
+  std::string_view rest = line.substr(std::min(line.find_first_not_of(kSeparators, end), line.size()));
+  if (rest.size() >= 2 && rest.front() == '"' && rest.back() == '"') rest = rest.substr(1, rest.size() - 2);
+  return {line.substr(0, end), rest};
+}
+
+bool IsHeading(std::string_view line) {
+  const auto is_word = [](std::string_view text) {
+    return IsOneOf(HeaderWord(text), {"class", "classes", "classname", "classnames", "label", "labels",
+                                      "name", "names", "category", "categories"});
+  };
+  const auto [first, rest] = Divide(line);
+  return is_word(line) ||
+         (IsOneOf(HeaderWord(first), {"id", "index", "idx", "label", "classid"}) && is_word(rest));
+}
+
+// Lines such as "0 cat" or "0,cat" give their labels themselves, and "n01440764 tench" is that id's class.
+absl::Status TakeNames(std::vector<TextLine>& lines) {
+  const auto all = [&](const auto& test) {
+    return std::all_of(lines.begin(), lines.end(),
+                       [&](const TextLine& line) { return test(Divide(line.text)); });
+  };
+  if (all([](const auto& parts) { return IsWordNetId(parts.first); })) {
+    for (TextLine& line : lines) line.text.resize(Divide(line.text).first.size());
+  }
+  if (!all([](const auto& parts) { return IsDigits(parts.first) && !parts.second.empty(); }))
+    return absl::OkStatus();
+  std::vector<TextLine> numbered(lines.size());
+  for (const TextLine& line : lines) {
+    const auto [digits, name] = Divide(line.text);
+    const size_t label = ParseInteger<size_t>(digits).value_or(SIZE_MAX);
+    if (label >= lines.size() || numbered[label].number != 0) {
+      return Damaged(
+          "line %d has the number %s, but labels run from 0 to %d, each once; number the lines so, or leave "
+          "the numbers out",
+          line.number, digits, lines.size() - 1);
+    }
+    numbered[label] = {line.number, std::string(name)};
+  }
+  lines = std::move(numbered);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<std::string>> ListedClasses(std::string_view text, const std::string& shown,
+                                                       const Log& log) {
+  std::vector<TextLine> lines;
+  if (TrimCell(text).starts_with('[') && TrimCell(text).ends_with(']')) {
+    ASSIGN_OR_RETURN(const std::vector<std::string> names, ParseJsonNames(text));
+    for (const std::string& name : names) lines.push_back({lines.size() + 1, name});
+  } else {
+    if (TrimCell(text).starts_with('{'))
+      return Damaged("a JSON object is no list of classes; give an array of names, or one name on each line");
+    lines = SplitList(text);
+    // A spreadsheet pads rows with separators.
+    for (TextLine& line : lines)
+      line.text = FromLegacyText(TrimCell(line.text.substr(0, line.text.find_last_not_of(",;\t") + 1)));
+    std::erase_if(lines,
+                  [](const TextLine& line) { return line.text.empty() || line.text.starts_with("# "); });
+    if (!lines.empty() && IsHeading(lines[0].text)) {
+      log(absl::StrFormat("%s: taking '%s' for a heading, not a class", shown, Printable(lines[0].text)));
+      lines.erase(lines.begin());
+    }
+    RETURN_IF_ERROR(TakeNames(lines));
+  }
+  if (lines.empty()) return Damaged("it names no class; give one name on each line");
+  std::map<std::string, size_t> seen;
+  std::vector<std::string> classes;
+  for (const TextLine& line : lines) {
+    if (const auto [earlier, is_new] = seen.try_emplace(line.text, line.number); !is_new) {
+      return Damaged("'%s' is on both line %d and line %d; give each class a name of its own",
+                     Printable(line.text), earlier->second, line.number);
+    }
+    classes.push_back(line.text);
+  }
+  return classes;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<std::string>> ReadClasses(const std::string& location, const Log& log) {
+  std::error_code error;
+  if (location.find("://") != std::string::npos || std::filesystem::is_directory(location, error))
+    return DatasetClasses(location, log);
+  if (BaseName(location) == kManifestName)
+    return DatasetClasses(location.substr(0, location.size() - kManifestName.size()) + ".", log);
+  ASSIGN_OR_RETURN(const std::string text, ReadTextFile(location));
+  auto classes = ListedClasses(text, Printable(location), log);
+  if (!classes.ok()) return Annotate(classes.status(), Printable(location) + ": ");
+  return classes;
+}
+
+}  // namespace shardpack

@@ -1,0 +1,82 @@
+#include "common/base/text.h"
+#include "common/format/json_fields.h"
+#include "packer/source/labels/records.h"
+#include "packer/source/names.h"
+
+namespace shardpack {
+namespace {
+
+using Take = std::function<absl::Status(const Record&, const Record&)>;
+
+// A list of several values keeps its brackets, which no label may have.
+std::string CellOf(const Json& value) {
+  if (value.is_array() && value.size() == 1 && value[0].is_primitive()) return CellOf(value[0]);
+  if (value.is_string()) return std::string(TrimCell(value.get_ref<const std::string&>()));
+  return value.is_null() ? "" : value.dump();
+}
+
+absl::Status TakeObject(const Json& object, uint32_t line, const Take& take) {
+  Record keys{line}, values{line};
+  for (const auto& [key, value] : object.items()) {
+    keys.cells.push_back(key);
+    values.cells.push_back(CellOf(value));
+  }
+  if (keys.cells.empty() || !std::all_of(keys.cells.begin(), keys.cells.end(), HasImageExtension))
+    return take(keys, values);
+  for (size_t i = 0; i < keys.cells.size(); ++i)
+    RETURN_IF_ERROR(take({line, {"path", "label"}}, {line, {keys.cells[i], values.cells[i]}}));
+  return absl::OkStatus();
+}
+
+// The length of the object that opens `text`, which may span lines.
+size_t ObjectLength(std::string_view text) {
+  int depth = 0;
+  bool in_string = false;
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (text[at] == '"') in_string = !in_string;
+    if (in_string) {
+      if (text[at] == '\n') return at;
+      at += text[at] == '\\';
+      continue;
+    }
+    depth += (text[at] == '{') - (text[at] == '}');
+    if (depth == 0) return at + 1;
+  }
+  return text.size();
+}
+
+}  // namespace
+
+absl::Status ReadJsonRecords(std::string_view text, const Take& take) {
+  const bool is_array = TrimCell(text).starts_with('[');
+  if (is_array && !TrimCell(text).ends_with(']'))
+    return Damaged("the JSON array is never closed; check that the file is complete");
+  for (uint32_t line = 1; !text.empty();) {
+    size_t length = std::min(text.find_first_not_of(is_array ? " \t\n,[]" : " \t\n,"), text.size());
+    if (length == 0 && text.starts_with("\xEF\xBB\xBF")) length = 3;
+    if (length == 0) {
+      length = ObjectLength(text);
+      const absl::StatusOr<Json> object = ParseJsonObject(text.substr(0, length));
+      if (!object.ok())
+        return Damaged(
+            "line %d is not a JSON object; give one like {\"path\": \"a.jpg\", \"label\": \"cat\"}, in UTF-8",
+            line);
+      RETURN_IF_ERROR(TakeObject(*object, line, take));
+    }
+    line += std::count(text.begin(), text.begin() + length, '\n');
+    text.remove_prefix(length);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<std::string>> ParseJsonNames(std::string_view text) {
+  if (const absl::StatusOr<Json> object = ParseJsonObject(absl::StrFormat("{\"names\": %s}", text));
+      object.ok()) {
+    JsonFields fields(*object);
+    std::vector<std::string> names = fields.Texts("names");
+    if (fields.status().ok()) return names;
+  }
+  return Damaged("it is not a JSON array of names; give such an array, or one name on each line");
+}
+
+}  // namespace shardpack

@@ -1,0 +1,48 @@
+// Splits a table's text into records and cells. Failures hold the line and the cause.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/base/status.h"
+
+namespace shardpack {
+
+struct Record {
+  uint32_t line = 0;
+  std::vector<std::string> cells;  // Trimmed. The last one is not empty.
+};
+
+// Reads CSV with any usual separator, or lines of a path and a label. Passes over blank records.
+class RecordReader {
+ public:
+  // Works out the separator. `text` must outlive this.
+  explicit RecordReader(std::string_view text);
+
+  // False at the end.
+  absl::StatusOr<bool> Next(Record& record);
+
+ private:
+  RecordReader(std::string_view text, char separator) : rest_(text), separator_(separator) {}
+
+  absl::Status ReadCells(std::vector<std::string>& cells);
+  void ReadWords(std::vector<std::string>& cells);
+
+  std::string_view rest_;
+  char separator_ = ' ';
+  uint32_t line_ = 1;
+};
+
+// Calls `take` with each object of JSON Lines or of an array, as a record of keys and one of values. A
+// single object that maps paths to labels gives a "path" and a "label" for each of its members.
+absl::Status ReadJsonRecords(
+    std::string_view text, const std::function<absl::Status(const Record& keys, const Record& values)>& take);
+
+absl::StatusOr<std::vector<std::string>> ParseJsonNames(std::string_view text);
+
+// Without the spaces around it, the invisible ones that spreadsheets and web pages leave included.
+std::string_view TrimCell(std::string_view cell);
+
+}  // namespace shardpack

@@ -1,0 +1,29 @@
+// Finds the splits and the parallel trees among a root's folders.
+#pragma once
+
+#include "common/base/log.h"
+#include "packer/source/layout/companions.h"
+#include "packer/source/source_options.h"
+
+namespace shardpack {
+
+// What every step of laying out a root works with.
+struct LayoutScope {
+  const SourceOptions& options;
+  const Root& root;
+  Inventory& inventory;
+  const Log& log;
+
+  std::string Show(const Folder& folder) const;
+};
+
+bool IsImageTreeName(std::string_view name);
+
+// The tree of images, if the place holds parallel trees such as images/ and masks/; else the place itself.
+absl::StatusOr<Place> EnterTrees(const Place& place, const LayoutScope& scope);
+
+// The root's splits by name, or all of it as one.
+absl::StatusOr<std::vector<std::pair<std::string, Place>>> FindSplits(const Folder& top,
+                                                                      const LayoutScope& scope);
+
+}  // namespace shardpack

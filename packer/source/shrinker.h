@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "common/image/codec.h"
+#include "common/image/orient.h"
+#include "common/image/resize.h"
+
+namespace shardpack {
+
+// Makes smaller copies of images and masks, which keep their EXIF orientation. Use one per thread.
+// Failures hold the cause alone.
+class Shrinker {
+ public:
+  // The size that torchvision's Resize(short_side) gives, or the image's own if it is no larger.
+  static ImageSize SizeFor(const ImageInfo& image, int short_side);
+
+  // Whether Mask keeps this format's values.
+  static bool CanShrinkMask(ImageFormat format) {
+    return format == ImageFormat::kPng || format == ImageFormat::kJpeg;
+  }
+
+  // Bicubic. JPEG and WebP become JPEG, and the lossless formats PNG.
+  absl::StatusOr<std::string> Image(std::string_view bytes, ImageSize size, int quality);
+  // Takes the nearest pixel, and always gives a PNG.
+  absl::StatusOr<std::string> Mask(std::string_view bytes, ImageSize size);
+
+ private:
+  ImageDecoder decoder_;
+  Resizer resizer_;
+  RgbBuffer pixels_;
+};
+
+}  // namespace shardpack
