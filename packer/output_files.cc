@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "common/base/units.h"
@@ -55,6 +56,30 @@ absl::Status Rename(const std::string& from, const std::string& to) {
 
 absl::Status RemoveFile(const std::string& path) {
   return unlink(path.c_str()) == 0 || errno == ENOENT ? absl::OkStatus() : SystemError(errno, "remove", path);
+}
+
+absl::Status RemoveTree(const std::string& path) {
+  std::error_code error;
+  std::filesystem::remove_all(path, error);
+  return error ? SystemError(error.value(), "remove", path) : absl::OkStatus();
+}
+
+void RemoveFolderIfEmpty(const std::string& path) { rmdir(path.c_str()); }
+
+bool Exists(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::exists(std::filesystem::symlink_status(path, ignored));
+}
+
+absl::StatusOr<std::vector<std::string>> NamesIn(const std::string& folder) {
+  std::vector<std::string> names;
+  std::error_code error;
+  for (std::filesystem::directory_iterator at(folder, error), end; !error && at != end; at.increment(error))
+    names.push_back(at->path().filename());
+  if (error && error.value() != ENOENT && error.value() != ENOTDIR)
+    return SystemError(error.value(), "list", folder);
+  std::sort(names.begin(), names.end());
+  return names;
 }
 
 }  // namespace shardpack

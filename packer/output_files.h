@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "common/base/descriptor.h"
 
@@ -30,5 +31,12 @@ absl::Status SyncFolder(const std::string& path);
 absl::Status Rename(const std::string& from, const std::string& to);
 // A file that is not there is no failure.
 absl::Status RemoveFile(const std::string& path);
+absl::Status RemoveTree(const std::string& path);
+void RemoveFolderIfEmpty(const std::string& path);
+
+// A broken link exists too.
+bool Exists(const std::string& path);
+// Sorted, hidden ones too. None if there is no such folder.
+absl::StatusOr<std::vector<std::string>> NamesIn(const std::string& folder);
 
 }  // namespace shardpack

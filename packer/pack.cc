@@ -1,124 +1,267 @@
 #include "packer/pack.h"
 
-#include <filesystem>
-#include <set>
+#include <sys/statvfs.h>
 
-#include "absl/cleanup/cleanup.h"
+#include <algorithm>
+
 #include "common/base/cores.h"
+#include "common/base/hash.h"
+#include "common/base/parallel.h"
 #include "common/base/text.h"
-#include "packer/destination.h"
-#include "packer/frame_stream.h"
-#include "packer/source/sample_maker.h"
-#include "packer/source/source.h"
+#include "common/base/units.h"
+#include "packer/append.h"
+#include "packer/output/journal.h"
+#include "packer/parts.h"
+#include "packer/split_packer.h"
 
 namespace shardpack {
 namespace {
 
-// Names a damaged image and lists it in the output, unless that fails the pack.
-class SkipList {
- public:
-  SkipList(const PackOptions& options, std::string path) : options_(options), path_(std::move(path)) {}
+// The size of a pack is estimated from a few samples, and may be off by about this much.
+constexpr double kEstimateError = 0.1;
 
-  absl::Status Add(const SampleStream::Item& item) {
-    const absl::Status& fault = item.sample.status();
-    if (!Damaged.Matches(fault) && !Unsupported.Matches(fault)) return fault;
-    const std::string& shown = item.shown;
-    if (options_.strict)
-      return Annotate(fault, shown + ": ", "; mend or remove it, or pack without --strict");
-    options_.log(absl::StrFormat("leaving out %s: %s", shown, fault.message()));
-    if (!file_) {
-      ASSIGN_OR_RETURN(file_, OutputFile::Create(path_));
-    }
-    return file_->Append(
-        absl::StrFormat("{%s, \"reason\": %s}\n", SourceAsJson(item.source), JsonString(Message(fault))));
+absl::Status CheckUsage(const PackOptions& options) {
+  if (options.append && options.overwrite)
+    return InvalidArgument("--append and --overwrite exclude each other; give one");
+  if (options.repeated != Repeated::kCompare && !options.append)
+    return InvalidArgument("--repeated needs --append");
+  // A mistyped source must not leave an output folder behind.
+  RETURN_IF_ERROR(CheckRoots(options.source));
+  for (const std::string& root : options.source.roots) {
+    RETURN_IF_ERROR(CheckOutsideSource(root, options.output));
+    RETURN_IF_ERROR(CheckOutsideSource(root, options.scratch));
   }
+  return absl::OkStatus();
+}
 
-  absl::Status Finish() { return file_ ? file_->Finish() : absl::OkStatus(); }
+// The first position whose order is above `order`, or not below it.
+uint64_t FindOrder(const SplitSource& split, uint64_t order, bool above) {
+  uint64_t low = 0;
+  for (uint64_t high = split.size(); low < high;) {
+    const uint64_t middle = low + (high - low) / 2;
+    if (above ? split.order(middle) > order : split.order(middle) >= order) {
+      high = middle;
+    } else {
+      low = middle + 1;
+    }
+  }
+  return low;
+}
+
+// One run of the packer in a locked output.
+class PackRun {
+ public:
+  PackRun(const PackOptions& options, Workspace& workspace, const std::string& stage)
+      : options_(options),
+        workspace_(workspace),
+        staged_{.stage = stage, .overwrite = options.overwrite, .append = options.append} {}
+
+  absl::StatusOr<PackSummary> Run() {
+    RETURN_IF_ERROR(OpenAndExamine());
+    for (size_t i = 0; i < names_.size(); ++i) RETURN_IF_ERROR(PlanSplit(*source_.splits[i], names_[i]));
+    if (workspace_.completed_job() && IsCompletedJob()) return SummarizeOutput(workspace_);
+    if (is_fresh()) RETURN_IF_ERROR(CheckNothingToOverwrite(workspace_, old_, names_));
+
+    RETURN_IF_ERROR(DropOtherWork());
+    PackProgress progress;
+    for (SplitPacker& packer : packers_) {
+      RETURN_IF_ERROR(packer.Resume());
+      progress.total += packer.task().selection.size();
+      progress.done += packer.task().selection.size() - packer.samples_left();
+    }
+    if (options_.check_space) RETURN_IF_ERROR(CheckSpace());
+
+    uint64_t stamps = 0;
+    std::vector<std::string> notes;
+    for (SplitPacker& packer : packers_) {
+      ASSIGN_OR_RETURN(staged_.splits.emplace_back(), packer.Run(progress));
+      stamps += packer.stamps();
+      for (std::string& note : packer.task().source->Notes()) notes.push_back(std::move(note));
+    }
+    // The source may hold files in the scratch folder open.
+    packers_.clear();
+    source_ = {};
+    RETURN_IF_ERROR(workspace_.RemoveScratch(staged_.stage));
+    RETURN_IF_ERROR(SyncFolder(workspace_.StagePath(staged_.stage)));
+    ASSIGN_OR_RETURN(PackSummary summary,
+                     options_.part ? FinishPart() : PublishParts(workspace_, {&staged_, 1}, Job(stamps)));
+    summary.notes.insert(summary.notes.end(), notes.begin(), notes.end());
+    return summary;
+  }
 
  private:
+  bool is_fresh() const { return !options_.append && !options_.overwrite; }
+
+  absl::Status OpenAndExamine() {
+    ASSIGN_OR_RETURN(old_, ExamineOutput(workspace_));
+    if (is_fresh() && !workspace_.completed_job()) RETURN_IF_ERROR(CheckNothingToOverwrite(workspace_, old_));
+    context_ = {.seed = options_.seed, .log = options_.log};
+    std::tie(context_.first_order, context_.last_order) = OrderRange(options_.part.value_or(Part()));
+    if (const Manifest* base = options_.append ? LeadingManifest(workspace_, old_) : nullptr) {
+      context_.known_classes = base->classes;
+      if (!base->shards.empty()) compression_ = base->shards.back().compression();
+    }
+    compression_ = options_.compression.value_or(compression_);
+    ASSIGN_OR_RETURN(context_.scratch, workspace_.ClaimScratch(staged_.stage, options_.scratch));
+    ASSIGN_OR_RETURN(source_, OpenSource(options_.source, context_));
+
+    for (const auto& split : source_.splits) {
+      if (!split->name().empty() && !workspace_.only_split().empty()) {
+        return InvalidArgument("the source has splits, but %s is one split of %s; give that as the output",
+                               Printable(options_.output), Printable(workspace_.root()));
+      }
+      names_.push_back(split->name().empty() ? workspace_.only_split() : split->name());
+    }
+    ASSIGN_OR_RETURN(old_, ExamineOutput(workspace_, names_));
+    staged_.base = BaseIdentity(old_);
+    staged_.notes = source_.notes;
+    staged_.options = absl::StrFormat("%s%s", Shaping(),
+                                      options_.append      ? " --append"
+                                      : options_.overwrite ? " --overwrite"
+                                                           : "");
+    return absl::OkStatus();
+  }
+
+  // The options on this side of the packer that shape the shards.
+  std::string Shaping() const {
+    return absl::StrFormat("shardpack %s --shard-size %d --seed %d --compress %s", SHARDPACK_VERSION,
+                           options_.shard_bytes, options_.seed,
+                           compression_ == Compression::kZstd ? "zstd" : "none");
+  }
+
+  absl::Status PlanSplit(const SplitSource& split, const std::string& name) {
+    const std::string folder = JoinPath(workspace_.root(), name);
+    SplitPacker::Task task{.source = &split,
+                           .staging = JoinPath(workspace_.StagePath(staged_.stage), StagedFolder(name)),
+                           .shown = Printable(folder),
+                           .compression = compression_,
+                           .threads = options_.threads > 0 ? options_.threads : UsableCores(),
+                           .result = {.name = name, .manifest = {.seed = options_.seed}}};
+    split.Describe(task.result.manifest);
+    const uint64_t identity = Hash(name + SerializeManifest(task.result.manifest), split.Identity());
+    staged_.source = Hash(HashToHex(identity), staged_.source);
+    task.recipe = Hash(Shaping(), identity);
+    task.selection.Add(FindOrder(split, context_.first_order, false),
+                       FindOrder(split, context_.last_order, true));
+
+    if (options_.append) RETURN_IF_ERROR(CheckAppendable(workspace_, old_, name, task.result.manifest));
+    const absl::StatusOr<Manifest>& base = old_.datasets.at(name).manifest;
+    const bool has_base = options_.append && base.ok();
+    RETURN_IF_ERROR(
+        CheckPlaceForShards(workspace_, old_, name, has_base ? base->shards.size() : 0, compression_));
+    if (has_base) {
+      const Selection all = task.selection;
+      ASSIGN_OR_RETURN(task.selection,
+                       SelectNewSamples(folder, split, all, options_.repeated, task.threads, options_.log));
+      task.result.repeated = all.size() - task.selection.size();
+      ASSIGN_OR_RETURN(task.result.retried, FindRetried(folder, split, task.selection));
+    } else if (options_.append) {
+      options_.log(absl::StrFormat("%s holds no dataset yet, so one is started", task.shown));
+    }
+    packers_.emplace_back(options_, std::move(task));
+    return absl::OkStatus();
+  }
+
+  absl::Status DropOtherWork() const {
+    RETURN_IF_ERROR(options_.part ? ForgetStagedPack(workspace_, staged_.stage)
+                                  : workspace_.RemoveStagesExcept({staged_.stage}));
+    const std::string stage = workspace_.StagePath(staged_.stage);
+    ASSIGN_OR_RETURN(const std::vector<std::string> folders, NamesIn(stage));
+    for (const std::string& folder : folders) {
+      const auto is_for = [&](const std::string& name) { return folder == StagedFolder(name); };
+      if (!folder.starts_with(StagedFolder("")) || std::any_of(names_.begin(), names_.end(), is_for))
+        continue;
+      options_.log(absl::StrFormat("dropping work kept in %s: the source's splits have changed",
+                                   Printable(workspace_.root())));
+      RETURN_IF_ERROR(RemoveTree(JoinPath(stage, folder)));
+    }
+    return absl::OkStatus();
+  }
+
+  uint64_t Job(uint64_t stamps) const { return Hash(staged_.options + HashToHex(stamps), staged_.source); }
+
+  bool IsCompletedJob() const {
+    uint64_t stamps = 0;
+    for (const SplitPacker& packer : packers_)
+      stamps += SumStamps(*packer.task().source, packer.task().selection);
+    return Job(stamps) == workspace_.completed_job();
+  }
+
+  absl::Status CheckSpace() const {
+    struct statvfs disk {};
+    // Some mounts report no size at all.
+    if (statvfs(workspace_.root().c_str(), &disk) != 0 || disk.f_blocks == 0) return absl::OkStatus();
+    const double free = static_cast<double>(disk.f_bavail) * disk.f_frsize;
+    double needed = 0;
+    for (const SplitPacker& packer : packers_) {
+      const SplitSource& split = *packer.task().source;
+      if (const uint64_t left = packer.samples_left(); left > 0)
+        needed += MulDiv(split.EstimateBytes(), left, split.size());
+    }
+    const std::string facts =
+        absl::StrFormat("the pack needs about %s, and the disk of %s has %s free", FormatSize(needed),
+                        Printable(workspace_.root()), FormatSize(free));
+    if (needed * (1 - kEstimateError) > free) {
+      return IoError("%s%s; free some space, use another disk, or add --no-space-check to try anyway", facts,
+                     options_.overwrite ? " (the old dataset stays until the new one is complete)" : "");
+    }
+    if (needed * (1 + kEstimateError) > free) options_.log("warning: " + facts);
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<PackSummary> FinishPart() const {
+    RETURN_IF_ERROR(SaveStagedPack(workspace_, staged_));
+    PackSummary summary{.notes = staged_.notes};
+    for (const StagedSplit& split : staged_.splits) {
+      SplitSummary& line =
+          summary.splits.emplace_back(Summarize(JoinPath(workspace_.root(), split.name), split.manifest));
+      line.source_bytes = split.source_bytes;
+      line.repeated = split.repeated;
+      line.damaged = split.skipped.size();
+    }
+    return summary;
+  }
+
   const PackOptions& options_;
-  const std::string path_;
-  std::optional<OutputFile> file_;
+  Workspace& workspace_;
+  StagedPack staged_;
+  OldOutput old_;
+  Compression compression_ = Compression::kZstd;
+  SourceContext context_;
+  Source source_;
+  std::vector<std::string> names_;  // Of the datasets that the source's splits go to.
+  std::vector<SplitPacker> packers_;
 };
 
-absl::StatusOr<SplitSummary> PackSplit(const PackOptions& options, const SplitSource& split,
-                                       const std::vector<std::string>& classes, const std::string& staging,
-                                       PackProgress& progress) {
-  const int threads = options.threads > 0 ? options.threads : UsableCores();
-  ASSIGN_OR_RETURN(ShardWriter writer,
-                   ShardWriter::Make(staging, 0, options.shard_bytes, options.compression));
-  WorkerPool workers(threads, "shardpack-work");
-  const std::unique_ptr<SampleStream> samples = split.Stream(0, split.size(), workers, threads);
-  Manifest manifest;
-  std::set<std::string> fields;
-  FrameStream frames(std::move(writer), threads, [&](const Manifest& closed, const Tally&, const Tally&) {
-    manifest.shards.insert(manifest.shards.end(), closed.shards.begin(), closed.shards.end());
-    fields.insert(closed.fields.begin(), closed.fields.end());
-    return absl::OkStatus();
-  });
-  const absl::Cleanup stop_workers = [&] { workers.Stop(); };
-
-  SplitSummary summary{.folder = JoinPath(options.output, split.name()), .classes = classes.size()};
-  SkipList skipped(options, JoinPath(staging, kSkippedName));
-  for (size_t i = 0; i < split.size(); ++i) {
-    SampleStream::Item item = samples->Next();
-    if (item.sample.ok()) {
-      summary.source_bytes += item.source_bytes;
-      RETURN_IF_ERROR(frames.Add(*std::move(item.sample), {}, {}, workers));
-    } else {
-      ++summary.damaged;
-      RETURN_IF_ERROR(skipped.Add(item));
-    }
-    ++progress.done;
-    progress.bytes += item.source_bytes;
-    if (options.progress) options.progress(progress);
-  }
-  RETURN_IF_ERROR(frames.Finish({}));
-  RETURN_IF_ERROR(skipped.Finish());
-
-  manifest.fields = {fields.begin(), fields.end()};
-  if (manifest.shards.empty()) {
-    return Damaged("none of the images for %s could be used; see the reasons above",
-                   Printable(summary.folder));
-  }
-  manifest.seed = options.seed;
-  split.Describe(manifest);
-  RETURN_IF_ERROR(WriteSyncedFile(JoinPath(staging, kManifestName), SerializeManifest(manifest)));
-  summary.samples = manifest.samples();
-  summary.shards = manifest.shards.size();
-  summary.packed_bytes = manifest.bytes();
-  return summary;
+// Leaves only what another run can use.
+void TidyAfterFailure(const Workspace& workspace, const std::string& stage) {
+  workspace.RemoveScratch(stage).IgnoreError();
+  if (HasJournal(workspace.root()) || LoadStagedPack(workspace, stage).ok()) return;
+  size_t kept = 0;
+  const std::string folder = workspace.StagePath(stage);
+  for (const std::string& name : NamesIn(folder).value_or(std::vector<std::string>()))
+    kept += RemoveUnfinishedWork(JoinPath(folder, name));
+  if (kept == 0) return workspace.RemoveStage(stage).IgnoreError();
+  workspace.log()(absl::StrFormat("keeping %s in %s; the command that packed them resumes from there",
+                                  Quantity(kept, "finished shard"),
+                                  Printable(JoinPath(workspace.root(), kWorkName))));
 }
 
 }  // namespace
 
 absl::StatusOr<PackSummary> Pack(const PackOptions& options) {
-  // A mistyped source must not leave an output folder behind.
-  RETURN_IF_ERROR(CheckRoots(options.source));
-  ASSIGN_OR_RETURN(const std::unique_ptr<Destination> destination, Destination::Open(options));
-  const std::string scratch = JoinPath(options.scratch.empty() ? options.output : options.scratch,
-                                       absl::StrFormat(".shardpack-scratch-%d", getpid()));
-  const absl::Cleanup remove_scratch = [&] {
-    std::error_code ignored;
-    std::filesystem::remove_all(scratch, ignored);
-  };
-  ASSIGN_OR_RETURN(
-      const Source source,
-      OpenSource(options.source, {.seed = options.seed, .scratch = scratch, .log = options.log}));
-
-  PackProgress progress;
-  std::vector<std::string> staging;
-  for (const auto& split : source.splits) {
-    ASSIGN_OR_RETURN(staging.emplace_back(), destination->Stage(split->name()));
-    progress.total += split->size();
-  }
-  PackSummary summary{.notes = source.notes};
-  for (size_t i = 0; i < source.splits.size(); ++i) {
-    ASSIGN_OR_RETURN(summary.splits.emplace_back(),
-                     PackSplit(options, *source.splits[i], source.classes, staging[i], progress));
-  }
-  RETURN_IF_ERROR(destination->Publish());
-  return summary;
+  RETURN_IF_ERROR(CheckUsage(options));
+  const std::string stage = options.part ? PartStage(*options.part) : "whole";
+  ASSIGN_OR_RETURN(const std::unique_ptr<Workspace> workspace,
+                   Workspace::Open(options.output, options.log, options.part ? stage : ""));
+  PackSummary summary;
+  const absl::Status status = Guarded([&]() -> absl::Status {
+    ASSIGN_OR_RETURN(summary, PackRun(options, *workspace, stage).Run());
+    return options.part ? absl::OkStatus() : workspace->RemoveStage(stage);
+  });
+  if (status.ok()) return summary;
+  TidyAfterFailure(*workspace, stage);
+  return status;
 }
 
 }  // namespace shardpack

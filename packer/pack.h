@@ -1,7 +1,8 @@
-// Packs image folders into datasets.
+// Packs sources into datasets.
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,13 +10,22 @@
 #include "common/base/status.h"
 #include "common/format/manifest.h"
 #include "packer/source/source_options.h"
+#include "packer/summary.h"
 
 namespace shardpack {
 
 struct PackProgress {
-  uint64_t done = 0, total = 0;  // Source files.
+  uint64_t done = 0, total = 0;  // Samples.
   uint64_t bytes = 0;            // Read.
 };
+
+// One of `count` equal ranges of the shuffled order.
+struct Part {
+  uint32_t index = 0, count = 1;
+};
+
+// What an append does with a source path that the dataset has already.
+enum class Repeated { kCompare, kSkip, kAdd };
 
 struct PackOptions {
   SourceOptions source;
@@ -23,10 +33,13 @@ struct PackOptions {
   std::string scratch;  // Empty for a folder under the output.
   uint64_t shard_bytes = 1'000'000'000;
   uint64_t seed = 0;
-  Compression compression = Compression::kZstd;
+  std::optional<Compression> compression;  // By default that of the dataset appended to, or else zstd.
 
   bool strict = false;  // A damaged image fails the pack.
-  bool overwrite = false;
+  bool overwrite = false, append = false;
+  Repeated repeated = Repeated::kCompare;
+  std::optional<Part> part;  // It is left for Merge to publish.
+  bool check_space = true;
   int threads = 0;  // 0 for all cores.
 
   // Both are called on the thread that packs.
@@ -34,19 +47,7 @@ struct PackOptions {
   std::function<void(const PackProgress&)> progress;
 };
 
-struct SplitSummary {
-  std::string folder;
-  uint64_t samples = 0, classes = 0, shards = 0, source_bytes = 0, packed_bytes = 0;
-  uint64_t damaged = 0;  // Left out, and listed in the folder's kSkippedName.
-};
-
-struct PackSummary {
-  std::vector<SplitSummary> splits;
-  std::vector<std::string> notes;
-};
-
-inline constexpr std::string_view kSkippedName = "skipped.jsonl";
-
+// After a failure or a kill, the same options resume the work.
 absl::StatusOr<PackSummary> Pack(const PackOptions& options);
 
 }  // namespace shardpack

@@ -118,8 +118,12 @@ void Print(const absl::FormatSpec<Args...>& format, const Args&... args) {
 
 Command BenchCommand();
 Command BuildCommand();
+Command ExtractCommand();
+Command IndexCommand();
 Command LsCommand();
+Command MergeCommand();
 Command PlanCommand();
+Command PreviewCommand();
 Command ReadCommand();
 Command VerifyCommand();
 

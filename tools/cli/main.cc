@@ -6,7 +6,7 @@ int main(int argc, char** argv) {
   using namespace shardpack::cli;
   // So that a limit on file size is an error with a message.
   std::signal(SIGXFSZ, SIG_IGN);
-  return RunCommandLine(
-      {BuildCommand(), LsCommand(), PlanCommand(), ReadCommand(), VerifyCommand(), BenchCommand()}, argc,
-      argv);
+  return RunCommandLine({BuildCommand(), MergeCommand(), IndexCommand(), LsCommand(), PlanCommand(),
+                         ReadCommand(), VerifyCommand(), BenchCommand(), PreviewCommand(), ExtractCommand()},
+                        argc, argv);
 }

@@ -1,0 +1,211 @@
+#include "packer/adopt/tar_indexer.h"
+
+#include <fcntl.h>
+
+#include "common/base/descriptor.h"
+#include "common/base/hash.h"
+#include "common/base/text.h"
+#include "common/format/seek_table.h"
+#include "packer/adopt/tar_samples.h"
+#include "packer/framing.h"
+#include "packer/output/old_output.h"
+#include "packer/tar/tar_writer.h"
+
+namespace shardpack {
+namespace {
+
+constexpr uint64_t kBlockBytes = 512;
+
+class TarIndexer {
+ public:
+  TarIndexer(std::string path, Descriptor file)
+      : path_(std::move(path)),
+        shown_(Printable(path_)),
+        file_(std::move(file)),
+        size_(lseek(file_.get(), 0, SEEK_END)) {}
+
+  absl::StatusOr<IndexedTar> Run() {
+    ASSIGN_OR_RETURN(plain_, CheckKind());
+    if (!plain_) RETURN_IF_ERROR(AddFramesOfSeekTable());
+    ASSIGN_OR_RETURN(ArchiveReader reader, ArchiveReader::Open(path_));
+    ASSIGN_OR_RETURN(const TarFacts facts, ReadTarSamples(reader, std::bind_front(&TarIndexer::Take, this)));
+    if (plain_) {
+      RETURN_IF_ERROR(CloseFrame());
+      RETURN_IF_ERROR(AddFramesUpTo(size_));
+      RETURN_IF_ERROR(CheckTail(facts.data_end));
+    } else if (facts.data_end + kTarEndBytes != index_.totals().tar_bytes) {
+      return RefuseCompressed();
+    }
+    if (facts.passed_over > 0)
+      Warn(Quantity(facts.passed_over, "link or file without a key and a field",
+                    "links or files without a key and a field") +
+           ", which webdataset passes over too");
+    if (unreadable_images_ > 0)
+      Warn(Quantity(unreadable_images_, "image") + " that cannot be decoded, first " + first_unreadable_);
+
+    IndexBuilder::Result built = index_.Finish("");
+    result_.shard = std::move(built.shard);
+    result_.index = std::move(built.index);
+    result_.fields = index_.fields();
+    return std::move(result_);
+  }
+
+ private:
+  void Warn(const std::string& what) {
+    result_.warnings.push_back(absl::StrFormat("warning: %s has %s", shown_, what));
+  }
+
+  absl::Status RefuseCompressed() const {
+    return Unsupported("%s is compressed, so its samples cannot be read in place; %s", shown_,
+                       RepackAdvice(shown_));
+  }
+
+  // Whether it is a plain tar. Readers go by the name.
+  absl::StatusOr<bool> CheckKind() const {
+    ASSIGN_OR_RETURN(ArchiveReader reader, ArchiveReader::Open(path_));
+    ASSIGN_OR_RETURN(const ArchiveMember* first, reader.Next());
+    const bool named_zstd = ShardInfo{.name = path_}.compression() == Compression::kZstd;
+    if (!reader.is_tar()) return Unsupported("%s is not a tar; %s", shown_, RepackAdvice(shown_));
+    if (reader.is_plain_tar() && named_zstd)
+      return Unsupported("%s is not compressed; rename it to end in .tar", shown_);
+    if (!reader.is_plain_tar() && !(named_zstd && first != nullptr && HasGeneratedKey(first->name)))
+      return RefuseCompressed();
+    return reader.is_plain_tar();
+  }
+
+  // Valid until the next call.
+  absl::StatusOr<std::string_view> Read(uint64_t offset, uint64_t size) {
+    const int64_t got = file_.ReadAt(offset, buffer_.Reserve(size + 1), size);
+    if (got < 0) return SystemError(errno, "read", path_);
+    if (static_cast<uint64_t>(got) < size)
+      return Damaged("%s is cut short at byte %d; fetch it again", shown_, offset + got);
+    return std::string_view(buffer_.data(), size);
+  }
+
+  uint64_t framed() const { return index_.totals().bytes; }
+
+  absl::Status AddFrame(uint64_t bytes, uint64_t tar_bytes) {
+    if (std::max(bytes / 2, tar_bytes) > kMaxFrameBytes) {
+      return Unsupported("%s has over %s in one piece at byte %d; %s", shown_, FormatSize(kMaxFrameBytes),
+                         framed(), RepackAdvice(shown_));
+    }
+    ASSIGN_OR_RETURN(const std::string_view stored, Read(framed(), bytes));
+    index_.AddFrame(bytes, tar_bytes, Hash(stored));
+    return absl::OkStatus();
+  }
+
+  absl::Status AddFramesOfSeekTable() {
+    const absl::Status no_table = Damaged(
+        "%s does not end in its seek table, so it was cut short or compressed anew; restore it from a copy, "
+        "or %s",
+        shown_, RepackAdvice(shown_));
+    if (size_ < kSeekTableFooterBytes) return no_table;
+    ASSIGN_OR_RETURN(const std::string_view footer,
+                     Read(size_ - kSeekTableFooterBytes, kSeekTableFooterBytes));
+    const uint64_t table_bytes = SeekTableBytesFromFooter(footer);
+    if (table_bytes > std::min(size_, kMaxFrameBytes)) return no_table;
+    ASSIGN_OR_RETURN(const std::string_view table, Read(size_ - table_bytes, table_bytes));
+    const std::optional<std::vector<SeekTableEntry>> frames = ParseSeekTable(table);
+    if (!frames) return no_table;
+    for (const SeekTableEntry& frame : *frames) RETURN_IF_ERROR(AddFrame(frame.bytes, frame.tar_bytes));
+    return framed() + table_bytes == size_ ? AddFrame(table_bytes, 0) : no_table;
+  }
+
+  // For bytes that hold no sample.
+  absl::Status AddFramesUpTo(uint64_t end) {
+    while (framed() < end) {
+      const uint64_t bytes = std::min(kFrameBytes, end - framed());
+      RETURN_IF_ERROR(AddFrame(bytes, bytes));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status CloseFrame() {
+    if (open_end_ <= framed()) return absl::OkStatus();
+    const uint64_t start = framed();
+    for (MemberRecord& member : lone_members_) member.offset -= start;
+    for (const uint64_t end : FrameEnds(lone_members_, open_end_ - start)) {
+      const uint64_t bytes = start + end - framed();
+      RETURN_IF_ERROR(AddFrame(bytes, bytes));
+    }
+    return absl::OkStatus();
+  }
+
+  // Frames a plain tar as ShardWriter does.
+  absl::Status Frame(std::vector<MemberRecord> members) {
+    const uint64_t end = PaddedEnd(members.back());
+    if (open_end_ > framed() && end - framed() <= SharedFrameLimit(framed())) {
+      lone_members_.clear();
+    } else {
+      RETURN_IF_ERROR(CloseFrame());
+      if (members.front().offset - framed() > kFrameBytes)
+        RETURN_IF_ERROR(AddFramesUpTo(members.front().offset - kBlockBytes));
+      lone_members_ = std::move(members);
+    }
+    open_end_ = end;
+    return absl::OkStatus();
+  }
+
+  absl::Status Take(FoundSample sample) {
+    if (index_.totals().samples == 0) {
+      result_.first_key = sample.key;
+      result_.first_source = sample.record.source;
+    }
+    if (index_.totals().samples == kMaxShardSamples)
+      return Unsupported("%s has too many samples; %s", shown_, RepackAdvice(shown_));
+    result_.is_ours &= sample.is_ours;
+    if (!plain_ && !sample.is_ours) return RefuseCompressed();
+    if (sample.has_unreadable_image && unreadable_images_++ == 0) first_unreadable_ = Printable(sample.key);
+    result_.highest_label = std::max(result_.highest_label, sample.record.label);
+    if (sample.class_name && sample.record.label != kNoLabel)
+      RETURN_IF_ERROR(NameClass(result_.class_names, sample.record.label, *sample.class_name, path_));
+    index_.AddSample(sample.record, 0);
+    return plain_ ? Frame(std::move(sample.record.members)) : absl::OkStatus();
+  }
+
+  // Readers of tar stop at its closing blocks, so tars joined with cat lose all but the first.
+  absl::Status CheckTail(uint64_t offset) {
+    for (uint64_t zeros = 0; offset < size_; offset += kFrameBytes) {
+      ASSIGN_OR_RETURN(const std::string_view bytes, Read(offset, std::min(kFrameBytes, size_ - offset)));
+      for (const char byte : bytes) {
+        if (byte != 0 && zeros >= kTarEndBytes) {
+          Warn("more data after the end of its tar, which is not indexed");
+          return absl::OkStatus();
+        }
+        zeros = byte == 0 ? zeros + 1 : 0;
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  const std::string path_, shown_;
+  const Descriptor file_;
+  const uint64_t size_;
+  bool plain_ = true;
+  Scratch<char> buffer_;
+  IndexBuilder index_;
+  IndexedTar result_;
+  uint64_t open_end_ = 0;                   // Of the samples that wait for their frame.
+  std::vector<MemberRecord> lone_members_;  // Theirs, if they are just one.
+  uint64_t unreadable_images_ = 0;
+  std::string first_unreadable_;
+};
+
+}  // namespace
+
+absl::StatusOr<IndexedTar> IndexTar(const std::string& path) {
+  Descriptor file = Descriptor::Open(path, O_RDONLY);
+  if (!file) return SystemError(errno, "open", path);
+  return TarIndexer(path, std::move(file)).Run();
+}
+
+absl::Status NameClass(std::map<int32_t, std::string>& names, int32_t label, const std::string& name,
+                       const std::string& path) {
+  const std::string& known = names.try_emplace(label, name).first->second;
+  if (known == name) return absl::OkStatus();
+  return Mismatch(
+      "label %d is the class '%s' in %s but '%s' before, so the shards are of different datasets; %s", label,
+      Printable(name), Printable(path), Printable(known), "index them apart, or pack their sources together");
+}
+
+}  // namespace shardpack

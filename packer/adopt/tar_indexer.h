@@ -1,0 +1,30 @@
+// Makes the index of one existing tar.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "common/format/index_builder.h"
+
+namespace shardpack {
+
+struct IndexedTar {
+  ShardInfo shard;  // Without a name.
+  std::string index;
+  std::vector<std::string> fields;
+  int32_t highest_label = kNoLabel;
+  std::map<int32_t, std::string> class_names;  // As our metadata gives them.
+  bool is_ours = true;
+  std::string first_key, first_source;
+  std::vector<std::string> warnings;
+};
+
+// The tar must be plain, or one of our own shards.
+absl::StatusOr<IndexedTar> IndexTar(const std::string& path);
+
+// Adds a label's name, unless it has another.
+absl::Status NameClass(std::map<int32_t, std::string>& names, int32_t label, const std::string& name,
+                       const std::string& path);
+
+}  // namespace shardpack

@@ -1,0 +1,33 @@
+// Finds the samples in a tar as webdataset does.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "common/format/index_builder.h"
+#include "packer/tar/archive_reader.h"
+
+namespace shardpack {
+
+struct FoundSample {
+  std::string key;
+  SampleRecord record;   // Its members' offsets count from the start of the tar.
+  bool is_ours = false;  // It has our metadata.
+  std::optional<std::string> class_name;
+  bool has_unreadable_image = false;
+};
+
+struct TarFacts {
+  uint64_t passed_over = 0;  // Files and links that belong to no sample.
+  uint64_t data_end = 0;     // Of the last file, with its padding.
+};
+
+// Calls `take` with each sample. In a compressed tar, offsets are right only if we wrote it.
+absl::StatusOr<TarFacts> ReadTarSamples(ArchiveReader& reader,
+                                        const std::function<absl::Status(FoundSample)>& take);
+
+// A remedy for a tar that cannot be used as it is.
+std::string RepackAdvice(const std::string& shown);
+
+}  // namespace shardpack

@@ -1,0 +1,104 @@
+#include "packer/output/journal.h"
+
+#include "common/base/text.h"
+#include "packer/output/records.h"
+#include "packer/output_files.h"
+
+namespace shardpack {
+namespace {
+
+// The journal's name says how far it has come.
+constexpr std::string_view kClearing = "clearing", kInstalling = "installing";
+
+std::string InWork(const std::string& root, std::string_view name) {
+  return JoinPath(JoinPath(root, kWorkName), name);
+}
+
+absl::Status RunStep(const std::string& root, const Journal::Step& step) {
+  const std::string path = JoinPath(root, step.path), from = JoinPath(root, step.from);
+  switch (step.action) {
+    case Journal::Action::kRemove:
+      return RemoveFile(path);
+    case Journal::Action::kRemoveFolderIfEmpty:
+      RemoveFolderIfEmpty(path);
+      break;
+    case Journal::Action::kMakeFolder:
+      return MakeFolders(path);
+    case Journal::Action::kSyncFolder:
+      return Exists(path) ? SyncFolder(path) : absl::OkStatus();
+    case Journal::Action::kMove: {
+      absl::Status status = Rename(from, path);
+      if (!NotFound.Matches(status)) return status;
+      if (!Exists(path)) return Damaged("%s has gone", Printable(from));
+      break;
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Run(const std::string& root, const Journal& journal) {
+  if (Exists(InWork(root, kClearing))) {
+    RETURN_IF_ERROR(SyncFolder(InWork(root, "")));
+    for (const Journal::Step& step : journal.clear) RETURN_IF_ERROR(RunStep(root, step));
+    RETURN_IF_ERROR(Rename(InWork(root, kClearing), InWork(root, kInstalling)));
+  }
+  RETURN_IF_ERROR(SyncFolder(InWork(root, "")));
+  for (const Journal::Step& step : journal.install) RETURN_IF_ERROR(RunStep(root, step));
+  return absl::OkStatus();
+}
+
+absl::Status WithRemedy(const std::string& root, const absl::Status& status) {
+  if (!Damaged.Matches(status)) return Annotate(status, "", "; the same command then finishes the work");
+  return Annotate(
+      status, "",
+      absl::StrFormat("; remove %s and pack again with --overwrite", Printable(InWork(root, ""))));
+}
+
+}  // namespace
+
+absl::Status CommitJournal(const std::string& root, const Journal& journal) {
+  std::string bytes;
+  AppendLittle(bytes, journal.job);
+  for (const auto* steps : {&journal.clear, &journal.install}) {
+    AppendVarint(bytes, steps->size());
+    for (const Journal::Step& step : *steps) {
+      AppendLittle(bytes, step.action);
+      AppendString(bytes, step.path);
+      AppendString(bytes, step.from);
+    }
+  }
+  return WriteRecord(InWork(root, kClearing), std::move(bytes), Durability::kSynced);
+}
+
+bool HasJournal(const std::string& root) {
+  return Exists(InWork(root, kClearing)) || Exists(InWork(root, kInstalling));
+}
+
+absl::StatusOr<Journal> ReadJournal(const std::string& root) {
+  const std::string clearing = InWork(root, kClearing);
+  const absl::StatusOr<std::string> bytes =
+      ReadRecord(Exists(clearing) ? clearing : InWork(root, kInstalling));
+  RETURN_IF_ERROR(WithRemedy(root, bytes.status()));
+  ByteReader reader(*bytes);
+  Journal journal{.job = reader.Little<uint64_t>()};
+  for (auto* steps : {&journal.clear, &journal.install}) {
+    for (uint64_t left = reader.Varint(); left > 0 && reader.ok(); --left) {
+      steps->push_back(
+          {reader.Little<Journal::Action>(), std::string(reader.String()), std::string(reader.String())});
+    }
+  }
+  return journal;
+}
+
+absl::StatusOr<uint64_t> CompleteJournal(const std::string& root, std::string_view keep) {
+  ASSIGN_OR_RETURN(const Journal journal, ReadJournal(root));
+  RETURN_IF_ERROR(WithRemedy(root, Run(root, journal)));
+  ASSIGN_OR_RETURN(const std::vector<std::string> names, NamesIn(InWork(root, "")));
+  for (const std::string& name : names) {
+    if (name != keep && name != kInstalling) RETURN_IF_ERROR(RemoveTree(InWork(root, name)));
+  }
+  RETURN_IF_ERROR(RemoveFile(InWork(root, kInstalling)));
+  return journal.job;
+}
+
+}  // namespace shardpack

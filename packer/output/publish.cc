@@ -1,0 +1,156 @@
+#include "packer/output/publish.h"
+
+#include <algorithm>
+
+#include "common/base/text.h"
+#include "common/format/timm_info.h"
+#include "packer/output/journal.h"
+#include "packer/output_files.h"
+
+namespace shardpack {
+namespace {
+
+using Action = Journal::Action;
+
+// Works out the journal, and writes the small files that it moves.
+class Planner {
+ public:
+  Planner(const Workspace& workspace, const OldOutput& old, const std::vector<NewDataset>& datasets,
+          Withdraw withdraw)
+      : workspace_(workspace),
+        old_(old),
+        datasets_(datasets),
+        withdraw_(withdraw),
+        replaces_all_(withdraw == Withdraw::kEverything && workspace.only_split().empty()) {}
+
+  absl::StatusOr<Journal> Plan() {
+    for (const NewDataset& dataset : datasets_) {
+      std::vector<std::string> names = {std::string(kManifestName)};
+      for (const NewDataset::File& file : dataset.files) names.push_back(file.name);
+      if (dataset.skipped && !dataset.skipped->empty()) names.emplace_back(kSkippedName);
+      RETURN_IF_ERROR(CheckPlaceFor(workspace_, old_, dataset.split, names));
+    }
+    RETURN_IF_ERROR(MakeFolders(JoinPath(workspace_.root(), Outgoing())));
+    PlanClearing();
+    RETURN_IF_ERROR(PlanInstalling());
+    RETURN_IF_ERROR(SyncFolder(JoinPath(workspace_.root(), Outgoing())));
+    RETURN_IF_ERROR(SyncFolder(workspace_.root()));
+    return std::move(journal_);
+  }
+
+  static std::string Outgoing() { return JoinPath(kWorkName, "outgoing"); }
+
+ private:
+  const NewDataset* Find(const std::string& split) const {
+    const auto found = std::find_if(datasets_.begin(), datasets_.end(),
+                                    [&](const NewDataset& dataset) { return dataset.split == split; });
+    return found == datasets_.end() ? nullptr : &*found;
+  }
+
+  void Remove(const std::string& split, std::string_view name) {
+    if (old_.datasets.at(split).own_files.contains(std::string(name)))
+      journal_.clear.push_back({Action::kRemove, JoinPath(split, name)});
+  }
+
+  // What makes a dataset open goes first, and only then what it names.
+  void PlanClearing() {
+    if (old_.owns_splits_file && (replaces_all_ || datasets_.size() > 1))
+      journal_.clear.push_back({Action::kRemove, std::string(kSplitsName)});
+    if (withdraw_ != Withdraw::kNothing) Remove("", kTimmInfoName);
+    if (!journal_.clear.empty()) journal_.clear.push_back({Action::kSyncFolder});
+    std::vector<std::string> going;
+    for (const auto& [split, dataset] : old_.datasets) {
+      if (withdraw_ == Withdraw::kNothing || !dataset.exists() || !(replaces_all_ || Find(split))) continue;
+      going.push_back(split);
+      Remove(split, kManifestName);
+      Remove(split, kTimmInfoName);
+      journal_.clear.push_back({Action::kSyncFolder, split});
+    }
+    for (const std::string& split : going) {
+      for (const std::string& name : old_.datasets.at(split).own_files) {
+        if (withdraw_ == Withdraw::kEverything || name.ends_with(".idx")) Remove(split, name);
+      }
+      journal_.clear.push_back({Action::kSyncFolder, split});
+      if (!split.empty() && !Find(split)) journal_.clear.push_back({Action::kRemoveFolderIfEmpty, split});
+    }
+  }
+
+  absl::Status PlanInstalling() {
+    for (const NewDataset& dataset : datasets_) {
+      journal_.install.push_back({Action::kMakeFolder, dataset.split});
+      for (const NewDataset::File& file : dataset.files)
+        journal_.install.push_back({Action::kMove, JoinPath(dataset.split, file.name), file.staged});
+      if (dataset.skipped && dataset.skipped->empty()) Remove(dataset.split, kSkippedName);
+      if (dataset.skipped && !dataset.skipped->empty())
+        RETURN_IF_ERROR(Install(JoinPath(dataset.split, kSkippedName), *dataset.skipped));
+    }
+    SyncDatasets();
+    for (const NewDataset& dataset : datasets_)
+      RETURN_IF_ERROR(InstallTimmInfo(dataset.split, {{dataset.split, "", &dataset.manifest}}));
+    for (const NewDataset& dataset : datasets_)
+      RETURN_IF_ERROR(Install(JoinPath(dataset.split, kManifestName), SerializeManifest(dataset.manifest)));
+    SyncDatasets();
+    return datasets_.front().split.empty() ? absl::OkStatus() : InstallSplits();
+  }
+
+  absl::Status InstallSplits() {
+    std::vector<std::string> splits = replaces_all_ ? std::vector<std::string>() : old_.splits;
+    for (const NewDataset& dataset : datasets_) {
+      if (std::count(splits.begin(), splits.end(), dataset.split) == 0) splits.push_back(dataset.split);
+    }
+    std::vector<TimmSplit> for_timm;
+    for (const std::string& split : splits) {
+      if (const NewDataset* dataset = Find(split)) {
+        for_timm.push_back({split, split, &dataset->manifest});
+      } else if (const auto& manifest = old_.datasets.at(split).manifest; manifest.ok()) {
+        for_timm.push_back({split, split, &*manifest});
+      }
+    }
+    RETURN_IF_ERROR(InstallTimmInfo("", for_timm));
+    RETURN_IF_ERROR(Install(std::string(kSplitsName), SerializeSplits(splits)));
+    journal_.install.push_back({Action::kSyncFolder});
+    return absl::OkStatus();
+  }
+
+  absl::Status InstallTimmInfo(const std::string& folder, const std::vector<TimmSplit>& splits) {
+    const std::string path = JoinPath(folder, kTimmInfoName), full_path = JoinPath(workspace_.root(), path);
+    if (!Exists(full_path) || old_.datasets.at(folder).own_files.contains(std::string(kTimmInfoName)))
+      return Install(path, SerializeTimmInfo(splits));
+    workspace_.log()(
+        absl::StrFormat("leaving %s as it is, since shardpack did not write it", Printable(full_path)));
+    return absl::OkStatus();
+  }
+
+  absl::Status Install(const std::string& path, std::string_view bytes) {
+    const std::string staged = JoinPath(Outgoing(), std::to_string(journal_.install.size()));
+    journal_.install.push_back({Action::kMove, path, staged});
+    return WriteSyncedFile(JoinPath(workspace_.root(), staged), bytes);
+  }
+
+  void SyncDatasets() {
+    for (const NewDataset& dataset : datasets_)
+      journal_.install.push_back({Action::kSyncFolder, dataset.split});
+  }
+
+  const Workspace& workspace_;
+  const OldOutput& old_;
+  const std::vector<NewDataset>& datasets_;
+  const Withdraw withdraw_;
+  const bool replaces_all_;
+  Journal journal_;
+};
+
+}  // namespace
+
+absl::Status Publish(Workspace& workspace, const OldOutput& old, const std::vector<NewDataset>& datasets,
+                     Withdraw withdraw, uint64_t job) {
+  absl::StatusOr<Journal> journal = Planner(workspace, old, datasets, withdraw).Plan();
+  if (journal.ok()) journal->job = job;
+  absl::Status status = journal.ok() ? CommitJournal(workspace.root(), *journal) : journal.status();
+  if (status.ok()) return workspace.CompletePublication();
+  if (!HasJournal(workspace.root()))
+    RemoveTree(JoinPath(workspace.root(), Planner::Outgoing())).IgnoreError();
+  return status;
+}
+
+}  // namespace shardpack

@@ -1,0 +1,24 @@
+// The small files in which a packer leaves word for the next one. They are private to one version.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/base/bytes.h"
+#include "common/base/status.h"
+
+namespace shardpack {
+
+enum class Durability { kMayBeLost, kSynced };
+
+// The record appears whole or not at all.
+absl::Status WriteRecord(const std::string& path, std::string payload, Durability durability);
+
+// NotFound if there is none, and Damaged if it is not as it was written.
+absl::StatusOr<std::string> ReadRecord(const std::string& path);
+
+void AppendStrings(std::string& out, const std::vector<std::string>& texts);
+std::vector<std::string> ReadStrings(ByteReader& reader);
+
+}  // namespace shardpack
