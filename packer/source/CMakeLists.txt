@@ -1,4 +1,5 @@
 pkg_check_modules(matio REQUIRED IMPORTED_TARGET matio)
+pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 shardpack_library(source
   SOURCES catalog.cc contents.cc listing.cc names.cc sample_maker.cc sample_stream.cc shrinker.cc source.cc
           files/archive_scan.cc files/archive_walk.cc files/folder_scan.cc files/inventory.cc files/roots.cc
@@ -7,4 +8,5 @@ shardpack_library(source
           layout/shard_samples.cc layout/tree.cc
           labels/class_file.cc labels/class_numbers.cc labels/columns.cc labels/devkit.cc
           labels/json_records.cc labels/label_table.cc labels/labelling.cc labels/matching.cc labels/records.cc
-  LINK shardpack_dataset shardpack_image shardpack_tar PkgConfig::matio)
+          labels/spelling.cc
+  LINK shardpack_dataset shardpack_image shardpack_tar PkgConfig::matio PkgConfig::utf8proc)

@@ -1,5 +1,7 @@
 """Label files and class lists, as people and their programs save them."""
 
+import unicodedata
+
 import pytest
 from support import summary, write
 from test_source_support import classes_of, labels_of, make, pack
@@ -23,7 +25,10 @@ FORMS = {
     "quotes": '"path","label"\n"a.jpg", "cat"\n\n"b c.jpg","Grünfink\u00a0"\n"d.1.png","cat"\n"a.jpg","cat"',
     "ids": "id,animal\na,cat\nb c,Grünfink\nd.1,cat\n",
     "windows paths": "C:\\data\\pets\\a.jpg,cat\n.\\b c.JPG,Grünfink\n/home/x/pets/d.1.png,cat\n",
+    "macos accents": unicodedata.normalize("NFD", CSV),
+    "no-break space": CSV.replace("b c", "b\u00a0c").replace("a.jpg,cat", "a.jpg,\uff43at"),
     "json lines": JSON_LINES,
+    "commented json": "// exported\n" + JSON_LINES,
     "json array": "[\n" + JSON_LINES.strip().replace("\n", ",\n").replace(", ", ",\n ") + "\n]",
     "json object": '{"a.jpg": "cat", "b c.jpg": "Gr\\u00fcnfink", "d.1.png": "cat"}',
 }
@@ -87,9 +92,26 @@ def test_rows_and_files_without_a_partner_are_reported(tmp_path, pets, choice, e
         assert classes_of(tmp_path / "out") == {"a.jpg": "cat", **expected}
 
 
-def test_numbers_stay_the_labels(tmp_path, pets):
-    labelled(pets, tmp_path, "a.jpg,10\nb c.jpg,2.0\nd.1.png,NaN\n")
+@pytest.mark.parametrize(
+    "two, missing", [("2.0", "NaN"), ("2.000000000000000000e+00", "-1"), ("\uff12", "#DIV/0!"), ('"2,0"', "")]
+)
+def test_numbers_stay_the_labels(tmp_path, pets, two, missing):
+    labelled(pets, tmp_path, f"a.jpg,10\nb c.jpg,{two}\nd.1.png,{missing}\n")
     assert labels_of(tmp_path / "out") == {"a.jpg": 10, "b c.jpg": 2}
+
+
+@pytest.mark.parametrize(
+    "first, second, message", [("cat", "Cat.", "are two classes"), ("1", "about 1", "no whole number")]
+)
+def test_likely_slips_are_pointed_out(tmp_path, pets, first, second, message):
+    assert message in labelled(pets, tmp_path, f"a.jpg,{first}\nb c.jpg,{second}\n").stderr
+
+
+def test_accents_match_however_they_are_stored(tmp_path):
+    apart = unicodedata.normalize("NFD", "é")
+    source = make(tmp_path / "s", "train/a/0.jpg", f"train/{apart}/0.jpg", f"val/{apart}.jpg")
+    labelled(source, tmp_path, "é.jpg,é\n")
+    assert labels_of(tmp_path / "out/val") == {f"val/{apart}.jpg": 1}
 
 
 def test_rows_of_another_folder_label_nothing(tmp_path, pets):
@@ -132,11 +154,15 @@ def test_a_name_in_two_splits_needs_the_split(tmp_path):
         'Class\r\n"zebra"\r\n\r\nsea lion \r\ncat'.encode("utf-16"),
         "id,name\n2,cat\n0,zebra\n1,sea lion\n",
         '["zebra", "sea lion", "cat"]',
+        'Our classes\n\n"Name";"Id";"Note"\n"zebra";"0.0";"x"\n"sea lion";"1.0";"y"\n"cat";"2.0";\n',
+        "0 zebra, plains\n1 sea lion\n2 cat\n",
+        "0,zebra, plains\n1,sea lion\n2,cat\n",
     ],
 )
 def test_a_class_list_sets_the_labels(tmp_path, text):
     source = make(tmp_path / "s", "cat/0.jpg", "sea lion/0.jpg")
-    pack(source, tmp_path / "out", "--classes", write(tmp_path / "classes", text))
+    result = pack(source, tmp_path / "out", "--classes", write(tmp_path / "classes", text))
+    assert "no sample here: 'zebra" in result.stderr
     assert labels_of(tmp_path / "out") == {"cat/0.jpg": 2, "sea lion/0.jpg": 1}
 
 

@@ -3,6 +3,7 @@
 import csv
 import os
 import random
+import shutil
 import struct
 import subprocess
 import tarfile
@@ -104,6 +105,31 @@ def test_members_stay_inside_and_the_last_copy_wins(tmp_path):
     assert "replaces" in pack(write(tmp_path / "x.tar", tar_bytes(members)), tmp_path / "out").stdout
     assert classes_of(tmp_path / "out") == {"a/1.jpg": "a", "b/\udcff.jpg": "b", "b/2.jpg": "b"}
     assert contents(tmp_path / "out")["b/2.jpg"]["jpg"] == newer
+
+
+def test_large_members_come_through_whole(tmp_path):
+    members = {"1.jpg": JPEG, "1.bin": random.Random(0).randbytes(9 << 20), "1.npy": bytes(8 << 20)}
+    pack(write(tmp_path / "x.tar", tar_bytes(members)), tmp_path / "out")
+    found = contents(tmp_path / "out")["1.jpg"]
+    assert all(found[name[2:]] == data for name, data in members.items())
+
+
+def test_too_little_scratch_space_is_reported_first(tmp_path):
+    archive = write(tmp_path / "x.tar", tar_bytes({"1.jpg": JPEG}))
+    try:
+        os.truncate(archive, 2 * shutil.disk_usage(tmp_path).free)
+    except OSError:
+        pytest.skip("this file system holds no sparse file larger than itself")
+    assert "--scratch DIR" in pack(archive, tmp_path / "out", status=1).stderr
+    archive.unlink()
+
+
+def test_a_sparse_member_gets_its_holes_back(tmp_path):
+    source = make(tmp_path / "s", "1.jpg", "1.bin")
+    os.truncate(source / "1.bin", 1 << 20)
+    subprocess.run(["tar", "--sparse", "-cf", tmp_path / "x.tar", "-C", source, "."], check=True)
+    pack(tmp_path / "x.tar", tmp_path / "out")
+    assert contents(tmp_path / "out")["1.jpg"]["bin"] == (source / "1.bin").read_bytes()
 
 
 def test_nesting_is_bounded(tmp_path):

@@ -11,7 +11,7 @@
 namespace shardpack {
 namespace {
 
-constexpr uint64_t kPipeBytesGuess = 64 * kGiB;
+constexpr uint64_t kPipeBytesGuess = 64 * kGiB, kPieceBytes = 4 * kMiB;
 constexpr double kSecondsBetweenNews = 30;
 
 class ArchiveScan {
@@ -82,6 +82,8 @@ class ArchiveScan {
     const bool is_cls = ExtensionOf(walked.path) == "cls", is_kaggle = file.name() == kKaggleLabels;
     const bool is_wanted = spill_.Covers(order) || root_.is_pipe;
     if (!is_wanted && !is_cls && !is_kaggle && file.bytes > 0) return absl::OkStatus();
+    if (file.bytes > kPieceBytes && !is_kaggle)
+      return is_wanted ? SpillInPieces(walked, order, file) : absl::OkStatus();
     ASSIGN_OR_RETURN(const std::string bytes, walked.reader.ReadAll(kMaxFileBytes));
     file.bytes = bytes.size();
     if (is_cls && bytes.size() <= kMaxClsBytes) file.number = ParseCls(bytes);
@@ -91,6 +93,19 @@ class ArchiveScan {
     }
     if (!is_wanted) return absl::OkStatus();
     ASSIGN_OR_RETURN(file.position, spill_.Put(GuessLane(walked.path), order, bytes));
+    return absl::OkStatus();
+  }
+
+  // A large member, which may turn out to be a stray, is never in memory whole. Its pieces lie end to end.
+  absl::Status SpillInPieces(const WalkedMember& walked, uint64_t order, File& file) {
+    Scratch<char> piece;
+    file.bytes = 0;
+    for (size_t got = kPieceBytes; got == kPieceBytes && file.bytes <= kMaxFileBytes; file.bytes += got) {
+      ASSIGN_OR_RETURN(got, walked.reader.Read(piece.Reserve(kPieceBytes), kPieceBytes));
+      ASSIGN_OR_RETURN(const uint64_t position,
+                       spill_.Put(GuessLane(walked.path), order, {piece.data(), got}));
+      file.position = std::min(file.position, position);
+    }
     return absl::OkStatus();
   }
 

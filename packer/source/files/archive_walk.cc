@@ -6,6 +6,9 @@
 namespace shardpack {
 namespace {
 
+// As on disk. It also bounds how deep folders go.
+constexpr size_t kLongestPath = 4096;
+
 // As tar does, this keeps "/x" and "../x" inside.
 std::string Normalize(std::string_view path) {
   std::string clean;
@@ -38,6 +41,10 @@ struct Walk {
     while (true) {
       ASSIGN_OR_RETURN(const ArchiveMember* member, reader.Next());
       if (member == nullptr) break;
+      if (std::max(member->name.size(), member->link_target.size()) > kLongestPath) {
+        return Unsupported("%s has a member whose path, %s..., is longer than %d bytes; rename it",
+                           reader.shown(), Printable(member->name.substr(0, 60)), kLongestPath);
+      }
       const std::string path = place(member->name);
       const bool is_file = member->kind == ArchiveMember::Kind::kFile && !IsHiddenPath(path);
       if (is_file && nested && ArchiveStem(path)) {

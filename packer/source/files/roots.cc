@@ -99,13 +99,15 @@ absl::Status FindKaggleTree(Root& root, Inventory& inventory, const Log& log) {
 
 // The archives that stand in for images in a listed folder: all of them if it has no images, and
 // otherwise those of a split's folder that has none.
-absl::StatusOr<std::vector<Root>> FindArchives(const Root& folder, Inventory& inventory) {
+absl::StatusOr<std::vector<Root>> FindArchives(const Root& folder, Inventory& inventory, const Log& log) {
+  size_t images = 0;
   std::set<std::string_view> tops_with_images;
   std::vector<File*> archives;
   std::multiset<std::string_view> stems;
   for (size_t i = folder.first_file; i < folder.end_file; ++i) {
     File& file = inventory.files[i];
     const std::string_view inner = folder.Inner(file.path());
+    images += file.is_image;
     if (file.is_image) tops_with_images.insert(TopOf(ParentOf(inner)));
     if (file.is_image || !ArchiveStem(inner)) continue;
     if (IsDevkit(inner)) {
@@ -140,6 +142,10 @@ absl::StatusOr<std::vector<Root>> FindArchives(const Root& folder, Inventory& in
       root.prefix = JoinPath(folder.prefix, root.split);
     }
     file->fate = Fate::kUsed;
+  }
+  if (found.empty() && archives.size() > images) {
+    log(absl::StrFormat("%s holds images, so its %s are ignored; to pack those, name them as the sources",
+                        Printable(folder.location), Quantity(archives.size(), "archive")));
   }
   return found;
 }
@@ -211,7 +217,7 @@ absl::StatusOr<Inventory> ListRoots(std::vector<Root> roots, const Log& log) {
     inventory.roots.push_back(std::move(root));
     if (inventory.roots.back().is_archive) continue;
     RETURN_IF_ERROR(ScanFolder(inventory.roots.size() - 1, inventory, log));
-    ASSIGN_OR_RETURN(const std::vector<Root> archives, FindArchives(inventory.roots.back(), inventory));
+    ASSIGN_OR_RETURN(const std::vector<Root> archives, FindArchives(inventory.roots.back(), inventory, log));
     inventory.roots.insert(inventory.roots.end(), archives.begin(), archives.end());
   }
   RETURN_IF_ERROR(SetSplitsByName(inventory));

@@ -8,6 +8,7 @@
 #include "common/base/units.h"
 #include "common/dataset/stored_dataset.h"
 #include "packer/source/labels/columns.h"
+#include "packer/source/labels/spelling.h"
 #include "packer/source/names.h"
 
 namespace shardpack {
@@ -33,14 +34,61 @@ std::pair<std::string_view, std::string_view> Divide(std::string_view line) {
   return {line.substr(0, end), rest};
 }
 
-bool IsHeading(std::string_view line) {
-  const auto is_word = [](std::string_view text) {
-    return IsOneOf(HeaderWord(text), {"class", "classes", "classname", "classnames", "label", "labels",
-                                      "name", "names", "category", "categories"});
-  };
-  const auto [first, rest] = Divide(line);
-  return is_word(line) ||
-         (IsOneOf(HeaderWord(first), {"id", "index", "idx", "label", "classid"}) && is_word(rest));
+bool IsNameHeading(std::string_view cell) {
+  return IsOneOf(HeaderWord(cell), {"class", "classes", "classname", "classnames", "label", "labels",
+                                    "labelname", "name", "names", "category", "categories", "wnid"});
+}
+
+// A table of numbers and names as lines of "NUMBER NAME"; nothing if the text is no such table.
+absl::StatusOr<std::vector<TextLine>> ReadNumberedTable(std::string_view text) {
+  RecordReader reader(text);
+  std::vector<TextLine> lines;
+  Record header, row;
+  size_t number = 0, name = 0;
+  while (reader.separator() != ' ' && reader.Next(row).value_or(false)) {
+    const std::vector<std::string>& cells = row.cells;
+    if (lines.empty()) {
+      number =
+          std::find_if(cells.begin(), cells.end(), [](const auto& cell) { return IsDigits(AsLabel(cell)); }) -
+          cells.begin();
+      if (number == cells.size() || cells.size() < 2) {
+        if (std::any_of(cells.begin(), cells.end(), IsNameHeading)) header = row;
+        continue;
+      }
+      // "0 tench, Tinca tinca" and "Boeing, 747" are lines, not rows.
+      if (header.cells.empty() && AsLabel(cells[number]) != "0" && number != 0) break;
+      const auto is_name = [&](size_t column) {
+        return column != number && column < header.cells.size() && IsNameHeading(header.cells[column]);
+      };
+      while (name < cells.size() && !is_name(name)) ++name;
+      if (name == cells.size()) name = number == 0 ? 1 : 0;
+    }
+    if (std::max(number, name) >= cells.size() || !IsDigits(AsLabel(cells[number])) || cells[name].empty())
+      return Damaged("line %d lacks a number or a name; give both on each line, or only names", row.line);
+    // The rest of a name such as "tench, Tinca tinca".
+    std::string whole = cells[name];
+    for (size_t i = name + 1; header.cells.empty() && number < name && i < cells.size(); ++i)
+      whole += reader.separator() + (" " + cells[i]);
+    lines.push_back({row.line, AsLabel(cells[number]) + " " + FromLegacyText(whole)});
+  }
+  return lines;
+}
+
+// One name on each line.
+std::vector<TextLine> ReadLines(std::string_view text, const std::string& shown, const Log& log) {
+  std::vector<TextLine> lines = SplitList(text);
+  // A spreadsheet pads rows with separators.
+  for (TextLine& line : lines)
+    line.text = FromLegacyText(TrimCell(line.text.substr(0, line.text.find_last_not_of(",;\t") + 1)));
+  std::erase_if(lines, [](const TextLine& line) { return line.text.empty() || line.text.starts_with("# "); });
+  if (lines.empty()) return lines;
+  const auto [first, rest] = Divide(lines[0].text);
+  if (IsNameHeading(lines[0].text) ||
+      (IsOneOf(HeaderWord(first), {"id", "index", "label", "wnid"}) && IsNameHeading(rest))) {
+    log(absl::StrFormat("%s: taking '%s' for a heading, not a class", shown, Printable(lines[0].text)));
+    lines.erase(lines.begin());
+  }
+  return lines;
 }
 
 // Lines such as "0 cat" or "0,cat" give their labels themselves, and "n01440764 tench" is that id's class.
@@ -79,16 +127,8 @@ absl::StatusOr<std::vector<std::string>> ListedClasses(std::string_view text, co
   } else {
     if (TrimCell(text).starts_with('{'))
       return Damaged("a JSON object is no list of classes; give an array of names, or one name on each line");
-    lines = SplitList(text);
-    // A spreadsheet pads rows with separators.
-    for (TextLine& line : lines)
-      line.text = FromLegacyText(TrimCell(line.text.substr(0, line.text.find_last_not_of(",;\t") + 1)));
-    std::erase_if(lines,
-                  [](const TextLine& line) { return line.text.empty() || line.text.starts_with("# "); });
-    if (!lines.empty() && IsHeading(lines[0].text)) {
-      log(absl::StrFormat("%s: taking '%s' for a heading, not a class", shown, Printable(lines[0].text)));
-      lines.erase(lines.begin());
-    }
+    ASSIGN_OR_RETURN(lines, ReadNumberedTable(text));
+    if (lines.empty()) lines = ReadLines(text, shown, log);
     RETURN_IF_ERROR(TakeNames(lines));
   }
   if (lines.empty()) return Damaged("it names no class; give one name on each line");

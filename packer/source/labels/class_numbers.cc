@@ -3,6 +3,8 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/format/index.h"
+#include "packer/source/labels/columns.h"
+#include "packer/source/labels/spelling.h"
 
 namespace shardpack {
 namespace {
@@ -48,6 +50,7 @@ class ClassList {
       const LabelName& name = draft_.labels[number];
       label = by_position && name.kind != LabelName::Kind::kFolder ? NumberIn(name.text).value_or(0)
                                                                    : Find(name).value_or(0);
+      used_.insert(label);
     }
     for (Catalog::Entry& sample : split.catalog.entries()) {
       if (sample.label != kNoLabel) sample.label = labels[sample.label];
@@ -55,7 +58,7 @@ class ClassList {
     for (const std::string& name : names) {
       if (used_folders.contains(name)) continue;
       log_(absl::StrFormat("%s holds no images; its class keeps label %d", split.class_folders[name],
-                           by_name_[ToUtf8(name)]));
+                           Find({LabelName::Kind::kFolder, name}).value_or(0)));
     }
     if (has_unlabelled && split.needs_labels) {
       log_(absl::StrFormat(
@@ -63,6 +66,17 @@ class ClassList {
           labels.empty() ? "" : "a part of ", split.shown));
     }
     return absl::OkStatus();
+  }
+
+  // A stray line in a list of classes would shift every label after it.
+  void ReportUnused() const {
+    Examples unused;
+    for (size_t label = 0; label < classes.size(); ++label) {
+      if (!used_.contains(label)) unused.Add("'" + classes[label] + "'");
+    }
+    if (unused.count() > 0)
+      log_(absl::StrFormat("--classes gives labels to %s with no sample here: %s",
+                           Quantity(unused.count(), "class", "classes"), unused.List()));
   }
 
   std::vector<std::string> classes;
@@ -73,12 +87,16 @@ class ClassList {
       by_number_.try_emplace(*number, classes.size());
     is_counting_ &= name == std::to_string(classes.size());
     by_name_.try_emplace(name, classes.size());
+    by_plain_name_.try_emplace(Respell(name, Spelling::kPlain), classes.size());
     classes.push_back(std::move(name));
   }
 
   // A cell's 7 also names the class 007.
   std::optional<int32_t> Find(const LabelName& name) const {
     if (const auto found = by_name_.find(ToUtf8(name.text)); found != by_name_.end()) return found->second;
+    if (const auto found = by_plain_name_.find(Respell(name.text, Spelling::kPlain));
+        found != by_plain_name_.end())
+      return found->second;
     const std::optional<uint32_t> number =
         name.kind == LabelName::Kind::kFolder ? std::nullopt : NumberIn(name.text);
     const auto found = number ? by_number_.find(*number) : by_number_.end();
@@ -86,7 +104,9 @@ class ClassList {
   }
 
   absl::Status AddNames(std::vector<std::string> names, const Split& split) {
-    std::erase_if(names, [&](const std::string& name) { return by_name_.contains(ToUtf8(name)); });
+    std::erase_if(names, [&](const std::string& name) {
+      return Find({LabelName::Kind::kFolder, name}).has_value();
+    });
     if (names.empty()) return absl::OkStatus();
     std::sort(names.begin(), names.end(), CodePointLess);
     const std::string count = Quantity(names.size(), "class", "classes");
@@ -132,9 +152,17 @@ class ClassList {
   }
 
   void WarnOfLookAlikes(const std::vector<std::string>& values, const Split& split) const {
+    const auto is_number = [](const std::string& text) { return IsDigits(text); };
+    const auto word = std::find_if_not(values.begin(), values.end(), is_number);
+    if (word != values.end() && std::any_of(values.begin(), values.end(), is_number)) {
+      log_(
+          absl::StrFormat("%s: since '%s' is no whole number, the numbers among the labels count as names, "
+                          "and get other labels",
+                          split.shown, Printable(*word)));
+    }
     std::map<std::string, std::string> seen;
     for (const std::string& text : values) {
-      const auto [other, is_new] = seen.try_emplace(AsciiLower(text), text);
+      const auto [other, is_new] = seen.try_emplace(HeaderWord(text), text);
       if (is_new) continue;
       log_(absl::StrFormat("%s: '%s' and '%s' are two classes; spell them alike if they are one", split.shown,
                            Printable(other->second), Printable(text)));
@@ -145,7 +173,8 @@ class ClassList {
   Draft& draft_;
   const bool closed_;
   const Log& log_;
-  std::map<std::string, int32_t> by_name_;
+  std::map<std::string, int32_t> by_name_, by_plain_name_;
+  std::set<int32_t> used_;
   std::map<uint32_t, int32_t> by_number_;
   bool is_counting_ = true;  // The classes so far are "0", "1", "2" and so on.
 };
@@ -156,6 +185,7 @@ absl::StatusOr<std::vector<std::string>> NumberClasses(Draft& draft, std::vector
                                                        bool closed, const Log& log) {
   ClassList list(draft, std::move(classes), closed, log);
   for (auto& [name, split] : draft.splits) RETURN_IF_ERROR(list.Number(split));
+  if (closed) list.ReportUnused();
   return std::move(list.classes);
 }
 

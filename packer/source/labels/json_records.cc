@@ -47,12 +47,17 @@ size_t ObjectLength(std::string_view text) {
 
 }  // namespace
 
+size_t CommentLength(std::string_view text) {
+  const bool is_comment = text.starts_with('#') || text.starts_with("//") || text.starts_with("```");
+  return is_comment ? std::min(text.find('\n'), text.size()) : 0;
+}
+
 absl::Status ReadJsonRecords(std::string_view text, const Take& take) {
-  const bool is_array = TrimCell(text).starts_with('[');
-  if (is_array && !TrimCell(text).ends_with(']'))
-    return Damaged("the JSON array is never closed; check that the file is complete");
+  int open_arrays = 0;
   for (uint32_t line = 1; !text.empty();) {
-    size_t length = std::min(text.find_first_not_of(is_array ? " \t\n,[]" : " \t\n,"), text.size());
+    open_arrays += text.starts_with('[') - text.starts_with(']');
+    size_t length =
+        std::string_view(" \t\n,[]").find(text[0]) != std::string_view::npos ? 1 : CommentLength(text);
     if (length == 0 && text.starts_with("\xEF\xBB\xBF")) length = 3;
     if (length == 0) {
       length = ObjectLength(text);
@@ -66,7 +71,8 @@ absl::Status ReadJsonRecords(std::string_view text, const Take& take) {
     line += std::count(text.begin(), text.begin() + length, '\n');
     text.remove_prefix(length);
   }
-  return absl::OkStatus();
+  return open_arrays == 0 ? absl::OkStatus()
+                          : Damaged("the JSON array is never closed; check that the file is complete");
 }
 
 absl::StatusOr<std::vector<std::string>> ParseJsonNames(std::string_view text) {

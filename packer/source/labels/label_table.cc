@@ -1,21 +1,13 @@
 #include "packer/source/labels/label_table.h"
 
 #include "common/base/text.h"
-#include "common/base/text_file.h"
+
 #include "packer/source/labels/columns.h"
+#include "packer/source/labels/spelling.h"
 #include "packer/source/names.h"
 
 namespace shardpack {
 namespace {
-
-// A data frame writes whole numbers as 3.0 once a column has a gap.
-std::string_view WithoutZeroFraction(std::string_view label) {
-  const size_t point = label.find_first_of(".,");
-  const bool is_whole = point != std::string_view::npos && point + 1 < label.size() &&
-                        point + 3 >= label.size() && IsDigits(label.substr(0, point)) &&
-                        label.find_first_not_of('0', point + 1) == std::string_view::npos;
-  return is_whole ? label.substr(0, point) : label;
-}
 
 class TableParser {
  public:
@@ -126,12 +118,12 @@ class TableParser {
           row.line, Printable(label.substr(0, 80)));
     }
     if (!columns_.is_boxes) {
-      table_.Add(path, FromLegacyText(WithoutZeroFraction(label)), row.line);
+      table_.Add(path, AsLabel(label), row.line);
       return absl::OkStatus();
     }
     // Boxes of different classes become rows that conflict.
     const std::string_view first = label.substr(0, label.find(' '));
-    table_.Add(path, FromLegacyText(first), row.line);
+    table_.Add(path, AsLabel(first), row.line);
     for (size_t at = label.find(" n"); at != std::string_view::npos; at = label.find(" n", at + 1)) {
       const std::string_view other = label.substr(at + 1, first.size());
       if (other != first && IsWordNetId(other)) table_.Add(path, std::string(other), row.line);
@@ -153,7 +145,8 @@ absl::StatusOr<LabelTable> ParseLabelTable(std::string_view text, const std::str
                                            const LabelOptions& options, const Log& log) {
   LabelTable table{.shown = shown};
   TableParser parser(table, options, log);
-  const std::string_view start = TrimCell(text);
+  std::string_view start = TrimCell(text);
+  while (CommentLength(start) > 0) start = TrimCell(start.substr(CommentLength(start)));
   const bool is_json =
       start.starts_with('{') || (start.starts_with('[') && Trim(start.substr(1)).starts_with('{'));
   RETURN_IF_ERROR(Annotate(is_json ? parser.ParseJson(text) : parser.ParseCells(text), shown + ": "));

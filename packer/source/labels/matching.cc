@@ -3,6 +3,7 @@
 #include "common/base/text.h"
 #include "common/base/text_file.h"
 #include "common/format/index.h"
+#include "packer/source/labels/spelling.h"
 
 namespace shardpack {
 namespace {
@@ -143,7 +144,9 @@ class Matcher {
 
  private:
   static bool IsMissingNumber(const std::string& text) {
-    return IsOneOf(AsciiLower(text), {"-1", "-1.0", "-", "?", "na", "n/a", "#n/a", "nan", "null", "none"});
+    // A spreadsheet's errors start with '#'.
+    return text.starts_with('#') ||
+           IsOneOf(AsciiLower(text), {"-1", "-", "?", "na", "n/a", "nan", "null", "none"});
   }
 
   static bool HasOnlyNumbers(const LabelTable& table) {
@@ -158,10 +161,20 @@ class Matcher {
   }
 
   std::vector<Candidate*> Find(std::string_view written, const LabelTable& table, bool any_folder) {
+    std::vector<Candidate*> found = FindSpelled(written, table, any_folder);
+    for (const Spelling spelling : {Spelling::kJoined, Spelling::kApart, Spelling::kPlain}) {
+      if (!found.empty()) break;
+      if (const std::string other = Respell(FromLegacyText(written), spelling); other != written)
+        found = FindSpelled(other, table, any_folder);
+    }
+    return found;
+  }
+
+  std::vector<Candidate*> FindSpelled(std::string_view written, const LabelTable& table, bool any_folder) {
     const std::string path = WithForwardSlashes(written);
     std::vector<Candidate*> found = FindEnding(path, table, false);
     if (found.empty() && written != path) found = FindEnding(written, table, false);
-    if (found.empty() && !IsUtf8(path)) return Find(FromLegacyText(path), table, any_folder);
+
     // The row's path may start above the source.
     for (size_t slash = path.find('/'); found.empty() && slash != std::string::npos;
          slash = path.find('/', slash + 1)) {

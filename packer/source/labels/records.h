@@ -23,6 +23,7 @@ class RecordReader {
 
   // False at the end.
   absl::StatusOr<bool> Next(Record& record);
+  char separator() const { return separator_; }
 
  private:
   RecordReader(std::string_view text, char separator) : rest_(text), separator_(separator) {}
@@ -39,6 +40,9 @@ class RecordReader {
 // single object that maps paths to labels gives a "path" and a "label" for each of its members.
 absl::Status ReadJsonRecords(
     std::string_view text, const std::function<absl::Status(const Record& keys, const Record& values)>& take);
+
+// The length of a line of comment or a Markdown fence that opens `text`, as people leave around JSON.
+size_t CommentLength(std::string_view text);
 
 absl::StatusOr<std::vector<std::string>> ParseJsonNames(std::string_view text);
 

@@ -34,6 +34,7 @@ class SplitLayout {
           absl::StrFormat("%s lacks the folders that --trees names, so its images get no masks", shown_));
     }
     layout_ = sole_class ? Layout::kFlat : options_.layout;
+    if (options_.layout == Layout::kFlat || options_.layout == Layout::kClips) split_.needs_labels = false;
     if (layout_ == Layout::kAuto) RETURN_IF_ERROR(GuessLayout());
     if (layout_ == Layout::kClasses) TakeClassFolders();
     RETURN_IF_ERROR(DecideCompanions());

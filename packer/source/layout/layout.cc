@@ -85,6 +85,14 @@ absl::StatusOr<Draft> LayOut(const SourceOptions& options, Inventory& inventory,
     }
   }
 
+  Examples odd_labels;
+  for (const File& file : inventory.files) {
+    if (file.fate == Fate::kUsed && file.number == File::kNoNumber && file.name().ends_with(".cls"))
+      odd_labels.Add(file.path());
+  }
+  if (odd_labels.count() > 0)
+    log("taking no label from " + odd_labels.List() + ", since a .cls file must hold one whole number");
+
   std::erase_if(draft.splits, [&](const auto& entry) {
     const auto& [name, split] = entry;
     if (split.catalog.size() == 0 && !name.empty())
