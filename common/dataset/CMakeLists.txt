@@ -1,3 +1,3 @@
 shardpack_library(dataset
-  SOURCES local_cache.cc sample_reads.cc stored_dataset.cc stored_indexes.cc
+  SOURCES local_cache.cc sample_reads.cc stored_dataset.cc stored_indexes.cc stored_seek_points.cc
   LINK shardpack_format shardpack_storage)

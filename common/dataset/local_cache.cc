@@ -49,7 +49,10 @@ void ReadLease(const std::string& path, std::set<std::string>& in_use) {
 
 Descriptor TakeLease(const std::string& folder, const Manifest& manifest) {
   std::string names;
-  for (const ShardInfo& shard : manifest.shards) names += ShardFile(shard) + "\n" + IndexFile(shard) + "\n";
+  for (const ShardInfo& shard : manifest.shards) {
+    names += ShardFile(shard) + "\n" + IndexFile(shard) + "\n" +
+             ShardFile(LocalCache::SeekFile(shard, 0, 0)) + "\n";
+  }
   const std::string path = folder + "/" + HashToHex(Hash(names)) + ".lease";
   // Another process may take the file for abandoned, and remove it, before we have locked it.
   for (int attempt = 0; attempt < 100; ++attempt, usleep(1000)) {

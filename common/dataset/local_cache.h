@@ -34,6 +34,11 @@ class LocalCache {
   static absl::StatusOr<std::unique_ptr<LocalCache>> Open(const CacheOptions& options,
                                                           const Manifest& manifest, Log log);
 
+  // A seek file is kept like a shard whose frames are its records.
+  static ShardInfo SeekFile(const ShardInfo& shard, size_t number, uint64_t bytes) {
+    return {.name = SeekName(number), .bytes = bytes, .hash = shard.index_hash};
+  }
+
   // Reads the intact ones of `frames`, which start at number `first`, to their places in `out`, and flags
   // them.
   std::vector<bool> Load(const ShardInfo& shard, uint32_t first, std::span<const Frame> frames, char* out);

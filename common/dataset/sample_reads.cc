@@ -1,7 +1,6 @@
 #include "common/dataset/sample_reads.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "common/base/units.h"
 #include "common/format/fields.h"
@@ -75,8 +74,9 @@ class FrameWalker {
 absl::StatusOr<LoadedSample> CopyOut(const SampleRead::Wanted& wanted, const ShardIndex& index, uint64_t id,
                                      FrameWalker& walker) {
   LoadedSample sample{.id = id, .label = index.label(wanted.sample)};
-  for (const Member& member : wanted.members) sample.size += member.bytes;
-  sample.bytes.reset(new char[sample.size + LoadedSample::kPadding]);
+  size_t size = wanted.seek_points.size();
+  for (const Member& member : wanted.members) size += member.bytes;
+  sample.bytes.reset(new char[size]);
   sample.fields.reserve(wanted.members.size());
   char* next = sample.bytes.get();
   for (const Member& member : wanted.members) {
@@ -84,7 +84,8 @@ absl::StatusOr<LoadedSample> CopyOut(const SampleRead::Wanted& wanted, const Sha
     sample.fields.push_back({index.fields()[member.field], {next, data.size()}});
     next = std::copy(data.begin(), data.end(), next);
   }
-  std::memset(next, 0, LoadedSample::kPadding);
+  sample.seek_points = {next, wanted.seek_points.size()};
+  std::copy(wanted.seek_points.begin(), wanted.seek_points.end(), next);
   return sample;
 }
 
@@ -150,6 +151,18 @@ absl::Status Fetch(StoredDataset& dataset, SampleRead& read, ReadBuffer buffer, 
     if (got.bytes < frames[run.end - 1].end() - frames[run.first].offset) break;
   }
   return absl::OkStatus();
+}
+
+void FetchSeekPoints(StoredDataset& dataset, SampleRead& read, const ReadContext& context) {
+  if (!dataset.HasSeekPoints(read.shard, *read.index)) return;
+  const uint32_t first = read.samples.front().sample;
+  const auto records = dataset.ReadSeekPoints(read.shard, *read.index, first, read.samples.back().sample + 1,
+                                              read.seek_buffer, context);
+  if (records.ok()) {
+    for (SampleRead::Wanted& wanted : read.samples) wanted.seek_points = (*records)[wanted.sample - first];
+  } else if (!context.stop.stop_requested()) {
+    dataset.DoWithoutSeekPoints(read.shard, records.status());
+  }
 }
 
 std::vector<absl::StatusOr<LoadedSample>> Unpack(const StoredDataset& dataset, const SampleRead& read,

@@ -26,11 +26,8 @@ struct LoadedSample {
   uint64_t id = 0;
   int32_t label = kNoLabel;
   std::vector<Field> fields;
-  std::unique_ptr<char[]> bytes;  // Behind all the fields, and followed by kPadding more.
-  uint64_t size = 0;
-
-  // Decoders may read this far past a field's end.
-  static constexpr size_t kPadding = 64;
+  std::string_view seek_points;   // Of the main image, if they were fetched.
+  std::unique_ptr<char[]> bytes;  // Behind all the views.
 };
 
 // Some of a shard's samples, and the frames that hold them.
@@ -38,6 +35,7 @@ struct SampleRead {
   struct Wanted {
     uint32_t sample = 0;
     std::vector<Member> members;
+    std::string_view seek_points;  // In seek_buffer.
   };
 
   size_t shard = 0;
@@ -47,7 +45,7 @@ struct SampleRead {
   uint64_t bytes = 0;  // Of all the runs.
 
   // Set by Fetch.
-  ReadBuffer buffer;
+  ReadBuffer buffer, seek_buffer;
   uint64_t bytes_present = 0, file_bytes = 0;
 };
 
@@ -59,6 +57,9 @@ std::vector<SampleRead> PlanReads(size_t shard, const std::shared_ptr<const Shar
 
 // `buffer` holds at least read.bytes.
 absl::Status Fetch(StoredDataset& dataset, SampleRead& read, ReadBuffer buffer, const ReadContext& context);
+
+// Adds the seek points of the samples' main images, where they have any that can be read.
+void FetchSeekPoints(StoredDataset& dataset, SampleRead& read, const ReadContext& context);
 
 // One result for each of read.samples. A shard of the wrong size fails them all, unless `salvage` is set.
 std::vector<absl::StatusOr<LoadedSample>> Unpack(const StoredDataset& dataset, const SampleRead& read,

@@ -96,17 +96,23 @@ absl::StatusOr<ReadResult> StoredDataset::ReadOrigin(const std::string& name, ui
 
 absl::StatusOr<ReadResult> StoredDataset::ReadFrames(size_t shard, const ShardIndex& index, FrameRun run,
                                                      const ReadBuffer& out, const ReadContext& context) {
-  const ShardInfo& info = manifest_.shards[shard];
-  const std::span<const Frame> frames = std::span(index.frames()).subspan(run.first, run.end - run.first);
+  return ReadThroughCache(manifest_.shards[shard], run.first,
+                          std::span(index.frames()).subspan(run.first, run.end - run.first), out, context);
+}
+
+absl::StatusOr<ReadResult> StoredDataset::ReadThroughCache(const ShardInfo& info, uint32_t first,
+                                                           std::span<const Frame> frames,
+                                                           const ReadBuffer& out,
+                                                           const ReadContext& context) {
   const uint64_t start = frames.front().offset;
   ReadResult result{.bytes = frames.back().end() - start, .file_bytes = info.bytes};
   if (!cache_) return ReadOrigin(info.name, start, result.bytes, out, context);
 
-  const std::vector<bool> cached = cache_->Load(info, run.first, frames, out.get());
+  const std::vector<bool> cached = cache_->Load(info, first, frames, out.get());
   for (size_t begin = 0, end = 0; begin < frames.size(); begin = end) {
     while (end < frames.size() && cached[end] == cached[begin]) ++end;
     const uint64_t offset = frames[begin].offset, size = frames[end - 1].end() - offset;
-    if (cached[begin]) {
+    if (cached[begin] || size == 0) {
       if (context.traffic != nullptr) context.traffic->cache_bytes += size;
       continue;
     }
@@ -118,7 +124,7 @@ absl::StatusOr<ReadResult> StoredDataset::ReadFrames(size_t shard, const ShardIn
       return FrameIsIntact(frame, {out.get() + (frame.offset - start), frame.bytes});
     };
     const auto damaged = std::find_if_not(frames.begin() + begin, frames.begin() + end, intact);
-    cache_->Store(info, run.first + begin, {frames.begin() + begin, damaged}, place.get());
+    cache_->Store(info, first + begin, {frames.begin() + begin, damaged}, place.get());
   }
   return result;
 }

@@ -75,6 +75,18 @@ class StoredDataset {
   absl::StatusOr<ReadResult> ReadFrames(size_t shard, const ShardIndex& index, FrameRun run,
                                         const ReadBuffer& out, const ReadContext& context);
 
+  // The checked records of samples `first` up to `end`, which lie in `buffer`. The index must have seek
+  // points.
+  absl::StatusOr<std::vector<std::string_view>> ReadSeekPoints(size_t shard, const ShardIndex& index,
+                                                               uint32_t first, uint32_t end,
+                                                               ReadBuffer& buffer,
+                                                               const ReadContext& context);
+  // Seek points are optional, so a reader that cannot get a shard's says so once and stops asking.
+  void DoWithoutSeekPoints(size_t shard, const absl::Status& fault);
+  bool HasSeekPoints(size_t shard, const ShardIndex& index);
+
+  bool has_cache() const { return cache_ != nullptr; }
+
   // Damaged unless the shard's file has the size that the manifest gives.
   absl::Status CheckShardSize(size_t shard, uint64_t file_bytes) const;
 
@@ -88,6 +100,9 @@ class StoredDataset {
 
   absl::StatusOr<ReadResult> ReadOrigin(const std::string& name, uint64_t offset, uint64_t size,
                                         const ReadBuffer& out, const ReadContext& context);
+  absl::StatusOr<ReadResult> ReadThroughCache(const ShardInfo& info, uint32_t first,
+                                              std::span<const Frame> frames, const ReadBuffer& out,
+                                              const ReadContext& context);
   absl::StatusOr<std::string> ReadIndexBytes(size_t shard, uint64_t offset, uint64_t size,
                                              const ReadContext& context);
   absl::StatusOr<std::string> ReadWholeIndex(size_t shard, const ReadContext& context);
@@ -107,7 +122,7 @@ class StoredDataset {
   using RecentIndexes = std::list<std::pair<size_t, std::shared_ptr<const ShardIndex>>>;
   std::mutex mutex_;
   std::condition_variable_any loaded_;
-  std::set<size_t> loading_;
+  std::set<size_t> loading_, without_seek_points_;
   RecentIndexes recent_;  // Most recently used first.
   std::map<size_t, RecentIndexes::iterator> recent_by_shard_;
   size_t recent_bytes_ = 0;

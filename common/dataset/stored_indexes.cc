@@ -58,7 +58,7 @@ absl::StatusOr<std::vector<std::string>> StoredDataset::ReadSections(size_t shar
                                                                      const ReadContext& context) {
   const ShardInfo& info = manifest_.shards[shard];
   // A guess that usually brings the leading sections with the header, in one round trip.
-  const uint64_t bytes_per_sample = sections.size() > 1 ? 36 : sections.front() == Section::kLabels ? 4 : 0;
+  const uint64_t bytes_per_sample = sections.size() > 1 ? 48 : sections.front() == Section::kLabels ? 4 : 0;
   const uint64_t guess = std::min(info.index_bytes, IndexHeader::kMaxBytes + info.samples * bytes_per_sample);
   ASSIGN_OR_RETURN(const std::string start,
                    cache_ ? ReadWholeIndex(shard, context) : ReadIndexBytes(shard, 0, guess, context));
@@ -82,10 +82,12 @@ absl::StatusOr<std::shared_ptr<const ShardIndex>> StoredDataset::LoadIndex(size_
                                                                            const ReadContext& context) {
   std::shared_ptr<const ShardIndex> loaded;
   RETURN_IF_ERROR(Guarded([&]() -> absl::Status {
-    ASSIGN_OR_RETURN(const auto parts,
-                     ReadSections(shard, {Section::kFrames, Section::kMembers, Section::kLabels}, context));
+    ASSIGN_OR_RETURN(
+        const auto parts,
+        ReadSections(shard, {Section::kFrames, Section::kMembers, Section::kLabels, Section::kSeekPoints},
+                     context));
     ASSIGN_OR_RETURN(ShardIndex index, ShardIndex::Parse(manifest_.shards[shard], manifest_.classes.size(),
-                                                         parts[0], parts[1], parts[2]));
+                                                         parts[0], parts[1], parts[2], parts[3]));
     loaded = std::make_shared<const ShardIndex>(std::move(index));
     return absl::OkStatus();
   }));

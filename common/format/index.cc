@@ -61,6 +61,7 @@ absl::StatusOr<IndexHeader::Entry> IndexHeader::Find(Section section) const {
   for (const Entry& entry : entries_) {
     if (entry.section == static_cast<uint32_t>(section)) return entry;
   }
+  if (section == Section::kSeekPoints) return Entry{.hash = Hash("")};
   return Damaged("it lacks section %d", static_cast<uint32_t>(section));
 }
 
@@ -70,7 +71,8 @@ absl::Status IndexHeader::Check(const Entry& entry, std::string_view bytes) {
 }
 
 absl::StatusOr<ShardIndex> ShardIndex::Parse(const ShardInfo& shard, size_t classes, std::string_view frames,
-                                             std::string_view members, std::string_view labels) {
+                                             std::string_view members, std::string_view labels,
+                                             std::string_view seek_points) {
   ShardIndex index;
   ASSIGN_OR_RETURN(index.frames_, ParseFrames(frames, shard));
   ASSIGN_OR_RETURN(index.labels_, ParseLabels(labels, shard.samples, classes));
@@ -89,6 +91,15 @@ absl::StatusOr<ShardIndex> ShardIndex::Parse(const ShardInfo& shard, size_t clas
     if (!index.Advance(at, unused)) return Malformed("members");
   }
   if (at.position != index.members_.size()) return Malformed("members");
+
+  if (seek_points.empty()) return index;
+  reader = ByteReader(seek_points);
+  for (uint64_t end = 0; index.seek_records_.size() < index.samples();) {
+    const uint64_t bytes = reader.Varint();
+    if (!reader.ok() || bytes > kMaxFrameBytes) return Malformed("seek points");
+    index.seek_records_.emplace_back(end += bytes, bytes == 0 ? Hash("") : reader.Little<uint64_t>());
+  }
+  if (!reader.finished()) return Malformed("seek points");
   return index;
 }
 
@@ -117,9 +128,16 @@ std::vector<Member> ShardIndex::Members(uint32_t sample) const {
   return members;
 }
 
+Frame ShardIndex::SeekRecord(uint32_t sample) const {
+  const uint64_t start = sample == 0 ? 0 : seek_records_[sample - 1].first;
+  return {
+      .offset = start, .bytes = seek_records_[sample].first - start, .hash = seek_records_[sample].second};
+}
+
 size_t ShardIndex::memory_bytes() const {
-  return sizeof(*this) + frames_.size() * sizeof(Frame) + fields_.size() * sizeof(std::string) +
-         members_.size() + bookmarks_.size() * sizeof(Bookmark) + labels_.size() * sizeof(int32_t);
+  return sizeof(*this) + seek_records_.size() * sizeof(seek_records_[0]) + frames_.size() * sizeof(Frame) +
+         fields_.size() * sizeof(std::string) + members_.size() + bookmarks_.size() * sizeof(Bookmark) +
+         labels_.size() * sizeof(int32_t);
 }
 
 absl::StatusOr<std::vector<int32_t>> ParseLabels(std::string_view section, uint64_t samples, size_t classes) {

@@ -15,7 +15,14 @@ namespace shardpack {
 inline constexpr uint64_t kMaxFrameBytes = uint64_t{1} << 30;
 inline constexpr int32_t kNoLabel = -1;
 
-enum class Section : uint32_t { kFrames = 1, kMembers = 2, kLabels = 3, kSources = 4, kImages = 5 };
+enum class Section : uint32_t {
+  kFrames = 1,
+  kMembers = 2,
+  kLabels = 3,
+  kSources = 4,
+  kImages = 5,
+  kSeekPoints = 6
+};
 
 // The unit of checking and random access. Frames tile the shard from its first byte to its last.
 struct Frame {
@@ -53,6 +60,7 @@ class IndexHeader {
   // `start` is the first kMaxBytes or more of the file, or all of it.
   static absl::StatusOr<IndexHeader> Parse(std::string_view start, const ShardInfo& shard);
 
+  // An optional section that is absent is found empty.
   absl::StatusOr<Entry> Find(Section section) const;
   const std::vector<Entry>& entries() const { return entries_; }
   static absl::Status Check(const Entry& entry, std::string_view bytes);
@@ -66,13 +74,17 @@ class ShardIndex {
  public:
   // The sections' checksums are the caller's to check. `classes` bounds the labels.
   static absl::StatusOr<ShardIndex> Parse(const ShardInfo& shard, size_t classes, std::string_view frames,
-                                          std::string_view members, std::string_view labels);
+                                          std::string_view members, std::string_view labels,
+                                          std::string_view seek_points = "");
 
   uint32_t samples() const { return labels_.size(); }
   const std::vector<Frame>& frames() const { return frames_; }
   const std::vector<std::string>& fields() const { return fields_; }
   int32_t label(uint32_t sample) const { return labels_[sample]; }
   std::vector<Member> Members(uint32_t sample) const;
+  bool has_seek_points() const { return !seek_records_.empty(); }
+  // Where a sample's record lies in the seek file. It is empty if the sample has none.
+  Frame SeekRecord(uint32_t sample) const;
   size_t memory_bytes() const;
 
  private:
@@ -91,6 +103,7 @@ class ShardIndex {
   std::string members_;
   std::vector<Bookmark> bookmarks_;
   std::vector<int32_t> labels_;
+  std::vector<std::pair<uint64_t, uint64_t>> seek_records_;  // End and hash.
 };
 
 absl::StatusOr<std::vector<int32_t>> ParseLabels(std::string_view section, uint64_t samples, size_t classes);

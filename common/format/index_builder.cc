@@ -29,6 +29,9 @@ void IndexBuilder::AddSample(const SampleRecord& sample, uint64_t tar_offset) {
   AppendLittle(images_, sample.image.orientation);
   AppendVarint(images_, sample.image.width);
   AppendVarint(images_, sample.image.height);
+  AppendVarint(seek_points_, sample.seek_points.size());
+  if (!sample.seek_points.empty()) AppendLittle(seek_points_, Hash(sample.seek_points));
+  has_seek_points_ |= !sample.seek_points.empty();
   ++shard_.samples;
 }
 
@@ -38,11 +41,11 @@ IndexBuilder::Result IndexBuilder::Finish(std::string shard_name) const {
   for (const std::string& field : fields_) AppendString(members, field);
   members += members_;
   // What every reader needs comes first, so that one read fetches it.
-  const std::pair<Section, std::string_view> sections[] = {{Section::kLabels, labels_},
-                                                           {Section::kFrames, frames_},
-                                                           {Section::kMembers, members},
-                                                           {Section::kImages, images_},
-                                                           {Section::kSources, sources_}};
+  std::vector<std::pair<Section, std::string_view>> sections = {
+      {Section::kLabels, labels_}, {Section::kFrames, frames_}, {Section::kMembers, members}};
+  if (has_seek_points_) sections.emplace_back(Section::kSeekPoints, seek_points_);
+  sections.emplace_back(Section::kImages, images_);
+  sections.emplace_back(Section::kSources, sources_);
   Result result{shard_, std::string(kIndexMagic)};
   AppendLittle<uint32_t>(result.index, shard_.samples);
   AppendLittle<uint32_t>(result.index, std::size(sections));

@@ -23,6 +23,7 @@ struct SampleRecord {
   int32_t label = kNoLabel;
   ImageFacts image;
   std::vector<MemberRecord> members;  // In the order of the tar.
+  std::string seek_points;            // Of the main image, if any. The caller appends them to the seek file.
 };
 
 // Collects one shard's frames and samples, each in the shard's order.
@@ -46,7 +47,8 @@ class IndexBuilder {
   std::vector<std::string> fields_;
   std::map<std::string, uint32_t> field_numbers_;
   uint64_t last_member_end_ = 0;
-  std::string frames_, members_, labels_, sources_, images_;
+  std::string frames_, members_, labels_, sources_, images_, seek_points_;
+  bool has_seek_points_ = false;
 };
 
 }  // namespace shardpack

@@ -121,6 +121,8 @@ std::string ShardName(size_t number, Compression compression) {
 
 std::string IndexName(size_t number) { return absl::StrFormat("shard-%06d.idx", number); }
 
+std::string SeekName(size_t number) { return absl::StrFormat("shard-%06d.seek", number); }
+
 std::string SerializeManifest(const Manifest& manifest) {
   std::string text = absl::StrFormat(R"({
   "format": "shardpack",

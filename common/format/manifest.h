@@ -50,6 +50,7 @@ struct Manifest {
 
 std::string ShardName(size_t number, Compression compression);
 std::string IndexName(size_t number);
+std::string SeekName(size_t number);
 
 // Failures hold the cause and remedy; the caller adds the file.
 std::string SerializeManifest(const Manifest& manifest);

@@ -14,3 +14,4 @@ shardpack_library(image
           resize.cc resize_kernels.cc resize_weights.cc
   LINK shardpack_base PkgConfig::hwy PkgConfig::jpeg PkgConfig::png PkgConfig::webp PkgConfig::tiff GIF::GIF
        ZLIB::ZLIB)
+add_subdirectory(seek)

@@ -44,6 +44,8 @@ auto AtBorder(Body body) {
   } catch (const std::bad_alloc&) {
     throw shardread::Error(shardread::ErrorCode::kInternal, "out of memory; use a smaller batch or window");
   } catch (const std::system_error& error) {
+    if (error.code() != std::errc::resource_unavailable_try_again)
+      throw;  // Such as from the user's all_gather.
     throw shardread::Error(shardread::ErrorCode::kInternal, std::string("out of threads: ") + error.what());
   }
 }

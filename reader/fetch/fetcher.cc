@@ -11,6 +11,11 @@ namespace {
 // What a sample takes beyond its bytes, which matters when samples are tiny.
 constexpr uint64_t kSampleOverheadBytes = 512;
 
+// Storage that had to be held back this recently has time to spare.
+constexpr double kSpareTimeSeconds = 5;
+// Until the first image is decoded: about libjpeg-turbo's, for a training crop.
+constexpr double kAssumedDecodeSecondsPerByte = 1e-8;
+
 ReadShape WidestShape(const std::vector<std::shared_ptr<StoredDataset>>& datasets) {
   ReadShape widest{.streams = 0};
   for (const auto& dataset : datasets) {
@@ -125,6 +130,7 @@ void Fetcher::Admit() {
     waiting_.erase(waiting_.begin());
     changed_.notify_all();
   }
+  if (blocked_) last_blocked_ = Now();
   if (blocked != std::exchange(blocked_, blocked))
     blocked ? meters_.storage_blocked.Start() : meters_.storage_blocked.Stop();
 }
@@ -133,10 +139,12 @@ void Fetcher::Read(const std::shared_ptr<Request>& request) {
   std::unique_lock lock(mutex_);
   const StreamTuner::Ticket ticket = tuner_.Begin(Now());
   lock.unlock();
-  const absl::Status status = Guarded([&] {
+  const absl::Status status = Guarded([&]() -> absl::Status {
     const BusyClock::Scope busy(meters_.storage);
-    return Fetch(*options_.datasets[request->source], request->read, buffers_.Take(request->read.bytes),
-                 context_);
+    StoredDataset& dataset = *options_.datasets[request->source];
+    RETURN_IF_ERROR(Fetch(dataset, request->read, buffers_.Take(request->read.bytes), context_));
+    if (SeekPointsPay(*request)) FetchSeekPoints(dataset, request->read, context_);
+    return absl::OkStatus();
   });
   lock.lock();
   const bool backlog = readers_.waiting() > 0 || (!waiting_.empty() && !blocked_);
@@ -152,6 +160,25 @@ void Fetcher::Read(const std::shared_ptr<Request>& request) {
       return absl::OkStatus();
     }));
   });
+}
+
+// They cost a request, which on a disk is two seeks, and they save only decoding.
+bool Fetcher::SeekPointsPay(const Request& request) {
+  if (options_.seek_points != SeekUse::kWhereItPays) return options_.seek_points == SeekUse::kAlways;
+  // With a cache they are fetched once and used in every epoch.
+  if (options_.datasets[request.source]->has_cache()) return true;
+  {
+    const std::lock_guard lock(mutex_);
+    if (blocked_ || Now() < last_blocked_ + kSpareTimeSeconds) return true;
+  }
+  double deliveries = 0;
+  for (const auto& slot : request.slots) deliveries += slot->deliveries_;
+  const double bytes = request.read.bytes, decoded = meters_.decoded_samples;
+  const double storage_seconds =
+      bytes * meters_.storage.seconds() / std::max<uint64_t>(1, meters_.traffic.origin_bytes);
+  const double decode_seconds =
+      decoded > 0 ? deliveries * meters_.decode_seconds / decoded : bytes * kAssumedDecodeSecondsPerByte;
+  return storage_seconds < decode_seconds / options_.threads;
 }
 
 void Fetcher::UnpackRequest(Request& request, FrameDecoder& decoder) {
@@ -175,7 +202,7 @@ void Fetcher::Finish(Request& request, const absl::Status& status) {
   if (!status.ok()) {
     for (const auto& slot : request.slots) slot->result_ = status;
   }
-  request.read.buffer.reset();
+  request.read.buffer = request.read.seek_buffer = nullptr;
   const size_t count = std::exchange(request.slots, {}).size();
   const std::lock_guard lock(mutex_);
   bytes_in_flight_ -= request.read.bytes;

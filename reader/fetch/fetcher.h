@@ -9,6 +9,7 @@
 
 #include "common/base/worker_pool.h"
 #include "common/dataset/sample_reads.h"
+#include "common/image/seek/decoder_path.h"
 #include "reader/fetch/buffer_pool.h"
 #include "reader/fetch/meters.h"
 #include "reader/fetch/stream_tuner.h"
@@ -20,6 +21,7 @@ struct FetchOptions {
   std::vector<std::shared_ptr<StoredDataset>> datasets;
   FieldChoice fields;
   bool salvage = false;
+  SeekUse seek_points = SeekUse::kNever;
   uint64_t read_ahead_bytes = 0;  // Of samples in memory or on their way, unless a batch is waiting for more.
   int threads = 1;                // Of the pool that unpacks.
   uint64_t unpack_priority = 0;
@@ -78,6 +80,7 @@ class Fetcher {
   void PlanShard(uint64_t window, uint32_t source, uint32_t shard, const Slots& slots);
   void Admit();  // Needs the lock.
   void Read(const std::shared_ptr<Request>& request);
+  bool SeekPointsPay(const Request& request);
   void UnpackRequest(Request& request, FrameDecoder& decoder);
   void Finish(Request& request, const absl::Status& status);
   void MarkLoaded(uint64_t window, size_t slots);  // Needs the lock.
@@ -97,6 +100,7 @@ class Fetcher {
   std::map<uint64_t, size_t> unloaded_;  // Slots, for each window that has any.
   uint64_t unstarted_ = 0, held_bytes_ = 0, bytes_in_flight_ = 0;
   bool blocked_ = false;
+  double last_blocked_ = 0;
   std::map<RequestOrder, std::shared_ptr<Request>> waiting_;
   WorkerPool readers_;
 };

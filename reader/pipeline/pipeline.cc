@@ -22,6 +22,7 @@ FetchOptions FetchOptionsFor(const ReaderSetup& setup) {
   // A window drains sample by sample as the next one fills, so little more than one is ever held.
   FetchOptions options{.fields = ChooseFields(setup),
                        .salvage = setup.options.max_bad_samples > 0,
+                       .seek_points = setup.seek_points,
                        .read_ahead_bytes = window_bytes + 96 * kMiB,
                        .threads = setup.threads,
                        .unpack_priority = kUnpackPriority};
@@ -180,6 +181,7 @@ void Pipeline::FillRows(Job& job, int begin, int end, int worker) {
     return absl::OkStatus();
   });
   meters_.decoded_samples += end - begin;
+  if (fillers_[worker]) meters_.seeking_samples += fillers_[worker]->TakeSeekCount();
   meters_.decode_seconds += Now() - start;
 
   std::unique_lock lock(mutex_);

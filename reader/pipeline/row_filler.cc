@@ -88,7 +88,7 @@ absl::StatusOr<shardread::Crop> RowFiller::Decode(const Draw& draw, const Loaded
   if (sample.fields.empty()) return Unsupported("it has no image field");
   const Random random(Purpose::kAugment, {setup_.order.seed, static_cast<uint64_t>(batch.epoch), draw.source,
                                           sample.id, draw.occurrence});
-  return transformer_.Apply(sample.fields.front().data, random, *batch.memory, row);
+  return transformer_.Apply(sample.fields.front().data, sample.seek_points, random, *batch.memory, row);
 }
 
 uint64_t RowFiller::IdOf(const Draw& draw) const {

@@ -22,6 +22,9 @@ class RowFiller {
   // Returns the bad sample that it replaced, if any.
   absl::StatusOr<std::optional<shardread::BadSample>> Fill(const StepPlan& plan, int row, BatchData& batch);
 
+  // Images decoded from seek points since the last call.
+  int TakeSeekCount() { return transformer_.TakeSeekCount(); }
+
  private:
   absl::Status Put(const Draw& draw, const std::shared_ptr<const LoadedSample>& sample, int row,
                    BatchData& batch);

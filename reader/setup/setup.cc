@@ -133,6 +133,11 @@ absl::StatusOr<ReaderSetup> ReaderSetup::Make(std::vector<SourceSpec> sources, c
                       ? options.threads
                       : CoreShare(ReadCoreLimits(), std::max(1, setup.placement.local_size.value_or(1)));
 
+  // Seek points are those of the main image, which a choice of fields may pass over.
+  if (setup.decodes() && options.fields.empty()) {
+    ASSIGN_OR_RETURN(setup.seek_points, ChooseDecoderPath());
+  }
+
   ASSIGN_OR_RETURN(Population population, BuildPopulation(setup.sources, options.epoch_samples));
   setup.population = std::make_shared<const Population>(std::move(population));
   setup.labels = MergeLabels(setup.sources, options.labels);

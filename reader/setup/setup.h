@@ -5,6 +5,7 @@
 
 #include "common/base/log.h"
 #include "common/format/state.h"
+#include "common/image/seek/decoder_path.h"
 #include "reader/setup/launcher.h"
 #include "reader/setup/sampling.h"
 #include "shardread/options.h"
@@ -31,6 +32,7 @@ struct ReaderSetup {
   Stretch stretch;             // With no step taken.
   Placement placement;
   int threads = 1;
+  SeekUse seek_points = SeekUse::kNever;
   Log log;
 };
 

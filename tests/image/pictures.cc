@@ -84,7 +84,8 @@ std::string MakeJpeg(const Picture& picture, const JpegStyle& style) {
   jpeg.in_color_space = style.colours >= JpegStyle::Colours::kCmyk ? JCS_CMYK : JCS_EXT_RGBX;
   jpeg_set_defaults(&jpeg);
   jpeg_set_colorspace(&jpeg, kSpaces[static_cast<int>(style.colours)]);
-  jpeg_set_quality(&jpeg, 100, TRUE);
+  jpeg_set_quality(&jpeg, style.quality, FALSE);
+  jpeg.optimize_coding = style.fitted_codes;
   for (int i = 0; i < jpeg.num_components; ++i) {
     jpeg.comp_info[i].h_samp_factor = i == 0 ? style.luma_across : 1;
     jpeg.comp_info[i].v_samp_factor = i == 0 ? style.luma_down : 1;

@@ -42,9 +42,11 @@ struct JpegStyle {
   Scans scans = Scans::kOne;
   bool arithmetic = false;
   int restart_interval = 0;
+  int quality = 100;
+  bool fitted_codes = false;  // Instead of the standard Huffman tables.
 };
 
-// At quality 100 with the standard Huffman tables. Four-channel files get the black level kJpegBlack.
+// Four-channel files get the black level kJpegBlack.
 std::string MakeJpeg(const Picture& picture, const JpegStyle& style = {});
 inline constexpr int kJpegBlack = 128;
 

@@ -103,9 +103,9 @@ absl::Status Bench(const BenchArguments& arguments) {
       StageName(diagnosis.bottleneck), JsonString(diagnosis.summary));
   Print(
       R"("images": %d, "seconds": %.4f, "first_batch_s": %.4f, "peak_memory_bytes": %.0f, "threads": %d, "streams": %d, )"
-      R"("origin_bytes": %d, "origin_requests": %d, "cache_bytes": %d, )",
+      R"("origin_bytes": %d, "origin_requests": %d, "cache_bytes": %d, "images_from_seek_points": %d, )",
       stats.samples, result.seconds, result.first_batch_seconds, result.peak_bytes, stats.threads,
-      stats.streams, stats.origin_bytes, stats.origin_requests, stats.cache_bytes);
+      stats.streams, stats.origin_bytes, stats.origin_requests, stats.cache_bytes, stats.seeking_samples);
   if (arguments.target) {
     Print(R"("target": {"images_per_s": %.1f, "cores": %.3f, "bytes_per_s": %.0f}, )", target,
           target * cpu_per_image, target * bytes / images);

@@ -96,11 +96,8 @@ absl::Status ListSplits(const LsArguments& arguments, const std::vector<std::str
 }
 
 absl::Status ListShard(const LsArguments& arguments) {
-  const std::string& location = arguments.dataset.location;
-  const size_t slash = location.rfind('/');
-  const std::string name = location.substr(slash + 1);
-  ASSIGN_OR_RETURN(const auto dataset, arguments.dataset.OpenStored(
-                                           slash == std::string::npos ? "." : location.substr(0, slash + 1)));
+  const auto [folder, name] = SplitLocation(arguments.dataset.location);
+  ASSIGN_OR_RETURN(const auto dataset, arguments.dataset.OpenStored(folder));
   for (size_t shard = 0; shard < dataset->manifest().shards.size(); ++shard) {
     if (name == dataset->manifest().shards[shard].name || name == IndexName(shard))
       return ListSamples(*dataset, shard, arguments.json);
@@ -113,7 +110,8 @@ absl::Status List(const LsArguments& arguments) {
   const std::string& location = arguments.dataset.location;
   const auto dataset = arguments.dataset.OpenStored(location);
   if (NotFound.Matches(dataset.status())) {
-    if (location.ends_with(".tar") || location.ends_with(".tar.zst") || location.ends_with(".idx"))
+    const std::string name = SplitLocation(location).name;
+    if (name.ends_with(".tar") || name.ends_with(".tar.zst") || name.ends_with(".idx"))
       return ListShard(arguments);
     if (const auto splits = arguments.dataset.Splits(); !splits.empty() && !arguments.samples)
       return ListSplits(arguments, splits);

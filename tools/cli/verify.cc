@@ -10,6 +10,7 @@ namespace shardpack::cli {
 namespace {
 
 constexpr uint64_t kReadBytes = 16 * kMiB;
+constexpr uint32_t kRecordsPerRead = 4096;
 constexpr size_t kFaultsShownForAShard = 10;
 
 // Names the samples that lie in a frame.
@@ -41,6 +42,18 @@ absl::Status VerifyShard(StoredDataset& dataset, size_t shard, std::vector<std::
     faults.push_back(absl::StrFormat("%s is damaged: %s (%s)", dataset.DescribeShard(shard), fault.message(),
                                      SamplesIn(dataset, shard, *index, frame)));
   };
+  for (uint32_t first = 0; index->has_seek_points() && first < index->samples(); first += kRecordsPerRead) {
+    ReadBuffer buffer;
+    const absl::Status status =
+        dataset
+            .ReadSeekPoints(shard, *index, first, std::min(first + kRecordsPerRead, index->samples()), buffer,
+                            {})
+            .status();
+    if (status.ok()) continue;
+    if (!Damaged.Matches(status) && !NotFound.Matches(status)) return status;
+    faults.push_back(Message(status) + " (no sample is lost, but decoding is slower)");
+    break;
+  }
   FrameDecoder decoder;
   const ReadBuffer usual = NewReadBuffer(kReadBytes);
   for (FrameRun run; run.end < frames.size(); run.first = run.end) {

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "common/base/status.h"
+
+namespace shardpack {
+
+enum class SeekUse { kWhereItPays, kAlways, kNever };
+
+// Reads SHARDPACK_DECODER: auto, libjpeg, portable or avx2. The last two also hold all of the
+// process's Highway kernels to that vector unit, and fail if the processor lacks it.
+absl::StatusOr<SeekUse> ChooseDecoderPath();
+
+}  // namespace shardpack
