@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 namespace shardpack {
@@ -23,7 +24,7 @@ struct Field {
   Role role = Role::kImage;
   std::string name;
 
-  auto operator<=>(const Field&) const = default;
+  bool operator<(const Field& other) const { return std::tie(role, name) < std::tie(other.role, other.name); }
 };
 
 // Numbers the distinct values that it is given, so that each use of one takes four bytes.

@@ -235,6 +235,10 @@ def test_shrunk_images_keep_their_orientation(tmp_path, rotated):
         assert (image.size, ImageOps.exif_transpose(image).size) == ((40, 20), (20, 40))
 
 
+def test_the_summary_counts_rotated_images(tmp_path, rotated):
+    assert "EXIF rotation on 2 images" in pack(rotated, tmp_path / "out").stdout
+
+
 def test_real_images_keep_their_bytes(tmp_path, real_data):
     with open(real_data / "expected_images.tsv") as file:
         rows = [row for row in csv.DictReader(file, delimiter="\t") if row["file"].startswith("images/")]

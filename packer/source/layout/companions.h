@@ -25,7 +25,9 @@ struct Companion {
   Kind kind = Kind::kMaskBeside;
 
   bool is_mask() const { return kind == Kind::kMaskBeside || kind == Kind::kParallelMask; }
-  auto operator<=>(const Companion&) const = default;
+  bool operator<(const Companion& other) const {
+    return std::tie(image, file) < std::tie(other.image, other.file);
+  }
 };
 
 // Everything that could go with an image of this folder, sorted by image.

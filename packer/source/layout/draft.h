@@ -20,7 +20,9 @@ struct LabelName {
   Kind kind = Kind::kFolder;
   std::string text;
 
-  auto operator<=>(const LabelName&) const = default;
+  bool operator<(const LabelName& other) const {
+    return std::tie(kind, text) < std::tie(other.kind, other.text);
+  }
 };
 
 struct Split {
