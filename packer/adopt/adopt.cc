@@ -18,6 +18,7 @@
 #include "packer/output/journal.h"
 #include "packer/output/publish.h"
 #include "packer/output_files.h"
+#include "packer/source/labels/class_file.h"
 #include "packer/staged_pack.h"
 #include "packer/tar/webdataset.h"
 
@@ -248,7 +249,7 @@ absl::StatusOr<PackSummary> Adopt(const AdoptOptions& options) {
   ASSIGN_OR_RETURN(std::vector<std::string> paths, FindTars(options.tars));
   std::vector<std::string> classes;
   if (!options.classes.empty()) {
-    ASSIGN_OR_RETURN(classes, ReadClassNames(options.classes));
+    ASSIGN_OR_RETURN(classes, ReadClasses(options.classes, options.log));
   }
   ASSIGN_OR_RETURN(const std::unique_ptr<Workspace> workspace, Workspace::Open(options.output, options.log));
   absl::StatusOr<PackSummary> summary = Adoption(options, *workspace, std::move(paths)).Run(classes);

@@ -1,13 +1,10 @@
 #include "packer/adopt/class_names.h"
 
 #include <algorithm>
-#include <filesystem>
 #include <set>
 
 #include "common/base/text.h"
-#include "common/base/text_file.h"
 #include "common/base/units.h"
-#include "common/dataset/stored_dataset.h"
 
 namespace shardpack {
 namespace {
@@ -21,18 +18,6 @@ bool FoundLabels::AgreeWith(const std::vector<std::string>& classes) const {
   return highest < std::ssize(classes) && std::all_of(names.begin(), names.end(), [&](const auto& entry) {
            return classes[entry.first] == entry.second;
          });
-}
-
-absl::StatusOr<std::vector<std::string>> ReadClassNames(const std::string& path) {
-  if (std::error_code ignored; std::filesystem::is_directory(path, ignored)) {
-    ASSIGN_OR_RETURN(const auto dataset, StoredDataset::Open(path));
-    return dataset->manifest().classes;
-  }
-  ASSIGN_OR_RETURN(const std::vector<TextLine> lines, ReadListFile(path));
-  std::vector<std::string> names;
-  names.reserve(lines.size());
-  for (const TextLine& line : lines) names.push_back(ToUtf8(line.text));
-  return names;
 }
 
 absl::Status CheckClassNames(const std::vector<std::string>& given, const std::string& path,

@@ -18,9 +18,6 @@ struct FoundLabels {
   bool AgreeWith(const std::vector<std::string>& classes) const;
 };
 
-// From a file with a name on each line, or from a dataset's folder.
-absl::StatusOr<std::vector<std::string>> ReadClassNames(const std::string& path);
-
 // `given` may rename the classes, but not reorder them.
 absl::Status CheckClassNames(const std::vector<std::string>& given, const std::string& path,
                              const FoundLabels& found);

@@ -95,7 +95,7 @@ class TarIndexer {
   }
 
   absl::Status AddFramesOfSeekTable() {
-    const absl::Status no_table = Damaged(
+    absl::Status no_table = Damaged(
         "%s does not end in its seek table, so it was cut short or compressed anew; restore it from a copy, "
         "or %s",
         shown_, RepackAdvice(shown_));
