@@ -88,7 +88,25 @@ absl::StatusOr<ShardIndex> ParseWholeIndex(std::string_view bytes, const ShardIn
     sections[static_cast<Section>(entry.section)] = section;
   }
   return ShardIndex::Parse(shard, INT32_MAX, sections[Section::kFrames], sections[Section::kMembers],
-                           sections[Section::kLabels]);
+                           sections[Section::kLabels], sections[Section::kSeekPoints]);
+}
+
+// `frames` tile the file.
+absl::Status CheckFile(const std::string& path, const std::vector<Frame>& frames, Depth depth) {
+  const Descriptor file = Descriptor::Open(path, O_RDONLY);
+  if (!file) return SystemError(errno, "open", path);
+  if (lseek(file.get(), 0, SEEK_END) != static_cast<int64_t>(frames.back().end()))
+    return Damaged("%s is damaged: it has the wrong size", Printable(path));
+  if (depth == Depth::kIndexAndSize) return absl::OkStatus();
+  Scratch<char> buffer;
+  for (const Frame& frame : frames) {
+    const int64_t got = file.ReadAt(frame.offset, buffer.Reserve(frame.bytes), frame.bytes);
+    if (got < 0) return SystemError(errno, "read", path);
+    if (!FrameIsIntact(frame, {buffer.data(), static_cast<size_t>(got)}))
+      return Damaged("%s is damaged: bytes %d to %d fail their checksum", Printable(path), frame.offset,
+                     frame.end());
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -139,21 +157,11 @@ absl::Status CheckStagedShard(const std::string& folder, size_t number, const Sh
   ASSIGN_OR_RETURN(const std::string bytes, ReadFile(index_path, 4 * kGiB));
   const absl::StatusOr<ShardIndex> index = ParseWholeIndex(bytes, shard);
   if (!index.ok()) return Annotate(index.status(), Printable(index_path) + " is damaged: ");
-
-  const Descriptor file = Descriptor::Open(path, O_RDONLY);
-  if (!file) return SystemError(errno, "open", path);
-  if (lseek(file.get(), 0, SEEK_END) != static_cast<int64_t>(shard.bytes))
-    return Damaged("%s is damaged: it has the wrong size", Printable(path));
-  if (depth == Depth::kIndexAndSize) return absl::OkStatus();
-  Scratch<char> buffer;
-  for (const Frame& frame : index->frames()) {
-    const int64_t got = file.ReadAt(frame.offset, buffer.Reserve(frame.bytes), frame.bytes);
-    if (got < 0) return SystemError(errno, "read", path);
-    if (!FrameIsIntact(frame, {buffer.data(), static_cast<size_t>(got)}))
-      return Damaged("%s is damaged: bytes %d to %d fail their checksum", Printable(path), frame.offset,
-                     frame.end());
-  }
-  return absl::OkStatus();
+  RETURN_IF_ERROR(CheckFile(path, index->frames(), depth));
+  if (!index->has_seek_points()) return absl::OkStatus();
+  std::vector<Frame> records;
+  for (uint32_t sample = 0; sample < index->samples(); ++sample) records.push_back(index->SeekRecord(sample));
+  return CheckFile(JoinPath(folder, SeekName(number)), records, depth);
 }
 
 }  // namespace shardpack

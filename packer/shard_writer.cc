@@ -76,8 +76,12 @@ bool ShardWriter::HasRoom(uint64_t bytes, uint64_t frames, uint64_t samples) con
 absl::Status ShardWriter::Add(const FrameGroup& group) {
   if (!file_) {
     ASSIGN_OR_RETURN(file_, OutputFile::Create(JoinPath(folder_, ShardName(number_, compression_))));
+    seek_ = SeekWriter(JoinPath(folder_, SeekName(number_)));
   }
-  for (const SampleRecord& sample : group.samples) index_.AddSample(sample, index_.totals().tar_bytes);
+  for (const SampleRecord& sample : group.samples) {
+    index_.AddSample(sample, index_.totals().tar_bytes);
+    RETURN_IF_ERROR(seek_.Add(sample));
+  }
   for (const Frame& frame : group.frames) {
     index_.AddFrame(frame.bytes, frame.tar_bytes, frame.hash);
     seek_table_.push_back({static_cast<uint32_t>(frame.bytes), static_cast<uint32_t>(frame.tar_bytes)});
@@ -93,6 +97,7 @@ absl::StatusOr<Manifest> ShardWriter::Close() {
     RETURN_IF_ERROR(Add({.stored = table, .frames = {{.bytes = table.size(), .hash = Hash(table)}}}));
   }
   RETURN_IF_ERROR(file_->Finish());
+  RETURN_IF_ERROR(seek_.Finish());
   const IndexBuilder::Result result = index_.Finish(ShardName(number_, compression_));
   RETURN_IF_ERROR(WriteSyncedFile(JoinPath(folder_, IndexName(number_)), result.index));
   Manifest manifest{.fields = index_.fields(), .shards = {result.shard}};

@@ -7,6 +7,7 @@
 #include "common/format/frames.h"
 #include "common/format/index_builder.h"
 #include "packer/output_files.h"
+#include "packer/seek_writer.h"
 
 namespace shardpack {
 
@@ -52,6 +53,7 @@ class ShardWriter {
   FrameGroup tar_end_;
 
   std::optional<OutputFile> file_;
+  SeekWriter seek_;
   IndexBuilder index_;
   std::vector<SeekTableEntry> seek_table_;
 };

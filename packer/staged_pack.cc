@@ -18,7 +18,8 @@ std::string RecordPath(const Workspace& workspace, const std::string& stage) {
 }
 
 // They take the numbers after those that the dataset has.
-void AddShards(const StagedPack& part, const StagedSplit& split, NewDataset& dataset) {
+void AddShards(const Workspace& workspace, const StagedPack& part, const StagedSplit& split,
+               NewDataset& dataset) {
   Manifest& manifest = dataset.manifest;
   const std::string folder = JoinPath(Workspace::RelativeStagePath(part.stage), StagedFolder(split.name));
   for (size_t i = 0; i < split.manifest.shards.size(); ++i) {
@@ -26,6 +27,8 @@ void AddShards(const StagedPack& part, const StagedSplit& split, NewDataset& dat
     const std::string name = ShardName(manifest.shards.size(), shard.compression());
     dataset.files.push_back({name, JoinPath(folder, std::exchange(shard.name, name))});
     dataset.files.push_back({IndexName(manifest.shards.size()), JoinPath(folder, IndexName(i))});
+    if (const std::string seek = JoinPath(folder, SeekName(i)); Exists(JoinPath(workspace.root(), seek)))
+      dataset.files.push_back({SeekName(manifest.shards.size()), seek});
     manifest.shards.push_back(std::move(shard));
   }
   std::set<std::string> fields(manifest.fields.begin(), manifest.fields.end());
@@ -50,7 +53,7 @@ absl::StatusOr<NewDataset> Join(const Workspace& workspace, const OldOutput& old
 
   std::set<std::string_view> retried;
   for (const StagedPack& part : parts) {
-    AddShards(part, part.splits[number], dataset);
+    AddShards(workspace, part, part.splits[number], dataset);
     retried.insert(part.splits[number].retried.begin(), part.splits[number].retried.end());
   }
   if (dataset.manifest.shards.empty())

@@ -10,8 +10,8 @@ venv=$downloads/venv
 
 build_packages=(
   g++ cmake ninja-build ccache pkg-config libabsl-dev libarchive-dev libcli11-dev libcurl4-openssl-dev
-  libgif-dev libhwy-dev libjpeg-dev libmatio-dev libpng-dev libstb-dev libtiff-dev libwebp-dev libxxhash-dev libzstd-dev
-  nlohmann-json3-dev
+  libgif-dev libhwy-dev libjpeg-dev libmatio-dev libpng-dev libstb-dev libtiff-dev libutf8proc-dev libwebp-dev libxxhash-dev libzstd-dev
+  nlohmann-json3-dev zlib1g-dev
 )
 
 as_root() {

@@ -4,11 +4,18 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace shardpack {
 
 // The strings and numbers of a JSON object, as text; other members are left out.
 // A failure says nothing about the text, which may be secret.
 std::optional<std::map<std::string, std::string>> ParseFlatJson(std::string_view text);
+
+// Every member of a JSON object as a table's cell: a string as it is, null as "", a list of one value as
+// that value, and anything else as JSON.
+std::optional<std::map<std::string, std::string>> ParseJsonCells(std::string_view text);
+
+std::optional<std::vector<std::string>> ParseJsonStrings(std::string_view array);
 
 }  // namespace shardpack

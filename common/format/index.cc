@@ -36,14 +36,8 @@ absl::StatusOr<std::vector<Frame>> ParseFrames(std::string_view section, const S
 absl::StatusOr<IndexHeader> IndexHeader::Parse(std::string_view start, const ShardInfo& shard) {
   ByteReader reader(start.substr(0, kMaxBytes));
   if (reader.Bytes(kIndexMagic.size()) != kIndexMagic) return Damaged("it is not a shardpack index");
-  const auto samples = reader.Little<uint32_t>();
-  const auto count = reader.Little<uint32_t>();
   IndexHeader header;
-  for (uint32_t i = 0; i < count && reader.ok(); ++i) {
-    header.entries_.push_back({.section = reader.Little<uint32_t>(),
-                               .bytes = reader.Little<uint64_t>(),
-                               .hash = reader.Little<uint64_t>()});
-  }
+  const uint32_t samples = header.ReadEntries(reader);
   uint64_t offset = std::min(start.size(), kMaxBytes) - reader.remaining();
   if (!reader.ok() || Hash(start.substr(0, offset)) != shard.index_hash) {
     return Damaged("its header does not match the manifest");
@@ -55,6 +49,25 @@ absl::StatusOr<IndexHeader> IndexHeader::Parse(std::string_view start, const Sha
   }
   if (offset != shard.index_bytes || samples != shard.samples) return Malformed("header");
   return header;
+}
+
+std::optional<uint64_t> IndexHeader::ClaimedShardHash(std::string_view start) {
+  ByteReader reader(start.substr(0, kMaxBytes));
+  if (reader.Bytes(kIndexMagic.size()) != kIndexMagic) return std::nullopt;
+  IndexHeader header;
+  header.ReadEntries(reader);
+  const absl::StatusOr<Entry> frames = header.Find(Section::kFrames);
+  return frames.ok() ? std::optional(frames->hash) : std::nullopt;
+}
+
+uint32_t IndexHeader::ReadEntries(ByteReader& reader) {
+  const auto samples = reader.Little<uint32_t>();
+  for (auto left = reader.Little<uint32_t>(); left > 0 && reader.ok(); --left) {
+    entries_.push_back({.section = reader.Little<uint32_t>(),
+                        .bytes = reader.Little<uint64_t>(),
+                        .hash = reader.Little<uint64_t>()});
+  }
+  return samples;
 }
 
 absl::StatusOr<IndexHeader::Entry> IndexHeader::Find(Section section) const {

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "common/base/bytes.h"
 #include "common/base/status.h"
 #include "common/format/manifest.h"
 
@@ -60,12 +61,18 @@ class IndexHeader {
   // `start` is the first kMaxBytes or more of the file, or all of it.
   static absl::StatusOr<IndexHeader> Parse(std::string_view start, const ShardInfo& shard);
 
+  // The shard that an index says it describes, for when there is no manifest to check it against.
+  static std::optional<uint64_t> ClaimedShardHash(std::string_view start);
+
   // An optional section that is absent is found empty.
   absl::StatusOr<Entry> Find(Section section) const;
   const std::vector<Entry>& entries() const { return entries_; }
   static absl::Status Check(const Entry& entry, std::string_view bytes);
 
  private:
+  // Returns the number of samples.
+  uint32_t ReadEntries(ByteReader& reader);
+
   std::vector<Entry> entries_;
 };
 

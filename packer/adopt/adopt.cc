@@ -117,6 +117,8 @@ class Adoption {
     return JoinPath(Workspace::RelativeStagePath(kStage), std::to_string(tar));
   }
 
+  static std::string StagedSeek(size_t tar) { return Staged(tar) + ".seek"; }
+
   absl::Status RefuseToReplace() const {
     return IoError(
         "%s already holds a dataset, or its indexes, that these tars do not match: they are others, in "
@@ -144,6 +146,7 @@ class Adoption {
   }
 
   absl::Status IndexAll() {
+    RETURN_IF_ERROR(workspace_.RemoveStage(kStage));  // An earlier try may have left seek files.
     RETURN_IF_ERROR(MakeFolders(workspace_.StagePath(kStage)));
     tars_.resize(paths_.size());
     std::mutex mutex;
@@ -151,7 +154,10 @@ class Adoption {
     if (options_.progress) options_.progress(progress);
     RETURN_IF_ERROR(ParallelFor(paths_.size(), options_.threads > 0 ? options_.threads : UsableCores(),
                                 [&](size_t i) -> absl::Status {
-                                  ASSIGN_OR_RETURN(IndexedTar tar, IndexTar(paths_[i]));
+                                  const std::string seek = options_.check == Check::kFull
+                                                               ? JoinPath(workspace_.root(), StagedSeek(i))
+                                                               : "";
+                                  ASSIGN_OR_RETURN(IndexedTar tar, IndexTar(paths_[i], seek));
                                   RETURN_IF_ERROR(WriteSyncedFile(JoinPath(workspace_.root(), Staged(i)),
                                                                   std::exchange(tar.index, {})));
                                   const std::lock_guard lock(mutex);
@@ -192,6 +198,8 @@ class Adoption {
             Printable(paths_[i]), number));
       }
       dataset_.files.push_back({IndexName(number), Staged(i)});
+      if (Exists(JoinPath(workspace_.root(), StagedSeek(i))))
+        dataset_.files.push_back({SeekName(number), StagedSeek(i)});
       fields.insert(tar.fields.begin(), tar.fields.end());
       if (tar.highest_label > labels_.highest) {
         labels_.highest = tar.highest_label;
@@ -209,11 +217,10 @@ class Adoption {
     for (const std::string& name : old_dataset().own_files) {
       if (!name.ends_with(".idx")) continue;
       const size_t number = NumberInName(name).value_or(SIZE_MAX);
-      if (number >= dataset_.files.size()) return RefuseToReplace();
+      if (number >= dataset_.manifest.shards.size()) return RefuseToReplace();
       ASSIGN_OR_RETURN(const std::string surviving, ReadFile(JoinPath(folder_, name), 4 * kGiB));
-      ASSIGN_OR_RETURN(const std::string made,
-                       ReadFile(JoinPath(workspace_.root(), dataset_.files[number].staged), 4 * kGiB));
-      if (surviving != made) return RefuseToReplace();
+      if (IndexHeader::ClaimedShardHash(surviving) != dataset_.manifest.shards[number].hash)
+        return RefuseToReplace();
     }
     return absl::OkStatus();
   }

@@ -13,7 +13,8 @@ namespace shardpack {
 struct AdoptOptions {
   std::vector<std::string> tars;  // Paths or brace patterns. Their order is that of the ids.
   std::string output;
-  std::string classes;  // A file with a name on each line, or a dataset.
+  std::string classes;         // A file with a name on each line, or a dataset.
+  Check check = Check::kFull;  // The full one records seek points.
   bool overwrite = false;
   int threads = 0;  // 0 for all cores.
 

@@ -9,6 +9,7 @@
 #include "packer/adopt/tar_samples.h"
 #include "packer/framing.h"
 #include "packer/output/old_output.h"
+#include "packer/seek_writer.h"
 #include "packer/tar/tar_writer.h"
 
 namespace shardpack {
@@ -18,17 +19,21 @@ constexpr uint64_t kBlockBytes = 512;
 
 class TarIndexer {
  public:
-  TarIndexer(std::string path, Descriptor file)
+  TarIndexer(std::string path, Descriptor file, const std::string& seek_path)
       : path_(std::move(path)),
         shown_(Printable(path_)),
         file_(std::move(file)),
-        size_(lseek(file_.get(), 0, SEEK_END)) {}
+        size_(lseek(file_.get(), 0, SEEK_END)),
+        wants_seek_points_(!seek_path.empty()),
+        seek_(seek_path) {}
 
   absl::StatusOr<IndexedTar> Run() {
     ASSIGN_OR_RETURN(plain_, CheckKind());
     if (!plain_) RETURN_IF_ERROR(AddFramesOfSeekTable());
     ASSIGN_OR_RETURN(ArchiveReader reader, ArchiveReader::Open(path_));
-    ASSIGN_OR_RETURN(const TarFacts facts, ReadTarSamples(reader, std::bind_front(&TarIndexer::Take, this)));
+    ASSIGN_OR_RETURN(const TarFacts facts,
+                     ReadTarSamples(reader, wants_seek_points_, std::bind_front(&TarIndexer::Take, this)));
+    RETURN_IF_ERROR(seek_.Finish());
     if (plain_) {
       RETURN_IF_ERROR(CloseFrame());
       RETURN_IF_ERROR(AddFramesUpTo(size_));
@@ -160,6 +165,7 @@ class TarIndexer {
     if (sample.class_name && sample.record.label != kNoLabel)
       RETURN_IF_ERROR(NameClass(result_.class_names, sample.record.label, *sample.class_name, path_));
     index_.AddSample(sample.record, 0);
+    RETURN_IF_ERROR(seek_.Add(sample.record));
     return plain_ ? Frame(std::move(sample.record.members)) : absl::OkStatus();
   }
 
@@ -181,6 +187,8 @@ class TarIndexer {
   const std::string path_, shown_;
   const Descriptor file_;
   const uint64_t size_;
+  const bool wants_seek_points_;
+  SeekWriter seek_;
   bool plain_ = true;
   Scratch<char> buffer_;
   IndexBuilder index_;
@@ -193,10 +201,10 @@ class TarIndexer {
 
 }  // namespace
 
-absl::StatusOr<IndexedTar> IndexTar(const std::string& path) {
+absl::StatusOr<IndexedTar> IndexTar(const std::string& path, const std::string& seek_path) {
   Descriptor file = Descriptor::Open(path, O_RDONLY);
   if (!file) return SystemError(errno, "open", path);
-  return TarIndexer(path, std::move(file)).Run();
+  return TarIndexer(path, std::move(file), seek_path).Run();
 }
 
 absl::Status NameClass(std::map<int32_t, std::string>& names, int32_t label, const std::string& name,

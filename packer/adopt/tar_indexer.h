@@ -20,8 +20,9 @@ struct IndexedTar {
   std::vector<std::string> warnings;
 };
 
-// The tar must be plain, or one of our own shards.
-absl::StatusOr<IndexedTar> IndexTar(const std::string& path);
+// The tar must be plain, or one of our own shards. Its seek points, if it has any, are written to
+// `seek_path`, unless that is empty.
+absl::StatusOr<IndexedTar> IndexTar(const std::string& path, const std::string& seek_path);
 
 // Adds a label's name, unless it has another.
 absl::Status NameClass(std::map<int32_t, std::string>& names, int32_t label, const std::string& name,

@@ -6,6 +6,7 @@
 #include "common/format/fields.h"
 #include "common/format/sample_metadata.h"
 #include "common/image/codec.h"
+#include "common/image/seek/recorder.h"
 #include "packer/framing.h"
 #include "packer/output/old_output.h"
 #include "packer/tar/tar_writer.h"
@@ -21,7 +22,9 @@ constexpr uint64_t kMaxMemberBytes = kMaxFrameBytes - kMiB;
 // Gathers one sample from its members.
 class SampleParser {
  public:
-  SampleParser(std::string_view key, ImageDecoder& decoder) : decoder_(decoder) {
+  // `recorder` may be null.
+  SampleParser(std::string_view key, ImageDecoder& decoder, SeekRecorder* recorder)
+      : decoder_(decoder), recorder_(recorder) {
     sample_.key = sample_.record.source = key;
   }
 
@@ -55,10 +58,20 @@ class SampleParser {
       sample_.record.label = *label;
     } else if (IsMetadata(field) && member.size <= kMaxMetadataBytes) {
       ASSIGN_OR_RETURN(metadata_, reader.ReadAll(kMaxMetadataBytes));
-    } else if (const std::optional<int> rank = Rank(field); rank && *rank < image_rank_) {
-      image_rank_ = *rank;
+    } else if (const std::optional<int> rank = ImageFieldRank(field)) {
+      const bool leads = fields_.size() == 1 && HasGeneratedKey(sample_.key);
+      const bool describes = leads || *rank < image_rank_,
+                 is_decoded = recorder_ != nullptr && *rank < decoded_rank_;
+      if (!describes && !is_decoded) return absl::OkStatus();
       ASSIGN_OR_RETURN(const std::string bytes, reader.ReadAll(kMaxMemberBytes));
-      DescribeImage(bytes);
+      if (describes) {
+        image_rank_ = leads ? kLeading : *rank;
+        DescribeImage(bytes);
+      }
+      if (is_decoded) {
+        decoded_rank_ = *rank;
+        sample_.record.seek_points = decoder_.Open(bytes).ok() ? recorder_->Record(bytes).value_or("") : "";
+      }
     }
     return absl::OkStatus();
   }
@@ -75,13 +88,8 @@ class SampleParser {
   }
 
  private:
+  // In the samples that we write, the image that the index describes is the first member.
   static constexpr int kLeading = -1;
-
-  // In the samples that we write, the main image is the first member.
-  std::optional<int> Rank(const std::string& field) const {
-    const std::optional<int> rank = ImageFieldRank(field);
-    return rank && fields_.size() == 1 && HasGeneratedKey(sample_.key) ? kLeading : rank;
-  }
 
   // Other people's JSON can have a "source" too, but not under one of our keys.
   bool IsMetadata(const std::string& field) const {
@@ -99,10 +107,11 @@ class SampleParser {
   }
 
   ImageDecoder& decoder_;
+  SeekRecorder* recorder_;
   FoundSample sample_;
   std::set<std::string, std::less<>> fields_;
   std::string metadata_;
-  int image_rank_ = INT32_MAX;
+  int image_rank_ = INT32_MAX, decoded_rank_ = INT32_MAX;
 };
 
 // The size of the header that we write for a member.
@@ -114,10 +123,11 @@ absl::StatusOr<uint64_t> OwnHeaderBytes(const MemberName& name) {
 
 }  // namespace
 
-absl::StatusOr<TarFacts> ReadTarSamples(ArchiveReader& reader,
+absl::StatusOr<TarFacts> ReadTarSamples(ArchiveReader& reader, bool seek_points,
                                         const std::function<absl::Status(FoundSample)>& take) {
   TarFacts facts;
   ImageDecoder decoder;
+  const auto recorder = seek_points ? std::make_unique<SeekRecorder>() : nullptr;
   std::optional<SampleParser> sample;
   while (true) {
     ASSIGN_OR_RETURN(const ArchiveMember* member, reader.Next());
@@ -138,7 +148,7 @@ absl::StatusOr<TarFacts> ReadTarSamples(ArchiveReader& reader,
       RETURN_IF_ERROR(take(std::move(*sample).Finish()));
       sample.reset();
     }
-    if (!sample) sample.emplace(name->key, decoder);
+    if (!sample) sample.emplace(name->key, decoder, recorder.get());
     record.field = name->field;
     RETURN_IF_ERROR(sample->Add(reader, *member, record));
   }

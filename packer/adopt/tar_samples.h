@@ -23,8 +23,9 @@ struct TarFacts {
   uint64_t data_end = 0;     // Of the last file, with its padding.
 };
 
-// Calls `take` with each sample. In a compressed tar, offsets are right only if we wrote it.
-absl::StatusOr<TarFacts> ReadTarSamples(ArchiveReader& reader,
+// Calls `take` with each sample, with its seek points if asked. In a compressed tar, offsets are right only
+// if we wrote it.
+absl::StatusOr<TarFacts> ReadTarSamples(ArchiveReader& reader, bool seek_points,
                                         const std::function<absl::Status(FoundSample)>& take);
 
 // A remedy for a tar that cannot be used as it is.

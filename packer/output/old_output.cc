@@ -29,7 +29,7 @@ absl::Status FindRemains(const std::string& folder, std::set<std::string>& own) 
     const std::optional<size_t> number = NumberInName(name);
     if (!number || name != IndexName(*number) || !StartOf(JoinPath(folder, name)).starts_with(kIndexMagic))
       continue;
-    own.insert({name, ShardName(*number, Compression::kZstd)});
+    own.insert({name, SeekName(*number), ShardName(*number, Compression::kZstd)});
     const std::string tar = ShardName(*number, Compression::kNone);
     if (HasGeneratedKey(StartOf(JoinPath(folder, tar)))) own.insert(tar);
   }
@@ -45,6 +45,7 @@ absl::StatusOr<OldDataset> ExamineDataset(const std::string& folder) {
       const ShardInfo& shard = old.manifest->shards[i];
       if (shard.name == ShardName(i, shard.compression())) old.own_files.insert(shard.name);
       old.own_files.insert(IndexName(i));
+      if (Exists(JoinPath(folder, SeekName(i)))) old.own_files.insert(SeekName(i));
     }
   } else {
     RETURN_IF_ERROR(FindRemains(folder, old.own_files));
@@ -128,7 +129,8 @@ absl::Status CheckPlaceForShards(const Workspace& workspace, const OldOutput& ol
   std::erase_if(names, [&](const std::string& name) {
     const std::optional<size_t> number = NumberInName(name);
     if (!number) return name != kManifestName && name != kSkippedName;
-    return *number < first_number || (name != IndexName(*number) && name != ShardName(*number, compression));
+    return *number < first_number || (name != IndexName(*number) && name != SeekName(*number) &&
+                                      name != ShardName(*number, compression));
   });
   return CheckPlaceFor(workspace, old, split, names);
 }

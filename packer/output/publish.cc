@@ -68,7 +68,8 @@ class Planner {
     }
     for (const std::string& split : going) {
       for (const std::string& name : old_.datasets.at(split).own_files) {
-        if (withdraw_ == Withdraw::kEverything || name.ends_with(".idx")) Remove(split, name);
+        if (withdraw_ == Withdraw::kEverything || name.ends_with(".idx") || name.ends_with(".seek"))
+          Remove(split, name);
       }
       journal_.clear.push_back({Action::kSyncFolder, split});
       if (!split.empty() && !Find(split)) journal_.clear.push_back({Action::kRemoveFolderIfEmpty, split});

@@ -3,6 +3,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
 #include "common/base/text.h"
+#include "common/format/fields.h"
 
 namespace shardpack {
 namespace {
@@ -53,13 +54,19 @@ absl::StatusOr<SampleMaker::Made> SampleMaker::Make(size_t sample, std::span<con
   bool has_cls = false;
   std::vector<FieldData> fields;
   std::vector<std::pair<std::string, std::string_view>> paths;
-  for (const Part& part : parts) {
+  std::optional<int> main_rank;
+  std::string seek_points;
+  for (Part& part : parts) {
     std::string name = part.field.name;
     if (part.image && part.field.role != Role::kNamedImage) name += part.image->extension;
     // These two fields are ours, so a file that holds anything else moves aside.
     if (name == contents.metadata_field || (name == "cls" && (cls.empty() || part.bytes != cls)))
       name.insert(0, "source.");
     has_cls |= name == "cls";
+    if (const std::optional<int> rank = ImageFieldRank(name); rank && (!main_rank || rank < main_rank)) {
+      main_rank = rank;
+      seek_points = std::move(part.seek_points).value_or("");
+    }
     paths.emplace_back(name, part.file.path());
     fields.push_back({std::move(name), part.bytes});
   }
@@ -71,7 +78,8 @@ absl::StatusOr<SampleMaker::Made> SampleMaker::Make(size_t sample, std::span<con
   if (!cls.empty() && !has_cls) fields.push_back({"cls", cls});
   fields.push_back({contents.metadata_field, json});
 
-  SampleRecord record{.source = std::string(entry.path()), .label = entry.label};
+  SampleRecord record{
+      .source = std::string(entry.path()), .label = entry.label, .seek_points = std::move(seek_points)};
   if (const std::optional<ImageInfo>& image = parts[0].image) {
     record.image = {static_cast<uint8_t>(image->format), static_cast<uint8_t>(image->orientation),
                     static_cast<uint32_t>(image->width), static_cast<uint32_t>(image->height)};
@@ -83,7 +91,10 @@ absl::StatusOr<SampleMaker::Made> SampleMaker::Make(size_t sample, std::span<con
 absl::Status SampleMaker::Examine(Part& part) {
   if (part.field.role == Role::kOther) return absl::OkStatus();
   ASSIGN_OR_RETURN(part.image, decoder_.Open(part.bytes));
-  return split_.contents.check == Check::kFull ? decoder_.Check() : absl::OkStatus();
+  if (split_.contents.check != Check::kFull) return absl::OkStatus();
+  // The walk that finds the seek points is the check too, for the files that it accepts.
+  part.seek_points = recorder_.Record(part.bytes);
+  return part.seek_points ? absl::OkStatus() : decoder_.Check();
 }
 
 // `owner` is the image that a mask belongs to, as it was before it was shrunk.
@@ -105,6 +116,7 @@ absl::Status SampleMaker::Shrink(Part& part, const Part* main, const std::option
   ASSIGN_OR_RETURN(part.shrunk, is_mask ? shrinker_.Mask(part.bytes, size)
                                         : shrinker_.Image(part.bytes, size, split_.quality));
   part.bytes = part.shrunk;
+  if (split_.contents.check == Check::kFull) part.seek_points = recorder_.Record(part.bytes);
   ASSIGN_OR_RETURN(part.image, decoder_.Open(part.bytes));
   return absl::OkStatus();
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "common/image/codec.h"
+#include "common/image/seek/recorder.h"
 #include "packer/source/contents.h"
 #include "packer/source/shrinker.h"
 #include "packer/tar/tar_writer.h"
@@ -39,6 +40,7 @@ class SampleMaker {
     std::string_view bytes;
     std::optional<ImageInfo> image;
     std::string shrunk;
+    std::optional<std::string> seek_points;
   };
 
   absl::Status Examine(Part& part);
@@ -46,6 +48,7 @@ class SampleMaker {
 
   const SplitContents& split_;
   ImageDecoder decoder_;
+  SeekRecorder recorder_;
   Shrinker shrinker_;
 };
 

@@ -84,6 +84,7 @@ std::string MakeJpeg(const Picture& picture, const JpegStyle& style) {
   jpeg.in_color_space = style.colours >= JpegStyle::Colours::kCmyk ? JCS_CMYK : JCS_EXT_RGBX;
   jpeg_set_defaults(&jpeg);
   jpeg_set_colorspace(&jpeg, kSpaces[static_cast<int>(style.colours)]);
+  jpeg.err->output_message = [](j_common_ptr) {};  // Low qualities need 16-bit tables, and warn of it.
   jpeg_set_quality(&jpeg, style.quality, FALSE);
   jpeg.optimize_coding = style.fitted_codes;
   for (int i = 0; i < jpeg.num_components; ++i) {

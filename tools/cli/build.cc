@@ -67,7 +67,7 @@ absl::Status Build(PackOptions options, const std::optional<std::string>& part) 
   }
 
   const double start = Now();
-  ProgressBar bar("images");
+  ProgressBar bar("samples");
   uint64_t packed = 0;
   options.log = [&](const std::string& line) { bar.Log(line); };
   options.progress = [&](const PackProgress& progress) {

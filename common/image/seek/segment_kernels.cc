@@ -22,7 +22,8 @@ struct Registers {
   uint64_t window = 0, position = 0, cursor = 0;
 };
 
-HWY_INLINE void Step(const SegmentTables& tables, Lane& lane, Registers& at) {
+// Returns the coefficient, which belongs at the new cursor.
+HWY_INLINE int16_t Step(const SegmentTables& tables, Registers& at) {
   const size_t lookup = tables.steps[at.cursor].lookup;
   const char* entries = reinterpret_cast<const char*>(tables.lookups.data());
   const auto* entry =
@@ -36,20 +37,30 @@ HWY_INLINE void Step(const SegmentTables& tables, Lane& lane, Registers& at) {
     run = rare.run;  // NOLINT(bugprone-signed-char-misuse)
     bias = rare.bias;
   }
-  // A run of -1 takes the cursor to the block's last coefficient, and writes the zero that is there.
+  // A run of -1 takes the cursor to the block's last coefficient, and gives the zero that is there.
   at.cursor = (at.cursor + run + 1) | static_cast<uint64_t>(run) >> 58;
-  lane.coefficients[tables.steps[at.cursor].place] = CoefficientOf(at.window, bits, bias);
+  const int16_t coefficient = CoefficientOf(at.window, bits, bias);
   at.window <<= bits;
   at.position += bits;
+  return coefficient;
+}
+
+// All lanes look up before any stores: a processor may hold a load back until it knows where every earlier
+// store goes.
+template <size_t... kLane>
+HWY_INLINE void StepAll(const SegmentTables& tables, Lane* lanes, Registers* at) {
+  const int16_t coefficients[] = {Step(tables, at[kLane])...};
+  const size_t places[] = {tables.steps[at[kLane].cursor].place...};
+  ((lanes[kLane].coefficients[places[kLane]] = coefficients[kLane]), ...);
 }
 
 template <size_t... kLane>
 HWY_INLINE void Run(const SegmentTables& tables, Lane* lanes, std::index_sequence<kLane...>) {
   Registers at[] = {{0, lanes[kLane].position, lanes[kLane].cursor}...};
   do {
-    ((at[kLane].window = PeekBits(lanes[kLane].stream.data(), at[kLane].position),
-      Step(tables, lanes[kLane], at[kLane]), Step(tables, lanes[kLane], at[kLane])),
-     ...);
+    ((at[kLane].window = PeekBits(lanes[kLane].stream.data(), at[kLane].position)), ...);
+    StepAll<kLane...>(tables, lanes, at);
+    StepAll<kLane...>(tables, lanes, at);
   } while (((at[kLane].cursor < lanes[kLane].end) && ...));
   ((lanes[kLane].position = at[kLane].position, lanes[kLane].cursor = at[kLane].cursor), ...);
 }

@@ -115,9 +115,8 @@ class ClassList {
                       split.shown, count, Printable(names[0]));
     }
     if (!classes.empty()) {
-      log_(
-          absl::StrFormat("%s has %s that the splits before it lack, such as '%s'; they take the next labels",
-                          split.shown, count, Printable(names[0])));
+      log_(absl::StrFormat("%s has %s not seen before, such as '%s'; they take the next labels", split.shown,
+                           count, Printable(names[0])));
     }
     for (const std::string& name : names) Append(ToUtf8(name));
     return absl::OkStatus();

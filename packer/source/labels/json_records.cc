@@ -1,5 +1,7 @@
+#include <algorithm>
+
 #include "common/base/text.h"
-#include "common/format/json_fields.h"
+#include "common/format/flat_json.h"
 #include "packer/source/labels/records.h"
 #include "packer/source/names.h"
 
@@ -8,18 +10,11 @@ namespace {
 
 using Take = std::function<absl::Status(const Record&, const Record&)>;
 
-// A list of several values keeps its brackets, which no label may have.
-std::string CellOf(const Json& value) {
-  if (value.is_array() && value.size() == 1 && value[0].is_primitive()) return CellOf(value[0]);
-  if (value.is_string()) return std::string(TrimCell(value.get_ref<const std::string&>()));
-  return value.is_null() ? "" : value.dump();
-}
-
-absl::Status TakeObject(const Json& object, uint32_t line, const Take& take) {
+absl::Status TakeObject(const std::map<std::string, std::string>& object, uint32_t line, const Take& take) {
   Record keys{line}, values{line};
-  for (const auto& [key, value] : object.items()) {
+  for (const auto& [key, value] : object) {
     keys.cells.push_back(key);
-    values.cells.push_back(CellOf(value));
+    values.cells.emplace_back(TrimCell(value));
   }
   if (keys.cells.empty() || !std::all_of(keys.cells.begin(), keys.cells.end(), HasImageExtension))
     return take(keys, values);
@@ -61,8 +56,8 @@ absl::Status ReadJsonRecords(std::string_view text, const Take& take) {
     if (length == 0 && text.starts_with("\xEF\xBB\xBF")) length = 3;
     if (length == 0) {
       length = ObjectLength(text);
-      const absl::StatusOr<Json> object = ParseJsonObject(text.substr(0, length));
-      if (!object.ok())
+      const auto object = ParseJsonCells(text.substr(0, length));
+      if (!object)
         return Damaged(
             "line %d is not a JSON object; give one like {\"path\": \"a.jpg\", \"label\": \"cat\"}, in UTF-8",
             line);
@@ -76,12 +71,7 @@ absl::Status ReadJsonRecords(std::string_view text, const Take& take) {
 }
 
 absl::StatusOr<std::vector<std::string>> ParseJsonNames(std::string_view text) {
-  if (const absl::StatusOr<Json> object = ParseJsonObject(absl::StrFormat("{\"names\": %s}", text));
-      object.ok()) {
-    JsonFields fields(*object);
-    std::vector<std::string> names = fields.Texts("names");
-    if (fields.status().ok()) return names;
-  }
+  if (auto names = ParseJsonStrings(text)) return *std::move(names);
   return Damaged("it is not a JSON array of names; give such an array, or one name on each line");
 }
 
