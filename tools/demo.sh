@@ -15,6 +15,7 @@ show() {
 }
 
 install_packages "${build_packages[@]}"
+# shellcheck disable=SC2119  # It takes options for CMake, and the demo has none.
 build_and_install
 demo=$build/demo
 cmake -S "$root/examples/stream" -B "$demo/example" -G Ninja -DCMAKE_PREFIX_PATH="$prefix"

@@ -8,6 +8,7 @@ prefix=$build/prefix
 downloads=${XDG_CACHE_HOME:-$HOME/.cache}/shardpack
 venv=$downloads/venv
 
+# shellcheck disable=SC2034  # The scripts use it.
 build_packages=(
   g++ cmake ninja-build ccache pkg-config libabsl-dev libarchive-dev libcli11-dev libcurl4-openssl-dev
   libgif-dev libhwy-dev libjpeg-dev libmatio-dev libpng-dev libstb-dev libtiff-dev libutf8proc-dev libwebp-dev libxxhash-dev libzstd-dev
@@ -47,7 +48,8 @@ install_from_conda() {
   shift
   [[ -e $folder/complete ]] && return
   command -v micromamba >/dev/null || return 1
-  [[ -d $folder/conda-meta ]] && local verb=install || local verb=create
+  local verb=create
+  if [[ -d $folder/conda-meta ]]; then verb=install; fi
   micromamba "$verb" --quiet --yes --prefix "$folder" --override-channels --channel conda-forge "$@" &&
     touch "$folder/complete"
 }
@@ -56,7 +58,8 @@ install_from_conda() {
 build_and_install() {
   # Relative paths let ccache serve every checkout.
   export CCACHE_BASEDIR=$root CMAKE_CXX_COMPILER_LAUNCHER=ccache CMAKE_CUDA_COMPILER_LAUNCHER=ccache
-  cmake -S "$root" -B "$build" -G Ninja -DCMAKE_BUILD_TYPE=Release -DCMAKE_INSTALL_LIBDIR=lib "$@"
+  cmake -S "$root" -B "$build" -G Ninja -DCMAKE_BUILD_TYPE=Release -DCMAKE_INSTALL_LIBDIR=lib \
+    -DCMAKE_INSTALL_MESSAGE=NEVER "$@"
   cmake --build "$build" --parallel "$(nproc)"
-  cmake --install "$build" --prefix "$prefix" >/dev/null
+  cmake --install "$build" --prefix "$prefix"
 }

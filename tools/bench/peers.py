@@ -24,17 +24,22 @@ def through_data_loader(dataset: Any, cores: int, **options: Any) -> Run:
     return lambda: sum(len(labels) for _, labels in loader)
 
 
-def pillow_transform() -> Any:
+def steps_of(recipe: str, transforms: Any) -> list[Any]:
+    if recipe == "eval":
+        return [transforms.Resize(256), transforms.CenterCrop(224)]
+    return [transforms.RandomResizedCrop(224), transforms.RandomHorizontalFlip()]
+
+
+def pillow_transform(recipe: str) -> Any:
     from torchvision import transforms
 
-    steps = [transforms.RandomResizedCrop(224), transforms.RandomHorizontalFlip(), transforms.PILToTensor()]
-    return transforms.Compose(steps)
+    return transforms.Compose([*steps_of(recipe, transforms), transforms.PILToTensor()])
 
 
 def image_folder_pillow(where: str, recipe: str, cores: int, count: int) -> Run:
     from torchvision.datasets import ImageFolder
 
-    return through_data_loader(ImageFolder(where, pillow_transform()), cores, shuffle=True)
+    return through_data_loader(ImageFolder(where, pillow_transform(recipe)), cores, shuffle=True)
 
 
 def image_folder_v2(where: str, recipe: str, cores: int, count: int) -> Run:
@@ -42,7 +47,7 @@ def image_folder_v2(where: str, recipe: str, cores: int, count: int) -> Run:
     from torchvision.io import ImageReadMode, decode_image
     from torchvision.transforms import v2
 
-    transform = v2.Compose([v2.RandomResizedCrop(224, antialias=True), v2.RandomHorizontalFlip()])
+    transform = v2.Compose(steps_of(recipe, v2))
     dataset = ImageFolder(where, transform, loader=lambda path: decode_image(path, ImageReadMode.RGB))
     return through_data_loader(dataset, cores, shuffle=True)
 
@@ -55,7 +60,7 @@ def webdataset(where: str, recipe: str, cores: int, count: int) -> Run:
     if recipe == "none":
         return through_data_loader(dataset.to_tuple("jpg", "cls").map_tuple(len, int), cores)
     return through_data_loader(
-        dataset.decode("pil").to_tuple("jpg", "cls").map_tuple(pillow_transform()), cores
+        dataset.decode("pil").to_tuple("jpg", "cls").map_tuple(pillow_transform(recipe)), cores
     )
 
 
@@ -66,16 +71,20 @@ def dali(where: str, recipe: str, cores: int, count: int) -> Run:
     pipeline = Pipeline(batch_size=batch, num_threads=cores, device_id=None, seed=0)
     with pipeline:
         encoded, labels = fn.readers.file(file_root=where, random_shuffle=True)
-        images = fn.decoders.image_random_crop(
-            encoded,
-            device="cpu",
-            output_type=types.RGB,
-            random_area=[0.08, 1],
-            random_aspect_ratio=[3 / 4, 4 / 3],
-        )
-        # A negative size flips, which saves a pass.
-        width = 224.0 - 448.0 * fn.random.coin_flip()
-        pipeline.set_outputs(fn.resize(images, resize_x=width, resize_y=224, antialias=True), labels)
+        if recipe == "eval":
+            whole = fn.decoders.image(encoded, device="cpu", output_type=types.RGB)
+            pipeline.set_outputs(fn.resize_crop_mirror(whole, resize_shorter=256, crop=(224, 224)), labels)
+        else:
+            images = fn.decoders.image_random_crop(
+                encoded,
+                device="cpu",
+                output_type=types.RGB,
+                random_area=[0.08, 1],
+                random_aspect_ratio=[3 / 4, 4 / 3],
+            )
+            # A negative size flips, which saves a pass.
+            width = 224.0 - 448.0 * fn.random.coin_flip()
+            pipeline.set_outputs(fn.resize(images, resize_x=width, resize_y=224, antialias=True), labels)
     pipeline.build()
     return lambda: sum(len(pipeline.run()[0]) for _ in range(count // batch))
 

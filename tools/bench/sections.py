@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -26,29 +27,60 @@ def on_mount(bench: Bench, model: str, folder: Path, *commands: Command) -> Any:
     return json_of([bench.slowdisk, model, folder, bench.work / "mount", "--", *inside])
 
 
-def decode(bench: Bench) -> None:
-    """Recipe train from the page cache, against the peers"""
-    commands = {
-        "shardpack": bench.ours(bench.dataset, "--recipe", "train", "--threads", bench.cores),
-        "DALI, CPU pipeline": bench.peer("dali", bench.source),
-        "ImageFolder, torchvision decoder and v2": bench.peer("image_folder_v2", bench.source),
-        "ImageFolder, Pillow": bench.peer("image_folder_pillow", bench.source),
-        "webdataset, Pillow": bench.peer("webdataset", tar_pattern(bench, bench.plain_dataset)),
-    }
+def race(bench: Bench, commands: dict[str, Command]) -> Callable[[str, str], float]:
+    """Runs the commands in turn, round after round. Gives the median ratio of any two's rates."""
     rounds = [{name: json_of(command) for name, command in commands.items()} for _ in range(bench.rounds)]
     for name in commands:
         rate, cpu = (median(r[name][key] for r in rounds) for key in ("images_per_s", "cpu_ms_per_image"))
-        print(f"  {name:42} {rate:7,.0f} img/s {cpu:6.2f} ms of CPU an image")
-    ratio = median(r["shardpack"]["images_per_s"] / r["DALI, CPU pipeline"]["images_per_s"] for r in rounds)
-    bench.at_least("against DALI", ratio, 1.5, "x")
+        print(f"  {name:42} {rate:7,.0f} img/s {cpu:6.2f} ms of CPU an image", flush=True)
+    return lambda a, b: float(median(r[a]["images_per_s"] / r[b]["images_per_s"] for r in rounds))
+
+
+def peers(bench: Bench, recipe: str) -> dict[str, Command]:
+    return {
+        "DALI": bench.peer("dali", bench.source, recipe),
+        "ImageFolder, torchvision decoder and v2": bench.peer("image_folder_v2", bench.source, recipe),
+        "ImageFolder, Pillow": bench.peer("image_folder_pillow", bench.source, recipe),
+        "webdataset, Pillow": bench.peer("webdataset", tar_pattern(bench, bench.plain_dataset), recipe),
+    }
+
+
+def train(bench: Bench) -> None:
+    """Recipe train from the page cache, against the peers"""
+    features = Path("/proc/cpuinfo").read_text().split()
+    ours = bench.ours(bench.dataset, "--recipe", "train", "--threads", bench.cores)
+    paths = ["avx2"] * ("avx2" in features) + ["portable", "libjpeg"]
+    commands = {"shardpack": ours, **{path: ["env", f"SHARDPACK_DECODER={path}", *ours] for path in paths}}
+    for threads in (1, 2):
+        commands[f"{threads} threads"] = bench.ours(bench.dataset, "--threads", threads, "--epochs", 3)
+    ratio = race(bench, commands | peers(bench, "train"))
+    bench.at_least("against DALI", ratio("shardpack", "DALI"), 3 if "avx512bw" in features else 2, "x")
+    if "avx2" in paths:
+        bench.at_least("held to AVX2, against DALI", ratio("avx2", "DALI"), 2, "x")
+    bench.at_least("without seek points, against DALI", ratio("libjpeg", "DALI"), 1.5, "x")
+    bench.at_least("the portable path against libjpeg-turbo", ratio("portable", "libjpeg"), 1, "x")
+    bench.at_least("two threads against one", ratio("2 threads", "1 threads"), 1.85, "x")
+    share = 100 * bytes_in(bench.dataset, "*.seek") / bytes_in(bench.source)
+    bench.under("seek points, share of the images' bytes", share, 2, "%")
+
+
+def evaluate(bench: Bench) -> None:
+    """Recipe eval from the page cache, against the peers"""
+    others = peers(bench, "eval")
+    ratio = race(
+        bench, {"shardpack": bench.ours(bench.dataset, "--recipe", "eval", "--threads", bench.cores)} | others
+    )
+    bench.at_least("against the best peer", min(ratio("shardpack", name) for name in others), 2, "x")
 
 
 def storage(bench: Bench) -> None:
-    """Recipe none from simulated slow storage"""
+    """Reading from simulated slow storage"""
     needed, plain = bytes_in(bench.dataset, "*.zst"), bytes_in(bench.plain_dataset, "*.tar")
 
-    def report(model: str, ranks: int, seconds: float, served: int, target: float) -> None:
-        what = f"{model}, {ranks} rank{'s' * (ranks > 1)}, {needed / seconds / 1e6:.0f} MB/s"
+    def report(
+        model: str, ranks: int, seconds: float, served: int, target: float, recipe: str = "none"
+    ) -> None:
+        what = f"{model}, {recipe}, {ranks} rank{'s' * (ranks > 1)}, {needed / seconds / 1e6:.0f} MB/s"
         bench.at_least(
             f"{what}, share of the bandwidth", 100 * needed / seconds / BANDWIDTH[model], target, "%"
         )
@@ -73,6 +105,12 @@ def storage(bench: Bench) -> None:
                 bench, model, bench.plain_dataset, bench.peer("webdataset", tar_pattern(bench, mount), "none")
             )
             report_peer(model, json.loads(peer["outputs"][0]))
+
+    if bench.slowdisk:
+        runs = [on_mount(bench, "hdd", bench.dataset, bench.ours(mount)) for _ in range(bench.rounds)]
+        report(
+            "hdd", 1, median(run["seconds"] for run in runs), max(run["served"] for run in runs), 85, "train"
+        )
 
     with SlowServer(bench.dataset, 0.05, BANDWIDTH["http"]) as server:
         times = [time_and_memory(bench.ours(server.url, "--recipe", "none"))[0] for _ in range(bench.rounds)]
@@ -183,4 +221,6 @@ def pack(bench: Bench) -> None:
     )
 
 
-SECTIONS = {section.__name__: section for section in (decode, storage, cache, diagnosis, memory, plan, pack)}
+SECTIONS = {
+    section.__name__: section for section in (train, evaluate, storage, cache, diagnosis, memory, plan, pack)
+}
