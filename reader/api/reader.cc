@@ -56,6 +56,10 @@ class ReaderState {
     const Position next = restored_ && wanted == position.epoch() ? position : Position::Start(setup, wanted);
     if (setup.options.group) ThrowIfError(CheckAgreement(*setup.options.group, setup, next));
     if (!std::exchange(announced_, true)) Announce();
+    if (restored_ && next.step() > 0) {
+      setup.log(absl::StrFormat("rank %d resumes epoch %d after %d of its %d steps", setup.placement.rank,
+                                epoch, next.step(), next.end_step()));
+    }
     if (restored_ && wanted != position.epoch() && position.step() > 0 && !position.finished()) {
       setup.log(
           absl::StrFormat("epoch %d starts from its beginning, although step %d of epoch %d was restored",

@@ -83,9 +83,8 @@ Fetcher::Window Fetcher::Submit(const std::vector<Draw>& draws) {
 
 void Fetcher::PlanShard(uint64_t window, uint32_t source, uint32_t shard, const Slots& slots) {
   std::map<RequestOrder, std::shared_ptr<Request>> requests;
-  const absl::Status status = Guarded([&]() -> absl::Status {
-    const BusyClock::Scope busy(meters_.storage);
-    ASSIGN_OR_RETURN(const auto index, options_.datasets[source]->Index(shard, context_));
+  const absl::Status status = OnStorage(source, [&](StoredDataset& dataset) -> absl::Status {
+    ASSIGN_OR_RETURN(const auto index, dataset.Index(shard, context_));
     std::vector<uint32_t> samples;
     for (const auto& slot : slots) samples.push_back(slot->sample_);
     std::unique_lock lock(mutex_);
@@ -110,6 +109,19 @@ void Fetcher::PlanShard(uint64_t window, uint32_t source, uint32_t shard, const 
   unstarted_ -= slots.size();
   MarkLoaded(window, slots.size());
   changed_.notify_all();
+}
+
+// Once a read has run out of time, the others fail with it. Each waiting out its own deadline in turn
+// would take many times as long as the trainer's other ranks are prepared to wait.
+absl::Status Fetcher::OnStorage(uint32_t source, const std::function<absl::Status(StoredDataset&)>& action) {
+  std::unique_lock lock(mutex_);
+  if (const auto outage = outages_.find(source); outage != outages_.end()) return outage->second;
+  lock.unlock();
+  const BusyClock::Scope busy(meters_.storage);
+  absl::Status status = Guarded([&] { return action(*options_.datasets[source]); });
+  lock.lock();
+  if (Timeout.Matches(status)) outages_.try_emplace(source, status);
+  return status;
 }
 
 void Fetcher::Admit() {
@@ -139,9 +151,7 @@ void Fetcher::Read(const std::shared_ptr<Request>& request) {
   std::unique_lock lock(mutex_);
   const StreamTuner::Ticket ticket = tuner_.Begin(Now());
   lock.unlock();
-  const absl::Status status = Guarded([&]() -> absl::Status {
-    const BusyClock::Scope busy(meters_.storage);
-    StoredDataset& dataset = *options_.datasets[request->source];
+  const absl::Status status = OnStorage(request->source, [&](StoredDataset& dataset) -> absl::Status {
     RETURN_IF_ERROR(Fetch(dataset, request->read, buffers_.Take(request->read.bytes), context_));
     if (SeekPointsPay(*request)) FetchSeekPoints(dataset, request->read, context_);
     return absl::OkStatus();

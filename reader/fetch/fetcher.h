@@ -22,6 +22,7 @@ struct FetchOptions {
   FieldChoice fields;
   bool salvage = false;
   SeekUse seek_points = SeekUse::kNever;
+
   uint64_t read_ahead_bytes = 0;  // Of samples in memory or on their way, unless a batch is waiting for more.
   int threads = 1;                // Of the pool that unpacks.
   uint64_t unpack_priority = 0;
@@ -80,6 +81,7 @@ class Fetcher {
   void PlanShard(uint64_t window, uint32_t source, uint32_t shard, const Slots& slots);
   void Admit();  // Needs the lock.
   void Read(const std::shared_ptr<Request>& request);
+  absl::Status OnStorage(uint32_t source, const std::function<absl::Status(StoredDataset&)>& action);
   bool SeekPointsPay(const Request& request);
   void UnpackRequest(Request& request, FrameDecoder& decoder);
   void Finish(Request& request, const absl::Status& status);
@@ -99,6 +101,7 @@ class Fetcher {
   uint64_t next_window_ = 0, urgent_before_ = 0;
   std::map<uint64_t, size_t> unloaded_;  // Slots, for each window that has any.
   uint64_t unstarted_ = 0, held_bytes_ = 0, bytes_in_flight_ = 0;
+  std::map<uint32_t, absl::Status> outages_;  // By source.
   bool blocked_ = false;
   double last_blocked_ = 0;
   std::map<RequestOrder, std::shared_ptr<Request>> waiting_;

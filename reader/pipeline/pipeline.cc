@@ -11,6 +11,8 @@ namespace {
 constexpr uint64_t kFirstBatchPriority = 0, kUnpackPriority = 1, kDecodePriority = 2;
 
 constexpr uint64_t kQueuedBatchBytes = 160 * kMiB;
+// The fetcher bounds samples, but one oversampled sample can stand in any number of rows.
+constexpr uint64_t kMaxQueuedRows = 1 << 20, kRowsPerStep = 2;  // What a step itself weighs.
 constexpr uint64_t kTaskBytes = 256 * kKiB;
 
 uint64_t OwnWindowSamples(const ReaderSetup& setup) {
@@ -23,6 +25,7 @@ FetchOptions FetchOptionsFor(const ReaderSetup& setup) {
   FetchOptions options{.fields = ChooseFields(setup),
                        .salvage = setup.options.max_bad_samples > 0,
                        .seek_points = setup.seek_points,
+
                        .read_ahead_bytes = window_bytes + 96 * kMiB,
                        .threads = setup.threads,
                        .unpack_priority = kUnpackPriority};
@@ -111,9 +114,12 @@ absl::Status Pipeline::Deal(const Position& start) {
     for (Dealer dealer(setup_, position, fetcher_); !dealer.finished();) {
       if (!fetcher_.WaitForAppetite(appetite)) return absl::OkStatus();
       StepPlan plan = dealer.Next();
-      const std::lock_guard lock(mutex_);
+      std::unique_lock lock(mutex_);
+      queued_rows_ += plan.rows.size() + kRowsPerStep;
       steps_.push_back(std::move(plan));
       dealt_.notify_one();
+      if (!room_.wait(lock, stop_.get_token(), [&] { return queued_rows_ < kMaxQueuedRows; }))
+        return absl::OkStatus();
     }
     if (!Reads(position.epoch() + stride_)) return absl::OkStatus();
     std::unique_lock lock(mutex_);
@@ -135,6 +141,8 @@ absl::Status Pipeline::Assemble() {
       if (!dealt_.wait(lock, stop, [&] { return !steps_.empty(); })) return absl::OkStatus();
       job->plan = std::move(steps_.front());
       steps_.pop_front();
+      if (queued_rows_ >= kMaxQueuedRows) room_.notify_all();
+      queued_rows_ -= job->plan.rows.size() + kRowsPerStep;
       const BusyClock::Scope blocked(meters_.decode_blocked);
       if (!room_.wait(lock, stop, [&] { return jobs_.size() < depth_; })) return absl::OkStatus();
     }

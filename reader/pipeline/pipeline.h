@@ -62,6 +62,7 @@ class Pipeline {
   uint64_t current_epoch_;
   uint64_t epochs_entered_ = 1;
   std::deque<StepPlan> steps_;
+  uint64_t queued_rows_ = 0;
   std::deque<std::unique_ptr<Job>> jobs_;
   absl::Status failure_;  // Of a stage rather than of a batch.
   std::jthread dealing_, assembling_;

@@ -34,7 +34,8 @@ absl::Status CheckFits(const SavedState& saved, const ReaderSetup& setup) {
     return differs("'last'", Printable(saved.last), LastName(setup.last));
   if (saved.sampling != setup.sampling_hash) {
     return Mismatch(
-        "the state was saved with other sampling (subset, weights, repeats, label rule, epoch length or "
+        "the state was saved with other sampling (subset, weights, repeats, the labels of a mix, epoch "
+        "length or "
         "shuffle "
         "window); set it as it was, or start afresh");
   }

@@ -109,6 +109,10 @@ absl::StatusOr<Stretch> DivideBatch(const Options& options, int world_size) {
                            own, options.batch_size, own);
   }
   RETURN_IF_ERROR(CheckRange("the number of nodes", options.nodes, 1, partitions));
+  if (partitions % options.nodes != 0) {
+    return InvalidArgument("%d nodes cannot share %d ranks or partitions evenly; run as many on each node",
+                           options.nodes, partitions);
+  }
   return Stretch{static_cast<uint32_t>(partitions), static_cast<uint32_t>(options.batch_size / own)};
 }
 
@@ -152,6 +156,13 @@ absl::StatusOr<ReaderSetup> ReaderSetup::Make(std::vector<SourceSpec> sources, c
                               static_cast<int64_t>(options.labels)};
   setup.sampling_hash =
       Hash({reinterpret_cast<const char*>(settings), sizeof(settings)}, HashSampling(setup.sources));
+
+  // A class that is appended to one source can move the labels of those after it.
+  for (size_t source = 1; source < setup.sources.size(); ++source) {
+    const std::vector<int64_t>& labels = setup.labels.by_source[source];
+    setup.sampling_hash = Hash(
+        {reinterpret_cast<const char*>(labels.data()), labels.size() * sizeof(int64_t)}, setup.sampling_hash);
+  }
 
   if (setup.steps() == 0) {
     return InvalidArgument(

@@ -195,3 +195,16 @@ def test_preview_draws_the_first_batch_with_captions(tmp_path):
         assert (0, 0, 0) in {
             colour for _, colour in sheet.crop((left, top + 232, left + 200, top + 252)).getcolors()
         }
+
+
+def test_a_state_is_refused_if_an_append_has_moved_the_labels_of_a_mix(tmp_path):
+    for folder, name in (("first", "a"), ("second", "z"), ("more", "b")):
+        for number in range(4):
+            write(tmp_path / folder / name / f"{number}.jpg", image_bytes(f"{name}{number}"))
+    for folder in ("first", "second"):
+        run("build", tmp_path / folder, tmp_path / f"{folder}.out")
+    mix = ["read", tmp_path / "first.out", "--mix", tmp_path / "second.out", "--batch-size", 2]
+    run(*mix, "--stop-after", 1, "--save-state", tmp_path / "state")
+    assert "resumes epoch 0 after 1 of its 4 steps" in run(*mix, "--resume", tmp_path / "state").stderr
+    run("build", tmp_path / "more", tmp_path / "first.out", "--append")
+    assert "labels of a mix" in run(*mix, "--resume", tmp_path / "state", status=1).stderr

@@ -50,3 +50,12 @@ def test_a_stuck_rank_does_not_keep_the_others_from_the_disk(tmp_path):
         assert len(ids_of(json_lines("read", tmp_path / "out"))) == 60
     finally:
         os.close(turn)
+
+
+def test_after_one_read_has_timed_out_the_others_do_not_wait_in_turn(tmp_path, small_source):
+    run("build", small_source, tmp_path, "--shard-size", "3k")
+    for shard in tmp_path.glob("*.zst"):
+        shard.unlink()
+        os.mkfifo(shard)
+    # A hundred reads, two at a time, would outlast the time that this test allows a command.
+    assert "has hung" in run("read", tmp_path, "--timeout", 2, status=1, timeout=60).stderr

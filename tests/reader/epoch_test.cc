@@ -116,6 +116,20 @@ TEST_CASE("the reader runs on into the next epoch, unless told that there is non
   CHECK(once.stats().samples == 60);
 }
 
+TEST_CASE("a few samples that fill a huge epoch are not dealt all at once") {
+  const TestDataset packed({{100}});
+  Options options = Quiet(1024);
+  options.epoch_samples = 10'000'000;
+  options.shuffle_window = 50'000;
+  Reader reader(packed.Open(), options);
+  Batches batches = reader.Epoch(0);
+  int64_t fetched = -1;
+  for (batches.Next(); fetched != reader.stats().fetched_samples; usleep(300'000))
+    fetched = reader.stats().fetched_samples;
+  CHECK(fetched < 1'200'000);
+  CHECK(ReadAll(batches, 1200).size() == 1200);
+}
+
 TEST_CASE("held batches stay as they were, also after the reader is gone") {
   const TestDataset packed;
   Options options = Quiet(2);
@@ -185,6 +199,7 @@ TEST_CASE("options that cannot work are refused with the reason") {
   CHECK_CONTAINS(refusal([](Options& o) { o.recipe = Recipe::Eval(224, 200); }), "resize is 200");
   CHECK_CONTAINS(refusal([](Options& o) { o.recipe = Recipe::Eval(), o.recipe.std[1] = 0; }), "std");
   CHECK_CONTAINS(refusal([](Options& o) { o.fields = {"txt"}; }), "no field 'txt'");
+  CHECK_CONTAINS(refusal([](Options& o) { o.world_size = 4, o.nodes = 3; }), "evenly");
   CHECK_CONTAINS(refusal([](Options& o) { o.partitions = 3; }), "multiple of 3");
   CHECK_CONTAINS(refusal([](Options& o) { o.partitions = 4, o.world_size = 3; }), "divides");
   CHECK_CONTAINS(Thrown(ErrorCode::kNotFound, [&] { Dataset::Open(packed.source()); }), "is not a dataset");
