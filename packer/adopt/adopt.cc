@@ -198,8 +198,7 @@ class Adoption {
             Printable(paths_[i]), number));
       }
       dataset_.files.push_back({IndexName(number), Staged(i)});
-      if (Exists(JoinPath(workspace_.root(), StagedSeek(i))))
-        dataset_.files.push_back({SeekName(number), StagedSeek(i)});
+      if (Exists(JoinPath(workspace_.root(), StagedSeek(i)))) AddSeekFile(SeekName(number), StagedSeek(i));
       fields.insert(tar.fields.begin(), tar.fields.end());
       if (tar.highest_label > labels_.highest) {
         labels_.highest = tar.highest_label;
@@ -210,6 +209,15 @@ class Adoption {
     if (!manifest.shards.empty()) return absl::OkStatus();
     return Damaged(
         "the tars hold no samples; a sample's files are named KEY.FIELD, like 0001.jpg and 0001.cls");
+  }
+
+  void AddSeekFile(const std::string& name, const std::string& staged) {
+    dataset_.files.push_back({name, staged});
+    // One that has outlived its index and the manifest is known to be ours by its bytes.
+    std::set<std::string>& own = old_.datasets.at(workspace_.only_split()).own_files;
+    if (own.contains(name)) return;
+    const absl::StatusOr<std::string> present = ReadFile(JoinPath(folder_, name), 4 * kGiB);
+    if (present.ok() && present == ReadFile(JoinPath(workspace_.root(), staged), 4 * kGiB)) own.insert(name);
   }
 
   // Where the manifest is lost, the indexes still tell whether the shards are all there and unharmed.

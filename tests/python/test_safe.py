@@ -163,7 +163,7 @@ def test_overwriting_deletes_only_our_files(source, tmp_path):
     for name in theirs:
         write(out / name, name)
     run("build", source, out, "--overwrite")
-    ours = ["manifest.json", "shard-000000.idx", "shard-000000.tar.zst", "skipped.jsonl"]
+    ours = ["manifest.json", "shard-000000.idx", "shard-000000.seek", "shard-000000.tar.zst", "skipped.jsonl"]
     assert sorted(snapshot(out)) == sorted([*theirs, *ours, "train"])
     assert all((out / name).read_text() == name for name in theirs)
 
