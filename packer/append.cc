@@ -1,7 +1,10 @@
 #include "packer/append.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
+#include <optional>
+#include <set>
 
 #include "absl/strings/str_split.h"
 #include "common/base/hash.h"
@@ -9,6 +12,7 @@
 #include "common/base/units.h"
 #include "common/dataset/sample_reads.h"
 #include "common/format/sample_metadata.h"
+#include "packer/source/files/roots.h"
 
 namespace shardpack {
 namespace {
@@ -19,27 +23,60 @@ constexpr uint64_t kRepeatsCompared = 64;
 // A position in the source and the id of a sample with the same path.
 using Repeat = std::pair<uint64_t, uint64_t>;
 
-absl::StatusOr<std::vector<Repeat>> FindRepeats(StoredDataset& dataset, const SplitSource& split,
-                                                Selection::Run range) {
+// What follows the first folder that is named like a source; empty if there is none.
+std::string_view BelowRoot(std::string_view path, const std::set<std::string, std::less<>>& root_names) {
+  for (size_t slash = path.find('/'); slash != std::string_view::npos; slash = path.find('/')) {
+    const std::string_view folder = path.substr(0, slash);
+    path.remove_prefix(slash + 1);
+    if (root_names.contains(folder)) return path;
+  }
+  return {};
+}
+
+// The folders that one path has before the other, or "" if they are equal; nothing if they differ otherwise.
+std::optional<std::string_view> ExtraFolders(std::string_view a, std::string_view b) {
+  if (a.size() < b.size()) std::swap(a, b);
+  const std::string_view extra = a.substr(0, a.size() - b.size());
+  if (!a.ends_with(b) || !(extra.empty() || extra.ends_with('/'))) return std::nullopt;
+  return extra;
+}
+
+// By their ExtraFolders, since paths start with a source's name only where there are several sources.
+using RepeatGroups = std::map<std::string, std::vector<Repeat>>;
+
+absl::StatusOr<RepeatGroups> FindRepeats(StoredDataset& dataset, const SplitSource& split,
+                                         Selection::Run range, const std::vector<std::string>& roots) {
+  ASSIGN_OR_RETURN(const std::vector<Root> named, NameRoots(roots));
+  std::set<std::string, std::less<>> root_names;
+  for (const Root& root : named) root_names.insert(root.name);
+  const auto forms = [&](std::string_view path) { return std::array{path, BelowRoot(path, root_names)}; };
   std::vector<std::pair<uint64_t, uint64_t>> by_hash;
   by_hash.reserve(range.end - range.begin);
-  for (uint64_t position = range.begin; position < range.end; ++position)
-    by_hash.emplace_back(Hash(split.path(position)), position);
+  for (uint64_t position = range.begin; position < range.end; ++position) {
+    for (const std::string_view form : forms(split.path(position))) {
+      if (!form.empty()) by_hash.emplace_back(Hash(form), position);
+    }
+  }
   std::sort(by_hash.begin(), by_hash.end());
-  std::vector<Repeat> repeats;
+  RepeatGroups groups;
   for (size_t shard = 0; shard < dataset.manifest().shards.size(); ++shard) {
     ASSIGN_OR_RETURN(const std::vector<std::string> sources, dataset.Sources(shard));
     for (size_t i = 0; i < sources.size(); ++i) {
-      const uint64_t hash = Hash(sources[i]);
-      auto at = std::lower_bound(by_hash.begin(), by_hash.end(), std::pair(hash, uint64_t{0}));
-      for (; at != by_hash.end() && at->first == hash; ++at) {
-        if (split.path(at->second) == sources[i])
-          repeats.emplace_back(at->second, dataset.first_id(shard) + i);
+      for (const std::string_view form : forms(sources[i])) {
+        const uint64_t hash = Hash(form);
+        auto at = std::lower_bound(by_hash.begin(), by_hash.end(), std::pair(hash, uint64_t{0}));
+        for (; at != by_hash.end() && at->first == hash; ++at) {
+          if (const auto extra = ExtraFolders(split.path(at->second), sources[i]))
+            groups[std::string(*extra)].emplace_back(at->second, dataset.first_id(shard) + i);
+        }
       }
     }
   }
-  std::sort(repeats.begin(), repeats.end());
-  return repeats;
+  for (auto& [extra, repeats] : groups) {
+    std::sort(repeats.begin(), repeats.end());
+    repeats.erase(std::unique(repeats.begin(), repeats.end()), repeats.end());
+  }
+  return groups;
 }
 
 // Its largest file stands for a sample, so that a new label or caption does not make it another one.
@@ -86,6 +123,21 @@ absl::StatusOr<Comparison> CompareRepeats(StoredDataset& dataset, const SplitSou
   };
   RETURN_IF_ERROR(ReadSelection(split, probes, threads, compare));
   return comparison;
+}
+
+// Paths that are equal but for a source's name count only if the content shows that it is the same source.
+absl::StatusOr<std::vector<Repeat>> JoinGroups(StoredDataset& dataset, const SplitSource& split,
+                                               const RepeatGroups& groups, int threads) {
+  std::vector<Repeat> joined;
+  for (const auto& [extra, repeats] : groups) {
+    if (!extra.empty()) {
+      ASSIGN_OR_RETURN(const Comparison found, CompareRepeats(dataset, split, repeats, threads));
+      if (found.same.size() <= found.different.size()) continue;
+    }
+    joined.insert(joined.end(), repeats.begin(), repeats.end());
+  }
+  std::sort(joined.begin(), joined.end());
+  return joined;
 }
 
 std::string Shrinking(const Manifest& manifest) {
@@ -143,12 +195,13 @@ absl::Status CheckAppendable(const Workspace& workspace, const OldOutput& old, c
 }
 
 absl::StatusOr<Selection> SelectNewSamples(const std::string& folder, const SplitSource& split,
-                                           const Selection& candidates, Repeated repeated, int threads,
-                                           const Log& log) {
+                                           const std::vector<std::string>& roots, const Selection& candidates,
+                                           Repeated repeated, int threads, const Log& log) {
   if (candidates.size() == 0) return candidates;
   const Selection::Run range = candidates.runs().front();
   ASSIGN_OR_RETURN(const auto dataset, StoredDataset::Open(folder, {.log = log}));
-  ASSIGN_OR_RETURN(const std::vector<Repeat> repeats, FindRepeats(*dataset, split, range));
+  ASSIGN_OR_RETURN(const RepeatGroups groups, FindRepeats(*dataset, split, range, roots));
+  ASSIGN_OR_RETURN(const std::vector<Repeat> repeats, JoinGroups(*dataset, split, groups, threads));
   if (repeats.empty()) return candidates;
   Selection unseen;
   uint64_t next = range.begin;

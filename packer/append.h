@@ -22,8 +22,8 @@ absl::Status CheckAppendable(const Workspace& workspace, const OldOutput& old, c
 
 // Those of the `candidates`, one run, that are to be added to the dataset in `folder`.
 absl::StatusOr<Selection> SelectNewSamples(const std::string& folder, const SplitSource& split,
-                                           const Selection& candidates, Repeated repeated, int threads,
-                                           const Log& log);
+                                           const std::vector<std::string>& roots, const Selection& candidates,
+                                           Repeated repeated, int threads, const Log& log);
 
 absl::StatusOr<std::vector<std::string>> ReadSkippedLines(const std::string& folder);
 

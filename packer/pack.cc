@@ -12,6 +12,8 @@
 #include "packer/append.h"
 #include "packer/output/journal.h"
 #include "packer/parts.h"
+#include "packer/source/listing.h"
+#include "packer/source/names.h"
 #include "packer/split_packer.h"
 
 namespace shardpack {
@@ -32,6 +34,18 @@ absl::Status CheckUsage(const PackOptions& options) {
     RETURN_IF_ERROR(CheckOutsideSource(root, options.scratch));
   }
   return absl::OkStatus();
+}
+
+// A glance at the first few folders, down to those of SPLIT/CLASS.
+bool HoldsImages(const std::string& folder, int depth) {
+  constexpr size_t kFoldersExamined = 4;
+  const absl::StatusOr<Listing> listing = ListFolder(folder);
+  if (!listing.ok()) return false;
+  if (std::any_of(listing->files.begin(), listing->files.end(), HasImageExtension)) return true;
+  for (size_t i = 0; depth > 0 && i < std::min(listing->folders.size(), kFoldersExamined); ++i) {
+    if (HoldsImages(JoinPath(folder, listing->folders[i]), depth - 1)) return true;
+  }
+  return false;
 }
 
 // The first position whose order is above `order`, or not below it.
@@ -95,6 +109,12 @@ class PackRun {
   absl::Status OpenAndExamine() {
     ASSIGN_OR_RETURN(old_, ExamineOutput(workspace_));
     if (is_fresh() && !workspace_.completed_job()) RETURN_IF_ERROR(CheckNothingToOverwrite(workspace_, old_));
+    if (!old_.datasets.at("").exists() && old_.splits.empty() && HoldsImages(options_.output, 2)) {
+      options_.log(
+          absl::StrFormat("warning: the output %s holds images, which are not packed; if it is a source, "
+                          "give an output after it",
+                          Printable(options_.output)));
+    }
     context_ = {.seed = options_.seed, .log = options_.log};
     std::tie(context_.first_order, context_.last_order) = OrderRange(options_.part.value_or(Part()));
     if (const Manifest* base = options_.append ? LeadingManifest(workspace_, old_) : nullptr) {
@@ -138,6 +158,15 @@ class PackRun {
                            .threads = options_.threads > 0 ? options_.threads : UsableCores(),
                            .result = {.name = name, .manifest = {.seed = options_.seed}}};
     split.Describe(task.result.manifest);
+    if (split.name().empty() && task.result.manifest.short_side > 0 &&
+        !options_.source.shrink.evaluation_too &&
+        IsOneOf(SplitHint(BaseName(folder.substr(0, folder.find_last_not_of('/') + 1))), {"val", "test"})) {
+      options_.log(
+          absl::StrFormat("warning: shrinking the images of %s, which is named for evaluation; leave out "
+                          "--short-side to keep "
+                          "them at full size",
+                          task.shown));
+    }
     const uint64_t identity = Hash(name + SerializeManifest(task.result.manifest), split.Identity());
     staged_.source = Hash(HashToHex(identity), staged_.source);
     task.recipe = Hash(Shaping(), identity);
@@ -151,8 +180,8 @@ class PackRun {
         CheckPlaceForShards(workspace_, old_, name, has_base ? base->shards.size() : 0, compression_));
     if (has_base) {
       const Selection all = task.selection;
-      ASSIGN_OR_RETURN(task.selection,
-                       SelectNewSamples(folder, split, all, options_.repeated, task.threads, options_.log));
+      ASSIGN_OR_RETURN(task.selection, SelectNewSamples(folder, split, options_.source.roots, all,
+                                                        options_.repeated, task.threads, options_.log));
       task.result.repeated = all.size() - task.selection.size();
       ASSIGN_OR_RETURN(task.result.retried, FindRetried(folder, split, task.selection));
     } else if (options_.append) {

@@ -143,6 +143,13 @@ absl::Status FindContents(const SourceOptions& options, const SourceContext& con
   return SettleSpill(FindWanted(contents), contents.inventory, options.layout, contents.spill);
 }
 
+// For a source without splits: whether all that the user named is named for val or test.
+bool IsNamedForEvaluation(const std::vector<Root>& roots) {
+  return std::all_of(roots.begin(), roots.end(), [](const Root& root) {
+    return root.is_found || IsOneOf(SplitHint(root.name), {"val", "test"});
+  });
+}
+
 }  // namespace
 
 absl::Status CheckRoots(const SourceOptions& options) {
@@ -157,9 +164,13 @@ absl::StatusOr<Source> OpenSource(const SourceOptions& options, const SourceCont
   Source source{.classes = contents->classes, .notes = contents->inventory.DescribeIgnored()};
   const ShrinkOptions& shrink = options.shrink;
   for (const auto& [name, split] : contents->draft.splits) {
-    const bool shrinks = shrink.short_side > 0 && (name.empty() || name == "train" || shrink.evaluation_too);
-    if (shrink.short_side > 0 && !shrinks)
-      source.notes.push_back("Kept " + name + " at full size; --shrink-eval shrinks it too");
+    const bool is_evaluation =
+        name.empty() ? IsNamedForEvaluation(contents->inventory.roots) : name != "train";
+    const bool shrinks = shrink.short_side > 0 && (!is_evaluation || shrink.evaluation_too);
+    if (shrink.short_side > 0 && !shrinks) {
+      const std::string kept = name.empty() ? split.shown + ", which is named for evaluation," : name;
+      source.notes.push_back("Kept " + kept + " at full size; --shrink-eval shrinks it too");
+    }
     source.splits.push_back(
         std::make_unique<ListedSplit>(contents, split, shrinks ? shrink.short_side : 0,
                                       shrinks ? shrink.quality.value_or(ShrinkOptions::kDefaultQuality) : 0));

@@ -49,7 +49,9 @@ class FolderScan {
     root_.end_file = inventory_.files.size();
     for (const std::string& path : loops_)
       log(absl::StrFormat("not following %s, which links back to a folder that it lies in", Printable(path)));
-    if (const auto bare = root_.bare_folders.find(top); bare != root_.bare_folders.end()) return bare->second;
+    if (const auto bare = root_.bare_folders.find(top);
+        bare != root_.bare_folders.end() && !bare->second.ok())
+      return bare->second;
     return ParallelFor(cls_files_.size(), kRequestsAtOnce, [&](size_t i) { return ReadCls(*cls_files_[i]); });
   }
 

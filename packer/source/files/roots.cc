@@ -100,14 +100,12 @@ absl::Status FindKaggleTree(Root& root, Inventory& inventory, const Log& log) {
 // The archives that stand in for images in a listed folder: all of them if it has no images, and
 // otherwise those of a split's folder that has none.
 absl::StatusOr<std::vector<Root>> FindArchives(const Root& folder, Inventory& inventory, const Log& log) {
-  size_t images = 0;
   std::set<std::string_view> tops_with_images;
   std::vector<File*> archives;
   std::multiset<std::string_view> stems;
   for (size_t i = folder.first_file; i < folder.end_file; ++i) {
     File& file = inventory.files[i];
     const std::string_view inner = folder.Inner(file.path());
-    images += file.is_image;
     if (file.is_image) tops_with_images.insert(TopOf(ParentOf(inner)));
     if (file.is_image || !ArchiveStem(inner)) continue;
     if (IsDevkit(inner)) {
@@ -143,9 +141,10 @@ absl::StatusOr<std::vector<Root>> FindArchives(const Root& folder, Inventory& in
     }
     file->fate = Fate::kUsed;
   }
-  if (found.empty() && archives.size() > images) {
-    log(absl::StrFormat("%s holds images, so its %s are ignored; to pack those, name them as the sources",
-                        Printable(folder.location), Quantity(archives.size(), "archive")));
+  if (found.empty() && !archives.empty()) {
+    log(absl::StrFormat(
+        "%s holds images, so the pack ignores its %s; to pack archives, name them as the sources",
+        Printable(folder.location), Quantity(archives.size(), "archive")));
   }
   return found;
 }

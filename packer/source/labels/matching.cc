@@ -76,12 +76,19 @@ class Matcher {
           "%s is given for the split '%s', which the source lacks; check the name before '='", table.shown,
           table.split);
     }
+    prefers_flat_ = true;
     // Rows from another folder, as val/1.jpg is for 1.jpg in train, count only if no row is from this one.
     const bool any_folder =
         std::none_of(table.rows.begin(), table.rows.end(),
                      [&](const LabelTable::Row& row) { return !Find(row.path, table, false).empty(); });
+    // A name that class folders have too means the split without them, but only in a file that is all about
+    // it.
+    prefers_flat_ = std::all_of(table.rows.begin(), table.rows.end(), [&](const LabelTable::Row& row) {
+      const std::vector<Candidate*> found = Find(row.path, table, any_folder);
+      return found.empty() || IsInFlatSplit(found[0]);
+    });
     const bool has_numbers = HasOnlyNumbers(table);
-    Examples without_file, conflicts;
+    Examples without_file, conflicts, doubtful;
     uint64_t matched = 0;
     for (const LabelTable::Row& row : table.rows) {
       const std::vector<Candidate*> found = Find(row.path, table, any_folder);
@@ -92,7 +99,9 @@ class Matcher {
       Candidate& candidate = *found[0];
       touched_.insert(candidate.split);
       const std::string& text = table.labels[row.label];
-      if (text.empty() || (has_numbers && IsMissingNumber(text))) continue;
+      if (text.empty() || IsSpreadsheetError(text) || (has_numbers && IsMissingNumber(text))) continue;
+      if (IsOneOf(AsciiLower(text), {"na", "n/a", "nan", "null"}))
+        doubtful.Add(absl::StrFormat("'%s' (line %d)", text, row.line));
       const int32_t label = draft_.labels.Number({LabelName::Kind::kCell, text});
       if (candidate.label != kNoLabel && candidate.label != label) {
         conflicts.Add(absl::StrFormat(
@@ -111,6 +120,10 @@ class Matcher {
     if (without_file.count() > 0)
       log_(absl::StrFormat("%s has %s without a file: %s", table.shown, Quantity(without_file.count(), "row"),
                            without_file.List()));
+    if (doubtful.count() > 0) {
+      log_(absl::StrFormat("warning: %s: taking %s as class names; empty the cells that mean no label",
+                           table.shown, doubtful.List()));
+    }
     if (conflicts.count() == 0) return absl::OkStatus();
     return Mismatch("%s has rows that conflict: %s; keep one label for each file", table.shown,
                     conflicts.List());
@@ -143,6 +156,16 @@ class Matcher {
   }
 
  private:
+  // Such as #N/A, #REF! and #NAME?, but not a colour or a hashtag.
+  static bool IsSpreadsheetError(const std::string& text) {
+    return text.starts_with('#') && (text.ends_with('!') || text.ends_with('?') ||
+                                     IsOneOf(AsciiLower(text), {"#n/a", "#na", "#nv", "#n/d"}));
+  }
+
+  bool IsInFlatSplit(const Candidate* candidate) const {
+    return splits_[candidate->split]->class_folders.empty();
+  }
+
   static bool IsMissingNumber(const std::string& text) {
     // A spreadsheet's errors start with '#'.
     return text.starts_with('#') ||
@@ -203,7 +226,7 @@ class Matcher {
     };
     if (found.size() < 2) return found;
     prefer([&](const Candidate* c) { return c->sample->path() == path || c->stem() == path; });
-    prefer([&](const Candidate* c) { return splits_[c->split]->class_folders.empty(); });
+    if (prefers_flat_) prefer([&](const Candidate* c) { return IsInFlatSplit(c); });
     prefer([&](const Candidate* c) { return EndsInComponents(c->sample->path(), path); });
     return found;
   }
@@ -214,11 +237,13 @@ class Matcher {
     for (const Candidate* candidate : found) paths.Add(candidate->sample->path());
     const auto [first, last] =
         std::minmax_element(found.begin(), found.end(), [](auto* a, auto* b) { return a->split < b->split; });
-    return Mismatch("%s, line %d: '%s' could be any of %s; %s", table.shown, row.line, Printable(row.path),
-                    paths.List(),
-                    (*first)->split == (*last)->split
-                        ? "write more of the path in the file"
-                        : "name the split, as in --labels " + splits_[(*first)->split]->name + "=FILE");
+    // Test images seldom have labels, so they make a poor example.
+    const std::string& example =
+        splits_[(splits_[(*first)->split]->name == "test" ? *last : *first)->split]->name;
+    return Mismatch(
+        "%s, line %d: '%s' could be any of %s; %s", table.shown, row.line, Printable(row.path), paths.List(),
+        (*first)->split == (*last)->split ? "write more of the path in the file"
+                                          : "name the split, as in --labels " + example + "=FILE");
   }
 
   void DropUnlabelled(Split& split) {
@@ -239,6 +264,7 @@ class Matcher {
   std::vector<Candidate> candidates_;
   std::set<std::string_view> root_names_;
   std::set<uint8_t> touched_;
+  bool prefers_flat_ = true;
 };
 
 }  // namespace

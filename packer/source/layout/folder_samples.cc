@@ -36,7 +36,7 @@ class SplitLayout {
     layout_ = sole_class ? Layout::kFlat : options_.layout;
     if (options_.layout == Layout::kFlat || options_.layout == Layout::kClips) split_.needs_labels = false;
     if (layout_ == Layout::kAuto) RETURN_IF_ERROR(GuessLayout());
-    if (layout_ == Layout::kClasses) TakeClassFolders();
+    if (layout_ == Layout::kClasses) RETURN_IF_ERROR(TakeClassFolders());
     RETURN_IF_ERROR(DecideCompanions());
     if (sole_class) split_.class_folders.emplace(*sole_class, shown_);
     for (const Leaf& leaf : leaves_) AddSamples(leaf, sole_class ? FolderLabel(*sole_class) : LabelOf(leaf));
@@ -76,8 +76,9 @@ class SplitLayout {
           shown_, Quantity(top.own_images, "image"), FormatCount(below));
     }
     // The likes of val/images/, and loose images that a label file may name.
-    const bool is_wrapped =
-        !split_.name.empty() && top.folders.size() == 1 && IsImageTreeName(top.folders[0]->name());
+    const Folder* sole = SoleImageFolder(top);
+    const bool is_wrapped = !split_.name.empty() && sole != nullptr && IsImageTreeName(sole->name()) &&
+                            (top.folders.size() == 1 || sole->own_images > 0);
     if (is_wrapped || (top.own_images > 0 && !options_.labels.files.empty() && split_.name.empty()) ||
         top.own_images > below) {
       layout_ = Layout::kFlat;
@@ -104,7 +105,7 @@ class SplitLayout {
     return absl::OkStatus();
   }
 
-  void TakeClassFolders() {
+  absl::Status TakeClassFolders() {
     const Folder& top = *top_.folder;
     for (const Folder* folder : top.folders)
       split_.class_folders.emplace(folder->name(), scope_.Show(*folder));
@@ -112,12 +113,19 @@ class SplitLayout {
     for (uint32_t i = top.first_file; i < top.end_file; ++i) {
       if (files_[i].is_image) files_[i].fate = Fate::kOutsideClasses;
     }
-    if (top.folders.size() == 1 && top.folders[0]->own_images == 0 && top.folders[0]->folders.size() > 1 &&
-        leaves_[0].place.tree == nullptr && options_.labels.files.empty()) {
-      scope_.log(
-          absl::StrFormat("%s is the only class; if the folders in it are the classes, pack it instead",
-                          scope_.Show(*top.folders[0])));
+    const Folder* sole = SoleImageFolder(top);
+    if (sole == nullptr || sole->own_images > 0 || sole->folders.size() < 2 ||
+        leaves_[0].place.tree != nullptr || !options_.labels.files.empty())
+      return absl::OkStatus();
+    if (top.folders.size() > 1 && options_.layout == Layout::kAuto) {
+      return InvalidArgument(
+          "%s is the only folder with images; if the folders in it are the classes, pack it instead, and "
+          "otherwise add --layout classes",
+          scope_.Show(*sole));
     }
+    scope_.log(absl::StrFormat("%s is the only class; if the folders in it are the classes, pack it instead",
+                               scope_.Show(*sole)));
+    return absl::OkStatus();
   }
 
   // Files beside an image join it where that is the rule in the split, and not where it is chance.

@@ -1,5 +1,7 @@
 #include "packer/source/layout/layout.h"
 
+#include <unistd.h>
+
 #include "common/base/text.h"
 #include "packer/source/layout/folder_samples.h"
 #include "packer/source/layout/shard_samples.h"
@@ -57,6 +59,35 @@ std::set<const Root*> FindClassRoots(const SourceOptions& options, const Invento
   return classes;
 }
 
+// Says, once for all tars, which class names are lost by reading them as WebDataset.
+void ReportLostClasses(const SourceOptions& options, const Inventory& inventory, const Log& log) {
+  if (!options.labels.files.empty()) return;
+  for (const Root& root : inventory.roots) {
+    if (!root.is_webdataset) continue;
+    std::set<std::string_view> folders;
+    bool has_labels = false, is_ours = false;
+    for (size_t i = root.first_file; i < root.end_file; ++i) {
+      const File& file = inventory.files[i];
+      if (file.is_image && folders.size() < 2) folders.insert(ParentOf(file.path()));
+      has_labels |= file.number >= 0;
+      is_ours |= file.name().ends_with(".shardpack.json");
+    }
+    const std::string manifest = root.location.substr(0, root.location.rfind('/') + 1) + "manifest.json";
+    if (has_labels && options.labels.classes.empty() && (is_ours || access(manifest.c_str(), F_OK) == 0)) {
+      return log(
+          absl::StrFormat("warning: %s is a shard of a dataset, whose class names are not read from it; add "
+                          "--classes DATASET "
+                          "to keep them",
+                          Printable(root.location)));
+    }
+    if (folders.size() > 1 && options.layout == Layout::kAuto) {
+      return log(absl::StrFormat(
+          "taking %s as WebDataset, so its folders are no classes; --layout classes makes them classes",
+          Printable(root.location)));
+    }
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<Draft> LayOut(const SourceOptions& options, Inventory& inventory, const Log& log) {
@@ -67,6 +98,7 @@ absl::StatusOr<Draft> LayOut(const SourceOptions& options, Inventory& inventory,
     if (split.catalog.size() == 0) split.shown = shown;
     return split;
   };
+  ReportLostClasses(options, inventory, log);
   const std::set<const Root*> class_roots = FindClassRoots(options, inventory, log);
   for (const Root& root : inventory.roots) {
     if (root.is_webdataset || options.layout == Layout::kWebDataset) {

@@ -19,6 +19,9 @@ struct LayoutScope {
 
 bool IsImageTreeName(std::string_view name);
 
+// The only one of its folders that has images; else null.
+const Folder* SoleImageFolder(const Folder& folder);
+
 // The tree of images, if the place holds parallel trees such as images/ and masks/; else the place itself.
 absl::StatusOr<Place> EnterTrees(const Place& place, const LayoutScope& scope);
 
