@@ -19,14 +19,21 @@ absl::Status OutputFile::Append(std::string_view bytes) {
   if (!file_.WriteAt(size_, bytes)) return SystemError(errno, "write", path_);
   size_ += bytes.size();
   // The disk writes while we pack, so the closing sync has little left to wait for.
-  if (size_ - flushing_ >= 16 * kMiB) {
-    sync_file_range(file_.get(), flushing_, size_ - flushing_, SYNC_FILE_RANGE_WRITE);
-    flushing_ = size_;
-  }
+  const bool busy = flush_.valid() && flush_.wait_for(std::chrono::seconds(0)) != std::future_status::ready;
+  if (busy || size_ - flushing_ < 16 * kMiB) return absl::OkStatus();
+  RETURN_IF_ERROR(AwaitFlush());
+  flush_ = std::async(std::launch::async, [fd = file_.get()] { return fdatasync(fd) == 0 ? 0 : errno; });
+  flushing_ = size_;
   return absl::OkStatus();
 }
 
+absl::Status OutputFile::AwaitFlush() {
+  const int error_number = flush_.valid() ? flush_.get() : 0;
+  return error_number == 0 ? absl::OkStatus() : SystemError(error_number, "write", path_);
+}
+
 absl::Status OutputFile::Finish() {
+  RETURN_IF_ERROR(AwaitFlush());
   if (fsync(file_.get()) != 0 || !file_.Close()) return SystemError(errno, "write", path_);
   return absl::OkStatus();
 }

@@ -1,6 +1,7 @@
 // Every change that the packer makes to the disk.
 #pragma once
 
+#include <future>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,9 +21,13 @@ class OutputFile {
  private:
   OutputFile(std::string path, Descriptor file) : path_(std::move(path)), file_(std::move(file)) {}
 
+  absl::Status AwaitFlush();
+
   std::string path_;
   Descriptor file_;
   uint64_t size_ = 0, flushing_ = 0;
+  std::future<int>
+      flush_;  // Gives errno. It follows `file_`, so that it is waited for before the file closes.
 };
 
 absl::Status WriteSyncedFile(const std::string& path, std::string_view bytes);

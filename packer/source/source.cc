@@ -1,6 +1,7 @@
 #include "packer/source/source.h"
 
 #include "common/base/hash.h"
+#include "common/base/parallel.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/format/sample_metadata.h"
@@ -52,12 +53,17 @@ class ListedSplit final : public SplitSource {
     constexpr size_t kFilesExamined = 64, kFilesShrunk = 16;
     size_t first = 0;
     while (first + 1 < size() && contents_->spill && !contents_->spill->Covers(order(first))) ++first;
-    uint64_t bytes = 0, samples = 0, files = 0;
+    uint64_t samples = 0, files = 0;
     for (; first + samples < size() && files < (split_.short_side > 0 ? kFilesShrunk : kFilesExamined);
          ++samples) {
-      bytes += PackedBytes(first + samples);
       files += split_.catalog[first + samples].members;
     }
+    // On a network mount each costs a round trip. Shrinking takes memory, so that goes one at a time.
+    std::atomic<uint64_t> bytes = 0;
+    ParallelFor(samples, split_.short_side > 0 ? 1 : kFilesExamined / 2, [&](size_t i) {
+      bytes += PackedBytes(first + i);
+      return absl::OkStatus();
+    }).IgnoreError();
     return MulDiv(bytes, size(), std::max<uint64_t>(samples, 1));
   }
 

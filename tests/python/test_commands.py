@@ -32,6 +32,7 @@ def test_every_command_has_help_with_an_example(command):
 def test_wrong_usage_exits_with_2(small_dataset, arguments):
     result = run(*(small_dataset if word == "D" else word for word in arguments), status=2)
     assert result.stderr
+    assert result.stderr.count("--batch-size: ") <= 1
     assert not result.stdout
 
 

@@ -15,7 +15,7 @@ void Declare(CLI::App& parser, const Argument& argument) {
   const bool positional = argument.name[0] != '-';
   const auto take = [&argument](const std::string& text) {
     if (const absl::Status status = argument.take(text); !status.ok()) {
-      throw CLI::ValidationError(argument.name, Message(status));
+      throw CLI::ValidationError(Message(status));  // The parser adds the option's name.
     }
   };
   if (!positional && argument.value.empty()) {

@@ -20,38 +20,46 @@ struct Coding {
   const int16_t* quantizer;
 };
 
-inline HuffmanEntry Decode(uint64_t window, const HuffmanLookup& lookup, const HuffmanCode& code) {
-  const HuffmanEntry entry = lookup[window >> (64 - kLookupBits)];
-  if (entry.bits != 0) [[likely]] {
+class SymbolReader {
+ public:
+  explicit SymbolReader(const uint8_t* stream) : stream_(stream), window_(PeekBits(stream, 0)) {}
+
+  uint64_t position() const { return position_; }
+
+  // An entry of no bits stands for an invalid code.
+  HuffmanEntry Take(const HuffmanLookup& lookup, const HuffmanCode& code, int16_t& coefficient) {
+    // Loaded from before this symbol, so that the load overlaps the lookup instead of waiting for it.
+    const uint64_t fresh = PeekBits(stream_, position_);
+    HuffmanEntry entry = lookup[window_ >> (64 - kLookupBits)];
+    if (entry.bits == 0) [[unlikely]] {
+      entry = code.DecodeLong(fresh);
+    }
+    coefficient = CoefficientOf(fresh, entry.bits, entry.bias);
+    window_ = fresh << entry.bits;
+    position_ += entry.bits;
     return entry;
   }
-  return code.DecodeLong(window);
-}
+
+ private:
+  const uint8_t* stream_;
+  uint64_t window_, position_ = 0;
+};
 
 // False if the block is irregular.
-inline bool WalkBlock(const uint8_t* stream, uint64_t& position, const Coding& coding, int16_t& predictor) {
-  uint64_t window = PeekBits(stream, position);
-  HuffmanEntry entry = Decode(window, *coding.dc_lookup, *coding.dc_code);
-  if (entry.bits == 0) return false;
-  predictor += CoefficientOf(window, entry.bits, entry.bias);
+inline bool WalkBlock(SymbolReader& symbols, const Coding& coding, int16_t& predictor) {
+  int16_t coefficient = 0;
+  if (symbols.Take(*coding.dc_lookup, *coding.dc_code, coefficient).bits == 0) return false;
+  predictor += coefficient;
   int64_t value = predictor * coding.quantizer[0], energy = value * value;
-  int index = 0;
-  // Each symbol waits for the length of the one before, so a window serves two before it is loaded again.
-  const auto take_symbol = [&] {
-    entry = Decode(window, *coding.ac_lookup, *coding.ac_code);
-    position += entry.bits;
-    index += entry.bits == 0 ? kBlockSize : entry.run + 1;
-    if (entry.run < 0 || index >= kBlockSize) return false;
-    value = CoefficientOf(window, entry.bits, entry.bias) * coding.quantizer[index];
+  for (int index = 0; index < kBlockSize - 1;) {
+    const HuffmanEntry entry = symbols.Take(*coding.ac_lookup, *coding.ac_code, coefficient);
+    if (entry.run < 0) break;
+    index += entry.run + 1;
+    if (entry.bits == 0 || index >= kBlockSize) return false;
+    value = coefficient * coding.quantizer[index];
     energy += value * value;
-    return index < kBlockSize - 1;
-  };
-  position += entry.bits;
-  for (window <<= entry.bits; take_symbol(); window <<= entry.bits) {
-    window = PeekBits(stream, position);
-    if (!take_symbol()) break;
   }
-  return index < kBlockSize && energy <= kMaxBlockEnergy;
+  return energy <= kMaxBlockEnergy;
 }
 
 }  // namespace
@@ -83,22 +91,23 @@ bool SeekRecorder::Walk(const BaselineJpeg& jpeg) {
   densest_.points.clear();
   std::array<int16_t, 3> predictors{};
   const int across = jpeg.mcus_across(), luma_blocks = jpeg.components[0].across * jpeg.components[0].down;
-  uint64_t position = 0;
+  SymbolReader symbols(stream);
   size_t zeros_passed = 0;
   for (int row = jpeg.mcus_down(); row > 0; --row) {
     for (int column = 0; column < across; ++column) {
       if (column % 2 == 0) {
-        while (zeros_passed < stuffing_.size() && stuffing_[zeros_passed] <= position / 8) ++zeros_passed;
-        densest_.points.push_back({position + 8 * zeros_passed, predictors});
+        while (zeros_passed < stuffing_.size() && stuffing_[zeros_passed] <= symbols.position() / 8)
+          ++zeros_passed;
+        densest_.points.push_back({symbols.position() + 8 * zeros_passed, predictors});
       }
       for (int block = 1 - luma_blocks; block < jpeg.component_count; ++block) {
         const int i = std::max(block, 0);
-        if (!WalkBlock(stream, position, codings[i], predictors[i]) || position > 8 * scan.written)
+        if (!WalkBlock(symbols, codings[i], predictors[i]) || symbols.position() > 8 * scan.written)
           return false;
       }
     }
   }
-  return CeilDiv<uint64_t>(position, 8) == scan.written;
+  return CeilDiv<uint64_t>(symbols.position(), 8) == scan.written;
 }
 
 std::string SeekRecorder::Choose(const BaselineJpeg& jpeg, double budget) const {
