@@ -6,6 +6,7 @@
 
 #include <filesystem>
 
+#include "common/base/hash.h"
 #include "common/base/units.h"
 
 namespace shardpack {
@@ -33,6 +34,14 @@ Descriptor OpenMountRoot(const std::string& folder) {
   return root;
 }
 
+// A read under way is shown by a shared lock on one byte of the mount's root, in a range named by the file.
+constexpr off_t kMarksPerFile = 1 << 16;
+
+struct flock Marks(const std::string& path, int16_t type, off_t first, off_t count) {
+  const off_t range = static_cast<off_t>(Hash(std::filesystem::path(path).filename().string()) >> 20);
+  return {.l_type = type, .l_whence = SEEK_SET, .l_start = range * kMarksPerFile + first, .l_len = count};
+}
+
 int64_t TimesBlocked() {
   rusage usage{};
   getrusage(RUSAGE_THREAD, &usage);
@@ -50,10 +59,23 @@ FileLock::Held DeviceQueue::TakeTurn() {
   return lock_->Acquire(kTurnPatienceSeconds);
 }
 
-int64_t DeviceQueue::Read(const Descriptor& file, uint64_t offset, char* out, uint64_t size) {
+FileLock::Held DeviceQueue::WaitUntilUnread(const std::string& path, uint64_t size) {
+  FileLock::Held turn = size > kAdviceBytes ? TakeTurn() : nullptr;
+  for (const double deadline = Now() + kTurnPatienceSeconds / 2; turn && Now() < deadline; usleep(1000)) {
+    struct flock others = Marks(path, F_WRLCK, 0, kMarksPerFile);
+    if (fcntl(turn->file().get(), F_OFD_GETLK, &others) != 0 || others.l_type == F_UNLCK) break;
+  }
+  return turn;
+}
+
+int64_t DeviceQueue::Read(const std::string& path, const Descriptor& file, uint64_t offset, char* out,
+                          uint64_t size) {
   if (size <= kAdviceBytes) return file.ReadAt(offset, out, size);
 
   FileLock::Held turn = TakeTurn();
+  const int root = turn ? turn->file().get() : -1;
+  struct flock mark = Marks(path, F_RDLCK, next_mark_++, 1);
+  if (root >= 0) fcntl(root, F_OFD_SETLK, &mark);
   const double start = Now();
   const int64_t blocked_before = TimesBlocked();
   for (uint64_t done = 0; done < size; done += kAdviceBytes) {
@@ -63,6 +85,10 @@ int64_t DeviceQueue::Read(const Descriptor& file, uint64_t offset, char* out, ui
   turn.reset();
 
   const int64_t got = file.ReadAt(offset, out, size);
+  const int error_number = errno;
+  mark.l_type = F_UNLCK;
+  if (root >= 0) fcntl(root, F_OFD_SETLK, &mark);
+  errno = error_number;
   if (got < 0) return got;
   if (TimesBlocked() > blocked_after_queueing) {
     synchronous_in_a_row_ = 0;

@@ -23,8 +23,12 @@ class DeviceQueue {
   // Call once for each file, before Read.
   static void Adopt(const Descriptor& file);
 
+  // Opening a file on a FUSE mount drops its cached pages, also those that another rank has queued and
+  // not yet copied. Call this before opening one for a read of `size`, and hold the result until it is open.
+  FileLock::Held WaitUntilUnread(const std::string& path, uint64_t size);
+
   // Like Descriptor::ReadAt.
-  int64_t Read(const Descriptor& file, uint64_t offset, char* out, uint64_t size);
+  int64_t Read(const std::string& path, const Descriptor& file, uint64_t offset, char* out, uint64_t size);
 
  private:
   FileLock::Held TakeTurn();
@@ -35,6 +39,7 @@ class DeviceQueue {
   std::atomic<double> seconds_per_byte_ =
       1e-8;  // A running mean; storage counts as slow until it shows otherwise.
   std::atomic<int> synchronous_in_a_row_ = 0;
+  std::atomic<uint16_t> next_mark_ = 0;
 };
 
 }  // namespace shardpack

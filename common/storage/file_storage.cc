@@ -33,12 +33,12 @@ class Folder {
   explicit Folder(const std::string& path) : queue_(path) {}
 
   Attempt Read(const std::string& path, uint64_t offset, uint64_t size, char* out) {
-    const std::shared_ptr<Descriptor> file = Open(path);
+    const std::shared_ptr<Descriptor> file = Open(path, size);
     struct stat facts {};
     int64_t got = -1;
     if (*file && fstat(file->get(), &facts) == 0) {
       const uint64_t available = facts.st_size - std::min<uint64_t>(offset, facts.st_size);
-      got = queue_.Read(*file, offset, out, std::min(size, available));
+      got = queue_.Read(path, *file, offset, out, std::min(size, available));
     }
     if (got >= 0) return {.result = {static_cast<uint64_t>(got), static_cast<uint64_t>(facts.st_size)}};
     const int error_number = errno;
@@ -50,25 +50,28 @@ class Folder {
 
  private:
   // Files stay open because opening costs a round trip, and some mounts drop their cache at each open.
-  std::shared_ptr<Descriptor> Open(const std::string& path) {
-    std::unique_lock lock(mutex_);
-    const auto found =
-        std::find_if(open_.begin(), open_.end(), [&](const auto& entry) { return entry.first == path; });
-    if (found != open_.end()) {
-      open_.splice(open_.begin(), open_, found);
-      return found->second;
-    }
-    lock.unlock();
+  std::shared_ptr<Descriptor> Open(const std::string& path, uint64_t size) {
+    if (auto file = FindOpen(path)) return file;
+    const FileLock::Held turn = queue_.WaitUntilUnread(path, size);
+    if (auto file = FindOpen(path)) return file;
     auto file = std::make_shared<Descriptor>();
     *file = Descriptor::Open(path, O_RDONLY);
     if (!*file) return file;
     DeviceQueue::Adopt(*file);
     decltype(open_) closing;
-    lock.lock();
+    const std::lock_guard lock(mutex_);
     open_.emplace_front(path, file);
     if (open_.size() > kMaxOpenFiles) closing.splice(closing.end(), open_, std::prev(open_.end()));
-    lock.unlock();
     return file;
+  }
+
+  std::shared_ptr<Descriptor> FindOpen(const std::string& path) {
+    const std::lock_guard lock(mutex_);
+    const auto found =
+        std::find_if(open_.begin(), open_.end(), [&](const auto& entry) { return entry.first == path; });
+    if (found == open_.end()) return nullptr;
+    open_.splice(open_.begin(), open_, found);
+    return found->second;
   }
 
   DeviceQueue queue_;

@@ -77,10 +77,8 @@ def storage(bench: Bench) -> None:
     """Reading from simulated slow storage"""
     needed, plain = bytes_in(bench.dataset, "*.zst"), bytes_in(bench.plain_dataset, "*.tar")
 
-    def report(
-        model: str, ranks: int, seconds: float, served: int, target: float, recipe: str = "none"
-    ) -> None:
-        what = f"{model}, {recipe}, {ranks} rank{'s' * (ranks > 1)}, {needed / seconds / 1e6:.0f} MB/s"
+    def report(model: str, ranks: int, seconds: float, served: int, target: float) -> None:
+        what = f"{model}, {ranks} rank{'s' * (ranks > 1)}, {needed / seconds / 1e6:.0f} MB/s"
         bench.at_least(
             f"{what}, share of the bandwidth", 100 * needed / seconds / BANDWIDTH[model], target, "%"
         )
@@ -107,10 +105,13 @@ def storage(bench: Bench) -> None:
             report_peer(model, json.loads(peer["outputs"][0]))
 
     if bench.slowdisk:
-        runs = [on_mount(bench, "hdd", bench.dataset, bench.ours(mount)) for _ in range(bench.rounds)]
-        report(
-            "hdd", 1, median(run["seconds"] for run in runs), max(run["served"] for run in runs), 85, "train"
-        )
+        rates = {}
+        for path in ("auto", "libjpeg"):
+            command = ["env", f"SHARDPACK_DECODER={path}", *bench.ours(mount)]
+            times = [on_mount(bench, "hdd", bench.dataset, command)["seconds"] for _ in range(bench.rounds)]
+            rates[path] = needed / median(times) / 1e6
+        what = f"hdd, recipe train, {rates['auto']:.0f} MB/s, against no seek points at all"
+        bench.at_least(what, rates["auto"] / rates["libjpeg"], 0.97, "x")
 
     with SlowServer(bench.dataset, 0.05, BANDWIDTH["http"]) as server:
         times = [time_and_memory(bench.ours(server.url, "--recipe", "none"))[0] for _ in range(bench.rounds)]
