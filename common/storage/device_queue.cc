@@ -16,7 +16,7 @@ namespace {
 constexpr uint64_t kAdviceBytes = kMiB;
 // Faster than this is flash or memory, where turns would only hold ranks back.
 constexpr double kFastBytesPerSecond = 500e6;
-constexpr double kTurnPatienceSeconds = 2;
+constexpr double kTurnPatienceSeconds = 4, kCourtesySeconds = 0.005, kDrainSeconds = 1;
 
 // The root of the folder's file system, so that ranks meet there whichever dataset they read.
 // Locks on folders stay within one machine, even on NFS, and leave no file behind.
@@ -55,13 +55,14 @@ void DeviceQueue::Adopt(const Descriptor& file) { posix_fadvise(file.get(), 0, 0
 FileLock::Held DeviceQueue::TakeTurn() {
   // Where queueing is the read itself, turns would leave one request in flight for the whole machine.
   if (synchronous_in_a_row_ >= 3 || seconds_per_byte_ < 1 / kFastBytesPerSecond) return nullptr;
-  std::call_once(lock_opened_, [&] { lock_ = std::make_unique<FileLock>(OpenMountRoot(folder_)); });
+  std::call_once(lock_opened_,
+                 [&] { lock_ = std::make_unique<FileLock>(OpenMountRoot(folder_), kCourtesySeconds); });
   return lock_->Acquire(kTurnPatienceSeconds);
 }
 
 FileLock::Held DeviceQueue::WaitUntilUnread(const std::string& path, uint64_t size) {
   FileLock::Held turn = size > kAdviceBytes ? TakeTurn() : nullptr;
-  for (const double deadline = Now() + kTurnPatienceSeconds / 2; turn && Now() < deadline; usleep(1000)) {
+  for (const double deadline = Now() + kDrainSeconds; turn && Now() < deadline; usleep(1000)) {
     struct flock others = Marks(path, F_WRLCK, 0, kMarksPerFile);
     if (fcntl(turn->file().get(), F_OFD_GETLK, &others) != 0 || others.l_type == F_UNLCK) break;
   }

@@ -2,6 +2,7 @@
 
 #include <sys/file.h>
 
+#include <algorithm>
 #include <thread>
 
 #include "common/base/units.h"
@@ -9,10 +10,13 @@
 namespace shardpack {
 
 FileLock::Held FileLock::Acquire(double patience_seconds) {
-  const double deadline = Now() + patience_seconds;
+  const double start = Now();
+  std::unique_lock among_threads(threads_, std::defer_lock);
   // Polling, because flock cannot wait with a deadline.
   while (true) {
-    if (std::unique_lock among_threads(threads_, std::try_to_lock); among_threads) {
+    // One thread asks for the whole process, so that more threads do not win it more turns.
+    const bool asks = among_threads || among_threads.try_lock();
+    if (asks && Now() >= last_release_ + courtesy_seconds_) {
       if (flock(file_.get(), LOCK_EX | LOCK_NB) == 0) {
         holder_is_stuck_ = false;
         among_threads.release();
@@ -20,7 +24,7 @@ FileLock::Held FileLock::Acquire(double patience_seconds) {
       }
       if (errno != EWOULDBLOCK && errno != EINTR) return nullptr;
     }
-    if (holder_is_stuck_ || Now() > deadline) {
+    if (holder_is_stuck_ || Now() > std::max<double>(start, last_release_) + patience_seconds) {
       holder_is_stuck_ = true;
       return nullptr;
     }
@@ -30,6 +34,7 @@ FileLock::Held FileLock::Acquire(double patience_seconds) {
 
 void FileLock::Release::operator()(FileLock* lock) const {
   flock(lock->file_.get(), LOCK_UN);
+  lock->last_release_ = Now();
   lock->threads_.unlock();
 }
 

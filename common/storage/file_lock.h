@@ -12,7 +12,9 @@ namespace shardpack {
 // it when its holder dies; a holder that is stuck is waited for once, and then ignored until it lets go.
 class FileLock {
  public:
-  explicit FileLock(Descriptor file) : file_(std::move(file)) {}
+  // After letting go, this process stands back for `courtesy_seconds`, so that others get their turn.
+  explicit FileLock(Descriptor file, double courtesy_seconds = 0)
+      : file_(std::move(file)), courtesy_seconds_(courtesy_seconds) {}
 
   struct Release {
     void operator()(FileLock* lock) const;
@@ -26,6 +28,8 @@ class FileLock {
 
  private:
   const Descriptor file_;
+  const double courtesy_seconds_;
+  std::atomic<double> last_release_ = 0;
   std::mutex threads_;  // flock does not keep out threads that share the descriptor.
   std::atomic<bool> holder_is_stuck_ = false;
 };
