@@ -85,7 +85,7 @@ absl::Status CheckFields(const StoredDataset& dataset, const Options& options) {
 }
 
 absl::StatusOr<Placement> Place(const Options& options) {
-  const absl::StatusOr<Placement> detected = DetectPlacement(GetEnv);
+  absl::StatusOr<Placement> detected = DetectPlacement(GetEnv);
   if (options.rank.has_value() != options.world_size.has_value()) {
     return InvalidArgument("the rank and the world size go together; give both or neither");
   }

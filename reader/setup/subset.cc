@@ -105,6 +105,7 @@ absl::StatusOr<Subset> SelectSubset(const SourceSpec& source, size_t shard_count
     if (paths) {
       ASSIGN_OR_RETURN(const std::vector<std::string> sources, dataset.Sources(shard));
       std::vector<bool> matches;
+      matches.reserve(sources.size());
       for (const std::string& path : sources) matches.push_back(paths->Matches(path));
       std::erase_if(samples, [&](uint32_t sample) { return !matches[sample]; });
     }
