@@ -72,8 +72,8 @@ TEST_CASE("damage stops the reader at its batch, says where, and can be tried ag
     while (batches.Next()) ++delivered;
   });
   CHECK(delivered > 0);
-  CHECK_CONTAINS(message, absl::StrFormat("sample %d from %s: bytes 0 to ", delivered, shard));
-  CHECK_CONTAINS(message, "restore the file");
+  CHECK_CONTAINS(message.c_str(), absl::StrFormat("sample %d from %s: bytes 0 to ", delivered, shard));
+  CHECK_CONTAINS(message.c_str(), "restore the file");
   Flip(shard, 300);
   CHECK(std::ssize(ReadAll(batches)) == 60 - delivered);
 }
@@ -123,8 +123,8 @@ TEST_CASE("a trainer that waits long is told why") {
   options.log = [&](const std::string& line) { log += line; };
   Reader reader(Dataset::Open(packed.path(), {.timeout_seconds = 1.5}), options);
   CHECK_CONTAINS(Thrown(ErrorCode::kTimeout, [&] { reader.Epoch(0).Next(); }), "has hung");
-  CHECK_CONTAINS(log, "rank 0 waited for batches");
-  CHECK_CONTAINS(log, "limited by storage");
+  CHECK_CONTAINS(log.c_str(), "rank 0 waited for batches");
+  CHECK_CONTAINS(log.c_str(), "limited by storage");
 }
 
 TEST_CASE("a missing shard is no bad sample") {

@@ -129,7 +129,8 @@ TEST_CASE("a state that does not fit is refused with the reason, and changes not
   const auto refusal = [&](const Source& source, const Options& options, const std::string& text,
                            ErrorCode code) {
     Reader reader(source, options);
-    const std::string fresh = reader.SaveState(), message = Thrown(code, [&] { reader.LoadState(text); });
+    const std::string fresh = reader.SaveState();
+    std::string message = Thrown(code, [&] { reader.LoadState(text); });
     CHECK(reader.SaveState() == fresh);
     return message;
   };
