@@ -44,11 +44,10 @@ absl::Status VerifyShard(StoredDataset& dataset, size_t shard, std::vector<std::
   };
   for (uint32_t first = 0; index->has_seek_points() && first < index->samples(); first += kRecordsPerRead) {
     ReadBuffer buffer;
-    const absl::Status status =
-        dataset
-            .ReadSeekPoints(shard, *index, first, std::min(first + kRecordsPerRead, index->samples()), buffer,
-                            {})
-            .status();
+    absl::Status status = dataset
+                              .ReadSeekPoints(shard, *index, first,
+                                              std::min(first + kRecordsPerRead, index->samples()), buffer, {})
+                              .status();
     if (status.ok()) continue;
     if (!Damaged.Matches(status) && !NotFound.Matches(status)) return status;
     faults.push_back(Message(status) + " (no sample is lost, but decoding is slower)");
