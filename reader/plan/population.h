@@ -44,7 +44,8 @@ struct OrderSettings {
 struct Draw {
   uint32_t source = 0, shard = 0, sample = 0;
   uint32_t occurrence = 0;  // Tells apart the deliveries of one sample within an epoch.
-  auto operator<=>(const Draw&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm.
+  // NOLINTNEXTLINE(modernize-use-nullptr): a false alarm.
+  auto operator<=>(const Draw&) const = default;
 };
 
 }  // namespace shardpack
