@@ -1,0 +1,135 @@
+// What a recipe can do to an image. Each step equals the one of the same name in torchvision or timm, on
+// Pillow. Steps that move pixels move a mask's with them, by nearest neighbour; the others leave it alone.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace shardread {
+
+// kRandom is bilinear or bicubic, drawn each time.
+enum class Interpolation { kBilinear, kBicubic, kRandom };
+
+struct Size {
+  Size(int side = 224) : height(side), width(side) {}
+  Size(int height, int width) : height(height), width(width) {}
+  int height, width;
+};
+
+// The least and the most that is drawn.
+using Range = std::array<double, 2>;
+
+// What comes in from beyond the image's edges.
+struct Fill {
+  std::array<uint8_t, 3> color = {0, 0, 0};
+  uint8_t mask = 0;
+};
+
+struct Step;
+
+namespace steps {
+
+struct RandomResizedCrop {
+  Size size;
+  Range scale = {0.08, 1.0};             // The crop's share of the image's area.
+  Range ratio = {3.0 / 4.0, 4.0 / 3.0};  // Its width over its height.
+  Interpolation interpolation = Interpolation::kBilinear;
+};
+
+// Keeps the proportions.
+struct Resize {
+  int short_side = 256;
+  Interpolation interpolation = Interpolation::kBilinear;
+};
+
+struct ResizeTo {
+  Size size;
+  Interpolation interpolation = Interpolation::kBilinear;
+};
+
+// Both crops pad an image that is too small.
+struct CenterCrop {
+  Size size;
+  Fill fill = {};
+};
+
+struct RandomCrop {
+  Size size;
+  int padding = 0;       // Added on every side first.
+  bool reflect = false;  // Pads with the image's mirror image instead of `fill`.
+  Fill fill = {};
+};
+
+struct RandomHorizontalFlip {
+  double chance = 0.5;
+};
+
+struct RandomVerticalFlip {
+  double chance = 0.5;
+};
+
+// About the centre.
+struct RandomAffine {
+  Range degrees = {0, 0};
+  std::array<double, 2> translate = {0, 0};  // The most either way, as shares of the width and the height.
+  Range scale = {1, 1};
+  Range shear = {0, 0};  // Along the x axis, in degrees.
+  Interpolation interpolation = Interpolation::kBilinear;
+  Fill fill = {};
+};
+
+// In a random order. The first three draw a factor within this much of 1, and `hue` a turn of up to 0.5.
+struct ColorJitter {
+  double brightness = 0, contrast = 0, saturation = 0, hue = 0;
+};
+
+struct Grayscale {};
+
+// Inverts the levels from `threshold` up.
+struct Solarize {
+  int threshold = 128;
+};
+
+// Pillow's filter, as in SwAV and DeiT.
+struct GaussianBlur {
+  Range radius = {0.1, 2.0};
+};
+
+struct RandAugment {
+  std::string config = "rand-m9-mstd0.5-inc1";  // As for timm's --aa.
+  Interpolation interpolation = Interpolation::kRandom;
+  Fill fill = {{124, 116, 104}};
+};
+
+// All of the steps or none.
+struct RandomApply {
+  std::vector<Step> steps;
+  double chance = 0.5;
+};
+
+// One of the steps.
+struct RandomChoice {
+  std::vector<Step> steps;
+};
+
+// These steps draw anew for each frame of a clip. All others draw once for the whole clip.
+struct EachFrame {
+  std::vector<Step> steps;
+};
+
+}  // namespace steps
+
+// Any of the above converts to it. Later releases may add more.
+struct Step
+    : std::variant<steps::RandomResizedCrop, steps::Resize, steps::ResizeTo, steps::CenterCrop,
+                   steps::RandomCrop, steps::RandomHorizontalFlip, steps::RandomVerticalFlip,
+                   steps::RandomAffine, steps::ColorJitter, steps::Grayscale, steps::Solarize,
+                   steps::GaussianBlur, steps::RandAugment, steps::RandomApply, steps::RandomChoice,
+                   steps::EachFrame> {
+  using variant::variant;
+};
+
+}  // namespace shardread
