@@ -3,6 +3,7 @@ project(shardpack VERSION 0.1.0 LANGUAGES C CXX
         DESCRIPTION "Packs image folders into shards and streams them into trainers")
 
 option(SHARDPACK_CUDA "Build GPU upload when a CUDA toolkit is found" ON)
+option(SHARDPACK_PYTHON "Build the Python package (needs nanobind)" OFF)
 option(SHARDPACK_TESTS "Build the tests (needs Catch2)" OFF)
 set(SHARDPACK_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
@@ -18,6 +19,9 @@ add_subdirectory(common)
 add_subdirectory(packer)
 add_subdirectory(reader)
 add_subdirectory(tools/cli)
+if(SHARDPACK_PYTHON)
+  add_subdirectory(python)
+endif()
 include(cmake/Install.cmake)
 
 if(SHARDPACK_TESTS)

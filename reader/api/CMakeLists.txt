@@ -1,7 +1,11 @@
-add_library(shardread SHARED
+# Apart, so that the Python module links the same objects.
+add_library(shardpack_api OBJECT
   access.cc batch.cc collectives.cc dataset.cc diagnosis.cc reader.cc stats_keeper.cc)
+target_link_libraries(shardpack_api PUBLIC shardpack_cuda shardpack_pipeline)
+
+add_library(shardread SHARED)
 add_library(shardread::shardread ALIAS shardread)
-target_link_libraries(shardread PRIVATE shardpack_cuda shardpack_pipeline)
+target_link_libraries(shardread PRIVATE shardpack_api)
 target_include_directories(shardread INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/reader/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(shardread INTERFACE cxx_std_17)

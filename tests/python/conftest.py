@@ -1,8 +1,13 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
-from support import image_folder, run
+from support import PREFIX, image_folder, run
+
+# The package that was built with the command, for the tests and for the processes that they start.
+sys.path.insert(0, str(PREFIX / "python"))
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [sys.path[0], os.environ.get("PYTHONPATH")]))
 
 
 @pytest.fixture(autouse=True)
