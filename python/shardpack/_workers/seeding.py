@@ -1,0 +1,78 @@
+"""Makes a transform's random draws a function of its sample's seed."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import random
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+_LIBRARIES = ("torch", "cv2", "albumentations")
+
+
+def _imported() -> dict[str, Any]:
+    return {name: sys.modules[name] for name in _LIBRARIES if sys.modules.get(name) is not None}
+
+
+def _pipelines(albumentations: Any) -> list[Any]:
+    """Every albumentations object that keeps generators of its own, wherever a transform has hidden it."""
+    kinds = (albumentations.BaseCompose, albumentations.BasicTransform)
+    found = (each for each in gc.get_objects() if issubclass(type(each), kinds))
+    return [each for each in found if hasattr(each, "py_random") and hasattr(each, "random_generator")]
+
+
+class Generators:
+    """The generators of Python, NumPy and those other libraries that are imported."""
+
+    def __init__(self) -> None:
+        self._libraries = _imported()
+        albumentations = self._libraries.get("albumentations")
+        self._pipelines = _pipelines(albumentations) if albumentations else []
+        # All pipelines share these two, so the order in which they were found does not matter.
+        self._pipeline_random = random.Random()
+        self._pipeline_numpy = np.random.default_rng()
+
+    def outdated(self) -> bool:
+        """Whether another library has been imported since."""
+        return _imported().keys() != self._libraries.keys()
+
+    def seed(self, seed: int) -> None:
+        # Python and NumPy would make the same stream of the same words, so each gets a word of its own.
+        random.seed(seed | 1 << 64)
+        np.random.seed([seed & 0xFFFFFFFF, seed >> 32, 2])
+        if torch := self._libraries.get("torch"):
+            # torch.manual_seed would reach for the GPUs too.
+            torch.default_generator.manual_seed(seed)
+        if cv2 := self._libraries.get("cv2"):
+            cv2.setRNGSeed(seed >> 33)
+        if self._pipelines:
+            self._pipeline_random.seed(seed | 3 << 64)
+            self._pipeline_numpy.bit_generator.state = np.random.PCG64(seed).state
+
+    @contextlib.contextmanager
+    def borrowed(self) -> Iterator[None]:
+        """Puts the generators back as they were, apart from OpenCV's, whose state cannot be read."""
+        with contextlib.ExitStack() as undo:
+            undo.callback(random.setstate, random.getstate())
+            undo.callback(np.random.set_state, np.random.get_state())
+            if torch := self._libraries.get("torch"):
+                undo.callback(torch.set_rng_state, torch.get_rng_state())
+                # A transform that calls torch.manual_seed changes these. In a forked child this is false.
+                if torch.cuda.is_initialized():
+                    undo.callback(torch.cuda.set_rng_state_all, torch.cuda.get_rng_state_all())
+                # Sums depend on the number of threads, and a worker has one.
+                if torch.get_num_threads() != 1:
+                    undo.callback(torch.set_num_threads, torch.get_num_threads())
+                    torch.set_num_threads(1)
+            for pipeline in self._pipelines:
+                undo.callback(_use_generators, pipeline, pipeline.py_random, pipeline.random_generator)
+                _use_generators(pipeline, self._pipeline_random, self._pipeline_numpy)
+            yield
+
+
+def _use_generators(pipeline: Any, python: random.Random, numpy: np.random.Generator) -> None:
+    pipeline.py_random, pipeline.random_generator = python, numpy

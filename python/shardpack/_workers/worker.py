@@ -1,0 +1,239 @@
+"""One forked process that makes batches, and the trainer's handle on it.
+
+It is forked directly. multiprocessing would end the workers when a forked child of the trainer exits, and
+refuses to start any from a daemonic trainer.
+"""
+
+from __future__ import annotations
+
+import array
+import contextlib
+import ctypes
+import gc
+import mmap
+import os
+import select
+import signal
+import socket
+import struct
+import sys
+import threading
+import time
+import traceback
+import weakref
+from typing import Any, BinaryIO, NoReturn
+
+from . import parcel
+from .failure import Failure, TransformError, WorkerError, summary
+from .maker import Maker, Task, describe_batch
+
+_POLL_MILLISECONDS = 200
+_POSITION = struct.Struct("q")
+_PR_SET_PDEATHSIG = 1
+
+_workers: weakref.WeakSet[Worker] = weakref.WeakSet()
+
+
+class Worker:
+    """Answers tasks in the order in which they were sent."""
+
+    def __init__(self, maker: Maker) -> None:
+        self._maker = maker
+        self._pid: int | None = None
+        self._status: int | None = None
+        # The row that is being transformed, for the message if that kills the process.
+        self._position = mmap.mmap(-1, _POSITION.size)
+        self._note_row(-1)
+        self._channel, far_end = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        _workers.add(self)
+        with far_end:
+            for end in (self._channel, far_end):
+                end.settimeout(None)  # Whatever socket.setdefaulttimeout says.
+            self._fork(far_end)
+
+    def send(self, task: Task) -> None:
+        # That the process has died is reported when its turn comes.
+        with parcel.pack(task) as file, contextlib.suppress(ConnectionError):
+            _send(self._channel, file)
+
+    def receive(self, task: Task) -> Any:
+        """The batch of `task`, which must be the oldest that is unanswered."""
+        poller = select.poll()
+        poller.register(self._channel, select.POLLIN)
+        # A process that the transform started can hold the channel open, so its end is no sure sign.
+        while not poller.poll(_POLL_MILLISECONDS) and self._running():
+            pass
+        file = _receive(self._channel) if poller.poll(0) else None
+        if file is None:
+            raise WorkerError(self._obituary(task))
+        with file:
+            answer = parcel.unpack(file)
+        if isinstance(answer, Failure):
+            raise answer.error()
+        return answer
+
+    def kill(self) -> None:
+        if self._running():
+            assert self._pid is not None
+            os.kill(self._pid, signal.SIGKILL)
+
+    def join(self) -> None:
+        self._running(options=0)
+        self._channel.close()
+
+    def disown(self) -> None:
+        """For a forked child, which must neither end this worker nor keep its batches in memory."""
+        self._pid = None
+        self._channel.close()
+
+    def _running(self, options: int = os.WNOHANG) -> bool:
+        if self._pid is not None:
+            try:
+                pid, status = os.waitpid(self._pid, options)
+                if pid:
+                    self._pid, self._status = None, os.waitstatus_to_exitcode(status)
+            except ChildProcessError:  # The trainer ignores SIGCHLD, or has waited for it.
+                self._pid = None
+        return self._pid is not None
+
+    def _obituary(self, task: Task) -> str:
+        self.kill()
+        self.join()
+        (position,) = _POSITION.unpack(self._position[:])
+        where = self._maker.describe(task.rows[position]) if position >= 0 else describe_batch(task)
+        remedy = "run with workers=0 to debug the transform"
+        if self._status is None:
+            how = "ended"
+        elif self._status >= 0:
+            how = f"exited with status {self._status}"
+        else:
+            how = f"was killed by signal {-self._status} ({signal.strsignal(-self._status)})"
+            if self._status == -signal.SIGKILL:
+                remedy = "if memory ran out, use fewer workers or smaller batches"
+        return f"a worker process {how} at {where}; {remedy}"
+
+    def _note_row(self, position: int) -> None:
+        _POSITION.pack_into(self._position, 0, position)
+
+    def _fork(self, channel: socket.socket) -> None:
+        parent = os.getpid()
+        from_main_thread = threading.get_native_id() == parent
+        _flush_output()
+        # Until the child has cut its ties, it must run neither the trainer's handlers nor its finalisers.
+        collecting = gc.isenabled()
+        gc.disable()
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+        try:
+            self._pid = os.fork()
+            if self._pid == 0:
+                self._live(channel, parent, from_main_thread, mask)
+        finally:
+            if collecting:
+                gc.enable()
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+    def _live(self, channel: socket.socket, parent: int, from_main_thread: bool, mask: Any) -> NoReturn:
+        status = 1
+        try:
+            # What is inherited, such as readers and GPU tensors, is never collected here.
+            gc.freeze()
+            gc.enable()
+            _end_with(parent, from_main_thread)
+            _leave_signals_to_trainer()
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+            _use_one_thread()
+            while file := _receive(channel):
+                with file:
+                    task = parcel.unpack(file)
+                with self._answer(task) as answer:
+                    _flush_output()
+                    _send(channel, answer)
+            status = 0
+        except SystemExit as request:
+            status = request.code if isinstance(request.code, int) else 1
+        except ConnectionError:
+            pass  # The trainer has gone.
+        except BaseException:
+            traceback.print_exc()
+        finally:
+            os._exit(status)
+
+    def _answer(self, task: Task) -> BinaryIO:
+        try:
+            batch = self._maker.make(task, self._note_row, lazy=True)
+            try:
+                return parcel.pack(batch)
+            except Exception as error:
+                message = f"cannot send {describe_batch(task)} from its worker: {summary(error)}"
+                raise TransformError(message) from error
+        except TransformError as error:
+            self._note_row(-1)
+            return parcel.pack(Failure(error))
+
+
+def _send(channel: socket.socket, file: BinaryIO) -> None:
+    rights = (socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", [file.fileno()]))
+    channel.sendmsg([b"."], [rights], socket.MSG_NOSIGNAL)
+
+
+def _receive(channel: socket.socket) -> BinaryIO | None:
+    """None once the other end has gone."""
+    descriptors = array.array("i")
+    try:
+        data, rights, _, _ = channel.recvmsg(
+            1, socket.CMSG_LEN(descriptors.itemsize), socket.MSG_CMSG_CLOEXEC
+        )
+    except ConnectionResetError:
+        # It left tasks unread. That is reported once, ahead of the answers that it did give.
+        return _receive(channel)
+    if not data:
+        return None
+    if not rights:
+        raise OSError("too many open files to receive a batch; raise the limit with `ulimit -n`")
+    descriptors.frombytes(rights[0][2])
+    return open(descriptors[0], "rb")
+
+
+def _end_with(parent: int, from_main_thread: bool) -> None:
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(_POLL_MILLISECONDS / 1000)
+        os._exit(1)
+
+    # The kernel's signal needs no GIL, but comes when the forking thread ends, not its process.
+    if not from_main_thread or ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL)):
+        threading.Thread(target=watch, daemon=True).start()
+    elif os.getppid() != parent:
+        os._exit(1)
+
+
+def _leave_signals_to_trainer() -> None:
+    """Ctrl-C and a scheduler's warnings reach the whole job. What the trainer handles, it handles alone."""
+    signal.set_wakeup_fd(-1)
+    for number in signal.valid_signals():
+        if callable(signal.getsignal(number)):
+            signal.signal(number, signal.SIG_IGN)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+
+
+def _use_one_thread() -> None:
+    """The libraries' thread pools did not survive the fork, and waiting for them would hang."""
+    os.environ["OMP_NUM_THREADS"] = "1"
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(1)
+    if cv2 := sys.modules.get("cv2"):
+        cv2.setNumThreads(0)  # With 1, it would join its threads.
+
+
+def _flush_output() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(AttributeError, OSError, ValueError):
+            stream.flush()
+
+
+def _disown_all() -> None:
+    for worker in _workers:
+        worker.disown()
+
+
+os.register_at_fork(after_in_child=_disown_all)

@@ -1,0 +1,166 @@
+"""A packed dataset: what a Loader reads, and a map-style dataset for torch's DataLoader."""
+
+from __future__ import annotations
+
+import operator
+import os
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any, NoReturn, SupportsIndex
+
+from . import _native
+from .recipes import Recipe
+from .sample import Sample
+
+
+class Dataset:
+    """Opens a folder, or an http://, https:// or s3:// URL, by reading its manifest.
+
+    An item is `(transform(image), target_transform(label))`, as in torchvision's ImageFolder, or else
+    `sample_transform(sample)`. All three may be assigned later. `transform` may also be a Recipe, which only
+    a Loader can run.
+
+    The options are `cache_folder`, `cache_bytes`, `timeout_seconds`, `bearer_token`, `headers`, `ca_file`,
+    `s3_endpoint`, `s3_region`, `s3_profile` and `log`, as in shardread::OpenOptions.
+    """
+
+    def __init__(
+        self,
+        location: str | os.PathLike[str],
+        transform: Callable[[Any], Any] | Recipe | None = None,
+        target_transform: Callable[[int], Any] | None = None,
+        sample_transform: Callable[[Sample], Any] | None = None,
+        **options: Any,
+    ) -> None:
+        self.transform = transform
+        self.target_transform = target_transform
+        self.sample_transform = sample_transform
+        self._check_transforms()
+        self.location = os.fsdecode(location)
+        self._options = {
+            name: os.fspath(value) if isinstance(value, os.PathLike) else value
+            for name, value in options.items()
+        }
+        self._native = _native.Dataset(self.location, **self._options)
+        self._lasting_location = self.location if "://" in self.location else os.path.realpath(self.location)
+        self._read_ahead: Sample | None = None
+
+    @cached_property
+    def classes(self) -> list[str]:
+        """Names, by label."""
+        return list(self._native.classes)
+
+    @cached_property
+    def class_to_idx(self) -> dict[str, int]:
+        return {name: label for label, name in enumerate(self.classes)}
+
+    @cached_property
+    def targets(self) -> list[int]:
+        """Labels, by id. The first use reads every shard's index."""
+        return [self._native.label_of(id) for id in range(len(self))]
+
+    @property
+    def fields(self) -> list[str]:
+        """Every field name that some sample has."""
+        return list(self._native.fields)
+
+    @property
+    def fingerprint(self) -> str:
+        """Names the content."""
+        return self._native.fingerprint
+
+    @property
+    def samples(self) -> NoReturn:
+        raise AttributeError("a packed dataset has no list of files; use source_path(id) and targets")
+
+    @samples.setter
+    def samples(self, _: object) -> None:
+        # Scripts take a subset of an ImageFolder this way, and would go on to train on everything.
+        raise AttributeError("assigning `samples` selects nothing; give the Loader a Source with `paths`")
+
+    def source_path(self, id: SupportsIndex) -> str:
+        """The sample's path below the folder that was packed."""
+        return self._native.source_path(self._checked(id))
+
+    def sample(self, id: SupportsIndex) -> Sample:
+        """The sample, untransformed. Its fields are read as they are asked for."""
+        id = self._checked(id)
+        if self._read_ahead is not None and self._read_ahead.id == id:
+            return self._read_ahead
+        return Sample(self._native, id, self._native.label_of(id))
+
+    def __len__(self) -> int:
+        return self._native.size
+
+    def __getitem__(self, id: SupportsIndex) -> Any:
+        return self._transformed(self.sample(id))
+
+    def __iter__(self) -> Iterator[Any]:
+        # Python's own fallback would take a transform's IndexError for the end.
+        return (self[id] for id in range(len(self)))
+
+    def __repr__(self) -> str:
+        return f"<shardpack.Dataset {self.fingerprint}: {len(self)} samples, {len(self.classes)} classes>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_native": (len(self), self.fingerprint), "_read_ahead": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        size, fingerprint = state["_native"]
+        self.__dict__.update(state)
+        self._native = _native.Dataset(self._lasting_location, **self._options)
+        # An append changes the fingerprint too, but no id.
+        if self.fingerprint != fingerprint and len(self) <= size:
+            raise ValueError(f"{self.location!r} was packed anew since it was opened; open it again")
+
+    def _transforms(self) -> tuple[object, ...]:
+        return self.transform, self.target_transform, self.sample_transform
+
+    def _needs_python(self) -> bool:
+        """Whether a Loader has to make the items with Python code rather than with a recipe."""
+        functions = (each for each in self._transforms() if not isinstance(each, Recipe))
+        return self._overrides_getitem() or any(each is not None for each in functions)
+
+    def _item(self, sample: Sample) -> Any:
+        """What `self[sample.id]` gives, without reading again what the sample holds."""
+        if not self._overrides_getitem():
+            return self._transformed(sample)
+        self._read_ahead = sample
+        try:
+            return self[sample.id]
+        finally:
+            self._read_ahead = None
+
+    def _overrides_getitem(self) -> bool:
+        return type(self).__getitem__ is not Dataset.__getitem__
+
+    def _transformed(self, sample: Sample) -> Any:
+        self._check_transforms()
+        if self.sample_transform is not None:
+            return self.sample_transform(sample)
+        if isinstance(self.transform, Recipe):
+            raise TypeError(
+                "the dataset's transform is a shardpack Recipe, which runs only in a shardpack.Loader and "
+                "without Python transforms; assign a function of a PIL image, or use dataset.sample(id)"
+            )
+        image = sample.image()
+        return (
+            image if self.transform is None else self.transform(image),
+            sample.label if self.target_transform is None else self.target_transform(sample.label),
+        )
+
+    def _check_transforms(self) -> None:
+        for name, value in zip(("transform", "target_transform", "sample_transform"), self._transforms()):
+            if not (value is None or callable(value) or (name == "transform" and isinstance(value, Recipe))):
+                raise TypeError(f"{name} must be a function or None, not a {type(value).__name__}")
+        if self.sample_transform is not None and not (self.transform is self.target_transform is None):
+            raise ValueError(
+                "sample_transform makes the whole item, so transform and target_transform would be ignored; "
+                "set them to None, and call them from sample_transform"
+            )
+
+    def _checked(self, id: SupportsIndex) -> int:
+        number, size = operator.index(id), len(self)
+        if not -size <= number < size:
+            raise IndexError(f"the dataset has no sample {number}; its ids run from 0 to {size - 1}")
+        return number % size
