@@ -1,4 +1,5 @@
 add_subdirectory(api)
+add_subdirectory(augment)
 add_subdirectory(batch)
 add_subdirectory(cuda)
 add_subdirectory(decode)

@@ -9,6 +9,9 @@
 #include "shardread/steps.h"
 
 namespace shardpack {
+
+inline constexpr int kMaxBlurRadius = 100;
+
 namespace op {
 
 struct Crop {
@@ -59,7 +62,7 @@ struct Adjust {
 
 }  // namespace op
 
-using Operation =
-    std::variant<op::Crop, op::Resize, op::FlipHorizontally, op::FlipVertically, op::Pad, op::Warp, op::Adjust>;
+using Operation = std::variant<op::Crop, op::Resize, op::FlipHorizontally, op::FlipVertically, op::Pad,
+                               op::Warp, op::Adjust>;
 
 }  // namespace shardpack
