@@ -55,7 +55,7 @@ std::string DropStale(std::vector<Receipt>& receipts, const ResumeCheck& check) 
       reason = "it left samples out, which --strict forbids";
     } else {
       checked.stamps +=
-          SumStamps(check.split, check.selection.Within(checked.position, receipt.seen.position));
+          SumStamps(check.split, check.selection.Within(checked.position, receipt.seen.position), check.stop);
       checked.position = receipt.seen.position;
       if (checked.stamps != receipt.seen.stamps) reason = "files of the source have changed";
     }
@@ -66,11 +66,12 @@ std::string DropStale(std::vector<Receipt>& receipts, const ResumeCheck& check) 
   return "";
 }
 
-std::string DropDamaged(std::vector<Receipt>& receipts, const std::string& folder) {
+std::string DropDamaged(std::vector<Receipt>& receipts, const std::string& folder,
+                        const std::stop_token& stop) {
   std::vector<char> whole(receipts.size());
   const absl::Status status = ParallelFor(receipts.size(), kShardsCheckedAtOnce, [&](size_t i) {
     for (const ShardInfo& shard : receipts[i].shard.shards)
-      RETURN_IF_ERROR(CheckStagedShard(folder, i, shard, Depth::kEveryByte));
+      RETURN_IF_ERROR(CheckStagedShard(folder, i, shard, Depth::kEveryByte, stop));
     whole[i] = 1;
     return absl::OkStatus();
   });
@@ -92,7 +93,8 @@ absl::StatusOr<ShardIndex> ParseWholeIndex(std::string_view bytes, const ShardIn
 }
 
 // `frames` tile the file.
-absl::Status CheckFile(const std::string& path, const std::vector<Frame>& frames, Depth depth) {
+absl::Status CheckFile(const std::string& path, const std::vector<Frame>& frames, Depth depth,
+                       const std::stop_token& stop) {
   const Descriptor file = Descriptor::Open(path, O_RDONLY);
   if (!file) return SystemError(errno, "open", path);
   if (lseek(file.get(), 0, SEEK_END) != static_cast<int64_t>(frames.back().end()))
@@ -100,6 +102,7 @@ absl::Status CheckFile(const std::string& path, const std::vector<Frame>& frames
   if (depth == Depth::kIndexAndSize) return absl::OkStatus();
   Scratch<char> buffer;
   for (const Frame& frame : frames) {
+    RETURN_IF_ERROR(CheckNotStopped(stop));
     const int64_t got = file.ReadAt(frame.offset, buffer.Reserve(frame.bytes), frame.bytes);
     if (got < 0) return SystemError(errno, "read", path);
     if (!FrameIsIntact(frame, {buffer.data(), static_cast<size_t>(got)}))
@@ -135,7 +138,10 @@ absl::StatusOr<std::vector<Receipt>> KeepFinishedWork(const std::string& folder,
   }
   if (std::string stale = DropStale(receipts, check); !stale.empty()) reason = std::move(stale);
   if (!receipts.empty()) check.log(absl::StrFormat("checking the work kept for %s", check.shown));
-  if (std::string damage = DropDamaged(receipts, folder); !damage.empty()) reason = std::move(damage);
+  if (std::string damage = DropDamaged(receipts, folder, check.stop); !damage.empty())
+    reason = std::move(damage);
+  // Checks that were cut short are no reason to drop anything.
+  RETURN_IF_ERROR(CheckNotStopped(check.stop));
   if (!reason.empty()) {
     check.log(absl::StrFormat("dropping %s work kept for %s: %s", receipts.empty() ? "the" : "some of the",
                               check.shown, reason));
@@ -152,16 +158,17 @@ size_t RemoveUnfinishedWork(const std::string& folder) {
   return finished;
 }
 
-absl::Status CheckStagedShard(const std::string& folder, size_t number, const ShardInfo& shard, Depth depth) {
+absl::Status CheckStagedShard(const std::string& folder, size_t number, const ShardInfo& shard, Depth depth,
+                              const std::stop_token& stop) {
   const std::string index_path = JoinPath(folder, IndexName(number)), path = JoinPath(folder, shard.name);
   ASSIGN_OR_RETURN(const std::string bytes, ReadFile(index_path, 4 * kGiB));
   const absl::StatusOr<ShardIndex> index = ParseWholeIndex(bytes, shard);
   if (!index.ok()) return Annotate(index.status(), Printable(index_path) + " is damaged: ");
-  RETURN_IF_ERROR(CheckFile(path, index->frames(), depth));
+  RETURN_IF_ERROR(CheckFile(path, index->frames(), depth, stop));
   if (!index->has_seek_points()) return absl::OkStatus();
   std::vector<Frame> records;
   for (uint32_t sample = 0; sample < index->samples(); ++sample) records.push_back(index->SeekRecord(sample));
-  return CheckFile(JoinPath(folder, SeekName(number)), records, depth);
+  return CheckFile(JoinPath(folder, SeekName(number)), records, depth, stop);
 }
 
 }  // namespace shardpack

@@ -25,6 +25,7 @@ struct ResumeCheck {
   bool strict = false;
   std::string shown;  // The dataset's folder, for messages.
   Log log;
+  std::stop_token stop;
 };
 
 // The leading receipts whose shards are whole and would come out the same again. All else in the folder is
@@ -37,6 +38,7 @@ size_t RemoveUnfinishedWork(const std::string& folder);
 enum class Depth { kIndexAndSize, kEveryByte };
 
 // Damaged or NotFound unless the shard and its index are as they were written.
-absl::Status CheckStagedShard(const std::string& folder, size_t number, const ShardInfo& shard, Depth depth);
+absl::Status CheckStagedShard(const std::string& folder, size_t number, const ShardInfo& shard, Depth depth,
+                              const std::stop_token& stop = {});
 
 }  // namespace shardpack

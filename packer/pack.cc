@@ -70,10 +70,39 @@ class PackRun {
         workspace_(workspace),
         staged_{.stage = stage, .overwrite = options.overwrite, .append = options.append} {}
 
-  absl::StatusOr<PackSummary> Run() {
-    RETURN_IF_ERROR(OpenAndExamine());
+  absl::Status Begin() {
+    ASSIGN_OR_RETURN(old_, ExamineOutput(workspace_));
+    if (is_fresh() && !workspace_.completed_job()) RETURN_IF_ERROR(CheckNothingToOverwrite(workspace_, old_));
+    if (!old_.datasets.at("").exists() && old_.splits.empty() && HoldsImages(options_.output, 2)) {
+      options_.log(
+          absl::StrFormat("warning: the output %s holds images, which are not packed; if it is a source, "
+                          "give an output after it",
+                          Printable(options_.output)));
+    }
+    context_ = {.seed = options_.seed, .log = options_.log, .stop = options_.stop};
+    std::tie(context_.first_order, context_.last_order) = OrderRange(options_.part.value_or(Part()));
+    if (const Manifest* base = options_.append ? LeadingManifest(workspace_, old_) : nullptr) {
+      context_.known_classes = base->classes;
+      if (!base->shards.empty()) compression_ = base->shards.back().compression();
+    }
+    compression_ = options_.compression.value_or(compression_);
+    ASSIGN_OR_RETURN(context_.scratch, workspace_.ClaimScratch(staged_.stage, options_.scratch));
+    return absl::OkStatus();
+  }
+
+  const SourceContext& context() const { return context_; }
+
+  uint64_t old_samples() const {
+    const absl::StatusOr<Manifest>& base = old_.datasets.at(workspace_.only_split()).manifest;
+    return options_.append && base.ok() ? base->samples() : 0;
+  }
+
+  absl::StatusOr<PackSummary> Finish(Source source) {
+    source_ = std::move(source);
+    RETURN_IF_ERROR(NameDatasets());
     for (size_t i = 0; i < names_.size(); ++i) RETURN_IF_ERROR(PlanSplit(*source_.splits[i], names_[i]));
     if (workspace_.completed_job() && IsCompletedJob()) return SummarizeOutput(workspace_);
+    RETURN_IF_ERROR(CheckNotStopped(options_.stop));
     if (is_fresh()) RETURN_IF_ERROR(CheckNothingToOverwrite(workspace_, old_, names_));
 
     RETURN_IF_ERROR(DropOtherWork());
@@ -97,6 +126,7 @@ class PackRun {
     source_ = {};
     RETURN_IF_ERROR(workspace_.RemoveScratch(staged_.stage));
     RETURN_IF_ERROR(SyncFolder(workspace_.StagePath(staged_.stage)));
+    RETURN_IF_ERROR(CheckNotStopped(options_.stop));
     ASSIGN_OR_RETURN(PackSummary summary,
                      options_.part ? FinishPart() : PublishParts(workspace_, {&staged_, 1}, Job(stamps)));
     summary.notes.insert(summary.notes.end(), notes.begin(), notes.end());
@@ -106,25 +136,7 @@ class PackRun {
  private:
   bool is_fresh() const { return !options_.append && !options_.overwrite; }
 
-  absl::Status OpenAndExamine() {
-    ASSIGN_OR_RETURN(old_, ExamineOutput(workspace_));
-    if (is_fresh() && !workspace_.completed_job()) RETURN_IF_ERROR(CheckNothingToOverwrite(workspace_, old_));
-    if (!old_.datasets.at("").exists() && old_.splits.empty() && HoldsImages(options_.output, 2)) {
-      options_.log(
-          absl::StrFormat("warning: the output %s holds images, which are not packed; if it is a source, "
-                          "give an output after it",
-                          Printable(options_.output)));
-    }
-    context_ = {.seed = options_.seed, .log = options_.log};
-    std::tie(context_.first_order, context_.last_order) = OrderRange(options_.part.value_or(Part()));
-    if (const Manifest* base = options_.append ? LeadingManifest(workspace_, old_) : nullptr) {
-      context_.known_classes = base->classes;
-      if (!base->shards.empty()) compression_ = base->shards.back().compression();
-    }
-    compression_ = options_.compression.value_or(compression_);
-    ASSIGN_OR_RETURN(context_.scratch, workspace_.ClaimScratch(staged_.stage, options_.scratch));
-    ASSIGN_OR_RETURN(source_, OpenSource(options_.source, context_));
-
+  absl::Status NameDatasets() {
     for (const auto& split : source_.splits) {
       if (!split->name().empty() && !workspace_.only_split().empty()) {
         return InvalidArgument("the source has splits, but %s is one split of %s; give that as the output",
@@ -212,7 +224,7 @@ class PackRun {
   bool IsCompletedJob() const {
     uint64_t stamps = 0;
     for (const SplitPacker& packer : packers_)
-      stamps += SumStamps(*packer.task().source, packer.task().selection);
+      stamps += SumStamps(*packer.task().source, packer.task().selection, options_.stop);
     return Job(stamps) == workspace_.completed_job();
   }
 
@@ -278,19 +290,52 @@ void TidyAfterFailure(const Workspace& workspace, const std::string& stage) {
 
 }  // namespace
 
-absl::StatusOr<PackSummary> Pack(const PackOptions& options) {
-  RETURN_IF_ERROR(CheckUsage(options));
+struct Packing::State {
+  const PackOptions options;
   const std::string stage = options.part ? PartStage(*options.part) : "whole";
-  ASSIGN_OR_RETURN(const std::unique_ptr<Workspace> workspace,
-                   Workspace::Open(options.output, options.log, options.part ? stage : ""));
+  std::unique_ptr<Workspace> workspace;
+  std::optional<PackRun> run;
+  bool finished = false;
+};
+
+Packing::Packing(std::unique_ptr<State> state) : state_(std::move(state)) {}
+
+absl::StatusOr<std::unique_ptr<Packing>> Packing::Begin(PackOptions options) {
+  RETURN_IF_ERROR(CheckUsage(options));
+  std::unique_ptr<State> state(new State{std::move(options)});
+  ASSIGN_OR_RETURN(state->workspace, Workspace::Open(state->options.output, state->options.log,
+                                                     state->options.part ? state->stage : ""));
+  PackRun& run = state->run.emplace(state->options, *state->workspace, state->stage);
+  std::unique_ptr<Packing> packing(new Packing(std::move(state)));
+  RETURN_IF_ERROR(run.Begin());
+  return packing;
+}
+
+Packing::~Packing() {
+  state_->run.reset();
+  if (!state_->finished) TidyAfterFailure(*state_->workspace, state_->stage);
+}
+
+const SourceContext& Packing::context() const { return state_->run->context(); }
+
+uint64_t Packing::old_samples() const { return state_->run->old_samples(); }
+
+absl::StatusOr<PackSummary> Packing::Finish(Source source) {
+  ASSIGN_OR_RETURN(PackSummary summary, state_->run->Finish(std::move(source)));
+  if (!state_->options.part) RETURN_IF_ERROR(state_->workspace->RemoveStage(state_->stage));
+  state_->finished = true;
+  return summary;
+}
+
+absl::StatusOr<PackSummary> Pack(const PackOptions& options) {
   PackSummary summary;
-  const absl::Status status = Guarded([&]() -> absl::Status {
-    ASSIGN_OR_RETURN(summary, PackRun(options, *workspace, stage).Run());
-    return options.part ? absl::OkStatus() : workspace->RemoveStage(stage);
-  });
-  if (status.ok()) return summary;
-  TidyAfterFailure(*workspace, stage);
-  return status;
+  RETURN_IF_ERROR(Guarded([&]() -> absl::Status {
+    ASSIGN_OR_RETURN(const std::unique_ptr<Packing> packing, Packing::Begin(options));
+    ASSIGN_OR_RETURN(Source source, OpenSource(options.source, packing->context()));
+    ASSIGN_OR_RETURN(summary, packing->Finish(std::move(source)));
+    return absl::OkStatus();
+  }));
+  return summary;
 }
 
 }  // namespace shardpack

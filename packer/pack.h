@@ -2,7 +2,9 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -45,9 +47,35 @@ struct PackOptions {
   // Both are called on the thread that packs.
   Log log = LogToStderr;
   std::function<void(const PackProgress&)> progress;
+  // Makes the pack fail soon, with its finished shards kept, unless it is being published by then.
+  std::stop_token stop;
 };
 
 // After a failure or a kill, the same options resume the work.
 absl::StatusOr<PackSummary> Pack(const PackOptions& options);
+
+struct Source;
+struct SourceContext;
+
+// A pack in two steps, for a caller that makes the source itself.
+class Packing {
+ public:
+  // Locks the output, and fails if it cannot take a dataset.
+  static absl::StatusOr<std::unique_ptr<Packing>> Begin(PackOptions options);
+  // Without a Finish that succeeded, leaves only what another run can use.
+  ~Packing();
+
+  const SourceContext& context() const;
+  uint64_t old_samples() const;  // Of the dataset that is appended to.
+
+  // Call it once.
+  absl::StatusOr<PackSummary> Finish(Source source);
+
+ private:
+  struct State;
+  explicit Packing(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state_;
+};
 
 }  // namespace shardpack

@@ -57,7 +57,7 @@ uint64_t StampTerm(uint64_t position, uint64_t stamp) {
   return Hash({reinterpret_cast<const char*>(&stamp), sizeof(stamp)}, position);
 }
 
-uint64_t SumStamps(const SplitSource& split, const Selection& selection) {
+uint64_t SumStamps(const SplitSource& split, const Selection& selection, const std::stop_token& stop) {
   std::vector<uint64_t> positions;
   positions.reserve(selection.size());
   for (const Selection::Run& run : selection.runs()) {
@@ -67,7 +67,7 @@ uint64_t SumStamps(const SplitSource& split, const Selection& selection) {
   // A file that has gone makes the sum differ, and reading it then reports the cause.
   ParallelFor(positions.size(), std::min<size_t>(kStampsAtOnce, positions.size() / 16 + 1), [&](size_t i) {
     sum += StampTerm(positions[i], split.Stamp(positions[i]).value_or(0));
-    return absl::OkStatus();
+    return CheckNotStopped(stop);
   }).IgnoreError();
   return sum;
 }

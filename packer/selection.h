@@ -37,6 +37,7 @@ absl::Status ReadSelection(const SplitSource& split, const Selection& selection,
 
 // A sample's term in a sum that changes when any of the samples does.
 uint64_t StampTerm(uint64_t position, uint64_t stamp);
-uint64_t SumStamps(const SplitSource& split, const Selection& selection);
+// The sum means nothing after `stop`.
+uint64_t SumStamps(const SplitSource& split, const Selection& selection, const std::stop_token& stop);
 
 }  // namespace shardpack

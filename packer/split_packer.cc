@@ -22,8 +22,9 @@ absl::Status SplitPacker::Resume() {
   task_.recipe =
       Hash({reinterpret_cast<const char*>(runs.data()), runs.size() * sizeof(Selection::Run)}, task_.recipe);
   RETURN_IF_ERROR(MakeFolders(task_.staging));
-  ASSIGN_OR_RETURN(receipts_, KeepFinishedWork(task_.staging, {*task_.source, task_.selection, task_.recipe,
-                                                               options_.strict, task_.shown, options_.log}));
+  ASSIGN_OR_RETURN(receipts_, KeepFinishedWork(task_.staging,
+                                               {*task_.source, task_.selection, task_.recipe, options_.strict,
+                                                task_.shown, options_.log, options_.stop}));
   if (receipts_.empty()) return absl::OkStatus();
   tally_ = receipts_.back().next;
   const size_t shards = receipts_.size() - receipts_.back().shard.shards.empty();
@@ -38,6 +39,7 @@ absl::StatusOr<StagedSplit> SplitPacker::Run(PackProgress& progress) {
                                                            options_.shard_bytes, task_.compression));
     FrameStream frames(std::move(writer), task_.threads, std::bind_front(&SplitPacker::Checkpoint, this));
     const auto take = [&](uint64_t position, SampleStream::Item item, WorkerPool& workers) {
+      RETURN_IF_ERROR(CheckNotStopped(options_.stop));
       ++progress.done;
       progress.bytes += item.source_bytes;
       RETURN_IF_ERROR(Take(position, std::move(item), frames, workers));

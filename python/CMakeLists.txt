@@ -11,7 +11,7 @@ set(package ${PROJECT_BINARY_DIR}/python/shardpack)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/native/exports.map)
 file(GLOB sources CONFIGURE_DEPENDS native/*.cc)
 nanobind_add_module(shardpack_python ${sources} STABLE_ABI NB_SUPPRESS_WARNINGS NOSTRIP NB_DOMAIN shardpack)
-target_link_libraries(shardpack_python PRIVATE shardpack_api shardpack_packer)
+target_link_libraries(shardpack_python PRIVATE shardpack_api shardpack_arguments)
 # One symbol is exported, so nothing of ours can clash with torch's or Pillow's libraries.
 target_link_options(shardpack_python PRIVATE LINKER:--version-script=${exports})
 set_target_properties(shardpack_python PROPERTIES
@@ -32,6 +32,9 @@ file(CREATE_LINK ../../bin ${package}/bin SYMBOLIC)
 
 if(SKBUILD)
   set(destination shardpack)
+  install(TARGETS shardpack RUNTIME DESTINATION shardpack/bin COMPONENT python)
+  # Outside the package, the command starts without importing it and NumPy.
+  install(FILES shardpack/__main__.py DESTINATION . RENAME _shardpack_command.py COMPONENT python)
 else()
   set(destination python/shardpack)
   install(FILES ${package}/bin DESTINATION ${destination})

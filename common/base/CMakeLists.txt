@@ -1,4 +1,5 @@
-pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+pkg_check_modules(xxhash IMPORTED_TARGET libxxhash)
+shardpack_require(xxhash DEBIAN libxxhash-dev CONDA xxhash)
 shardpack_library(base
   SOURCES cores.cc descriptor.cc hash.cc log.cc parallel.cc status.cc text.cc text_file.cc units.cc worker_pool.cc
   LINK absl::status absl::statusor absl::str_format absl::strings PkgConfig::xxhash Threads::Threads)

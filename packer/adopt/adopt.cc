@@ -157,7 +157,7 @@ class Adoption {
                                   const std::string seek = options_.check == Check::kFull
                                                                ? JoinPath(workspace_.root(), StagedSeek(i))
                                                                : "";
-                                  ASSIGN_OR_RETURN(IndexedTar tar, IndexTar(paths_[i], seek));
+                                  ASSIGN_OR_RETURN(IndexedTar tar, IndexTar(paths_[i], seek, options_.stop));
                                   RETURN_IF_ERROR(WriteSyncedFile(JoinPath(workspace_.root(), Staged(i)),
                                                                   std::exchange(tar.index, {})));
                                   const std::lock_guard lock(mutex);

@@ -21,6 +21,7 @@ struct AdoptOptions {
   // Both are called on one thread at a time. Progress counts tars.
   Log log = LogToStderr;
   std::function<void(const PackProgress&)> progress;
+  std::stop_token stop;  // As for Pack.
 };
 
 absl::StatusOr<PackSummary> Adopt(const AdoptOptions& options);

@@ -27,10 +27,10 @@ class TarIndexer {
         wants_seek_points_(!seek_path.empty()),
         seek_(seek_path) {}
 
-  absl::StatusOr<IndexedTar> Run() {
+  absl::StatusOr<IndexedTar> Run(const std::stop_token& stop) {
     ASSIGN_OR_RETURN(plain_, CheckKind());
     if (!plain_) RETURN_IF_ERROR(AddFramesOfSeekTable());
-    ASSIGN_OR_RETURN(ArchiveReader reader, ArchiveReader::Open(path_));
+    ASSIGN_OR_RETURN(ArchiveReader reader, ArchiveReader::Open(path_, stop));
     ASSIGN_OR_RETURN(const TarFacts facts,
                      ReadTarSamples(reader, wants_seek_points_, std::bind_front(&TarIndexer::Take, this)));
     RETURN_IF_ERROR(seek_.Finish());
@@ -201,10 +201,11 @@ class TarIndexer {
 
 }  // namespace
 
-absl::StatusOr<IndexedTar> IndexTar(const std::string& path, const std::string& seek_path) {
+absl::StatusOr<IndexedTar> IndexTar(const std::string& path, const std::string& seek_path,
+                                    const std::stop_token& stop) {
   Descriptor file = Descriptor::Open(path, O_RDONLY);
   if (!file) return SystemError(errno, "open", path);
-  return TarIndexer(path, std::move(file), seek_path).Run();
+  return TarIndexer(path, std::move(file), seek_path).Run(stop);
 }
 
 absl::Status NameClass(std::map<int32_t, std::string>& names, int32_t label, const std::string& name,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -22,7 +23,8 @@ struct IndexedTar {
 
 // The tar must be plain, or one of our own shards. Its seek points, if it has any, are written to
 // `seek_path`, unless that is empty.
-absl::StatusOr<IndexedTar> IndexTar(const std::string& path, const std::string& seek_path);
+absl::StatusOr<IndexedTar> IndexTar(const std::string& path, const std::string& seek_path,
+                                    const std::stop_token& stop);
 
 // Adds a label's name, unless it has another.
 absl::Status NameClass(std::map<int32_t, std::string>& names, int32_t label, const std::string& name,

@@ -8,6 +8,7 @@
 #include "common/base/log.h"
 #include "common/base/worker_pool.h"
 #include "packer/source/source_options.h"
+#include "packer/stop.h"
 #include "packer/tar/tar_writer.h"
 
 namespace shardpack {
@@ -70,6 +71,7 @@ struct SourceContext {
   std::vector<std::string> known_classes;  // They keep their labels, and new ones follow.
   std::string scratch;  // A folder for spilling, which may not exist yet. The caller removes it.
   Log log = LogToStderr;
+  std::stop_token stop;
 };
 
 // Fails quickly if a root cannot be opened.

@@ -3,6 +3,7 @@
 #include <archive.h>
 #include <archive_entry.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -12,11 +13,13 @@
 #include "common/base/descriptor.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
+#include "packer/stop.h"
 
 namespace shardpack {
 namespace {
 
 constexpr size_t kBlockBytes = 256 * kKiB;
+constexpr int kStopCheckMilliseconds = 50;
 
 // libarchive converts names to the thread's locale. A tar's names come through unchanged only in the "C"
 // locale, and a zip's UTF-8 names only in a UTF-8 one.
@@ -52,6 +55,7 @@ ArchiveMember::Kind KindOf(archive_entry* entry) {
 struct ArchiveReader::State {
   std::string shown;
   Descriptor file;
+  std::stop_token stop;
   std::optional<uint64_t> file_bytes;
   State* outer = nullptr;
   int nesting = 0;
@@ -67,15 +71,26 @@ struct ArchiveReader::State {
   }
 
   absl::Status Failure(std::string_view cause) const {
+    RETURN_IF_ERROR(CheckNotStopped(stop));
     const std::string where = member.name.empty() ? "" : " at or after " + Printable(member.name);
     return Damaged("cannot read the archive %s%s: %s; check that it is a complete tar or zip file", shown,
                    where, Printable(cause));
   }
 
+  ssize_t ReadOwnFile(char* out) const {
+    for (pollfd pipe{file.get(), POLLIN}; !stop.stop_requested();) {
+      if (!file_bytes && poll(&pipe, 1, kStopCheckMilliseconds) <= 0) continue;
+      const ssize_t got = read(file.get(), out, kBlockBytes);
+      if (got >= 0 || (errno != EINTR && errno != EAGAIN)) return got;
+    }
+    errno = ECANCELED;
+    return -1;
+  }
+
   la_ssize_t Fill() {
     char* out = block.Reserve(kBlockBytes);
-    const la_ssize_t got = outer != nullptr ? archive_read_data(outer->reader.get(), out, kBlockBytes)
-                                            : TEMP_FAILURE_RETRY(read(file.get(), out, kBlockBytes));
+    const la_ssize_t got =
+        outer != nullptr ? archive_read_data(outer->reader.get(), out, kBlockBytes) : ReadOwnFile(out);
     if (got >= 0) return got;
     archive_set_error(reader.get(), EIO, "%s", outer != nullptr ? outer->error() : std::strerror(errno));
     return ARCHIVE_FATAL;
@@ -123,10 +138,12 @@ ArchiveReader::ArchiveReader(std::unique_ptr<State> state) : state_(std::move(st
 ArchiveReader::ArchiveReader(ArchiveReader&&) noexcept = default;
 ArchiveReader::~ArchiveReader() = default;
 
-absl::StatusOr<ArchiveReader> ArchiveReader::Open(const std::string& path) {
+absl::StatusOr<ArchiveReader> ArchiveReader::Open(const std::string& path, std::stop_token stop) {
   auto state = std::make_unique<State>();
   state->shown = Printable(path);
-  state->file = Descriptor::Open(path, O_RDONLY);
+  state->stop = std::move(stop);
+  // Opening a named pipe would otherwise wait for its writer.
+  state->file = Descriptor::Open(path, O_RDONLY | O_NONBLOCK);
   struct stat facts {};
   if (!state->file || fstat(state->file.get(), &facts) != 0) return SystemError(errno, "open", path);
   if (S_ISREG(facts.st_mode)) state->file_bytes = facts.st_size;
@@ -138,6 +155,7 @@ absl::StatusOr<ArchiveReader> ArchiveReader::Open(const std::string& path) {
 absl::StatusOr<ArchiveReader> ArchiveReader::OpenNested() {
   auto state = std::make_unique<State>();
   state->shown = state_->shown + ":" + Printable(state_->member.name);
+  state->stop = state_->stop;
   state->outer = state_.get();
   state->nesting = state_->nesting + 1;
   if (state->nesting > kMaxNesting) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <string_view>
 
@@ -28,8 +29,8 @@ class ArchiveReader {
  public:
   static constexpr int kMaxNesting = 3;
 
-  // `path` may name a pipe.
-  static absl::StatusOr<ArchiveReader> Open(const std::string& path);
+  // `path` may name a pipe. After `stop`, reading fails, also where it waits for that pipe.
+  static absl::StatusOr<ArchiveReader> Open(const std::string& path, std::stop_token stop = {});
   // Reads the current member as an archive. Destroy the result before using this reader again.
   absl::StatusOr<ArchiveReader> OpenNested();
 

@@ -1,25 +1,18 @@
 #include "tools/cli/contact_sheet.h"
 
-#include <stb_easy_font.h>
-
 #include <algorithm>
 #include <cmath>
 #include <cstring>
 
 #include "common/base/bytes.h"
 #include "common/image/encode.h"
+#include "tools/cli/font.h"
 
 namespace shardpack::cli {
 namespace {
 
 constexpr int kMargin = 6, kLineHeight = 12;
 constexpr size_t kMaxCaption = 100;
-
-// The font draws with rectangles, as four of these each.
-struct Corner {
-  float x, y, z;
-  uint32_t colour;
-};
 
 }  // namespace
 
@@ -44,14 +37,12 @@ void ContactSheet::Letter(int left, int top, std::string_view caption) {
   for (const unsigned char byte : caption.substr(0, kMaxCaption)) {
     if ((byte & 0xC0) != 0x80) text.push_back(byte >= ' ' && byte <= '~' ? byte : '?');
   }
-  std::vector<Corner> corners(text.size() * 64);
-  const int rectangles =
-      stb_easy_font_print(0, 0, text.data(), nullptr, corners.data(), corners.size() * sizeof(Corner));
-  for (int i = 0; i < rectangles; ++i) {
-    const Corner &from = corners[4 * i], &to = corners[4 * i + 2];
-    const int end = std::min<int>(to.x * zoom_, side_), start = std::min<int>(from.x * zoom_, end);
-    for (int y = from.y * zoom_; y < std::min<int>(to.y, kLineHeight) * zoom_; ++y) {
-      std::memset(Pixel(left + start, top + y), 0, size_t{3} * (end - start));
+  const int width = std::min<int>(text.size() * kGlyphWidth * zoom_, side_);
+  for (int y = 0; y < kGlyphHeight * zoom_; ++y) {
+    for (int x = 0; x < width; ++x) {
+      const int dot = x / zoom_;
+      if (IsInk(text[dot / kGlyphWidth], dot % kGlyphWidth, y / zoom_))
+        std::memset(Pixel(left + x, top + y), 0, 3);
     }
   }
 }

@@ -1,5 +1,5 @@
-#include "packer/adopt/adopt.h"
 #include "tools/cli/command.h"
+#include "tools/cli/pack_arguments.h"
 #include "tools/cli/pack_summary.h"
 #include "tools/cli/progress_bar.h"
 
@@ -24,24 +24,17 @@ absl::Status Index(AdoptOptions options) {
 
 Command IndexCommand() {
   const auto options = std::make_shared<AdoptOptions>();
-  return {"index",
-          "Make a dataset of existing WebDataset tars, or rebuild a lost index or manifest",
-          "The tars are neither changed nor copied, and must stay where they are, seen from DIR.\n\n"
-          "Example: shardpack index 'tars/train-{0000..1023}.tar' -o tars/",
-          {{"TAR", "", "Plain tars or shardpack's shards, in order; brace patterns are expanded",
-            Texts(options->tars), true},
-           {"-o,--output", "DIR", "The folder for the indexes and the manifest (required)",
-            Text(options->output)},
-           {"--classes", "FILE|DATASET", "The class names, one on each line, from label 0",
-            Text(options->classes)},
-           {"--check", "full|header",
-            "header skips the walk through each JPEG that records its seek points (default full)",
-            Choice<Check>(options->check, {{"full", Check::kFull}, {"header", Check::kHeader}})},
-           {"--overwrite", "", "Replace the indexes and manifest of other tars in DIR",
-            Switch(options->overwrite)},
-           {"--threads", "N", "Tars that are read at once (default: one for each core)",
-            Integer(options->threads, 0, 4096)}},
-          [options] { return Index(*options); }};
+  Command command{"index",
+                  "Make a dataset of existing WebDataset tars, or rebuild a lost index or manifest",
+                  "The tars are neither changed nor copied, and must stay where they are, seen from DIR.\n\n"
+                  "Example: shardpack index 'tars/train-{0000..1023}.tar' -o tars/",
+                  {{"TAR", "", "Plain tars or shardpack's shards, in order; brace patterns are expanded",
+                    Texts(options->tars), true},
+                   {"-o,--output", "DIR", "The folder for the indexes and the manifest (required)",
+                    Text(options->output)}},
+                  [options] { return Index(*options); }};
+  DeclareIndexOptions(command, *options);
+  return command;
 }
 
 }  // namespace shardpack::cli

@@ -27,7 +27,7 @@ class ArchiveScan {
 
   absl::Status Run(Layout layout) {
     root_.first_file = inventory_.files.size();
-    RETURN_IF_ERROR(WalkArchive(root_.location, layout != Layout::kWebDataset, context_.log,
+    RETURN_IF_ERROR(WalkArchive(root_.location, layout != Layout::kWebDataset, context_.log, context_.stop,
                                 [&](const WalkedMember& walked) { return Take(walked); }));
     root_.end_file = inventory_.files.size();
     // As in a folder, archives that lie among images are strays.
@@ -183,7 +183,8 @@ class ArchiveScan {
   std::vector<std::pair<File*, std::string_view>> links_;
 };
 
-absl::Status SortAgain(std::span<WantedFile> wanted, Inventory& inventory, std::unique_ptr<Spill>& spill) {
+absl::Status SortAgain(std::span<WantedFile> wanted, Inventory& inventory, std::unique_ptr<Spill>& spill,
+                       const std::stop_token& stop) {
   std::sort(wanted.begin(), wanted.end(), [&](const WantedFile& a, const WantedFile& b) {
     return inventory.files[a.file].position < inventory.files[b.file].position;
   });
@@ -193,6 +194,7 @@ absl::Status SortAgain(std::span<WantedFile> wanted, Inventory& inventory, std::
   RETURN_IF_ERROR(sorted->Prepare(0));
   Scratch<char> bytes;
   for (const WantedFile& want : wanted) {
+    RETURN_IF_ERROR(CheckNotStopped(stop));
     File& file = inventory.files[want.file];
     spill->DropBefore(file.position);
     RETURN_IF_ERROR(spill->Read(file.position, bytes.Reserve(file.bytes + 1), file.bytes));
@@ -203,7 +205,8 @@ absl::Status SortAgain(std::span<WantedFile> wanted, Inventory& inventory, std::
   return absl::OkStatus();
 }
 
-absl::Status ReadAgain(std::span<WantedFile> wanted, Inventory& inventory, Layout layout, Spill& spill) {
+absl::Status ReadAgain(std::span<WantedFile> wanted, Inventory& inventory, Layout layout, Spill& spill,
+                       const std::stop_token& stop) {
   const auto place = [&](const WantedFile& want) {
     return std::pair(inventory.files[want.file].root, inventory.files[want.file].member);
   };
@@ -224,7 +227,7 @@ absl::Status ReadAgain(std::span<WantedFile> wanted, Inventory& inventory, Layou
       return absl::OkStatus();
     };
     RETURN_IF_ERROR(WalkArchive(
-        location, layout != Layout::kWebDataset, [](const std::string&) {}, take));
+        location, layout != Layout::kWebDataset, [](const std::string&) {}, stop, take));
     if (!wanted.empty() && place(wanted[0]).first == root)
       return IoError("%s changed while it was read; pack again when it is complete", Printable(location));
   }
@@ -255,7 +258,7 @@ absl::StatusOr<std::unique_ptr<Spill>> ScanArchives(Inventory& inventory, Layout
 }
 
 absl::Status SettleSpill(std::vector<WantedFile> wanted, Inventory& inventory, Layout layout,
-                         std::unique_ptr<Spill>& spill) {
+                         std::unique_ptr<Spill>& spill, const std::stop_token& stop) {
   // A file that two samples share is placed once.
   std::sort(wanted.begin(), wanted.end(), [](const auto& a, const auto& b) { return a.file < b.file; });
   wanted.erase(std::unique(wanted.begin(), wanted.end(),
@@ -269,8 +272,8 @@ absl::Status SettleSpill(std::vector<WantedFile> wanted, Inventory& inventory, L
   });
   // A seek costs about as much as moving ten files.
   if (misplaced * 10 > missing - wanted.begin())
-    RETURN_IF_ERROR(SortAgain({wanted.begin(), missing}, inventory, spill));
-  RETURN_IF_ERROR(ReadAgain({missing, wanted.end()}, inventory, layout, *spill));
+    RETURN_IF_ERROR(SortAgain({wanted.begin(), missing}, inventory, spill, stop));
+  RETURN_IF_ERROR(ReadAgain({missing, wanted.end()}, inventory, layout, *spill, stop));
   return spill->Flush();
 }
 

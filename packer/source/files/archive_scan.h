@@ -23,6 +23,6 @@ struct WantedFile {
 // A sample's order is known only after the layout, so the scan guessed it. If the guesses were poor, this
 // sorts the buckets again; if they left out files that this part needs, it reads those archives again.
 absl::Status SettleSpill(std::vector<WantedFile> wanted, Inventory& inventory, Layout layout,
-                         std::unique_ptr<Spill>& spill);
+                         std::unique_ptr<Spill>& spill, const std::stop_token& stop);
 
 }  // namespace shardpack

@@ -67,8 +67,9 @@ struct Walk {
 }  // namespace
 
 absl::Status WalkArchive(const std::string& location, bool nested, const Log& log,
+                         const std::stop_token& stop,
                          const std::function<absl::Status(const WalkedMember&)>& visit) {
-  ASSIGN_OR_RETURN(ArchiveReader reader, ArchiveReader::Open(location));
+  ASSIGN_OR_RETURN(ArchiveReader reader, ArchiveReader::Open(location, stop));
   return Walk{nested, log, visit}.Through(reader, "");
 }
 

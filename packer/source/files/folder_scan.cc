@@ -32,7 +32,7 @@ class FolderScan {
   FolderScan(uint32_t root, Inventory& inventory)
       : number_(root), root_(inventory.roots[root]), inventory_(inventory) {}
 
-  absl::Status Run(const Log& log) {
+  absl::Status Run(const Log& log, const std::stop_token& stop) {
     const std::string top = JoinPath(root_.prefix, root_.start);
     root_.first_file = inventory_.files.size();
     for (next_ = {{top, nullptr}}; !next_.empty();) {
@@ -43,7 +43,7 @@ class FolderScan {
           const std::lock_guard lock(mutex_);
           root_.bare_folders[level[i].path] = std::move(status);
         }
-        return absl::OkStatus();
+        return CheckNotStopped(stop);
       }));
     }
     root_.end_file = inventory_.files.size();
@@ -52,7 +52,10 @@ class FolderScan {
     if (const auto bare = root_.bare_folders.find(top);
         bare != root_.bare_folders.end() && !bare->second.ok())
       return bare->second;
-    return ParallelFor(cls_files_.size(), kRequestsAtOnce, [&](size_t i) { return ReadCls(*cls_files_[i]); });
+    return ParallelFor(cls_files_.size(), kRequestsAtOnce, [&](size_t i) {
+      RETURN_IF_ERROR(CheckNotStopped(stop));
+      return ReadCls(*cls_files_[i]);
+    });
   }
 
  private:
@@ -103,8 +106,8 @@ class FolderScan {
 
 }  // namespace
 
-absl::Status ScanFolder(uint32_t root, Inventory& inventory, const Log& log) {
-  return FolderScan(root, inventory).Run(log);
+absl::Status ScanFolder(uint32_t root, Inventory& inventory, const Log& log, const std::stop_token& stop) {
+  return FolderScan(root, inventory).Run(log, stop);
 }
 
 }  // namespace shardpack

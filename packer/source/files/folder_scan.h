@@ -2,11 +2,12 @@
 
 #include "common/base/log.h"
 #include "packer/source/files/inventory.h"
+#include "packer/stop.h"
 
 namespace shardpack {
 
 // Adds the files below a root that is a folder, in no certain order, without asking about each one.
 // Links are followed, except back to a folder that they lie in.
-absl::Status ScanFolder(uint32_t root, Inventory& inventory, const Log& log);
+absl::Status ScanFolder(uint32_t root, Inventory& inventory, const Log& log, const std::stop_token& stop);
 
 }  // namespace shardpack

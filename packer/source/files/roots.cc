@@ -198,7 +198,7 @@ absl::StatusOr<std::vector<Root>> NameRoots(const std::vector<std::string>& name
   return roots;
 }
 
-absl::StatusOr<Inventory> ListRoots(std::vector<Root> roots, const Log& log) {
+absl::StatusOr<Inventory> ListRoots(std::vector<Root> roots, const Log& log, const std::stop_token& stop) {
   Inventory inventory;
   const auto devkit = std::find_if(roots.begin(), roots.end(),
                                    [](const Root& root) { return root.is_archive && IsDevkit(root.name); });
@@ -215,7 +215,7 @@ absl::StatusOr<Inventory> ListRoots(std::vector<Root> roots, const Log& log) {
     if (!root.is_archive) RETURN_IF_ERROR(FindKaggleTree(root, inventory, log));
     inventory.roots.push_back(std::move(root));
     if (inventory.roots.back().is_archive) continue;
-    RETURN_IF_ERROR(ScanFolder(inventory.roots.size() - 1, inventory, log));
+    RETURN_IF_ERROR(ScanFolder(inventory.roots.size() - 1, inventory, log, stop));
     ASSIGN_OR_RETURN(const std::vector<Root> archives, FindArchives(inventory.roots.back(), inventory, log));
     inventory.roots.insert(inventory.roots.end(), archives.begin(), archives.end());
   }

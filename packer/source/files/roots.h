@@ -3,6 +3,7 @@
 
 #include "common/base/log.h"
 #include "packer/source/files/inventory.h"
+#include "packer/stop.h"
 
 namespace shardpack {
 
@@ -13,6 +14,6 @@ inline constexpr std::string_view kKaggleLabels = "LOC_val_solution.csv";
 absl::StatusOr<std::vector<Root>> NameRoots(const std::vector<std::string>& names);
 
 // Lists the folders, and adds as roots the archives of those that hold no images.
-absl::StatusOr<Inventory> ListRoots(std::vector<Root> roots, const Log& log);
+absl::StatusOr<Inventory> ListRoots(std::vector<Root> roots, const Log& log, const std::stop_token& stop);
 
 }  // namespace shardpack

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <stop_token>
+
+#include "common/base/status.h"
+
+namespace shardpack {
+
+// Long loops ask this, so that a pack ends soon after it is told to, as it would after any failure.
+inline absl::Status CheckNotStopped(const std::stop_token& stop) {
+  return stop.stop_requested() ? absl::CancelledError("the pack was stopped") : absl::OkStatus();
+}
+
+}  // namespace shardpack
