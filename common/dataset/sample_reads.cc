@@ -3,38 +3,12 @@
 #include <algorithm>
 
 #include "common/base/units.h"
-#include "common/format/fields.h"
 
 namespace shardpack {
 namespace {
 
 // About what a disk reads in the time of one seek.
 constexpr uint64_t kMaxGapBytes = kMiB;
-constexpr int kUnwanted = INT32_MAX;
-
-// For each of the index's fields, its rank as the main image, 0, or kUnwanted.
-std::vector<int> RankFields(const ShardIndex& index, const FieldChoice& choice) {
-  std::vector<int> ranks;
-  for (const std::string& field : index.fields()) {
-    const bool named = std::find(choice.names.begin(), choice.names.end(), field) != choice.names.end();
-    if (!named && !choice.names.empty()) {
-      ranks.push_back(kUnwanted);
-    } else {
-      ranks.push_back(choice.main_image ? ImageFieldRank(field).value_or(named ? kUnwanted - 1 : kUnwanted)
-                                        : 0);
-    }
-  }
-  return ranks;
-}
-
-std::vector<Member> ChooseMembers(std::vector<Member> members, const std::vector<int>& ranks,
-                                  bool only_best) {
-  std::erase_if(members, [&](const Member& member) { return ranks[member.field] == kUnwanted; });
-  if (!only_best || members.size() < 2) return members;
-  return {*std::min_element(members.begin(), members.end(), [&](const Member& a, const Member& b) {
-    return ranks[a.field] < ranks[b.field];
-  })};
-}
 
 // Walks a fetched read's frames in order.
 class FrameWalker {
@@ -73,7 +47,10 @@ class FrameWalker {
 // The sample gets memory of its own, so that a shuffle window is freed sample by sample.
 absl::StatusOr<LoadedSample> CopyOut(const SampleRead::Wanted& wanted, const ShardIndex& index, uint64_t id,
                                      FrameWalker& walker) {
-  LoadedSample sample{.id = id, .label = index.label(wanted.sample)};
+  LoadedSample sample{.id = id,
+                      .label = index.label(wanted.sample),
+                      .pictures = wanted.pictures,
+                      .frame_count = wanted.frame_count};
   size_t size = wanted.seek_points.size();
   for (const Member& member : wanted.members) size += member.bytes;
   sample.bytes.reset(new char[size]);
@@ -93,10 +70,11 @@ absl::StatusOr<LoadedSample> CopyOut(const SampleRead::Wanted& wanted, const Sha
 
 std::vector<SampleRead> PlanReads(size_t shard, const std::shared_ptr<const ShardIndex>& index,
                                   std::span<const uint32_t> samples, const FieldChoice& choice,
-                                  uint64_t max_bytes) {
+                                  uint64_t max_bytes, std::span<const std::vector<uint64_t>> seeds) {
   const std::vector<Frame>& frames = index->frames();
-  const std::vector<int> ranks = RankFields(*index, choice);
-  const uint64_t max_gap = frames.empty() ? 0 : std::min(kMaxGapBytes, frames.back().end() / 4);
+  const MemberChooser chooser(*index, choice);
+  const uint64_t max_gap =
+      frames.empty() || choice.frames ? 0 : std::min(kMaxGapBytes, frames.back().end() / 4);
 
   // First the stretches of the shard that are worth reading in one sweep.
   struct Sweep {
@@ -104,15 +82,16 @@ std::vector<SampleRead> PlanReads(size_t shard, const std::shared_ptr<const Shar
     uint64_t start = 0, end = 0;
   };
   std::vector<Sweep> sweeps(1);
-  for (const uint32_t sample : samples) {
-    std::vector<Member> members = ChooseMembers(index->Members(sample), ranks, choice.main_image);
+  for (size_t i = 0; i < samples.size(); ++i) {
+    ChosenMembers chosen = chooser.Choose(samples[i], seeds.empty() ? std::span<const uint64_t>() : seeds[i]);
+    const std::vector<Member>& members = chosen.members;
     if (!members.empty()) {
       const uint64_t start = frames[members.front().frame].offset;
       if (sweeps.back().end != 0 && start > sweeps.back().end + max_gap) sweeps.emplace_back();
       if (sweeps.back().end == 0) sweeps.back().start = start;
       sweeps.back().end = frames[members.back().frame].end();
     }
-    sweeps.back().samples.push_back({sample, std::move(members)});
+    sweeps.back().samples.push_back({std::move(chosen), samples[i]});
   }
 
   std::vector<SampleRead> reads;
@@ -185,11 +164,12 @@ std::vector<absl::StatusOr<LoadedSample>> Unpack(const StoredDataset& dataset, c
 }
 
 absl::StatusOr<LoadedSample> LoadSample(StoredDataset& dataset, uint64_t id, const FieldChoice& choice,
-                                        bool salvage, const ReadContext& context) {
+                                        bool salvage, const ReadContext& context, uint64_t seed) {
   const size_t shard = dataset.ShardOf(id);
   ASSIGN_OR_RETURN(const auto index, dataset.Index(shard, context));
   const uint32_t sample[] = {static_cast<uint32_t>(id - dataset.first_id(shard))};
-  SampleRead read = std::move(PlanReads(shard, index, sample, choice, UINT64_MAX).front());
+  const std::vector<uint64_t> seeds[] = {{seed}};
+  SampleRead read = std::move(PlanReads(shard, index, sample, choice, UINT64_MAX, seeds).front());
   RETURN_IF_ERROR(Fetch(dataset, read, NewReadBuffer(read.bytes), context));
   FrameDecoder decoder;
   return std::move(Unpack(dataset, read, salvage, decoder).front());

@@ -6,16 +6,11 @@
 #include <string>
 #include <vector>
 
+#include "common/dataset/field_choice.h"
 #include "common/dataset/stored_dataset.h"
 #include "common/format/frames.h"
 
 namespace shardpack {
-
-// Which of a sample's fields to load.
-struct FieldChoice {
-  std::vector<std::string> names;  // Empty for all. A sample may lack some.
-  bool main_image = false;         // Only the field that best serves as the image, out of those.
-};
 
 struct LoadedSample {
   struct Field {
@@ -26,15 +21,16 @@ struct LoadedSample {
   uint64_t id = 0;
   int32_t label = kNoLabel;
   std::vector<Field> fields;
+  std::vector<Picture> pictures;  // See ChosenMembers.
+  int frame_count = 0;
   std::string_view seek_points;   // Of the main image, if they were fetched.
   std::unique_ptr<char[]> bytes;  // Behind all the views.
 };
 
 // Some of a shard's samples, and the frames that hold them.
 struct SampleRead {
-  struct Wanted {
+  struct Wanted : ChosenMembers {
     uint32_t sample = 0;
-    std::vector<Member> members;
     std::string_view seek_points;  // In seek_buffer.
   };
 
@@ -51,9 +47,10 @@ struct SampleRead {
 
 // Groups `samples`, ascending and distinct, into reads of about equal size and, where samples allow,
 // at most `max_bytes`. Short gaps between samples are read too, since that is quicker than seeking.
+// With FieldChoice::frames, `seeds` has those of each sample's deliveries, and no gap is read.
 std::vector<SampleRead> PlanReads(size_t shard, const std::shared_ptr<const ShardIndex>& index,
                                   std::span<const uint32_t> samples, const FieldChoice& choice,
-                                  uint64_t max_bytes);
+                                  uint64_t max_bytes, std::span<const std::vector<uint64_t>> seeds = {});
 
 // `buffer` holds at least read.bytes.
 absl::Status Fetch(StoredDataset& dataset, SampleRead& read, ReadBuffer buffer, const ReadContext& context);
@@ -67,6 +64,6 @@ std::vector<absl::StatusOr<LoadedSample>> Unpack(const StoredDataset& dataset, c
 
 // All three steps for one sample.
 absl::StatusOr<LoadedSample> LoadSample(StoredDataset& dataset, uint64_t id, const FieldChoice& choice,
-                                        bool salvage, const ReadContext& context = {});
+                                        bool salvage, const ReadContext& context = {}, uint64_t seed = 0);
 
 }  // namespace shardpack

@@ -1,6 +1,7 @@
 // What field names mean.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string_view>
 
@@ -9,5 +10,13 @@ namespace shardpack {
 // How well a field serves as its sample's main image: lower is better, and nothing if it is no image.
 // "jpg" comes before "png", and both before "mask.png".
 std::optional<int> ImageFieldRank(std::string_view field);
+
+// What an image field's name says: "000012.mask.png" is the mask of frame 12.
+struct PictureName {
+  std::optional<uint64_t> frame;
+  bool is_mask = false, is_png = false;
+};
+
+PictureName ParsePictureName(std::string_view field);
 
 }  // namespace shardpack

@@ -13,7 +13,7 @@ find_package(ZLIB)
 shardpack_require(ZLIB DEBIAN zlib1g-dev CONDA zlib)
 
 shardpack_library(image
-  SOURCES codec.cc encode.cc exif.cc orient.cc sniff.cc
+  SOURCES codec.cc encode.cc exif.cc mask.cc orient.cc sniff.cc
           bmp_decoder.cc gif_decoder.cc png_decoder.cc png_mask.cc pnm_decoder.cc webp_decoder.cc
           jpeg_decoder.cc jpeg_errors.cc jpeg_markers.cc
           tiff_decoder.cc tiff_file.cc tiff_pixels.cc

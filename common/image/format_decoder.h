@@ -5,10 +5,12 @@
 #include <cstdint>
 #include <cstring>
 #include <memory>
+#include <optional>
 #include <string_view>
 
 #include "common/base/status.h"
 #include "common/image/codec.h"
+#include "common/image/mask.h"
 #include "common/image/rgb_buffer.h"
 
 namespace shardpack {
@@ -37,6 +39,9 @@ std::unique_ptr<FormatDecoder> MakeTiffDecoder();
 std::unique_ptr<FormatDecoder> MakeGifDecoder();
 std::unique_ptr<FormatDecoder> MakeBmpDecoder();
 std::unique_ptr<FormatDecoder> MakePnmDecoder();
+
+// The palette indices or grey values of a PNG that has been opened; nothing if it holds colours.
+absl::StatusOr<std::optional<Mask>> DecodePngValues(std::string_view bytes);
 
 inline absl::Status CheckSize(int64_t width, int64_t height) {
   if (width <= 0 || height <= 0) return Damaged("the header gives a size of %d x %d pixels", width, height);

@@ -69,6 +69,27 @@ class PngReader {
     });
   }
 
+  bool holds_colours() const {
+    return png_get_color_type(png_, info_) == PNG_COLOR_TYPE_RGB ||
+           png_get_color_type(png_, info_) == PNG_COLOR_TYPE_RGBA;
+  }
+  size_t value_bytes() const { return png_get_bit_depth(png_, info_) == 16 ? 2 : 1; }
+
+  // Without colours: puts value_bytes() for each pixel in `out`.
+  absl::Status ReadValues(uint8_t* out) {
+    return Run([&] {
+      png_set_packing(png_);
+      png_set_strip_alpha(png_);
+      // An index such as 255 for "ignore" may lie beyond the palette.
+      png_set_check_for_invalid_index(png_, 0);
+      const int passes = png_set_interlace_handling(png_);
+      png_read_update_info(png_, info_);
+      for (int pass = 0; pass < passes; ++pass) {
+        for (int y = 0; y < height(); ++y) png_read_row(png_, out + y * value_bytes() * width(), nullptr);
+      }
+    });
+  }
+
  private:
   // A failure jumps out of `calls`, which must hold nothing with a destructor.
   template <typename Calls>
@@ -139,5 +160,21 @@ class PngDecoder final : public FormatDecoder {
 }  // namespace
 
 std::unique_ptr<FormatDecoder> MakePngDecoder() { return std::make_unique<PngDecoder>(); }
+
+absl::StatusOr<std::optional<Mask>> DecodePngValues(std::string_view bytes) {
+  PngReader reader(bytes);
+  RETURN_IF_ERROR(reader.ReadHeader());
+  if (reader.holds_colours()) return std::nullopt;
+  const size_t pixels = static_cast<size_t>(reader.width()) * reader.height();
+  Mask mask{reader.width(), reader.height(), std::vector<uint8_t>(pixels * reader.value_bytes())};
+  RETURN_IF_ERROR(reader.ReadValues(mask.values.data()));
+  if (reader.value_bytes() == 1) return mask;
+  for (size_t i = 0; i < pixels; ++i) {
+    if (mask.values[2 * i] != 0) return Unsupported("the mask holds values above 255");
+    mask.values[i] = mask.values[2 * i + 1];
+  }
+  mask.values.resize(pixels);
+  return mask;
+}
 
 }  // namespace shardpack

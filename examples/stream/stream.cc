@@ -5,11 +5,12 @@
 
 // Stands for the forward and backward pass.
 static double MeanOfFirstImage(const shardread::Batch& batch) {
-  const auto [rows, channels, height, width] = batch.shape();
+  const std::vector<int64_t> shape = batch.shape();
+  const int64_t values = shape[1] * shape[2] * shape[3];
   const auto* pixels = static_cast<const float*>(batch.images());
   double sum = 0;
-  for (int64_t i = 0; rows > 0 && i < channels * height * width; ++i) sum += pixels[i];
-  return sum / (channels * height * width);
+  for (int64_t i = 0; batch.size() > 0 && i < values; ++i) sum += pixels[i];
+  return sum / values;
 }
 
 int main(int argc, char** argv) try {

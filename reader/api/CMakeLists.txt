@@ -1,6 +1,6 @@
 # Apart, so that the Python module links the same objects.
 add_library(shardpack_api OBJECT
-  access.cc batch.cc collectives.cc dataset.cc diagnosis.cc reader.cc stats_keeper.cc)
+  access.cc batch.cc collectives.cc dataset.cc diagnosis.cc reader.cc recipe.cc stats_keeper.cc)
 target_link_libraries(shardpack_api PUBLIC shardpack_cuda shardpack_pipeline)
 
 add_library(shardread SHARED)

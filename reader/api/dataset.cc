@@ -39,6 +39,13 @@ void CheckId(const StoredDataset& dataset, int64_t id) {
                                dataset.storage().Describe(""), id, dataset.samples() - 1));
 }
 
+// The index of the sample's shard, and the sample's position there.
+std::pair<std::shared_ptr<const ShardIndex>, uint32_t> Locate(StoredDataset& dataset, int64_t id) {
+  CheckId(dataset, id);
+  const size_t shard = dataset.ShardOf(id);
+  return {ValueOrThrow(dataset.Index(shard, {})), id - dataset.first_id(shard)};
+}
+
 }  // namespace
 
 struct Dataset::State {
@@ -76,12 +83,30 @@ const std::vector<std::string>& Dataset::classes() const { return state_->manife
 const std::vector<std::string>& Dataset::fields() const { return state_->manifest().fields; }
 std::string Dataset::fingerprint() const { return HashToHex(state_->manifest().Fingerprint()); }
 
+std::vector<std::string> Dataset::FieldsOf(int64_t id) const {
+  return AtBorder([&] {
+    const auto [index, sample] = Locate(*state_->Here().stored, id);
+    std::vector<std::string> names;
+    for (const Member& member : index->Members(sample)) names.push_back(index->fields()[member.field]);
+    return names;
+  });
+}
+
+int64_t Dataset::LabelOf(int64_t id) const {
+  return AtBorder([&] {
+    const auto [index, sample] = Locate(*state_->Here().stored, id);
+    return index->label(sample);
+  });
+}
+
 Sample Dataset::Get(int64_t id, const std::vector<std::string>& fields) const {
   return AtBorder([&] {
     StoredDataset& stored = *state_->Here().stored;
     CheckId(stored, id);
+    FieldChoice choice;
+    if (!fields.empty()) choice.names = fields;
     return Access::MakeSample(std::make_shared<const LoadedSample>(
-        ValueOrThrow(LoadSample(stored, id, {fields}, /*salvage=*/false))));
+        ValueOrThrow(LoadSample(stored, id, choice, /*salvage=*/false))));
   });
 }
 

@@ -1,11 +1,14 @@
 #include "shardread/reader.h"
 
+#include <algorithm>
+#include <limits>
+
 #include "common/base/units.h"
 #include "reader/api/access.h"
 #include "reader/api/collectives.h"
 #include "reader/api/stats_keeper.h"
 #include "reader/cuda/cuda_pool.h"
-#include "reader/decode/geometry.h"
+
 #include "reader/pipeline/pipeline.h"
 
 namespace shardread {
@@ -34,10 +37,8 @@ class ReaderState {
       cuda_device = options.cuda_device
                         ? *options.cuda_device
                         : ValueOrThrow(DefaultDevice(setup.placement, ValueOrThrow(CudaDeviceCount())));
-      pool_ = ValueOrThrow(NewCudaPool(PoolOptions(setup), cuda_device));
-    } else if (setup.decodes()) {
-      pool_ = NewHostPool(PoolOptions(setup));
     }
+    store_ = MakeStore(setup.recipe);
   }
 
   static ReaderState& Of(const std::shared_ptr<void>& handle) {
@@ -78,28 +79,35 @@ class ReaderState {
     return ++pass_;
   }
 
-  std::optional<Batch> Next(uint64_t pass) {
+  bool Wait(uint64_t pass, double seconds) {
     if (pass != pass_)
       ThrowIfError(InvalidArgument("these batches ended with the reader's next Epoch or LoadState"));
-    if (ended_pass_ == pass) return std::nullopt;
+    if (ended_pass_ == pass) return true;
     keeper.BookTraining();
     if (position.finished()) {
       ended_pass_ = pass;
-      return std::nullopt;
+      return true;
     }
     StartPipeline();
-    std::optional<absl::StatusOr<BatchData>> batch;
-    while (!batch) {
-      batch = pipeline_->Next(kWaitSliceSeconds);
+    // In slices, so that a standstill is reported while it lasts.
+    for (const double deadline = Now() + (seconds > 0 ? seconds : 0);;) {
+      const bool ready = pipeline_->Wait(std::clamp(deadline - Now(), 0.0, kWaitSliceSeconds));
       keeper.BookWaiting(starting_);
+      if (ready || Now() >= deadline) return ready;
     }
+  }
+
+  std::optional<Batch> Next(uint64_t pass) {
+    Wait(pass, std::numeric_limits<double>::infinity());
+    if (ended_pass_ == pass) return std::nullopt;
+    absl::StatusOr<BatchData> batch = pipeline_->Take();
     starting_ = false;
-    if (const absl::Status status = batch->ok() ? Accept(**batch) : batch->status(); !status.ok()) {
+    if (const absl::Status status = batch.ok() ? Accept(*batch) : batch.status(); !status.ok()) {
       pipeline_.reset();
       ThrowIfError(status);
     }
     position.Advance();
-    return Access::MakeBatch(OwnedByProcess(std::make_unique<const BatchData>(**std::move(batch))));
+    return Access::MakeBatch(OwnedByProcess(std::make_unique<const BatchData>(*std::move(batch))));
   }
 
   void Load(std::string_view state) {
@@ -109,15 +117,30 @@ class ReaderState {
     ++pass_;
   }
 
-  const ReaderSetup setup;
+  void SetRecipe(const Recipe& recipe) {
+    CheckedRecipe checked = ValueOrThrow(setup.Check(recipe));
+    BatchStore store = MakeStore(checked);
+    pipeline_.reset();
+    if (announced_ && checked.NeededShortSide() > setup.recipe.NeededShortSide()) WarnIfEnlarging(checked);
+    setup.recipe = std::move(checked);
+    store_ = std::move(store);
+  }
+
+  ReaderSetup setup;
   Position position;
   StatsKeeper keeper;
   int cuda_device = -1;
 
  private:
+  BatchStore MakeStore(const CheckedRecipe& recipe) const {
+    return ValueOrThrow(BatchStore::Make(setup, recipe, [&](const BatchPoolOptions& options) {
+      return setup.options.device == Device::kCuda ? NewCudaPool(options, cuda_device) : NewHostPool(options);
+    }));
+  }
+
   void StartPipeline() {
     if (pipeline_ || position.finished()) return;
-    pipeline_ = std::make_unique<Pipeline>(setup, pool_.get(), keeper.meters(), position, stride_);
+    pipeline_ = std::make_unique<Pipeline>(setup, store_, keeper.meters(), position, stride_);
     starting_ = true;
   }
 
@@ -129,7 +152,7 @@ class ReaderState {
                      Quantity(setup.options.max_bad_samples, "bad sample"), batch.bad_samples[left].reason);
     }
     batch.cuda_device = cuda_device;
-    if (batch.memory) RETURN_IF_ERROR(batch.memory->UseOn(setup.options.stream));
+    for (const BatchData::View& view : batch.views) RETURN_IF_ERROR(view.memory->UseOn(setup.options.stream));
     for (const BadSample& bad : batch.bad_samples) {
       setup.log(absl::StrFormat("rank %d replaced bad sample %d (%d of %d allowed) with sample %d: %s",
                                 setup.placement.rank, bad.id, ++bad_samples_, setup.options.max_bad_samples,
@@ -139,19 +162,22 @@ class ReaderState {
     return absl::OkStatus();
   }
 
-  void Announce() const {
-    const Placement& place = setup.placement;
-    if (!place.warning.empty()) setup.log(place.warning);
-    const Recipe& recipe = setup.options.recipe;
-    const uint64_t needed = recipe.kind == Recipe::Kind::kEval ? EvalShortSide(recipe) : recipe.size;
+  void WarnIfEnlarging(const CheckedRecipe& recipe) const {
+    const uint64_t needed = recipe.NeededShortSide();
     for (const SourceSpec& source : setup.sources) {
       const uint64_t kept = source.dataset->manifest().short_side;
-      if (!setup.decodes() || kept == 0 || kept >= needed) continue;
+      if (kept == 0 || kept >= needed) continue;
       setup.log(
           absl::StrFormat("the recipe needs a short side of %d, but %s was shrunk to %d when packed, so "
                           "images are enlarged; pack again with a larger --short-side",
                           needed, source.dataset->storage().Describe(""), kept));
     }
+  }
+
+  void Announce() const {
+    const Placement& place = setup.placement;
+    if (!place.warning.empty()) setup.log(place.warning);
+    WarnIfEnlarging(setup.recipe);
     setup.log(absl::StrFormat("rank %d of %d%s: device %s, %s, %s of %d an epoch (%s, last %s)", place.rank,
                               place.world_size, place.launcher.empty() ? "" : " (" + place.launcher + ")",
                               cuda_device < 0 ? "cpu" : "cuda:" + std::to_string(cuda_device),
@@ -161,7 +187,7 @@ class ReaderState {
   }
 
   const pid_t owner_ = getpid();
-  std::unique_ptr<BatchPool> pool_;
+  BatchStore store_;
   std::unique_ptr<Pipeline> pipeline_;
   uint64_t pass_ = 0, ended_pass_ = 0, stride_ = 1;
   int64_t bad_samples_ = 0;
@@ -172,6 +198,10 @@ class ReaderState {
 
 std::optional<Batch> Batches::Next() {
   return AtBorder([&] { return ReaderState::Of(reader_).Next(pass_); });
+}
+
+bool Batches::Wait(double seconds) {
+  return AtBorder([&] { return ReaderState::Of(reader_).Wait(pass_, seconds); });
 }
 
 Reader::Reader(const Source& source, const Options& options) : Reader(std::vector<Source>{source}, options) {}
@@ -203,6 +233,10 @@ Stats Reader::stats() const { return ReaderState::Of(state_).keeper.Snapshot(); 
 int64_t Reader::epoch() const {
   const Position& position = ReaderState::Of(state_).position;
   return position.epoch() + position.finished();
+}
+
+void Reader::SetRecipe(const Recipe& recipe) {
+  AtBorder([&] { ReaderState::Of(state_).SetRecipe(recipe); });
 }
 
 void Reader::LoadState(std::string_view state) {

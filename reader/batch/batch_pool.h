@@ -6,6 +6,7 @@
 #include <span>
 
 #include "common/base/status.h"
+#include "reader/batch/erasure.h"
 #include "reader/batch/tensor_format.h"
 
 namespace shardpack {
@@ -15,13 +16,14 @@ class BatchMemory {
  public:
   virtual ~BatchMemory() = default;
 
-  // Filling. Threads may fill different images at once, each by Target and then Commit.
-  // Where to write the image's packed RGB rows: in the batch itself, or else in `scratch`, which
-  // holds one such image and kImageSlack bytes more.
-  virtual uint8_t* Target(int image, uint8_t* scratch) = 0;
-  virtual void Commit(int image, const uint8_t* target) = 0;
+  // Filling. Threads may fill different images at once. Frame f of row r is image r * frames + f.
+  // Where packed RGB spares Commit a copy; null if nowhere.
+  virtual uint8_t* Target(int image) = 0;
+  // Takes packed RGB, at the target or elsewhere, and may change it there.
+  virtual void Commit(int image, uint8_t* rgb, std::span<const Erasure> erasures) = 0;
+  virtual uint8_t* ExtraTarget() = 0;  // Where to write the rows' extra bytes.
 
-  // Once the first labels.size() images, possibly none, are filled. Starts the upload; does not wait for it.
+  // Once the first labels.size() rows, possibly none, are filled. Starts the upload; does not wait for it.
   virtual absl::Status Publish(std::span<const int64_t> labels) = 0;
 
   // After Publish. Work queued on `stream` from now on sees the whole batch, and the memory is not
@@ -29,6 +31,7 @@ class BatchMemory {
   virtual absl::Status UseOn(void* stream) = 0;
 
   virtual void* images() = 0;
+  virtual void* extra() = 0;
   virtual int64_t* device_labels() = 0;  // Null on the host.
 };
 
@@ -43,8 +46,16 @@ class BatchPool {
 struct BatchPoolOptions {
   TensorFormat format;
   int batch_size = 0;
-  int depth = 2;  // Batches that the reader prepares ahead of the one in use.
+  int depth = 2;               // Batches that the reader prepares ahead of the one in use.
+  int frames = 1;              // Images in a row.
+  int erasures = 0;            // The most in one image.
+  size_t extra_row_bytes = 0;  // Handed over as they are.
+
+  size_t images() const { return static_cast<size_t>(batch_size) * frames; }
 };
+
+// Where the next part of a buffer starts, after one that ends at `end`.
+inline size_t NextPart(size_t end) { return (end + 255) / 256 * 256; }
 
 std::unique_ptr<BatchPool> NewHostPool(const BatchPoolOptions& options);
 

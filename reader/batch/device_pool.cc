@@ -1,13 +1,14 @@
 #include "reader/batch/device_pool.h"
 
+#include <algorithm>
 #include <cstring>
 #include <deque>
 #include <mutex>
 #include <utility>
 
-#include "common/base/bytes.h"
 #include "common/image/image.h"
 #include "reader/batch/device_buffers.h"
+#include "reader/batch/erase.h"
 
 namespace shardpack {
 namespace {
@@ -49,17 +50,25 @@ class Spares {
   bool closed_ = false;
 };
 
-// A buffer holds the images, and then the labels.
+// A buffer holds the images, the labels and the extra bytes. One that pixels wait in ends with what the
+// kernel needs for erasing.
 struct BufferLayout {
-  static constexpr size_t kAlignment = 256;
-
-  BufferLayout(size_t image_bytes, int batch_size)
+  BufferLayout(const BatchPoolOptions& options, size_t image_bytes, int erasures)
       : image_bytes(image_bytes),
-        labels_offset(CeilDiv(image_bytes * batch_size + kImageSlack, kAlignment) * kAlignment),
-        bytes(labels_offset + sizeof(int64_t) * batch_size) {}
+        labels(NextPart(image_bytes * options.images() + kImageSlack)),
+        extra(NextPart(labels + sizeof(int64_t) * options.batch_size)),
+        quantiles(NextPart(extra + options.extra_row_bytes * options.batch_size)),
+        erasures(quantiles + (erasures > 0 ? sizeof(float) * kNoiseLevels : 0)),
+        bytes(this->erasures + sizeof(Erasure) * erasures * options.images()) {}
 
-  size_t image_bytes, labels_offset, bytes;
+  size_t image_bytes;
+  size_t labels, extra, quantiles, erasures, bytes;  // Where each part starts, and the end.
 };
+
+// Levels are erased on the host, as they may go through no kernel.
+int KernelErasures(const BatchPoolOptions& options) {
+  return Conversion(options.format).HoldsLevels() ? 0 : options.erasures;
+}
 
 // What a pool and its batches share.
 struct Uploader {
@@ -67,20 +76,37 @@ struct Uploader {
       : device(std::move(device)),
         options(options),
         conversion(options.format),
-        staging_layout(3 * options.format.pixels(), options.batch_size),
-        output_layout(options.format.image_bytes(), options.batch_size) {}
+        staging_layout(options, 3 * options.format.pixels(), KernelErasures(options)),
+        output_layout(options, options.format.image_bytes(), 0) {}
+
+  absl::Status AllocateLanding() {
+    ASSIGN_OR_RETURN(landing, device->AllocateDevice(staging_layout.bytes));
+    const auto* start = static_cast<const uint8_t*>(landing.get());
+    conversion.erasures_per_image = KernelErasures(options);
+    conversion.erasures = reinterpret_cast<const Erasure*>(start + staging_layout.erasures);
+    conversion.noise_quantiles = reinterpret_cast<const float*>(start + staging_layout.quantiles);
+    return absl::OkStatus();
+  }
 
   absl::Status Queue(StagingBuffer& from, OutputBuffer& to, size_t count) {
     const std::lock_guard lock(copy_stream_mutex);
     RETURN_IF_ERROR(to.BeginWrite());
     if (count > 0) {
       uint8_t* rgb = conversion.IsIdentity() ? to.data() : static_cast<uint8_t*>(landing.get());
-      RETURN_IF_ERROR(device->Upload(from.data(), rgb, count * staging_layout.image_bytes));
-      RETURN_IF_ERROR(device->Upload(from.data() + staging_layout.labels_offset,
-                                     to.data() + output_layout.labels_offset, count * sizeof(int64_t)));
+      const size_t images = count * options.frames;
+      const auto upload = [&](size_t start, uint8_t* target, size_t bytes) {
+        return bytes > 0 ? device->Upload(from.data() + start, target, bytes) : absl::OkStatus();
+      };
+      RETURN_IF_ERROR(upload(0, rgb, images * staging_layout.image_bytes));
+      RETURN_IF_ERROR(
+          upload(staging_layout.labels, to.data() + output_layout.labels, count * sizeof(int64_t)));
+      RETURN_IF_ERROR(
+          upload(staging_layout.extra, to.data() + output_layout.extra, count * options.extra_row_bytes));
+      RETURN_IF_ERROR(upload(staging_layout.quantiles, rgb + staging_layout.quantiles,
+                             staging_layout.bytes - staging_layout.quantiles));
       RETURN_IF_ERROR(from.EndCopy());
       if (!conversion.IsIdentity()) {
-        RETURN_IF_ERROR(device->Convert(conversion, rgb, to.data(), static_cast<int>(count)));
+        RETURN_IF_ERROR(device->Convert(conversion, rgb, to.data(), static_cast<int>(images)));
       }
     }
     return to.EndWrite();
@@ -88,7 +114,7 @@ struct Uploader {
 
   const std::shared_ptr<Device> device;  // First, to outlive its resources.
   const BatchPoolOptions options;
-  const Conversion conversion;
+  Conversion conversion;
   const BufferLayout staging_layout, output_layout;
 
   // Where pixels wait for the kernel. One is enough, as the mutex keeps each batch's copy and kernel
@@ -118,6 +144,8 @@ class DeviceBatch final : public BatchMemory {
       RETURN_IF_ERROR(staging_->AwaitCopy());
     } else {
       ASSIGN_OR_RETURN(staging_, StagingBuffer::Create(device, uploader_->staging_layout.bytes));
+      const BufferLayout& layout = uploader_->staging_layout;
+      std::memcpy(staging_->data() + layout.quantiles, NoiseQuantiles(), layout.erasures - layout.quantiles);
     }
     output_ = uploader_->outputs.Take(0);
     if (!output_) {
@@ -126,11 +154,24 @@ class DeviceBatch final : public BatchMemory {
     return absl::OkStatus();
   }
 
-  uint8_t* Target(int image, uint8_t* /*scratch*/) override {
+  uint8_t* Target(int image) override {
     return staging_->data() + image * uploader_->staging_layout.image_bytes;
   }
 
-  void Commit(int /*image*/, const uint8_t* /*target*/) override {}
+  void Commit(int image, uint8_t* rgb, std::span<const Erasure> erasures) override {
+    const BufferLayout& layout = uploader_->staging_layout;
+    const Conversion& conversion = uploader_->conversion;
+    if (conversion.HoldsLevels()) {
+      EraseLevels(conversion, erasures, rgb);
+    } else {
+      const size_t count = conversion.erasures_per_image;
+      Erasure* own = reinterpret_cast<Erasure*>(staging_->data() + layout.erasures) + image * count;
+      std::fill(std::copy(erasures.begin(), erasures.end(), own), own + count, Erasure());
+    }
+    if (rgb != Target(image)) std::memcpy(Target(image), rgb, layout.image_bytes);
+  }
+
+  uint8_t* ExtraTarget() override { return staging_->data() + uploader_->staging_layout.extra; }
 
   absl::Status Publish(std::span<const int64_t> labels) override {
     if (!staging_) return InvalidArgument("a batch was published twice");
@@ -139,8 +180,7 @@ class DeviceBatch final : public BatchMemory {
                              uploader_->options.batch_size);
     }
     if (!labels.empty()) {
-      std::memcpy(staging_->data() + uploader_->staging_layout.labels_offset, labels.data(),
-                  labels.size_bytes());
+      std::memcpy(staging_->data() + uploader_->staging_layout.labels, labels.data(), labels.size_bytes());
     }
     if (absl::Status status = uploader_->Queue(*staging_, *output_, labels.size()); !status.ok()) {
       // Some work may be queued with no event to stand for it.
@@ -159,9 +199,10 @@ class DeviceBatch final : public BatchMemory {
   }
 
   void* images() override { return output_->data(); }
+  void* extra() override { return output_->data() + uploader_->output_layout.extra; }
 
   int64_t* device_labels() override {
-    return reinterpret_cast<int64_t*>(output_->data() + uploader_->output_layout.labels_offset);
+    return reinterpret_cast<int64_t*>(output_->data() + uploader_->output_layout.labels);
   }
 
  private:
@@ -195,10 +236,7 @@ class DevicePool final : public BatchPool {
 absl::StatusOr<std::unique_ptr<BatchPool>> NewDevicePool(const BatchPoolOptions& options,
                                                          std::shared_ptr<Device> device) {
   auto uploader = std::make_shared<Uploader>(options, std::move(device));
-  if (!uploader->conversion.IsIdentity()) {
-    ASSIGN_OR_RETURN(uploader->landing,
-                     uploader->device->AllocateDevice(uploader->staging_layout.labels_offset));
-  }
+  if (!uploader->conversion.IsIdentity()) RETURN_IF_ERROR(uploader->AllocateLanding());
   return std::make_unique<DevicePool>(std::move(uploader));
 }
 

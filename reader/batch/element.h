@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include "reader/batch/erasure.h"
 #include "reader/batch/tensor_format.h"
 
 #ifdef __CUDACC__
@@ -19,20 +20,27 @@ namespace shardpack {
 // A TensorFormat as kernels take it. Offsets and scales must be finite, so that no element is a NaN.
 struct Conversion {
   explicit Conversion(const TensorFormat& format)
-      : pixels(format.pixels()), dtype(format.dtype), layout(format.layout) {
+      : pixels(format.pixels()), width(format.width), dtype(format.dtype), layout(format.layout) {
     for (int channel = 0; channel < 3; ++channel) {
       offset[channel] = format.mean[channel] * 255.0f;
       scale[channel] = 1.0f / (format.std[channel] * 255.0f);
     }
   }
 
+  bool HoldsLevels() const { return dtype == shardread::DType::kUint8; }
   // Whether packed RGB is already the result.
-  bool IsIdentity() const { return dtype == shardread::DType::kUint8 && layout == shardread::Layout::kNHWC; }
+  bool IsIdentity() const { return HoldsLevels() && layout == shardread::Layout::kNHWC; }
 
   size_t pixels;  // In one image.
+  uint32_t width;
   shardread::DType dtype;
   shardread::Layout layout;
   float offset[3], scale[3];
+
+  // For ConvertPixel, in the memory of the device that runs it. Erasures that are not used are empty.
+  int erasures_per_image = 0;
+  const Erasure* erasures = nullptr;
+  const float* noise_quantiles = nullptr;
 };
 
 // A subtraction and then a multiplication: no compiler can fuse those into one rounding.
@@ -78,32 +86,67 @@ SHARDPACK_HOST_DEVICE inline size_t ElementIndex(const Conversion& conversion, s
                                                        : pixel * 3 + channel;
 }
 
+// For every type but kUint8.
+SHARDPACK_HOST_DEVICE inline void StoreValue(shardread::DType dtype, float value, void* out, size_t index) {
+  if (dtype == shardread::DType::kFloat32) {
+    static_cast<float*>(out)[index] = value;
+  } else {
+    static_cast<uint16_t*>(out)[index] =
+        dtype == shardread::DType::kFloat16 ? HalfBits(value) : BFloat16Bits(value);
+  }
+}
+
 SHARDPACK_HOST_DEVICE inline void StoreElement(shardread::DType dtype, uint8_t level, float offset,
                                                float scale, void* out, size_t index) {
-  const float value = Normalize(level, offset, scale);
-  switch (dtype) {
-    case shardread::DType::kUint8:
-      static_cast<uint8_t*>(out)[index] = level;
-      break;
-    case shardread::DType::kFloat32:
-      static_cast<float*>(out)[index] = value;
-      break;
-    case shardread::DType::kFloat16:
-      static_cast<uint16_t*>(out)[index] = HalfBits(value);
-      break;
-    case shardread::DType::kBFloat16:
-      static_cast<uint16_t*>(out)[index] = BFloat16Bits(value);
-      break;
+  if (dtype == shardread::DType::kUint8) {
+    static_cast<uint8_t*>(out)[index] = level;
+  } else {
+    StoreValue(dtype, Normalize(level, offset, scale), out, index);
   }
+}
+
+// Noise is looked up rather than computed, since a GPU's logarithm would give other bits than the host's.
+inline constexpr int kNoiseBits = 12, kNoiseLevels = 1 << kNoiseBits;
+
+// SplitMix64's output at the pixel's position, which needs none of those before it.
+SHARDPACK_HOST_DEVICE inline uint64_t NoiseBits(const Erasure& erasure, uint64_t pixel) {
+  uint64_t z = erasure.seed + (erasure.varies ? pixel : 0) * 0x9E3779B97F4A7C15;
+  z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9;
+  z = (z ^ (z >> 27)) * 0x94D049BB133111EB;
+  return z ^ (z >> 31);
+}
+
+SHARDPACK_HOST_DEVICE inline float ErasedValue(const Erasure& erasure, const float* quantiles, uint64_t bits,
+                                               int channel) {
+  return erasure.is_noise ? quantiles[(bits >> (kNoiseBits * channel)) % kNoiseLevels] : 0.0f;
+}
+
+// The erasure that decides a pixel, if any.
+SHARDPACK_HOST_DEVICE inline const Erasure* ErasureAt(const Conversion& conversion, size_t image,
+                                                      uint32_t pixel) {
+  for (int i = conversion.erasures_per_image - 1; i >= 0; --i) {
+    const Erasure* box = conversion.erasures + image * conversion.erasures_per_image + i;
+    if (pixel % conversion.width - box->x < box->width && pixel / conversion.width - box->y < box->height)
+      return box;
+  }
+  return nullptr;
 }
 
 // Converts one pixel of one image. `rgb` and `out` both point to the start of image 0.
 SHARDPACK_HOST_DEVICE inline void ConvertPixel(const Conversion& conversion, const uint8_t* rgb, void* out,
                                                size_t image, size_t pixel) {
   const size_t first = image * conversion.pixels * 3;
+  const Erasure* erasure = ErasureAt(conversion, image, static_cast<uint32_t>(pixel));
   for (int channel = 0; channel < 3; ++channel) {
-    StoreElement(conversion.dtype, rgb[first + pixel * 3 + channel], conversion.offset[channel],
-                 conversion.scale[channel], out, first + ElementIndex(conversion, pixel, channel));
+    const size_t index = first + ElementIndex(conversion, pixel, channel);
+    if (erasure != nullptr) {
+      const uint64_t bits = NoiseBits(*erasure, pixel);
+      StoreValue(conversion.dtype, ErasedValue(*erasure, conversion.noise_quantiles, bits, channel), out,
+                 index);
+    } else {
+      StoreElement(conversion.dtype, rgb[first + pixel * 3 + channel], conversion.offset[channel],
+                   conversion.scale[channel], out, index);
+    }
   }
 }
 

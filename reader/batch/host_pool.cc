@@ -5,6 +5,7 @@
 #include "common/image/image.h"
 #include "reader/batch/batch_pool.h"
 #include "reader/batch/convert.h"
+#include "reader/batch/erase.h"
 #include "reader/batch/pages.h"
 
 namespace shardpack {
@@ -45,11 +46,16 @@ class Shelf {
   size_t lent_ = 0;
 };
 
+size_t ExtraOffset(const BatchPoolOptions& options) {
+  return NextPart(options.images() * options.format.image_bytes() + kImageSlack);
+}
+
 class HostBatch final : public BatchMemory {
  public:
-  HostBatch(const TensorFormat& format, Pages buffer, std::weak_ptr<Shelf> shelf)
-      : conversion_(format),
-        image_bytes_(format.image_bytes()),
+  HostBatch(const BatchPoolOptions& options, Pages buffer, std::weak_ptr<Shelf> shelf)
+      : conversion_(options.format),
+        image_bytes_(options.format.image_bytes()),
+        extra_offset_(ExtraOffset(options)),
         buffer_(std::move(buffer)),
         shelf_(std::move(shelf)) {}
 
@@ -57,24 +63,27 @@ class HostBatch final : public BatchMemory {
     if (const auto shelf = shelf_.lock()) shelf->Return(std::move(buffer_));
   }
 
-  uint8_t* Target(int image, uint8_t* scratch) override {
-    return conversion_.IsIdentity() ? Image(image) : scratch;
+  uint8_t* Target(int image) override { return conversion_.IsIdentity() ? Image(image) : nullptr; }
+
+  void Commit(int image, uint8_t* rgb, std::span<const Erasure> erasures) override {
+    if (conversion_.HoldsLevels()) EraseLevels(conversion_, erasures, rgb);
+    if (rgb != Image(image)) ConvertImage(conversion_, rgb, Image(image));
+    if (!conversion_.HoldsLevels()) EraseValues(conversion_, erasures, Image(image));
   }
 
-  void Commit(int image, const uint8_t* target) override {
-    if (target != Image(image)) ConvertImage(conversion_, target, Image(image));
-  }
+  uint8_t* ExtraTarget() override { return buffer_.get() + extra_offset_; }
 
   absl::Status Publish(std::span<const int64_t> /*labels*/) override { return absl::OkStatus(); }
   absl::Status UseOn(void* /*stream*/) override { return absl::OkStatus(); }
   void* images() override { return buffer_.get(); }
+  void* extra() override { return ExtraTarget(); }
   int64_t* device_labels() override { return nullptr; }
 
  private:
   uint8_t* Image(int image) const { return buffer_.get() + image * image_bytes_; }
 
   const Conversion conversion_;
-  const size_t image_bytes_;
+  const size_t image_bytes_, extra_offset_;
   Pages buffer_;
   const std::weak_ptr<Shelf> shelf_;
 };
@@ -83,17 +92,17 @@ class HostPool final : public BatchPool {
  public:
   // Besides the batches ahead, the trainer holds two for a moment: it takes one before it drops the last.
   explicit HostPool(const BatchPoolOptions& options)
-      : format_(options.format),
-        shelf_(std::make_shared<Shelf>(options.batch_size * format_.image_bytes() + kImageSlack,
+      : options_(options),
+        shelf_(std::make_shared<Shelf>(ExtraOffset(options) + options.batch_size * options.extra_row_bytes,
                                        options.depth + 2)) {}
 
   absl::StatusOr<std::unique_ptr<BatchMemory>> Acquire() override {
     ASSIGN_OR_RETURN(Pages buffer, shelf_->Take());
-    return std::make_unique<HostBatch>(format_, std::move(buffer), shelf_);
+    return std::make_unique<HostBatch>(options_, std::move(buffer), shelf_);
   }
 
  private:
-  const TensorFormat format_;
+  const BatchPoolOptions options_;
   const std::shared_ptr<Shelf> shelf_;
 };
 

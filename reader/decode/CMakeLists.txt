@@ -1,1 +1,1 @@
-shardpack_library(decode SOURCES geometry.cc transformer.cc LINK shardpack_batch shardpack_seek)
+shardpack_library(decode SOURCES transformer.cc LINK shardpack_batch shardpack_seek shardpack_setup)

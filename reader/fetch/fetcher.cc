@@ -49,7 +49,7 @@ Fetcher::Fetcher(FetchOptions options, WorkerPool& workers, Meters& meters, std:
   meters_.streams = tuner_.streams();
 }
 
-Fetcher::Window Fetcher::Submit(const std::vector<Draw>& draws) {
+Fetcher::Window Fetcher::Submit(const std::vector<Draw>& draws, const std::vector<uint64_t>& seeds) {
   std::vector<uint32_t> by_place(draws.size());
   std::iota(by_place.begin(), by_place.end(), 0);
   std::sort(by_place.begin(), by_place.end(), [&](uint32_t a, uint32_t b) { return draws[a] < draws[b]; });
@@ -65,6 +65,7 @@ Fetcher::Window Fetcher::Submit(const std::vector<Draw>& draws) {
       ++distinct;
     }
     ++slots.back()->deliveries_;
+    if (options_.fields.frames) slots.back()->seeds_.push_back(seeds[position]);
     window.slots[position] = slots.back();
   }
 
@@ -86,12 +87,16 @@ void Fetcher::PlanShard(uint64_t window, uint32_t source, uint32_t shard, const 
   const absl::Status status = OnStorage(source, [&](StoredDataset& dataset) -> absl::Status {
     ASSIGN_OR_RETURN(const auto index, dataset.Index(shard, context_));
     std::vector<uint32_t> samples;
-    for (const auto& slot : slots) samples.push_back(slot->sample_);
+    std::vector<std::vector<uint64_t>> seeds;
+    for (const auto& slot : slots) {
+      samples.push_back(slot->sample_);
+      if (options_.fields.frames) seeds.push_back(std::move(slot->seeds_));
+    }
     std::unique_lock lock(mutex_);
     const uint64_t request_bytes = tuner_.request_bytes();
     lock.unlock();
     auto next = slots.begin();
-    for (SampleRead& read : PlanReads(shard, index, samples, options_.fields, request_bytes)) {
+    for (SampleRead& read : PlanReads(shard, index, samples, options_.fields, request_bytes, seeds)) {
       Slots own(next, next + read.samples.size());
       next += own.size();
       const RequestOrder order{window, source, shard, own.front()->sample_};

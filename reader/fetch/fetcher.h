@@ -45,6 +45,7 @@ class Fetcher {
     Fetcher& fetcher_;
     const uint32_t sample_;
     uint32_t deliveries_ = 0;
+    std::vector<uint64_t> seeds_;  // Of the deliveries, where they choose frames.
     uint64_t charge_ = 0;
     absl::StatusOr<std::shared_ptr<const LoadedSample>> result_;
   };
@@ -57,7 +58,8 @@ class Fetcher {
   // `workers` must be stopped, after Stop, before the fetcher is destroyed.
   Fetcher(FetchOptions options, WorkerPool& workers, Meters& meters, std::stop_token stop);
 
-  Window Submit(const std::vector<Draw>& draws);
+  // `seeds` has one for each draw.
+  Window Submit(const std::vector<Draw>& draws, const std::vector<uint64_t>& seeds);
 
   // Blocks until fewer than `samples` submitted ones are still to be started on. False when stopped.
   bool WaitForAppetite(uint64_t samples);

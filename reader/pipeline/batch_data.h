@@ -14,14 +14,21 @@ struct BatchData {
   int64_t epoch = 0, step = 0;
   int valid = 0;
   std::vector<int64_t> ids, labels;
-  std::vector<int> sources;
+  std::vector<int> sources, frames;
+  std::vector<uint64_t> seeds;
   std::vector<shardread::BadSample> bad_samples;
 
   std::vector<std::shared_ptr<const LoadedSample>> samples;  // Without decoding.
 
-  std::unique_ptr<BatchMemory> memory;  // With decoding.
-  TensorFormat format;
-  std::vector<shardread::Crop> crops;
+  // With decoding.
+  struct View {
+    std::unique_ptr<BatchMemory> memory;  // Its extra bytes are the masks or the soft labels.
+    TensorFormat format;
+    std::vector<shardread::Crop> crops;
+  };
+  std::vector<View> views;
+  bool has_masks = false;
+  int clip_frames = 0, soft_label_classes = 0;  // 0 without a clip, or without Mixup.
   int cuda_device = -1;
 };
 

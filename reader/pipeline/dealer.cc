@@ -1,6 +1,17 @@
 #include "reader/pipeline/dealer.h"
 
+#include "reader/plan/random.h"
+
 namespace shardpack {
+
+uint64_t IdOf(const ReaderSetup& setup, const Draw& draw) {
+  return setup.sources[draw.source].dataset->first_id(draw.shard) + draw.sample;
+}
+
+uint64_t SeedOf(const ReaderSetup& setup, uint64_t epoch, const Draw& draw) {
+  return Random(Purpose::kAugment, {setup.order.seed, epoch, draw.source, IdOf(setup, draw), draw.occurrence})
+      .Next();
+}
 
 Dealer::Dealer(const ReaderSetup& setup, Position position, Fetcher& fetcher)
     : setup_(setup),
@@ -32,9 +43,12 @@ StepPlan Dealer::Next() {
 }
 
 void Dealer::Submit(const std::vector<Draw>& draws, std::deque<StepPlan::Row>& rows) {
-  Fetcher::Window window = fetcher_.Submit(draws);
+  std::vector<uint64_t> seeds;
+  seeds.reserve(draws.size());
+  for (const Draw& draw : draws) seeds.push_back(SeedOf(setup_, position_.epoch(), draw));
+  Fetcher::Window window = fetcher_.Submit(draws, seeds);
   for (size_t i = 0; i < draws.size(); ++i)
-    rows.push_back({draws[i], std::move(window.slots[i]), window.number});
+    rows.push_back({draws[i], seeds[i], std::move(window.slots[i]), window.number});
 }
 
 // Real samples rather than zeros, so that padding is a valid input to any model and loss.

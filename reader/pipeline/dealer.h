@@ -9,10 +9,15 @@
 
 namespace shardpack {
 
+uint64_t IdOf(const ReaderSetup& setup, const Draw& draw);
+// What all of a delivery's augmentation starts from.
+uint64_t SeedOf(const ReaderSetup& setup, uint64_t epoch, const Draw& draw);
+
 // One batch to be made: which samples, and where they will be once they are fetched.
 struct StepPlan {
   struct Row {
     Draw draw;
+    uint64_t seed = 0;
     std::shared_ptr<Fetcher::Slot> slot;
     uint64_t window = 0;
   };

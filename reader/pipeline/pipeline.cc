@@ -10,7 +10,6 @@ namespace {
 // Unpacking frees a read buffer, so it goes before decoding, except when the trainer has nothing yet.
 constexpr uint64_t kFirstBatchPriority = 0, kUnpackPriority = 1, kDecodePriority = 2;
 
-constexpr uint64_t kQueuedBatchBytes = 160 * kMiB;
 // The fetcher bounds samples, but one oversampled sample can stand in any number of rows.
 constexpr uint64_t kMaxQueuedRows = 1 << 20, kRowsPerStep = 2;  // What a step itself weighs.
 constexpr uint64_t kTaskBytes = 256 * kKiB;
@@ -24,8 +23,7 @@ FetchOptions FetchOptionsFor(const ReaderSetup& setup) {
   // A window drains sample by sample as the next one fills, so little more than one is ever held.
   FetchOptions options{.fields = ChooseFields(setup),
                        .salvage = setup.options.max_bad_samples > 0,
-                       .seek_points = setup.seek_points,
-
+                       .seek_points = setup.seek_points(),
                        .read_ahead_bytes = window_bytes + 96 * kMiB,
                        .threads = setup.threads,
                        .unpack_priority = kUnpackPriority};
@@ -35,22 +33,13 @@ FetchOptions FetchOptionsFor(const ReaderSetup& setup) {
 
 }  // namespace
 
-BatchPoolOptions PoolOptions(const ReaderSetup& setup) {
-  const shardread::Options& options = setup.options;
-  BatchPoolOptions pool{.format = {options.recipe.size, options.recipe.size, options.dtype, options.layout,
-                                   options.recipe.mean, options.recipe.std},
-                        .batch_size = options.batch_size};
-  const uint64_t row_bytes = setup.decodes() ? pool.format.image_bytes() : MeanSampleBytes(*setup.population);
-  pool.depth = std::clamp<uint64_t>(kQueuedBatchBytes / row_bytes / options.batch_size, 2, 8);
-  return pool;
-}
-
-Pipeline::Pipeline(const ReaderSetup& setup, BatchPool* pool, Meters& meters, Position start, uint64_t stride)
+Pipeline::Pipeline(const ReaderSetup& setup, const BatchStore& store, Meters& meters, Position start,
+                   uint64_t stride)
     : setup_(setup),
-      pool_(pool),
+      store_(store),
       meters_(meters),
       stride_(stride),
-      depth_(PoolOptions(setup).depth),
+      depth_(store.depth()),
       workers_(setup.threads, "shardread-work"),
       fillers_(setup.threads),
       fetcher_(FetchOptionsFor(setup), workers_, meters, stop_.get_token()),
@@ -71,10 +60,14 @@ Pipeline::~Pipeline() {
   fetcher_.Stop();
 }
 
-std::optional<absl::StatusOr<BatchData>> Pipeline::Next(double seconds) {
+bool Pipeline::Wait(double seconds) {
   std::unique_lock lock(mutex_);
   const auto ready = [&] { return jobs_.empty() ? !failure_.ok() : jobs_.front()->done; };
-  if (!done_.wait_for(lock, std::chrono::duration<double>(seconds), ready)) return std::nullopt;
+  return done_.wait_for(lock, std::chrono::duration<double>(seconds), ready);
+}
+
+absl::StatusOr<BatchData> Pipeline::Take() {
+  std::unique_lock lock(mutex_);
   if (jobs_.empty()) return failure_;
   const std::unique_ptr<Job> job = std::move(jobs_.front());
   jobs_.pop_front();
@@ -132,8 +125,9 @@ absl::Status Pipeline::Deal(const Position& start) {
 
 absl::Status Pipeline::Assemble() {
   const std::stop_token stop = stop_.get_token();
-  const int rows_per_task = std::clamp<uint64_t>(kTaskBytes / MeanSampleBytes(*setup_.population), 1,
-                                                 CeilDiv(setup_.options.batch_size, setup_.threads));
+  const int groups_per_task =
+      std::clamp<uint64_t>(kTaskBytes / MeanSampleBytes(*setup_.population), 1,
+                           CeilDiv(CountGroups(setup_, setup_.options.batch_size), setup_.threads));
   for (uint64_t priority = kFirstBatchPriority;; priority = kDecodePriority) {
     auto job = std::make_unique<Job>();
     {
@@ -146,55 +140,51 @@ absl::Status Pipeline::Assemble() {
       const BusyClock::Scope blocked(meters_.decode_blocked);
       if (!room_.wait(lock, stop, [&] { return jobs_.size() < depth_; })) return absl::OkStatus();
     }
-    const int rows = job->unfilled = job->plan.rows.size();
-    if (rows > 0) {
+    const int groups = job->unfilled = CountGroups(setup_, job->plan.rows.size());
+    if (groups > 0) {
       uint64_t window = 0;
       for (const StepPlan::Row& row : job->plan.rows) window = std::max(window, row.window);
       const BusyClock::Scope starved(meters_.decode_starved);
       if (!fetcher_.WaitFor(window)) return absl::OkStatus();
     }
     job->batch = StartBatch(setup_, job->plan);
-    if (pool_ != nullptr) {
+    {
       std::optional<BusyClock::Scope> uploading;
       if (setup_.options.device == shardread::Device::kCuda) uploading.emplace(meters_.upload);
-      ASSIGN_OR_RETURN(job->batch.memory, pool_->Acquire());
-      job->batch.format = PoolOptions(setup_).format;
+      RETURN_IF_ERROR(store_.Furnish(job->batch));
     }
     Job* const queued = job.get();
     {
       const std::lock_guard lock(mutex_);
       jobs_.push_back(std::move(job));
     }
-    for (int begin = 0; begin < std::max(rows, 1); begin += rows_per_task) {
-      const int end = std::min(rows, begin + rows_per_task);
+    for (int begin = 0; begin < std::max(groups, 1); begin += groups_per_task) {
+      const int end = std::min(groups, begin + groups_per_task);
       workers_.Post(priority,
-                    [this, queued, begin, end](int worker) { FillRows(*queued, begin, end, worker); });
+                    [this, queued, begin, end](int worker) { FillGroups(*queued, begin, end, worker); });
     }
   }
 }
 
-void Pipeline::FillRows(Job& job, int begin, int end, int worker) {
+void Pipeline::FillGroups(Job& job, int begin, int end, int worker) {
   const double start = Now();
   std::vector<shardread::BadSample> bad_samples;
-  int row = begin;
+  int group = begin;
+  const int rows = job.plan.rows.size();
   const absl::Status status = Guarded([&]() -> absl::Status {
     std::unique_ptr<RowFiller>& filler = fillers_[worker];
     if (!filler)
       filler = std::make_unique<RowFiller>(setup_, ReadContext{stop_.get_token(), &meters_.traffic});
-    for (; row < end; ++row) {
-      ASSIGN_OR_RETURN(std::optional<shardread::BadSample> bad, filler->Fill(job.plan, row, job.batch));
-      if (bad && row < job.plan.valid) bad_samples.push_back(*std::move(bad));
-      job.plan.rows[row].slot.reset();
-    }
+    for (; group < end; ++group) RETURN_IF_ERROR(filler->FillGroup(job.plan, group, job.batch, bad_samples));
     return absl::OkStatus();
   });
-  meters_.decoded_samples += end - begin;
+  meters_.decoded_samples += setup_.recipe.mixup ? std::min(2 * end, rows) - 2 * begin : end - begin;
   if (fillers_[worker]) meters_.seeking_samples += fillers_[worker]->TakeSeekCount();
   meters_.decode_seconds += Now() - start;
 
   std::unique_lock lock(mutex_);
-  if (!status.ok() && row < job.failed_row) {
-    job.failed_row = row;
+  if (!status.ok() && group < job.failed_group) {
+    job.failed_group = group;
     job.status = status;
   }
   std::move(bad_samples.begin(), bad_samples.end(), std::back_inserter(job.batch.bad_samples));
@@ -206,8 +196,8 @@ void Pipeline::FillRows(Job& job, int begin, int end, int worker) {
 void Pipeline::Complete(Job& job) {
   std::sort(job.batch.bad_samples.begin(), job.batch.bad_samples.end(),
             [](const auto& a, const auto& b) { return a.row < b.row; });
-  if (job.status.ok() && job.batch.memory) {
-    job.status = Guarded([&] { return job.batch.memory->Publish(job.batch.labels); });
+  for (const BatchData::View& view : job.batch.views) {
+    if (job.status.ok()) job.status = Guarded([&] { return view.memory->Publish(job.batch.labels); });
   }
   const std::lock_guard lock(mutex_);
   job.done = true;

@@ -7,11 +7,10 @@
 #include <optional>
 #include <thread>
 
+#include "reader/pipeline/batch_store.h"
 #include "reader/pipeline/row_filler.h"
 
 namespace shardpack {
-
-BatchPoolOptions PoolOptions(const ReaderSetup& setup);
 
 // Makes one rank's batches from a position on, and runs on into the epoch that is expected next.
 //
@@ -20,12 +19,15 @@ BatchPoolOptions PoolOptions(const ReaderSetup& setup);
 // The workers also unpack what the fetcher reads. Destruction cancels every stage.
 class Pipeline {
  public:
-  // `setup`, `pool` (null without decoding) and `meters` must outlive it. Epochs are `stride` apart.
-  Pipeline(const ReaderSetup& setup, BatchPool* pool, Meters& meters, Position start, uint64_t stride);
+  // `setup`, `store` and `meters` must outlive it. Epochs are `stride` apart.
+  Pipeline(const ReaderSetup& setup, const BatchStore& store, Meters& meters, Position start,
+           uint64_t stride);
   ~Pipeline();
 
-  // The next batch, or nothing if it is not ready within `seconds`. One must be due.
-  std::optional<absl::StatusOr<BatchData>> Next(double seconds);
+  // Whether the next batch, which must be due, is ready within `seconds`.
+  bool Wait(double seconds);
+  // Once it is.
+  absl::StatusOr<BatchData> Take();
 
   // After an epoch's last batch: whether the batches that follow are those of `epoch`.
   bool ContinueWith(uint64_t epoch);
@@ -34,8 +36,8 @@ class Pipeline {
   struct Job {
     StepPlan plan;
     BatchData batch;
-    int unfilled = 0;
-    int failed_row = INT32_MAX;  // The lowest, so that timing does not choose the error.
+    int unfilled = 0;              // Groups of rows.
+    int failed_group = INT32_MAX;  // The lowest, so that timing does not choose the error.
     absl::Status status;
     bool done = false;
   };
@@ -44,11 +46,11 @@ class Pipeline {
   void RunStage(const std::function<absl::Status()>& stage);
   absl::Status Deal(const Position& start);
   absl::Status Assemble();
-  void FillRows(Job& job, int begin, int end, int worker);
+  void FillGroups(Job& job, int begin, int end, int worker);
   void Complete(Job& job);
 
   const ReaderSetup& setup_;
-  BatchPool* const pool_;
+  const BatchStore& store_;
   Meters& meters_;
   const uint64_t stride_;
   const size_t depth_;

@@ -1,6 +1,7 @@
 #include "reader/pipeline/row_filler.h"
 
 #include "common/base/text.h"
+#include "reader/augment/clip.h"
 
 namespace shardpack {
 namespace {
@@ -14,7 +15,18 @@ bool IsBadSample(const absl::Status& status) {
 
 }  // namespace
 
-FieldChoice ChooseFields(const ReaderSetup& setup) { return {setup.options.fields, setup.decodes()}; }
+FieldChoice ChooseFields(const ReaderSetup& setup) {
+  const CheckedRecipe& recipe = setup.recipe;
+  FieldChoice choice{.names = setup.options.fields, .masks = recipe.masks};
+  if (recipe.decodes()) choice.use = FieldChoice::Use::kMainImage;
+  if (recipe.masks || recipe.clip) choice.use = FieldChoice::Use::kPictures;
+  if (recipe.clip) {
+    choice.frames = [clip = *recipe.clip](uint64_t seed, int count) { return DrawFrames(clip, seed, count); };
+  }
+  return choice;
+}
+
+int CountGroups(const ReaderSetup& setup, int rows) { return setup.recipe.mixup ? CeilDiv(rows, 2) : rows; }
 
 BatchData StartBatch(const ReaderSetup& setup, const StepPlan& plan) {
   const size_t rows = plan.rows.size();
@@ -24,25 +36,40 @@ BatchData StartBatch(const ReaderSetup& setup, const StepPlan& plan) {
   batch.ids.resize(rows);
   batch.labels.resize(rows);
   batch.sources.resize(rows);
-  if (!setup.decodes()) batch.samples.resize(rows);
-  if (setup.options.recipe.kind == shardread::Recipe::Kind::kTrain) batch.crops.resize(rows);
+  batch.seeds.resize(rows);
+  const CheckedRecipe& recipe = setup.recipe;
+  if (!recipe.decodes()) batch.samples.resize(rows);
+  batch.has_masks = recipe.masks;
+  if (recipe.clip) batch.clip_frames = recipe.clip->frames;
+  batch.frames.resize(rows * batch.clip_frames);
+  if (recipe.mixup) batch.soft_label_classes = recipe.mixup->classes;
   return batch;
 }
 
-absl::StatusOr<std::optional<shardread::BadSample>> RowFiller::Fill(const StepPlan& plan, int row,
-                                                                    BatchData& batch) {
+absl::Status RowFiller::FillGroup(StepPlan& plan, int group, BatchData& batch,
+                                  std::vector<shardread::BadSample>& bad_samples) {
+  const int partner = setup_.recipe.mixup ? PartnerOf(group, plan.rows.size()) : group;
+  RETURN_IF_ERROR(Fill(plan, group, batch, bad_samples));
+  if (partner != group) RETURN_IF_ERROR(Fill(plan, partner, batch, bad_samples));
+  plan.rows[group].slot = plan.rows[partner].slot = nullptr;
+  if (setup_.recipe.mixup) writer_.MixPair(group, plan.rows.front().seed, batch);
+  return absl::OkStatus();
+}
+
+absl::Status RowFiller::Fill(const StepPlan& plan, int row, BatchData& batch,
+                             std::vector<shardread::BadSample>& bad_samples) {
   const Draw& draw = plan.rows[row].draw;
   const auto& fetched = plan.rows[row].slot->result();
-  const absl::Status fault = fetched.ok() ? Put(draw, *fetched, row, batch) : fetched.status();
-  if (fault.ok()) return std::nullopt;
-  if (setup_.options.max_bad_samples == 0 || !IsBadSample(fault)) return fault;
+  const absl::Status fault =
+      fetched.ok() ? Put(draw, plan.rows[row].seed, *fetched, row, batch) : fetched.status();
+  if (fault.ok() || setup_.options.max_bad_samples == 0 || !IsBadSample(fault)) return fault;
 
   // The substitute depends on the bad sample alone, so a resumed run picks the same one.
   for (uint32_t attempt = 0; attempt < kMaxSubstitutes; ++attempt) {
     const absl::Status status = PutSubstitute(plan.order->Substitute(draw, attempt), row, batch);
-    if (status.ok()) {
-      return shardread::BadSample{row, static_cast<int>(draw.source), static_cast<int64_t>(IdOf(draw)),
-                                  Message(fault)};
+    if (status.ok() && row < plan.valid) {
+      bad_samples.push_back(
+          {row, static_cast<int>(draw.source), static_cast<int64_t>(IdOf(setup_, draw)), Message(fault)});
     }
     if (!IsBadSample(status)) return status;
   }
@@ -51,48 +78,42 @@ absl::StatusOr<std::optional<shardread::BadSample>> RowFiller::Fill(const StepPl
 }
 
 absl::Status RowFiller::PutSubstitute(const Draw& draw, int row, BatchData& batch) {
-  ASSIGN_OR_RETURN(LoadedSample sample,
-                   LoadSample(*setup_.sources[draw.source].dataset, IdOf(draw), ChooseFields(setup_),
-                              /*salvage=*/true, context_));
   // An occurrence that no planned draw has, so that it is not augmented like its planned delivery.
   Draw extra = draw;
   extra.occurrence = ~draw.occurrence;
-  return Put(extra, std::make_shared<const LoadedSample>(std::move(sample)), row, batch);
+  const uint64_t seed = SeedOf(setup_, batch.epoch, extra);
+  ASSIGN_OR_RETURN(LoadedSample sample,
+                   LoadSample(*setup_.sources[draw.source].dataset, IdOf(setup_, draw), ChooseFields(setup_),
+                              /*salvage=*/true, context_, seed));
+  return Put(draw, seed, std::make_shared<const LoadedSample>(std::move(sample)), row, batch);
 }
 
-absl::Status RowFiller::Put(const Draw& draw, const std::shared_ptr<const LoadedSample>& sample, int row,
-                            BatchData& batch) {
+absl::Status RowFiller::Put(const Draw& draw, uint64_t seed,
+                            const std::shared_ptr<const LoadedSample>& sample, int row, BatchData& batch) {
   batch.ids[row] = sample->id;
   batch.labels[row] = setup_.labels.Map(draw.source, sample->label);
   batch.sources[row] = draw.source;
-  if (!setup_.decodes()) {
+  batch.seeds[row] = seed;
+  if (!setup_.recipe.decodes()) {
     batch.samples[row] = sample;
     return absl::OkStatus();
   }
-  const absl::StatusOr<shardread::Crop> crop = Decode(draw, *sample, row, batch);
-  if (crop.ok()) {
-    if (!batch.crops.empty()) batch.crops[row] = *crop;
-    return absl::OkStatus();
+  if (setup_.recipe.mixup && batch.labels[row] < 0) {
+    return InvalidArgument("%s has no label, which Mixup needs; choose a subset by classes", Describe(draw));
   }
+  const absl::Status status = writer_.Write(*sample, row, batch);
+  if (status.ok()) return status;
+  return Annotate(status, "cannot decode " + Describe(draw) + ": ",
+                  Damaged.Matches(status) ? "; pack again with the full check, or allow some bad samples"
+                                          : "; mend the source and pack again, or allow some bad samples");
+}
+
+std::string RowFiller::Describe(const Draw& draw) const {
   StoredDataset& dataset = *setup_.sources[draw.source].dataset;
   const auto paths = dataset.Sources(draw.shard);
-  return Annotate(crop.status(),
-                  absl::StrFormat("cannot decode sample %d (%s) of %s: ", sample->id,
-                                  paths.ok() ? Printable((*paths)[draw.sample]) : "source unknown",
-                                  dataset.DescribeShard(draw.shard)),
-                  "; pack again with the full check, or allow some bad samples");
-}
-
-absl::StatusOr<shardread::Crop> RowFiller::Decode(const Draw& draw, const LoadedSample& sample, int row,
-                                                  BatchData& batch) {
-  if (sample.fields.empty()) return Unsupported("it has no image field");
-  const Random random(Purpose::kAugment, {setup_.order.seed, static_cast<uint64_t>(batch.epoch), draw.source,
-                                          sample.id, draw.occurrence});
-  return transformer_.Apply(sample.fields.front().data, sample.seek_points, random, *batch.memory, row);
-}
-
-uint64_t RowFiller::IdOf(const Draw& draw) const {
-  return setup_.sources[draw.source].dataset->first_id(draw.shard) + draw.sample;
+  return absl::StrFormat("sample %d (%s) of %s", IdOf(setup_, draw),
+                         paths.ok() ? Printable((*paths)[draw.sample]) : "source unknown",
+                         dataset.DescribeShard(draw.shard));
 }
 
 }  // namespace shardpack

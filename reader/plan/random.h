@@ -19,6 +19,12 @@ enum class Purpose : uint64_t {
   kWindow = 5,
   kAugment = 6,
   kSubstitute = 7,
+  // These start from a seed that kAugment gave.
+  kView = 8,
+  kFrame = 9,
+  kClip = 10,
+  kMix = 11,
+  kErase = 12,
 };
 
 // SplitMix64, started from a key.

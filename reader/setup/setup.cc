@@ -1,7 +1,6 @@
 #include "reader/setup/setup.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "absl/strings/str_join.h"
 #include "common/base/cores.h"
@@ -18,32 +17,9 @@ using shardread::Last;
 using shardread::Options;
 using shardread::Recipe;
 
-constexpr int kMaxImageSide = 16384;
-
 absl::Status CheckRange(const char* name, int64_t value, int64_t least, int64_t most) {
   if (value >= least && value <= most) return absl::OkStatus();
   return InvalidArgument("%s is %d, but must be from %d to %d", name, value, least, most);
-}
-
-absl::Status CheckRecipe(const Recipe& recipe) {
-  if (recipe.kind == Recipe::Kind::kNone) return absl::OkStatus();
-  RETURN_IF_ERROR(CheckRange("the recipe's size", recipe.size, 1, kMaxImageSide));
-  if (recipe.resize != 0)
-    RETURN_IF_ERROR(CheckRange("the recipe's resize", recipe.resize, recipe.size, 2 * kMaxImageSide));
-  for (const auto& [name, range] : {std::pair("scale", recipe.scale), std::pair("ratio", recipe.ratio)}) {
-    if (!(range[0] > 0 && range[0] <= range[1] && std::isfinite(range[1]))) {
-      return InvalidArgument("the recipe's %s is %g to %g, but must be a rising range above 0", name,
-                             range[0], range[1]);
-    }
-  }
-  if (!(recipe.flip >= 0 && recipe.flip <= 1))
-    return InvalidArgument("the recipe's flip must be from 0 to 1");
-  for (int channel = 0; channel < 3; ++channel) {
-    if (!std::isfinite(recipe.mean[channel] * 255) || !std::isnormal(recipe.std[channel] * 255)) {
-      return InvalidArgument("the recipe's mean and std must be finite, and std cannot be 0");
-    }
-  }
-  return absl::OkStatus();
 }
 
 absl::Status CheckOptions(const Options& options) {
@@ -59,28 +35,28 @@ absl::Status CheckOptions(const Options& options) {
       (!options.group->all_gather || options.group->rank < 0 || options.group->rank >= options.group->size)) {
     return InvalidArgument("the group needs an all_gather function, and a rank from 0 to its size - 1");
   }
-  if (options.device == shardread::Device::kCuda && options.recipe.kind == Recipe::Kind::kNone) {
-    return InvalidArgument("raw samples stay on the host; choose a recipe that decodes, or Device::kCpu");
-  }
-  return CheckRecipe(options.recipe);
+  return absl::OkStatus();
 }
 
-absl::Status CheckFields(const StoredDataset& dataset, const Options& options) {
+absl::Status CheckFields(const StoredDataset& dataset, const Options& options, const Recipe& recipe) {
   const std::vector<std::string>& fields = dataset.manifest().fields;
   const auto fail = [&](const std::string& lack, const char* remedy) {
     return InvalidArgument("%s has no %s, only %s; %s", dataset.storage().Describe(""), lack,
                            Printable(absl::StrJoin(fields, ", ").substr(0, 200)), remedy);
   };
-  for (const std::string& field : options.fields) {
+  for (const std::string& field : options.fields.value_or(std::vector<std::string>())) {
     if (std::find(fields.begin(), fields.end(), field) == fields.end()) {
       return fail("field '" + Printable(field) + "'", "choose among those");
     }
   }
-  const bool has_image =
-      std::any_of(fields.begin(), fields.end(), [](const auto& f) { return ImageFieldRank(f).has_value(); });
-  if (options.recipe.kind != Recipe::Kind::kNone && options.fields.empty() && !has_image) {
+  if (recipe.views.empty()) return absl::OkStatus();
+  if (options.fields && options.fields->empty())
+    return InvalidArgument("a recipe needs an image, but the list of fields is empty; leave it unset");
+  const auto is_image = [](const std::string& field) { return ImageFieldRank(field).has_value(); };
+  if (!options.fields && std::none_of(fields.begin(), fields.end(), is_image))
     return fail("image field", "name the image's field, or read raw samples");
-  }
+  if (recipe.masks && std::count_if(fields.begin(), fields.end(), is_image) < 2 && !options.fields)
+    return fail("masks", "pack it with its masks, or use a recipe without them");
   return absl::OkStatus();
 }
 
@@ -124,7 +100,6 @@ absl::StatusOr<ReaderSetup> ReaderSetup::Make(std::vector<SourceSpec> sources, c
   ReaderSetup setup{
       .options = options, .sources = std::move(sources), .log = options.log ? options.log : LogToStderr};
   for (const SourceSpec& source : setup.sources) {
-    RETURN_IF_ERROR(CheckFields(*source.dataset, options));
     setup.identities.push_back(
         {source.dataset->manifest().Fingerprint(), source.dataset->manifest().shards.size()});
   }
@@ -137,21 +112,19 @@ absl::StatusOr<ReaderSetup> ReaderSetup::Make(std::vector<SourceSpec> sources, c
                       ? options.threads
                       : CoreShare(ReadCoreLimits(), std::max(1, setup.placement.local_size.value_or(1)));
 
-  // Seek points are those of the main image, which a choice of fields may pass over.
-  if (setup.decodes() && options.fields.empty()) {
-    ASSIGN_OR_RETURN(setup.seek_points, ChooseDecoderPath());
-  }
+  ASSIGN_OR_RETURN(setup.decoder_path, ChooseDecoderPath());
 
   ASSIGN_OR_RETURN(Population population, BuildPopulation(setup.sources, options.epoch_samples));
   setup.population = std::make_shared<const Population>(std::move(population));
   setup.labels = MergeLabels(setup.sources, options.labels);
+  ASSIGN_OR_RETURN(setup.recipe, setup.Check(options.recipe));
   setup.order = {.seed = options.seed,
-                 .shuffle = options.shuffle.value_or(options.recipe.kind != Recipe::Kind::kEval),
+                 .shuffle = options.shuffle.value_or(!options.recipe.evaluation),
                  .window = static_cast<uint64_t>(options.shuffle_window),
                  .repeats = static_cast<uint32_t>(options.repeats),
                  .nodes = static_cast<uint32_t>(options.nodes)};
-  setup.last =
-      options.last.value_or(options.recipe.kind == Recipe::Kind::kTrain ? Last::kDrop : Last::kExact);
+  setup.last = options.last.value_or(setup.recipe.decodes() && !options.recipe.evaluation ? Last::kDrop
+                                                                                          : Last::kExact);
   const int64_t settings[] = {options.shuffle_window, options.epoch_samples, options.repeats,
                               static_cast<int64_t>(options.labels)};
   setup.sampling_hash =
@@ -172,6 +145,17 @@ absl::StatusOr<ReaderSetup> ReaderSetup::Make(std::vector<SourceSpec> sources, c
         Quantity(setup.placement.world_size, "rank"));
   }
   return setup;
+}
+
+absl::StatusOr<CheckedRecipe> ReaderSetup::Check(const Recipe& wanted) const {
+  if (options.device == shardread::Device::kCuda && wanted.views.empty())
+    return InvalidArgument("raw samples stay on the host; choose a recipe that decodes, or Device::kCpu");
+  for (const SourceSpec& source : sources) RETURN_IF_ERROR(CheckFields(*source.dataset, options, wanted));
+  // Labels that are kept as they are may lie beyond the first source's classes.
+  size_t classes = labels.classes.size();
+  for (const SourceSpec& source : sources)
+    classes = std::max(classes, source.dataset->manifest().classes.size());
+  return CheckedRecipe::Make(wanted, classes);
 }
 
 uint64_t ReaderSetup::steps() const {

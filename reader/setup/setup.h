@@ -6,22 +6,29 @@
 #include "common/base/log.h"
 #include "common/format/state.h"
 #include "common/image/seek/decoder_path.h"
+#include "reader/setup/checked_recipe.h"
 #include "reader/setup/launcher.h"
 #include "reader/setup/sampling.h"
 #include "shardread/options.h"
 
 namespace shardpack {
 
-// A reader's options, checked and with every default filled in. It never changes.
+// A reader's options, checked and with every default filled in. Only the recipe ever changes.
 struct ReaderSetup {
   static absl::StatusOr<ReaderSetup> Make(std::vector<SourceSpec> sources, const shardread::Options& options);
 
-  bool decodes() const { return options.recipe.kind != shardread::Recipe::Kind::kNone; }
+  absl::StatusOr<CheckedRecipe> Check(const shardread::Recipe& wanted) const;
+
+  // They are those of the main image, which a choice of fields or of frames may pass over.
+  SeekUse seek_points() const {
+    return recipe.decodes() && !recipe.clip && !options.fields ? decoder_path : SeekUse::kNever;
+  }
   uint32_t own_partitions() const { return stretch.partitions / placement.world_size; }
   uint32_t first_partition() const { return placement.rank * own_partitions(); }
   uint64_t steps() const;  // Of a whole epoch.
 
-  shardread::Options options;
+  shardread::Options options;  // Its recipe is only the first.
+  CheckedRecipe recipe;
   std::vector<SourceSpec> sources;
   std::vector<DatasetIdentity> identities;
   std::shared_ptr<const Population> population;
@@ -32,7 +39,7 @@ struct ReaderSetup {
   Stretch stretch;             // With no step taken.
   Placement placement;
   int threads = 1;
-  SeekUse seek_points = SeekUse::kNever;
+  SeekUse decoder_path = SeekUse::kNever;
   Log log;
 };
 

@@ -48,11 +48,44 @@ absl::Status SampleBatch::PublishTo(BatchMemory& memory) const {
   const size_t image_bytes = format.pixels() * 3;
   Bytes scratch(image_bytes + kImageSlack);
   for (int image = 0; image < static_cast<int>(labels.size()); ++image) {
-    uint8_t* target = memory.Target(image, scratch.data());
+    uint8_t* target =
+        image % 2 == 0 && memory.Target(image) != nullptr ? memory.Target(image) : scratch.data();
     std::copy_n(rgb.data() + image * image_bytes, image_bytes, target);
-    memory.Commit(image, target);
+    memory.Commit(image, target, {});
   }
   return memory.Publish(labels);
+}
+
+BatchPoolOptions WithEveryPart(const TensorFormat& format) {
+  return {.format = format, .batch_size = 5, .frames = 2, .erasures = 3, .extra_row_bytes = 7};
+}
+
+absl::Status PublishEveryPart(const BatchPoolOptions& options, int number, int rows, BatchMemory& memory) {
+  std::mt19937_64 random(number);
+  const auto below = [&](uint32_t bound) { return static_cast<uint32_t>(random() % bound); };
+  const uint32_t width = options.format.width, height = options.format.height;
+  Bytes rgb(3 * options.format.pixels());
+  for (int image = 0; image < rows * options.frames; ++image) {
+    for (uint8_t& level : rgb) level = below(256);
+    std::vector<Erasure> erasures(below(options.erasures + 1));
+    for (Erasure& erasure : erasures) {
+      const uint32_t x = below(width), y = below(height);
+      erasure = {x, y, below(width - x + 1), below(height - y + 1), random(), below(4) > 0, below(2) > 0};
+    }
+    memory.Commit(image, rgb.data(), erasures);
+  }
+  std::generate_n(memory.ExtraTarget(), rows * options.extra_row_bytes, [&] { return below(256); });
+  return memory.Publish(std::vector<int64_t>(rows));
+}
+
+Bytes EveryPartOnHost(const BatchPoolOptions& options, int number, int rows) {
+  const std::unique_ptr<BatchMemory> memory = NewHostPool(options)->Acquire().value();
+  if (!PublishEveryPart(options, number, rows, *memory).ok()) return {};
+  const auto* images = static_cast<const uint8_t*>(memory->images());
+  const auto* extra = static_cast<const uint8_t*>(memory->extra());
+  Bytes bytes(images, images + options.format.image_bytes() * options.frames * rows);
+  bytes.insert(bytes.end(), extra, extra + rows * options.extra_row_bytes);
+  return bytes;
 }
 
 }  // namespace shardpack::testing

@@ -33,4 +33,11 @@ struct SampleBatch {
   size_t labels_bytes() const { return labels.size() * sizeof(int64_t); }
 };
 
+// A pool's options with clips, erasing and extra bytes.
+BatchPoolOptions WithEveryPart(const TensorFormat& format);
+// Fills and publishes `rows` rows of a batch of those options, with content that depends on `number`.
+absl::Status PublishEveryPart(const BatchPoolOptions& options, int number, int rows, BatchMemory& memory);
+// The images and then the extra bytes, as a host pool gives them for the above.
+Bytes EveryPartOnHost(const BatchPoolOptions& options, int number, int rows);
+
 }  // namespace shardpack::testing

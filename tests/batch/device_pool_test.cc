@@ -222,5 +222,28 @@ TEST_CASE("a device batch refuses calls out of order") {
   CHECK_FAILS(batch.memory->Publish({}), "twice");
 }
 
+TEST_CASE("a device gives the host's bits for clips, erasing and extra bytes, also in reused buffers") {
+  for (const TensorFormat& format : EveryFormat(13, 9)) {
+    const auto device = std::make_shared<FakeDevice>(1);
+    void* stream = device->NewStream();
+    const BatchPoolOptions options = WithEveryPart(format);
+    const auto pool = Must(NewDevicePool(options, device));
+    for (int number = 0; number < 10; ++number) {
+      const int rows = 5 - number % 3;
+      const auto batch = Must(pool->Acquire());
+      REQUIRE_OK(PublishEveryPart(options, number, rows, *batch));
+      REQUIRE_OK(batch->UseOn(stream));
+      const size_t images = format.image_bytes() * options.frames * rows,
+                   extra = rows * options.extra_row_bytes;
+      Bytes seen(images + extra);
+      device->Read(stream, batch->images(), images, seen.data());
+      device->Read(stream, batch->extra(), extra, seen.data() + images);
+      device->RunAll();
+      CHECK((seen == EveryPartOnHost(options, number, rows)));
+    }
+    CHECK(device->counts().faults.empty());
+  }
+}
+
 }  // namespace
 }  // namespace shardpack::testing

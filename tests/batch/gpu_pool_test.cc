@@ -132,5 +132,29 @@ TEST_CASE("a pool on another GPU leaves the current device alone and refuses its
   CHECK(current == 0);
 }
 
+TEST_CASE("the GPU gives the host's bits for clips, erasing and extra bytes") {
+  SKIP_WITHOUT_GPU();
+  const GpuStream stream = NewGpuStream();
+  for (const TensorFormat& format : EveryFormat(61, 37)) {
+    const BatchPoolOptions options = WithEveryPart(format);
+    const auto pool = Must(NewCudaPool(options, 0));
+    for (int number = 0; number < 10; ++number) {
+      const int rows = 5 - number % 3;
+      const auto batch = Must(pool->Acquire());
+      REQUIRE_OK(PublishEveryPart(options, number, rows, *batch));
+      REQUIRE_OK(batch->UseOn(stream.get()));
+      const size_t images = format.image_bytes() * options.frames * rows,
+                   extra = rows * options.extra_row_bytes;
+      Bytes seen(images + extra);
+      REQUIRE_CUDA(
+          cudaMemcpyAsync(seen.data(), batch->images(), images, cudaMemcpyDeviceToHost, stream.get()));
+      REQUIRE_CUDA(
+          cudaMemcpyAsync(seen.data() + images, batch->extra(), extra, cudaMemcpyDeviceToHost, stream.get()));
+      REQUIRE_CUDA(cudaStreamSynchronize(stream.get()));
+      CHECK((seen == EveryPartOnHost(options, number, rows)));
+    }
+  }
+}
+
 }  // namespace
 }  // namespace shardpack::testing

@@ -31,7 +31,7 @@ TEST_CASE("a host batch holds its converted images, also after its pool is gone"
 
 TEST_CASE("packed bytes are decoded straight into a host batch that starts on a huge page") {
   const auto batch = Must(NewHostPool({kPacked, 32})->Acquire());
-  CHECK(static_cast<void*>(batch->Target(3, nullptr) - 3 * kPacked.image_bytes()) == batch->images());
+  CHECK(static_cast<void*>(batch->Target(3) - 3 * kPacked.image_bytes()) == batch->images());
   CHECK(reinterpret_cast<uintptr_t>(batch->images()) % (2 << 20) == 0);
 }
 

@@ -196,9 +196,9 @@ TEST_CASE("options that cannot work are refused with the reason") {
   CHECK_CONTAINS(refusal([](Options& o) { o.rank = 1; }), "rank is 1");
   CHECK_CONTAINS(refusal([](Options& o) { o.rank.reset(); }), "both or neither");
   CHECK_CONTAINS(refusal([](Options& o) { o.batch_size = 61, o.last = Last::kDrop; }), "no full batch");
-  CHECK_CONTAINS(refusal([](Options& o) { o.recipe = Recipe::Eval(224, 200); }), "resize is 200");
+  CHECK_CONTAINS(refusal([](Options& o) { o.recipe = Recipe::Eval(224, -1); }), "-1");
   CHECK_CONTAINS(refusal([](Options& o) { o.recipe = Recipe::Eval(), o.recipe.std[1] = 0; }), "std");
-  CHECK_CONTAINS(refusal([](Options& o) { o.fields = {"txt"}; }), "no field 'txt'");
+  CHECK_CONTAINS(refusal([](Options& o) { o.fields = {{"txt"}}; }), "no field 'txt'");
   CHECK_CONTAINS(refusal([](Options& o) { o.world_size = 4, o.nodes = 3; }), "evenly");
   CHECK_CONTAINS(refusal([](Options& o) { o.partitions = 3; }), "multiple of 3");
   CHECK_CONTAINS(refusal([](Options& o) { o.partitions = 4, o.world_size = 3; }), "divides");

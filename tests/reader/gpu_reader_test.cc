@@ -11,7 +11,7 @@ TEST_CASE("a reader's GPU batches equal its host batches, also when they are all
   const TestDataset packed({.class_sizes = {50, 51}, .side = 60});
   const GpuStream stream = NewGpuStream();
   Options options = Quiet(8);
-  options.recipe = Recipe::Train(32);
+  options.recipe = GENERATE(Recipe::Train(32), Recipe::Deit(32));
   options.last = Last::kExact;
   options.dtype = GENERATE(DType::kUint8, DType::kFloat32, DType::kBFloat16);
   const std::vector<Seen> expected = ReadAll(Reader(packed.Open(), options).Epoch(1));

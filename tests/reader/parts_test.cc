@@ -4,7 +4,6 @@
 #include <deque>
 #include <map>
 
-#include "reader/decode/geometry.h"
 #include "reader/fetch/stream_tuner.h"
 #include "reader/setup/launcher.h"
 #include "shardread/stats.h"
@@ -56,16 +55,6 @@ TEST_CASE("a rank's GPU is its local rank, unless it sees only one") {
   CHECK(Must(DefaultDevice({.rank = 13, .local_rank = 5}, 1)) == 0);
   CHECK(Must(DefaultDevice({.rank = 13}, 4)) == 1);
   CHECK_FAILS(DefaultDevice({.rank = 5, .local_rank = 5}, 4), "only 4 are visible");
-}
-
-TEST_CASE("crops follow torchvision at its edges") {
-  const Resizing usual = ResizeAndCenterCrop(500, 375, 256, 224);
-  CHECK(usual.width == 341);
-  CHECK(usual.window == Box{58, 16, 224, 224});
-  CHECK(ResizeAndCenterCrop(256, 343, 256, 224).window.y == 60);
-  Random random(Purpose::kAugment, {});
-  CHECK(RandomResizedCrop(1000, 3, shardread::Recipe::Train(), random) == Box{498, 0, 4, 3});
-  CHECK(RandomResizedCrop(1, 1, shardread::Recipe::Train(), random) == Box{0, 0, 1, 1});
 }
 
 // The streams that the tuner has for most of a minute on storage that gives `rate(streams)` bytes a second.

@@ -41,12 +41,12 @@ Seen See(const shardread::Batch& batch) {
   seen.ids.resize(batch.valid());
   seen.labels.resize(batch.valid());
   seen.sources.resize(batch.valid());
-  if (batch.images() != nullptr) {
+  for (int view = 0; view < batch.views(); ++view) {
     size_t bytes = batch.dtype() == shardread::DType::kUint8     ? 1
                    : batch.dtype() == shardread::DType::kFloat32 ? 4
                                                                  : 2;
-    for (const int64_t extent : batch.shape()) bytes *= extent;
-    seen.pixels.assign(static_cast<const char*>(batch.images()), bytes);
+    for (const int64_t extent : batch.shape(view)) bytes *= extent;
+    seen.pixels.append(static_cast<const char*>(batch.images(view)), bytes);
   }
   return seen;
 }

@@ -47,7 +47,7 @@ double MemoryBytes(std::string_view key) {
 }
 
 absl::StatusOr<Result> Measure(const BenchArguments& arguments) {
-  shardread::Options options = arguments.reader.Options();
+  ASSIGN_OR_RETURN(shardread::Options options, arguments.reader.Options());
 
   options.epochs = arguments.epochs;
   options.warn_after_seconds = 0;
@@ -126,7 +126,7 @@ absl::Status Bench(const BenchArguments& arguments) {
 Command BenchCommand() {
   const auto arguments = std::make_shared<BenchArguments>();
   shardread::Options& options = arguments->reader.options;
-  options.recipe = shardread::Recipe::Train();
+  arguments->reader.recipe = "train";
   options.dtype = DType::kUint8;
   Command command{"bench", "Time the reader, start-up included, and say what limits it",
                   "The recipe defaults to train, and --last to exact.\n\nExample: shardpack bench out/train "

@@ -28,7 +28,8 @@ ContactSheet::ContactSheet(int images, int side)
 void ContactSheet::Place(int number, const RgbView& image, std::string_view caption) {
   const int left = kMargin + number % columns_ * (side_ + kMargin),
             top = kMargin + number / columns_ * cell_height_;
-  for (int y = 0; y < side_; ++y) std::memcpy(Pixel(left, top + y), image.row(y), size_t{3} * side_);
+  for (int y = 0; y < image.height; ++y)
+    std::memcpy(Pixel(left, top + y), image.row(y), size_t{3} * image.width);
   Letter(left, top + side_ + 3, caption);
 }
 

@@ -40,7 +40,7 @@ std::vector<ShardShare> SharesOf(const ReaderSetup& setup, const EpochOrder& ord
 }
 
 absl::Status Plan(const PlanArguments& arguments) {
-  shardread::Options options = arguments.reader.Options();
+  ASSIGN_OR_RETURN(shardread::Options options, arguments.reader.Options());
   if (!options.world_size) return InvalidArgument("--world-size is required; see 'shardpack plan --help'");
   const int only_rank = options.rank.value_or(-1);
   options.rank = options.rank.value_or(0);

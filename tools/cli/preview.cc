@@ -15,11 +15,11 @@ struct PreviewArguments {
 };
 
 absl::Status Preview(const PreviewArguments& arguments) {
-  shardread::Options options = arguments.reader.Options();
+  ASSIGN_OR_RETURN(shardread::Options options, arguments.reader.Options());
   if (!AsciiLower(arguments.output).ends_with(".png"))
     return InvalidArgument("name the picture to write with -o FILE.png");
-  if (options.recipe.kind == shardread::Recipe::Kind::kNone)
-    return InvalidArgument("a preview needs --recipe train or eval");
+  if (options.recipe.views.empty())
+    return InvalidArgument("a preview needs a recipe that decodes, such as train");
   if (options.batch_size > kMaxImages)
     return InvalidArgument("a sheet holds up to %d images; lower --batch-size", kMaxImages);
   options.dtype = shardread::DType::kUint8;
@@ -36,14 +36,21 @@ absl::Status Preview(const PreviewArguments& arguments) {
   if (!batch || batch->size() == 0)
     return InvalidArgument("rank %d gets no sample; try rank 0", reader.rank());
 
-  const int side = options.recipe.size;
-  ContactSheet sheet(batch->size(), side);
+  const int views = batch->views();
+  if (batch->size() * views > kMaxImages)
+    return InvalidArgument("a sheet holds up to %d images, and each sample has %d; lower --batch-size",
+                           kMaxImages, views);
+  // The named recipes have square views, the largest first.
+  ContactSheet sheet(batch->size() * views, batch->shape()[1]);
   for (int row = 0; row < batch->size(); ++row) {
     const int64_t id = batch->ids()[row], label = batch->labels()[row];
     const std::string name = label < 0 ? "-" : reader.classes()[label];
-    const auto* pixels = static_cast<const uint8_t*>(batch->images()) + size_t{3} * side * side * row;
-    sheet.Place(row, {pixels, side, side, size_t{3} * side},
-                label < 0 ? "no label" : absl::StrFormat("%d %s", label, name));
+    for (int view = 0; view < views; ++view) {
+      const int side = batch->shape(view)[1];
+      const auto* pixels = static_cast<const uint8_t*>(batch->images(view)) + size_t{3} * side * side * row;
+      sheet.Place(row * views + view, {pixels, side, side, size_t{3} * side},
+                  label < 0 ? "no label" : absl::StrFormat("%d %s", label, name));
+    }
     Print("%d\t%d\t%s\t%s\n", id, label, Printable(name),
           Printable(sources[batch->sources()[row]].dataset.SourcePath(id)));
   }
@@ -55,7 +62,7 @@ absl::Status Preview(const PreviewArguments& arguments) {
 
 Command PreviewCommand() {
   const auto arguments = std::make_shared<PreviewArguments>();
-  arguments->reader.options.recipe = shardread::Recipe::Train();
+  arguments->reader.recipe = "train";
   arguments->reader.options.batch_size = 36;
   Command command{
       "preview", "Draw an epoch's first batch as the trainer would get it, with its labels",

@@ -29,11 +29,13 @@ void PrintBatch(const shardread::Batch& batch, bool mixed) {
   Print(R"({"step": %d, "ids": %s, "labels": %s)", batch.step(), JsonList(batch.ids(), valid),
         JsonList(batch.labels(), valid));
   if (mixed) Print(R"(, "sources": %s)", JsonList(batch.sources(), valid));
-  if (batch.images() != nullptr) {
-    const auto shape = batch.shape();
+  uint64_t pixels = 0;
+  for (int view = 0; view < batch.views(); ++view) {
+    const auto shape = batch.shape(view);
     const size_t bytes = valid * shape[1] * shape[2] * shape[3];
-    Print(R"(, "pixels": "%016x")", Hash({static_cast<const char*>(batch.images()), bytes}));
+    pixels = Hash({static_cast<const char*>(batch.images(view)), bytes}, pixels);
   }
+  if (batch.views() > 0) Print(R"(, "pixels": "%016x")", pixels);
   std::vector<int64_t> bad_ids;
   for (const shardread::BadSample& bad : batch.bad_samples()) bad_ids.push_back(bad.id);
   if (!bad_ids.empty()) Print(R"(, "replaced": %s)", JsonList(bad_ids, bad_ids.size()));
@@ -59,7 +61,7 @@ absl::Status SaveState(const std::string& path, const shardread::Reader& reader)
 }
 
 absl::Status Read(const ReadArguments& arguments) {
-  shardread::Options options = arguments.reader.Options();
+  ASSIGN_OR_RETURN(shardread::Options options, arguments.reader.Options());
   options.dtype = shardread::DType::kUint8;
   options.layout = shardread::Layout::kNHWC;
 

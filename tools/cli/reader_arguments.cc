@@ -12,6 +12,24 @@ using shardread::LabelRule;
 using shardread::Last;
 using shardread::Recipe;
 
+constexpr char kRecipeNames[] =
+    "none, train, eval, timm, deit, three-augment, swav, or timm with a string like rand-m9-mstd0.5-inc1";
+
+absl::StatusOr<Recipe> NamedRecipe(const std::string& name, std::optional<int> size) {
+  const int side = size.value_or(224);
+  if (name == "none") return Recipe::None();
+  if (name == "train") return Recipe::Train(side);
+  if (name == "eval") return Recipe::Eval(side);
+  if (name == "timm") return Recipe::Timm(side);
+  if (name.starts_with("rand")) return Recipe::Timm(side, name);
+  if (name == "deit") return Recipe::Deit(side);
+  if (name == "three-augment") return Recipe::ThreeAugment(side);
+  if (name != "swav")
+    return InvalidArgument("--recipe: '%s' is not one of %s", Printable(name), kRecipeNames);
+  if (size) return InvalidArgument("--recipe swav has views of 224 and 96, so it takes no --size");
+  return Recipe::Swav();
+}
+
 absl::StatusOr<std::vector<std::string>> ParseNames(const std::string& list) {
   std::vector<std::string> names = absl::StrSplit(list, ',');
   for (std::string& name : names) name = std::string(Trim(name));
@@ -78,7 +96,7 @@ void ReaderArguments::DeclareOrder(Command& command) {
       {"--batch-size", "B", absl::StrFormat("Of each rank (default %d)", options.batch_size),
        Integer(options.batch_size, 1, int{kMaxBatchSize})},
       {"--seed", "N", "Of the order and the augmentation; the same on all ranks (default 0)", Seed(seed)},
-      {"--last", "exact|drop|pad", "How an epoch ends (default exact, or drop with --recipe train)",
+      {"--last", "exact|drop|pad", "How an epoch ends (default exact, or drop with a training recipe)",
        Choice<Last>(options.last, {{"exact", Last::kExact}, {"drop", Last::kDrop}, {"pad", Last::kPad}})},
       {"--no-shuffle", "", "Read in the order of the ids, as for evaluation", Switch(options.shuffle, false)},
       {"--shuffle-window", "N", "Samples permuted together (default: about 235 MB of them)",
@@ -112,10 +130,7 @@ void ReaderArguments::DeclareOrder(Command& command) {
 void ReaderArguments::DeclareReading(Command& command) {
   command.Add(
       {"--rank", "R", "With --world-size (default: from the launcher, or 0 of 1)", Count(options.rank)});
-  command.Add(
-      {"--recipe", "none|train|eval", "Leave raw, crop at random and flip, or crop the centre",
-       Choice<Recipe>(options.recipe,
-                      {{"none", Recipe::None()}, {"train", Recipe::Train()}, {"eval", Recipe::Eval()}})});
+  command.Add({"--recipe", "NAME", kRecipeNames, Text(recipe)});
   command.Add({"--size", "PX", "The side of the recipe's images (default 224)", Count(image_size, 1)});
   command.Add({"--apply-exif", "", "Turn images upright as their EXIF data says", Switch(apply_exif)});
   command.Add(
@@ -125,10 +140,10 @@ void ReaderArguments::DeclareReading(Command& command) {
   dataset.DeclareCache(command);
 }
 
-shardread::Options ReaderArguments::Options() const {
+absl::StatusOr<shardread::Options> ReaderArguments::Options() const {
   shardread::Options all = options;
   all.seed = seed.value_or(0);
-  all.recipe.size = image_size.value_or(all.recipe.size);
+  ASSIGN_OR_RETURN(all.recipe, NamedRecipe(AsciiLower(recipe), image_size));
   all.recipe.apply_exif = apply_exif;
   return all;
 }

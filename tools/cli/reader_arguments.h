@@ -23,12 +23,13 @@ struct ReaderArguments {
   void DeclareReading(Command& command);
 
   // `options`, with the arguments that are kept apart from it.
-  shardread::Options Options() const;
+  absl::StatusOr<shardread::Options> Options() const;
 
   // The sources, for the library or for the plan alone.
   absl::StatusOr<std::vector<shardread::Source>> OpenSources() const;
   absl::StatusOr<std::vector<SourceSpec>> OpenSourceSpecs() const;
 
+  std::string recipe = "none";
   std::optional<int> image_size;
   bool apply_exif = false;
   std::vector<std::string> mixed;

@@ -58,8 +58,7 @@ absl::StatusOr<double> TimePool(DType dtype, Layout layout, cudaStream_t stream)
   return Time([&]() -> absl::Status {
     ASSIGN_OR_RETURN(auto batch, pool->Acquire());
     if (unfilled-- > 0) {
-      for (int image = 0; image < kBatchSize; ++image)
-        std::memset(batch->Target(image, nullptr), 0x80, kImageBytes);
+      for (int image = 0; image < kBatchSize; ++image) std::memset(batch->Target(image), 0x80, kImageBytes);
     }
     RETURN_IF_ERROR(batch->Publish(labels));
     ahead.push_back(std::move(batch));

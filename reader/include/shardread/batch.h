@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -11,7 +10,7 @@
 
 namespace shardread {
 
-// The part of the source image that Recipe::Train resized.
+// The part of the source image that a view's first steps kept, and whether they mirrored it.
 struct Crop {
   int x = 0, y = 0, width = 0, height = 0;
   bool flipped = false;
@@ -38,19 +37,34 @@ class SHARDREAD_API Batch {
   const std::vector<int64_t>& ids() const;
   const std::vector<int64_t>& labels() const;  // -1 for a sample that has none.
   const std::vector<int>& sources() const;     // Positions in the reader's list of sources.
+  // For augmentation of your own. Each depends on the seed, epoch, source, id and occurrence alone.
+  const std::vector<uint64_t>& seeds() const;
 
   // With Recipe::None. Throws kInvalidArgument otherwise.
   Sample sample(int row) const;
 
-  // With any other recipe: contiguous RGB images, which the holder may change. Null otherwise.
-  void* images() const;
-  std::array<int64_t, 4> shape() const;  // In the order of layout().
+  // With any other recipe: a contiguous tensor for each of its views, which the holder may change.
+  // A view that the batch lacks is kInvalidArgument.
+  int views() const;
+  void* images(int view = 0) const;
+  // Rows, then frames if the recipe has a clip, then an RGB image in the order of layout().
+  std::vector<int64_t> shape(int view = 0) const;
   DType dtype() const;
   Layout layout() const;
-  const std::vector<Crop>& crops() const;  // Empty unless the recipe is Recipe::Train.
 
-  // With Device::kCuda, images() and device_labels() are on this GPU and ready for work that is
-  // queued on Options::stream. Otherwise they are -1 and null.
+  // With Recipe::masks, or else null. The shape is that of the images without the channels.
+  uint8_t* masks(int view = 0) const;
+  std::vector<int64_t> mask_shape(int view = 0) const;
+  // With Recipe::mixup, a probability for each row and class. Otherwise null and 0.
+  float* soft_labels() const;
+  int soft_label_classes() const;
+
+  // In host memory: a crop for each row and, with Recipe::clip, each row's frame numbers in turn.
+  const std::vector<Crop>& crops(int view = 0) const;
+  const std::vector<int>& frames() const;
+
+  // With Device::kCuda, images, masks, soft labels and device_labels() are on this GPU, and ready for work
+  // that is queued on Options::stream. Otherwise these two are -1 and null.
   int cuda_device() const;
   const int64_t* device_labels() const;
   // Makes the batch safe to use on another cudaStream_t too. Never blocks; does nothing on the host.

@@ -66,6 +66,10 @@ class SHARDREAD_API Dataset {
   const std::vector<std::string>& fields() const;   // Every field name that some sample has.
   std::string fingerprint() const;                  // Names the content.
 
+  // What a sample has, from its shard's index. The first call for a shard blocks.
+  std::vector<std::string> FieldsOf(int64_t id) const;
+  int64_t LabelOf(int64_t id) const;  // -1 if it has none.
+
   // Reads one sample now: all of its fields, or only those named. Blocks.
   Sample Get(int64_t id, const std::vector<std::string>& fields = {}) const;
 

@@ -30,13 +30,14 @@ struct Options {
   Recipe recipe;
   DType dtype = DType::kFloat32;
   Layout layout = Layout::kNCHW;
-  // The fields that raw samples hold, or among which a recipe finds its image. Empty: all.
-  std::vector<std::string> fields;
+  // The fields that raw samples hold, or among which a recipe finds its images and masks. Unset: all.
+  // With an empty list, raw batches hold the plan alone, and no sample is read.
+  std::optional<std::vector<std::string>> fields;
 
   // The order. These must be the same on every rank.
   uint64_t seed = 0;
-  std::optional<bool> shuffle;  // Unset: true, except with Recipe::Eval.
-  std::optional<Last> last;     // Unset: kExact, or kDrop with Recipe::Train.
+  std::optional<bool> shuffle;  // Unset: true, except with Recipe::evaluation.
+  std::optional<Last> last;     // Unset: kExact for raw samples and Recipe::evaluation, else kDrop.
   int64_t shuffle_window = 0;   // Samples that are held and permuted together. 0: about 235 MB of them.
   int64_t epoch_samples = 0;    // Of all ranks together. 0: the sum of each source's size times its repeat.
   int repeats = 1;  // Repeated augmentation: deliveries, in different batches, of each sample read.

@@ -29,6 +29,8 @@ class SHARDREAD_API Batches {
   // Blocks until the next batch is ready; nothing at the end of the epoch. After a failure, the
   // reader stays before the failed batch, and calling again tries it again.
   std::optional<Batch> Next();
+  // Whether Next would now return at once, after waiting up to `seconds` for that.
+  bool Wait(double seconds);
 
   int64_t first_step() const { return first_step_; }  // 0, unless the epoch was restored.
   int64_t end_step() const { return end_step_; }      // The same on every rank.
@@ -82,6 +84,10 @@ class SHARDREAD_API Reader {
   // Starts an epoch from its beginning or, the first time after LoadState and for that epoch, from
   // the saved position. With a group, every rank must call it.
   Batches Epoch(int64_t epoch);
+
+  // Applies from the next batch on, such as for another resolution. The order and the position stay, and
+  // what was read ahead is read again. If it throws, nothing has changed.
+  void SetRecipe(const Recipe& recipe);
 
   int64_t steps() const;          // Of a whole epoch.
   int64_t epoch_samples() const;  // Of all ranks together, before Last::kDrop leaves any out.

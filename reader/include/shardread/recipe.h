@@ -1,34 +1,75 @@
 #pragma once
 
 #include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "shardread/error.h"
+#include "shardread/steps.h"
 
 namespace shardread {
 
-enum class Interpolation { kBilinear, kBicubic };
+// One tensor of a batch. Its steps must end in a fixed size.
+struct View {
+  std::vector<Step> steps;
+};
 
-// What is done to each image. Pixels equal those of torchvision on Pillow.
-struct Recipe {
-  enum class Kind { kNone, kTrain, kEval };
+// timm's RandomErasing, which comes last: after normalising, and after Mixup.
+struct Erasing {
+  enum class Mode { kPixel, kRand, kConst };  // Normal noise, one such colour for each box, or 0.
 
+  double chance = 0.25;
+  int max_count = 1;  // An image gets from 1 to this many boxes, which share the area.
+  Mode mode = Mode::kPixel;
+  Range area = {0.02, 1.0 / 3.0};
+  Range ratio = {0.3, 1.0 / 0.3};
+};
+
+// timm's Mixup and CutMix. Row i of a batch is mixed with row size - 1 - i.
+struct Mixup {
+  enum class Mode { kBatch, kPair, kElement };  // What one draw is for.
+
+  double mixup_alpha = 0.8, cutmix_alpha = 1.0;  // 0 turns that kind off.
+  double chance = 1;                             // With 0, labels are still soft.
+  double cutmix_chance = 0.5;                    // Where both kinds are on.
+  Mode mode = Mode::kBatch;
+  double label_smoothing = 0.1;
+  int classes = 0;  // 0: those of the reader.
+};
+
+// Which frames of a clip a row holds. Only they are read. A sample of one image is a clip of one frame.
+struct Clip {
+  int frames = 3;
+  // From one frame to the next. Gaps shrink to fit a short clip, and then frames repeat.
+  int min_gap = 1, max_gap = 1;
+  double reverse_chance = 0;
+  bool centered = false;  // The middle of the clip, with min_gap, instead of a random part.
+};
+
+// What is done to each sample. Start from one of the functions, or from views of your own.
+struct SHARDREAD_API Recipe {
   // No decoding: batches hold raw samples.
   static Recipe None() { return {}; }
+  // RandomResizedCrop, then RandomHorizontalFlip.
+  static Recipe Train(int size = 224);
+  // Resize, then CenterCrop. `resize` defaults to size / 0.875.
+  static Recipe Eval(int size = 224, int resize = 0, Interpolation interpolation = Interpolation::kBilinear);
+  // timm's train.py: random interpolation, and RandAugment or, with an empty string, colour jitter.
+  static Recipe Timm(int size = 224, const std::string& rand_augment = "rand-m7-mstd0.5-inc1");
+  // DeiT's default, with RandAugment and erasing, and DeiT III's.
+  static Recipe Deit(int size = 224);
+  static Recipe ThreeAugment(int size = 224);
+  // Two views of 224 and six of 96.
+  static Recipe Swav();
 
-  // RandomResizedCrop(size), then RandomHorizontalFlip.
-  static Recipe Train(int size = 224) { return {Kind::kTrain, size}; }
-
-  // Resize(resize), then CenterCrop(size). `resize` defaults to size / 0.875.
-  static Recipe Eval(int size = 224, int resize = 0) { return {Kind::kEval, size, resize}; }
-
-  Kind kind = Kind::kNone;
-  int size = 224;
-  int resize = 0;
-  Interpolation interpolation = Interpolation::kBilinear;
+  std::vector<View> views;  // All come from one decode.
+  bool evaluation = false;  // Decides the defaults of Options::shuffle and Options::last.
+  bool masks = false;       // Each image comes with its mask.
+  std::optional<Clip> clip;
+  std::optional<Mixup> mixup;  // For one view, without masks or a clip.
+  std::optional<Erasing> erasing;
   bool apply_exif = false;  // Turns images upright first. torchvision does not.
-
-  // For kTrain: the crop's share of the image's area, its width over its height, and the chance of a flip.
-  std::array<double, 2> scale = {0.08, 1.0};
-  std::array<double, 2> ratio = {3.0 / 4.0, 4.0 / 3.0};
-  double flip = 0.5;
 
   // Of red, green and blue from 0 to 1, for every type but kUint8.
   std::array<float, 3> mean = {0.485f, 0.456f, 0.406f};

@@ -23,9 +23,13 @@ namespace shardread {
 
 // Each tensor, and each view of one, keeps the batch's memory alive, and writes to it change the batch.
 struct Tensors {
-  at::Tensor images;  // Of Batch::shape() and dtype(), on the batch's device. Undefined with Recipe::None.
-  at::Tensor labels;  // int64, on the batch's device.
-  at::Tensor ids;     // int64, on the host.
+  // On the batch's device. Those that the recipe does not make are undefined.
+  at::Tensor images;       // Of Batch::shape() and dtype().
+  at::Tensor masks;        // uint8.
+  at::Tensor labels;       // int64.
+  at::Tensor soft_labels;  // float32.
+
+  at::Tensor ids;  // int64, on the host.
 };
 
 namespace detail {
@@ -57,7 +61,7 @@ inline at::Tensor TensorOver(const Batch& batch, const void* data, at::IntArrayR
 
 // A GPU batch becomes ready for work on torch's current stream of its GPU. Never blocks. For another
 // stream, call this again or Batch::UseOn: Tensor::record_stream does not protect memory that is not torch's.
-inline Tensors ToTorch(const Batch& batch) {
+inline Tensors ToTorch(const Batch& batch, int view = 0) {
   at::Device device(at::kCPU);
   const int64_t* labels = batch.labels().data();
   if (batch.cuda_device() >= 0) {
@@ -74,9 +78,15 @@ inline Tensors ToTorch(const Batch& batch) {
   }
   const int64_t rows = batch.size();
   Tensors tensors;
-  if (batch.images() != nullptr) {
-    tensors.images =
-        detail::TensorOver(batch, batch.images(), batch.shape(), detail::TorchType(batch.dtype()), device);
+  if (batch.views() > 0) {
+    tensors.images = detail::TensorOver(batch, batch.images(view), batch.shape(view),
+                                        detail::TorchType(batch.dtype()), device);
+    if (batch.masks(view) != nullptr)
+      tensors.masks = detail::TensorOver(batch, batch.masks(view), batch.mask_shape(view), at::kByte, device);
+  }
+  if (batch.soft_labels() != nullptr) {
+    tensors.soft_labels = detail::TensorOver(batch, batch.soft_labels(), {rows, batch.soft_label_classes()},
+                                             at::kFloat, device);
   }
   tensors.labels = detail::TensorOver(batch, labels, {rows}, at::kLong, device);
   tensors.ids = detail::TensorOver(batch, batch.ids().data(), {rows}, at::kLong, at::kCPU);

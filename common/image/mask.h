@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "common/base/status.h"
+
+namespace shardpack {
+
+struct Mask {
+  int width = 0, height = 0;
+  std::vector<uint8_t> values;  // Row by row.
+};
+
+// A PNG's palette indices or grey values as they are stored, or a JPEG's luma. Anything that a byte a pixel
+// cannot hold without merging classes is Unsupported. A failure holds the cause alone.
+absl::StatusOr<Mask> DecodeMask(std::string_view bytes);
+
+}  // namespace shardpack

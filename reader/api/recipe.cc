@@ -1,0 +1,58 @@
+#include "shardread/recipe.h"
+
+#include <algorithm>
+
+namespace shardread {
+namespace {
+
+using namespace steps;
+
+View CropAndFlip(int size, Interpolation interpolation) {
+  return {{RandomResizedCrop{.size = size, .interpolation = interpolation}, RandomHorizontalFlip()}};
+}
+
+View SwavView(int size, Range scale) {
+  return {{RandomResizedCrop{size, scale}, RandomHorizontalFlip(),
+           RandomApply{{ColorJitter{0.8, 0.8, 0.8, 0.2}}, 0.8}, RandomApply{{Grayscale()}, 0.2},
+           RandomApply{{GaussianBlur()}, 0.5}}};
+}
+
+}  // namespace
+
+Recipe Recipe::Train(int size) { return {.views = {CropAndFlip(size, Interpolation::kBilinear)}}; }
+
+Recipe Recipe::Eval(int size, int resize, Interpolation interpolation) {
+  if (resize == 0) resize = std::clamp<int64_t>(int64_t{size} * 8 / 7, INT32_MIN, INT32_MAX);
+  return {.views = {{{Resize{resize, interpolation}, CenterCrop{size}}}}, .evaluation = true};
+}
+
+Recipe Recipe::Timm(int size, const std::string& rand_augment) {
+  View view = CropAndFlip(size, Interpolation::kRandom);
+  if (!rand_augment.empty()) view.steps.emplace_back(RandAugment{rand_augment});
+  // timm leaves colour to RandAugment, except with the operations of ThreeAugment.
+  if (rand_augment.empty() || rand_augment.find("3a") != std::string::npos)
+    view.steps.emplace_back(ColorJitter{0.4, 0.4, 0.4});
+  return {.views = {view}};
+}
+
+Recipe Recipe::Deit(int size) {
+  View view = CropAndFlip(size, Interpolation::kBicubic);
+  view.steps.emplace_back(RandAugment{"rand-m9-mstd0.5-inc1", Interpolation::kBicubic});
+  return {.views = {view}, .erasing = Erasing()};
+}
+
+Recipe Recipe::ThreeAugment(int size) {
+  View view = CropAndFlip(size, Interpolation::kBicubic);
+  view.steps.emplace_back(RandomChoice{{Grayscale(), Solarize(), GaussianBlur()}});
+  view.steps.emplace_back(ColorJitter{0.3, 0.3, 0.3});
+  return {.views = {view}};
+}
+
+Recipe Recipe::Swav() {
+  Recipe recipe{.views = std::vector(2, SwavView(224, {0.14, 1}))};
+  recipe.views.resize(8, SwavView(96, {0.05, 0.14}));
+  recipe.std[0] = 0.228f;  // As in SwAV's code, with which its published weights were trained.
+  return recipe;
+}
+
+}  // namespace shardread

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdint>
+
+namespace shardpack {
+
+// A box of an image whose normalised values are replaced. Of two that overlap, the later one counts.
+struct Erasure {
+  uint32_t x = 0, y = 0, width = 0, height = 0;
+  uint64_t seed = 0;
+  bool is_noise = false;  // Standard normal, rather than 0.
+  bool varies = false;    // From pixel to pixel.
+};
+
+}  // namespace shardpack
