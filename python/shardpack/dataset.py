@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any, NoReturn, SupportsIndex
 
 from . import _native
+from .errors import InvalidArgumentError, MismatchError
 from .recipes import Recipe
 from .sample import Sample
 
@@ -111,7 +112,7 @@ class Dataset:
         self._native = _native.Dataset(self._lasting_location, **self._options)
         # An append changes the fingerprint too, but no id.
         if self.fingerprint != fingerprint and len(self) <= size:
-            raise ValueError(f"{self.location!r} was packed anew since it was opened; open it again")
+            raise MismatchError(f"{self.location!r} was packed anew since it was opened; open it again")
 
     def _transforms(self) -> tuple[object, ...]:
         return self.transform, self.target_transform, self.sample_transform
@@ -150,11 +151,12 @@ class Dataset:
         )
 
     def _check_transforms(self) -> None:
-        for name, value in zip(("transform", "target_transform", "sample_transform"), self._transforms()):
+        for name in ("transform", "target_transform", "sample_transform"):
+            value = getattr(self, name)
             if not (value is None or callable(value) or (name == "transform" and isinstance(value, Recipe))):
                 raise TypeError(f"{name} must be a function or None, not a {type(value).__name__}")
         if self.sample_transform is not None and not (self.transform is self.target_transform is None):
-            raise ValueError(
+            raise InvalidArgumentError(
                 "sample_transform makes the whole item, so transform and target_transform would be ignored; "
                 "set them to None, and call them from sample_transform"
             )

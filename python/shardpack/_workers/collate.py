@@ -58,14 +58,15 @@ class Collator:
                 "transform, or give the Loader a collate_fn"
             )
         if self._torch:
-            # torch takes neither negative strides nor read-only arrays, which flips and Pillow give.
-            items = [
-                item if is_tensor(item) else self._torch.from_numpy(np.require(item, requirements="CW"))
-                for item in items
-            ]
+            items = [item if is_tensor(item) else self._tensor_of(item) for item in items]
         if self._lazy and not self._empty and len({item.dtype for item in items}) == 1:
             return Stack(items)
         return stack(items)[self._rows]
+
+    def _tensor_of(self, array: Any) -> Any:
+        # torch takes neither negative strides nor read-only arrays, which flips and Pillow give.
+        fits = array.flags.writeable and min(array.strides, default=0) >= 0
+        return self._torch.from_numpy(array if fits else array.copy())
 
     def _mapping(self, items: Sequence[Any], where: str) -> Any:
         first = items[0]
@@ -82,7 +83,7 @@ class Collator:
         first = items[0]
         if any(len(item) != len(first) for item in items):
             raise ValueError(f"{where} has different lengths; pad it, or give the Loader a collate_fn")
-        joined = [self(column, f"{where}[{index}]") for index, column in enumerate(zip(*items))]
+        joined = [self(column, f"{where}[{index}]") for index, column in enumerate(zip(*items, strict=True))]
         return type(first)(*joined) if isinstance(first, tuple) and hasattr(first, "_fields") else joined
 
 

@@ -6,8 +6,10 @@ import contextlib
 import pickle
 import traceback
 
+from ..errors import Error
 
-class TransformError(RuntimeError):
+
+class TransformError(Error, RuntimeError):
     """A transform or collate_fn raised an exception, which is this one's `__cause__`.
 
     `id` and `source_path` name the sample; they are None if collating failed.
@@ -17,7 +19,7 @@ class TransformError(RuntimeError):
     source_path: str | None = None
 
 
-class WorkerError(RuntimeError):
+class WorkerError(Error, RuntimeError):
     """A worker process died."""
 
 

@@ -11,6 +11,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from ..errors import InvalidArgumentError
 from .maker import Maker, Row, Task
 from .worker import Worker
 
@@ -45,7 +46,7 @@ class Pool:
         as_torch: bool | None = None,
     ) -> None:
         if operator.index(workers) < 0:
-            raise ValueError(f"workers must be 0 or more, not {workers}")
+            raise InvalidArgumentError(f"workers must be 0 or more, not {workers}")
         if as_torch:
             importlib.import_module("torch")
         self._datasets = list(datasets)
@@ -122,6 +123,7 @@ class Pool:
             self._maker = Maker(self._datasets, self._collate_fn, self._as_torch)
             for _ in range(self._size):
                 self._workers.append(Worker(self._maker))
+                self._workers[-1].start()
         while self._sent < min(len(self._tasks), _BATCHES_PER_WORKER * self._size):
             self._workers[self._sent % self._size].send(self._tasks[self._sent])
             self._sent += 1

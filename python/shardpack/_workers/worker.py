@@ -44,12 +44,14 @@ class Worker:
         # The row that is being transformed, for the message if that kills the process.
         self._position = mmap.mmap(-1, _POSITION.size)
         self._note_row(-1)
-        self._channel, far_end = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        self._channel, self._far_end = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        for end in (self._channel, self._far_end):
+            end.settimeout(None)  # Whatever socket.setdefaulttimeout says.
         _workers.add(self)
-        with far_end:
-            for end in (self._channel, far_end):
-                end.settimeout(None)  # Whatever socket.setdefaulttimeout says.
-            self._fork(far_end)
+
+    def start(self) -> None:
+        with self._far_end:
+            self._fork(self._far_end)
 
     def send(self, task: Task) -> None:
         # That the process has died is reported when its turn comes.
