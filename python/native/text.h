@@ -11,6 +11,8 @@ namespace shardpack::python {
 
 nanobind::str ToText(std::string_view bytes);
 nanobind::list ToTexts(const std::vector<std::string>& list);
+// For printing: other bytes become escapes.
+nanobind::str ToMessage(std::string_view bytes);
 
 // From str, bytes or os.PathLike. Anything else is a TypeError, and so is one string in place of a list.
 std::string FromText(nanobind::handle text);

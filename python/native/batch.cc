@@ -1,0 +1,92 @@
+#include "python/native/batch.h"
+
+#include "python/native/arrays.h"
+#include "python/native/dataset.h"
+#include "python/native/tensor.h"
+#include "python/native/text.h"
+
+namespace shardpack::python {
+
+namespace nb = nanobind;
+using namespace nb::literals;
+using Self = const BatchHandle&;
+
+namespace {
+
+// Reaches a batch for as long as one of its tensors is held, and does not hold it itself.
+struct WeakBatch {
+  std::weak_ptr<const shardread::Batch> batch;
+};
+
+void UseOn(const WeakBatch& weak, uintptr_t stream) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): torch gives its streams as integers.
+  if (const auto batch = weak.batch.lock()) batch->UseOn(reinterpret_cast<void*>(stream));
+}
+
+Tensor Images(Self self, int view) {
+  return {self.batch, self.batch->images(view), self.batch->shape(view), ElementType(self.batch->dtype())};
+}
+
+Tensor Masks(Self self, int view) {
+  return {self.batch, self.batch->masks(view), self.batch->mask_shape(view), nb::dtype<uint8_t>()};
+}
+
+Tensor SoftLabels(Self self) {
+  return {self.batch,
+          self.batch->soft_labels(),
+          {self.batch->size(), self.batch->soft_label_classes()},
+          nb::dtype<float>()};
+}
+
+Tensor DeviceLabels(Self self) {
+  return {self.batch,
+          const_cast<int64_t*>(self.batch->device_labels()),
+          {self.batch->size()},
+          nb::dtype<int64_t>()};
+}
+
+nb::object Crops(Self self, int view) {
+  const std::vector<shardread::Crop>& crops = self.batch->crops(view);
+  constexpr size_t kColumns = 5;
+  std::vector<int> table;
+  table.reserve(crops.size() * kColumns);
+  for (const shardread::Crop& crop : crops) {
+    table.insert(table.end(), {crop.x, crop.y, crop.width, crop.height, crop.flipped ? 1 : 0});
+  }
+  return ToArray(std::move(table), {crops.size(), kColumns});
+}
+
+nb::list BadSamples(Self self) {
+  nb::list list;
+  for (const shardread::BadSample& bad : self.batch->bad_samples()) {
+    list.append(nb::make_tuple(bad.row, bad.source, bad.id, ToMessage(bad.reason)));
+  }
+  return list;
+}
+
+}  // namespace
+
+void BindBatch(nb::module_& module) {
+  nb::class_<WeakBatch>(module, "WeakBatch").def("use_on", UseOn, "stream"_a);
+  nb::class_<BatchHandle>(module, "Batch")
+      .def_prop_ro("epoch", [](Self self) { return self.batch->epoch(); })
+      .def_prop_ro("step", [](Self self) { return self.batch->step(); })
+      .def_prop_ro("size", [](Self self) { return self.batch->size(); })
+      .def_prop_ro("valid", [](Self self) { return self.batch->valid(); })
+      .def("ids", [](Self self) { return ToArray(self.batch->ids()); })
+      .def("labels", [](Self self) { return ToArray(self.batch->labels()); })
+      .def("sources", [](Self self) { return ToArray(self.batch->sources()); })
+      .def("seeds", [](Self self) { return ToArray(self.batch->seeds()); })
+      .def("frames", [](Self self) { return ToArray(self.batch->frames()); })
+      .def("crops", Crops, "view"_a)
+      .def("bad_samples", BadSamples)
+      .def(
+          "fields", [](Self self, int row) { return ToFields(self.batch->sample(row)); }, "row"_a)
+      .def("images", Images, "view"_a)
+      .def("masks", Masks, "view"_a)
+      .def("soft_labels", SoftLabels)
+      .def("device_labels", DeviceLabels)
+      .def("weak", [](Self self) { return WeakBatch{self.batch}; });
+}
+
+}  // namespace shardpack::python

@@ -1,0 +1,115 @@
+#include "python/native/dataset.h"
+
+#include "python/native/gil.h"
+#include "python/native/text.h"
+
+namespace shardpack::python {
+
+namespace nb = nanobind;
+using namespace nb::literals;
+using shardread::Dataset;
+
+namespace {
+
+void FlushLog(const DatasetHandle& handle) {
+  if (!handle.log.is_valid() || handle.log.is_none()) return;
+  for (const std::string& line : handle.lines->Take()) handle.log(ToMessage(line));
+}
+
+// A server can stall for minutes. For a local read, a thread would cost more than the read.
+template <typename Read>
+auto Blocking(const DatasetHandle& handle, Read read) {
+  const auto work = [dataset = handle.dataset, read = std::move(read)] { return read(dataset); };
+  auto result = handle.remote ? Interruptibly(work) : WithoutGil(work);
+  FlushLog(handle);
+  return result;
+}
+
+void Open(DatasetHandle* self, nb::handle location, nb::handle cache_folder, uint64_t cache_bytes,
+          double timeout_seconds, nb::handle bearer_token, nb::handle headers, nb::handle ca_file,
+          nb::handle s3_endpoint, nb::handle s3_region, nb::handle s3_profile, nb::object log) {
+  shardread::OpenOptions options{.cache_folder = FromText(cache_folder),
+                                 .cache_bytes = cache_bytes,
+                                 .timeout_seconds = timeout_seconds,
+                                 .bearer_token = FromText(bearer_token),
+                                 .headers = FromTexts(headers),
+                                 .ca_file = FromText(ca_file),
+                                 .s3_endpoint = FromText(s3_endpoint),
+                                 .s3_region = FromText(s3_region),
+                                 .s3_profile = FromText(s3_profile),
+                                 .log = nullptr};
+  const auto lines = std::make_shared<LogQueue>();
+  if (!log.is_none()) options.log = [lines](const std::string& line) { lines->Add(line); };
+  const std::string place = FromText(location);
+  DatasetHandle handle{Interruptibly([place, options] { return Dataset::Open(place, options); }),
+                       place.find("://") != std::string::npos, lines, std::move(log)};
+  FlushLog(handle);
+  new (self) DatasetHandle(std::move(handle));
+}
+
+// The log function may refer back to the dataset, so the garbage collector must see it.
+int Traverse(PyObject* self, visitproc visit, void* arg) {
+  Py_VISIT(Py_TYPE(self));
+  if (nb::inst_ready(self)) Py_VISIT(nb::inst_ptr<DatasetHandle>(self)->log.ptr());
+  return 0;
+}
+
+int Clear(PyObject* self) {
+  if (nb::inst_ready(self)) nb::inst_ptr<DatasetHandle>(self)->log.reset();
+  return 0;
+}
+
+}  // namespace
+
+nb::dict ToFields(const shardread::Sample& sample) {
+  nb::dict fields;
+  for (const std::string& name : sample.fields()) {
+    const std::string_view bytes = sample.field(name);
+    fields[ToText(name)] = nb::bytes(bytes.data(), bytes.size());
+  }
+  return fields;
+}
+
+void BindDataset(nb::module_& module) {
+  static const PyType_Slot kSlots[] = {{Py_tp_traverse, reinterpret_cast<void*>(Traverse)},
+                                       {Py_tp_clear, reinterpret_cast<void*>(Clear)},
+                                       {0, nullptr}};
+  using Self = const DatasetHandle&;
+  nb::class_<DatasetHandle>(module, "Dataset", nb::type_slots(kSlots))
+      .def("__init__", Open, "location"_a, nb::kw_only(), "cache_folder"_a = "", "cache_bytes"_a = 0,
+           "timeout_seconds"_a = 0, "bearer_token"_a = "", "headers"_a = nb::tuple(), "ca_file"_a = "",
+           "s3_endpoint"_a = "", "s3_region"_a = "", "s3_profile"_a = "", "log"_a = nb::none())
+      .def_prop_ro("size", [](Self self) { return self.dataset.size(); })
+      .def_prop_ro("classes", [](Self self) { return ToTexts(self.dataset.classes()); })
+      .def_prop_ro("fields", [](Self self) { return ToTexts(self.dataset.fields()); })
+      .def_prop_ro("fingerprint", [](Self self) { return ToText(self.dataset.fingerprint()); })
+      .def(
+          "get",
+          [](Self self, int64_t id, nb::handle fields) {
+            return ToFields(Blocking(self, [id, names = FromTexts(fields)](const Dataset& dataset) {
+              return dataset.Get(id, names);
+            }));
+          },
+          "id"_a, "fields"_a = nb::tuple())
+      .def(
+          "fields_of",
+          [](Self self, int64_t id) {
+            return ToTexts(Blocking(self, [id](const Dataset& dataset) { return dataset.FieldsOf(id); }));
+          },
+          "id"_a)
+      .def(
+          "label_of",
+          [](Self self, int64_t id) {
+            return Blocking(self, [id](const Dataset& dataset) { return dataset.LabelOf(id); });
+          },
+          "id"_a)
+      .def(
+          "source_path",
+          [](Self self, int64_t id) {
+            return ToText(Blocking(self, [id](const Dataset& dataset) { return dataset.SourcePath(id); }));
+          },
+          "id"_a)
+      .def("flush_log", FlushLog);
+}
+
+}  // namespace shardpack::python

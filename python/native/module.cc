@@ -1,0 +1,26 @@
+#include <nanobind/nanobind.h>
+
+#include "python/native/batch.h"
+#include "python/native/dataset.h"
+#include "python/native/errors.h"
+#include "python/native/images.h"
+#include "python/native/packing.h"
+#include "python/native/reader.h"
+#include "python/native/recipe.h"
+#include "python/native/stats.h"
+#include "python/native/tensor.h"
+
+NB_MODULE(_native, module) {
+  using namespace shardpack::python;
+  // What a daemon thread holds is never freed, and is no fault that a user could mend.
+  nanobind::set_leak_warnings(false);
+  RegisterErrors();
+  BindDataset(module);
+  BindImages(module);
+  BindRecipes(module);
+  BindTensor(module);
+  BindBatch(module);
+  BindStats(module);
+  BindReader(module);
+  BindPacking(module);
+}

@@ -1,0 +1,68 @@
+#include "python/native/options.h"
+
+#include "python/native/attributes.h"
+#include "python/native/dataset.h"
+
+namespace shardpack::python {
+
+namespace nb = nanobind;
+using shardread::DType;
+using shardread::LabelRule;
+using shardread::Last;
+using shardread::Layout;
+
+shardread::Options ToOptions(nb::handle options) {
+  const Attributes from(nb::borrow(options));
+  shardread::Options to;
+  from.Read("batch_size", to.batch_size);
+  to.dtype = from.Choose<DType>("dtype", {{"uint8", DType::kUint8},
+                                          {"float32", DType::kFloat32},
+                                          {"float16", DType::kFloat16},
+                                          {"bfloat16", DType::kBFloat16}});
+  to.layout = from.Choose<Layout>(
+      "layout", {{"nchw", Layout::kNCHW}, {"nhwc", Layout::kNHWC}, {"channels_last", Layout::kNHWC}});
+  to.fields = from.OptionalTexts("fields");
+
+  from.Read("seed", to.seed);
+  to.shuffle = from.Get<bool>("shuffle");
+  to.last = from.Choose<Last>("last", {{"exact", Last::kExact}, {"drop", Last::kDrop}, {"pad", Last::kPad}});
+  from.Read("shuffle_window", to.shuffle_window);
+  from.Read("epoch_samples", to.epoch_samples);
+  from.Read("repeats", to.repeats);
+  from.Read("partitions", to.partitions);
+  from.Read("nodes", to.nodes);
+  to.labels = from.Choose<LabelRule>(
+      "labels", {{"name", LabelRule::kByName}, {"offset", LabelRule::kOffset}, {"keep", LabelRule::kKeep}});
+
+  from.Read("rank", to.rank);
+  from.Read("world_size", to.world_size);
+  from.Read("cuda_device", to.cuda_device);
+  if (to.cuda_device) to.device = shardread::Device::kCuda;
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): torch gives its streams as integers.
+  to.stream = reinterpret_cast<void*>(from.Get<uintptr_t>("stream"));
+
+  from.Read("threads", to.threads);
+  from.Read("epochs", to.epochs);
+  from.Read("max_bad_samples", to.max_bad_samples);
+  from.Read("warn_after_seconds", to.warn_after_seconds);
+  return to;
+}
+
+std::vector<shardread::Source> ToSources(nb::handle sources) {
+  std::vector<shardread::Source> list;
+  for (const nb::handle source : sources) {
+    const Attributes from(nb::borrow(source));
+    shardread::Source& to =
+        list.emplace_back(nb::cast<const DatasetHandle&>(from["dataset"].attr("_native")).dataset);
+    from.Read("ids", to.ids);
+    to.paths = from.OptionalTexts("paths");
+    to.classes = from.OptionalTexts("classes");
+    from.Read("balance_classes", to.balance_classes);
+    from.Read("class_weights", to.class_weights);
+    from.Read("repeat", to.repeat);
+    from.Read("weight", to.weight);
+  }
+  return list;
+}
+
+}  // namespace shardpack::python

@@ -1,0 +1,153 @@
+#include "python/native/recipe.h"
+
+#include "python/native/attributes.h"
+
+namespace shardpack::python {
+
+namespace nb = nanobind;
+using namespace nb::literals;
+using shardread::Clip;
+using shardread::Erasing;
+using shardread::Interpolation;
+using shardread::Mixup;
+using shardread::Range;
+using shardread::Recipe;
+using shardread::Step;
+
+namespace {
+
+shardread::Size SizeOf(const Attributes& step) {
+  const auto [height, width] = step.Get<std::array<int, 2>>("size");
+  return {height, width};
+}
+
+Interpolation InterpolationOf(const Attributes& step) {
+  return step.Choose<Interpolation>("interpolation", {{"bilinear", Interpolation::kBilinear},
+                                                      {"bicubic", Interpolation::kBicubic},
+                                                      {"random", Interpolation::kRandom}});
+}
+
+shardread::Fill FillOf(const Attributes& step) {
+  const Attributes fill(step["fill"]);
+  return {fill.Get<std::array<uint8_t, 3>>("color"), fill.Get<uint8_t>("mask")};
+}
+
+std::vector<Step> ToSteps(nb::handle list);
+
+Step ToStep(const Attributes& step) {
+  using namespace shardread::steps;
+  const auto number = [&](const char* name) { return step.Get<double>(name); };
+  const auto range = [&](const char* name) { return step.Get<Range>(name); };
+  const std::string type = step.type();
+  if (type == "RandomResizedCrop") {
+    return RandomResizedCrop{SizeOf(step), range("scale"), range("ratio"), InterpolationOf(step)};
+  }
+  if (type == "Resize") return Resize{step.Get<int>("short_side"), InterpolationOf(step)};
+  if (type == "ResizeTo") return ResizeTo{SizeOf(step), InterpolationOf(step)};
+  if (type == "CenterCrop") return CenterCrop{SizeOf(step), FillOf(step)};
+  if (type == "RandomCrop") {
+    return RandomCrop{SizeOf(step), step.Get<int>("padding"), step.Get<bool>("reflect"), FillOf(step)};
+  }
+  if (type == "RandomHorizontalFlip") return RandomHorizontalFlip{number("chance")};
+  if (type == "RandomVerticalFlip") return RandomVerticalFlip{number("chance")};
+  if (type == "RandomAffine") {
+    return RandomAffine{range("degrees"), range("translate"),    range("scale"),
+                        range("shear"),   InterpolationOf(step), FillOf(step)};
+  }
+  if (type == "ColorJitter") {
+    return ColorJitter{number("brightness"), number("contrast"), number("saturation"), number("hue")};
+  }
+  if (type == "Grayscale") return Grayscale{};
+  if (type == "Solarize") return Solarize{step.Get<int>("threshold")};
+  if (type == "GaussianBlur") return GaussianBlur{range("radius")};
+  if (type == "RandAugment")
+    return RandAugment{step.Get<std::string>("config"), InterpolationOf(step), FillOf(step)};
+  if (type == "RandomApply") return RandomApply{ToSteps(step["steps"]), number("chance")};
+  if (type == "RandomChoice") return RandomChoice{ToSteps(step["steps"])};
+  if (type == "EachFrame") return EachFrame{ToSteps(step["steps"])};
+  throw shardread::Error(
+      shardread::ErrorCode::kInvalidArgument,
+      Printable(type) + " is not one of shardpack.steps; give your own code to the dataset as a transform");
+}
+
+std::vector<Step> ToSteps(nb::handle list) {
+  std::vector<Step> steps;
+  for (const nb::handle step : list) steps.push_back(ToStep(Attributes(nb::borrow(step))));
+  return steps;
+}
+
+Clip ToClip(const Attributes& from) {
+  Clip clip;
+  from.Read("frames", clip.frames);
+  from.Read("min_gap", clip.min_gap);
+  from.Read("max_gap", clip.max_gap);
+  from.Read("reverse_chance", clip.reverse_chance);
+  from.Read("centered", clip.centered);
+  return clip;
+}
+
+Mixup ToMixup(const Attributes& from) {
+  using Mode = Mixup::Mode;
+  Mixup mixup;
+  from.Read("mixup_alpha", mixup.mixup_alpha);
+  from.Read("cutmix_alpha", mixup.cutmix_alpha);
+  from.Read("chance", mixup.chance);
+  from.Read("cutmix_chance", mixup.cutmix_chance);
+  mixup.mode = from.Choose<Mode>("mode", {{"batch", Mode::kBatch},
+                                          {"pair", Mode::kPair},
+                                          {"element", Mode::kElement},
+                                          {"elem", Mode::kElement}});
+  from.Read("label_smoothing", mixup.label_smoothing);
+  from.Read("classes", mixup.classes);
+  return mixup;
+}
+
+Erasing ToErasing(const Attributes& from) {
+  using Mode = Erasing::Mode;
+  Erasing erasing;
+  from.Read("chance", erasing.chance);
+  from.Read("max_count", erasing.max_count);
+  erasing.mode =
+      from.Choose<Mode>("mode", {{"pixel", Mode::kPixel}, {"rand", Mode::kRand}, {"const", Mode::kConst}});
+  from.Read("area", erasing.area);
+  from.Read("ratio", erasing.ratio);
+  return erasing;
+}
+
+Recipe ReadyRecipe(const std::string& name) {
+  if (name == "train") return Recipe::Train();
+  if (name == "eval") return Recipe::Eval();
+  if (name == "timm") return Recipe::Timm();
+  if (name == "deit") return Recipe::Deit();
+  if (name == "three_augment") return Recipe::ThreeAugment();
+  if (name == "swav") return Recipe::Swav();
+  throw shardread::Error(shardread::ErrorCode::kInvalidArgument, "no recipe is called " + Printable(name));
+}
+
+}  // namespace
+
+Recipe ToRecipe(nb::handle recipe) {
+  if (recipe.is_none()) return Recipe::None();
+  if (nb::isinstance<Recipe>(recipe)) return nb::cast<Recipe>(recipe);
+  const Attributes from(nb::borrow(recipe));
+  Recipe to;
+  for (const nb::handle view : from["views"]) to.views.push_back({ToSteps(view)});
+  from.Read("evaluation", to.evaluation);
+  from.Read("masks", to.masks);
+  if (!from["clip"].is_none()) to.clip = ToClip(Attributes(from["clip"]));
+  if (!from["mixup"].is_none()) to.mixup = ToMixup(Attributes(from["mixup"]));
+  if (!from["erasing"].is_none()) to.erasing = ToErasing(Attributes(from["erasing"]));
+  from.Read("apply_exif", to.apply_exif);
+  from.Read("mean", to.mean);
+  from.Read("std", to.std);
+  return to;
+}
+
+void BindRecipes(nb::module_& module) {
+  nb::class_<Recipe>(module, "ReadyRecipe")
+      .def(
+          "__init__", [](Recipe* self, const std::string& name) { new (self) Recipe(ReadyRecipe(name)); },
+          "name"_a);
+}
+
+}  // namespace shardpack::python

@@ -1,0 +1,14 @@
+// Statistics cross the border as dictionaries, with the names of the C++ members.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include "shardread/stats.h"
+
+namespace shardpack::python {
+
+nanobind::dict ToDict(const shardread::Stats& stats);
+
+void BindStats(nanobind::module_& module);
+
+}  // namespace shardpack::python

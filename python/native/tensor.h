@@ -1,0 +1,24 @@
+#pragma once
+
+#include <nanobind/ndarray.h>
+
+#include <memory>
+#include <vector>
+
+#include "shardread/batch.h"
+
+namespace shardpack::python {
+
+// A contiguous part of a batch's memory, which it keeps valid.
+struct Tensor {
+  std::shared_ptr<const shardread::Batch> batch;
+  void* data;
+  std::vector<int64_t> shape;
+  nanobind::dlpack::dtype dtype;
+};
+
+nanobind::dlpack::dtype ElementType(shardread::DType dtype);
+
+void BindTensor(nanobind::module_& module);
+
+}  // namespace shardpack::python

@@ -1,0 +1,192 @@
+"""Turn the native reader's batches into what the script is given. Each lasts for one pass over an epoch."""
+
+from __future__ import annotations
+
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from . import _native
+from ._progress import Position
+from ._reader import Reader
+from ._recipe import Recipe
+from ._tensors import Tensors
+from ._workers import Pool, Row
+from .batch import BatchInfo
+from .dataset import Dataset
+from .errors import Error, InvalidArgumentError
+from .sample import Sample
+
+# Long enough for a reader that keeps up, so that slow storage does not hold back a batch that is made.
+_READ_AHEAD_SECONDS = 0.02
+
+
+@dataclass(frozen=True)
+class Form:
+    """What the script asked a batch to look like."""
+
+    datasets: Sequence[Dataset]
+    tensors: Tensors
+    with_labels: bool
+    with_ids: bool
+    workers: int | None
+    collate_fn: Callable[[list[Any]], Any] | None
+
+    def joined(self, first: Any, second: Callable[[], Any], info: BatchInfo) -> Any:
+        parts = [first]
+        if self.with_labels:
+            parts.append(second())
+        if self.with_ids:
+            parts.append(self.tensors.on_host(info.ids))
+        return tuple(parts) if len(parts) > 1 else first
+
+
+class Delivery(NamedTuple):
+    batch: Any
+    info: BatchInfo
+    position: Position  # After this batch.
+
+
+def _rows(batch: _native.Batch, info: BatchInfo) -> list[Row]:
+    columns = zip(
+        info.sources.tolist(), info.ids.tolist(), info.labels.tolist(), info.seeds.tolist(), strict=True
+    )
+    return [
+        Row(source, id, label, seed, batch.fields(row))
+        for row, (source, id, label, seed) in enumerate(columns)
+    ]
+
+
+class NativeFeed:
+    """A recipe's tensors, or raw samples."""
+
+    def __init__(self, reader: Reader, form: Form) -> None:
+        self.reader = reader
+        self._form = form
+
+    def next(self) -> Delivery | None:
+        batch = self.reader.next()
+        if batch is None:
+            return None
+        recipe = self.reader.recipe
+        info = BatchInfo(batch, recipe)
+        made = self._raw(batch, info) if recipe is None else self._decoded(batch, info, recipe)
+        return Delivery(made, info, self.reader.position())
+
+    def close(self) -> None:
+        pass
+
+    def _raw(self, batch: _native.Batch, info: BatchInfo) -> Any:
+        form = self._form
+        samples = [
+            Sample(form.datasets[row.source]._native, row.id, row.label, row.fields)
+            for row in _rows(batch, info)
+        ]
+        return form.joined(samples, lambda: form.tensors.on_host(info.labels), info)
+
+    def _decoded(self, batch: _native.Batch, info: BatchInfo, recipe: Recipe) -> Any:
+        tensors = self._form.tensors
+        if tensors.cuda_device is not None:
+            info.use_on(tensors.current_stream())
+
+        def of_each_view(make: Callable[[int], Any]) -> Any:
+            return make(0) if len(recipe.views) == 1 else [make(view) for view in range(len(recipe.views))]
+
+        def images(view: int) -> Any:
+            tensor = tensors.wrap(batch.images(view))
+            return tensors.channels_first(tensor) if self.reader.options.layout == "channels_last" else tensor
+
+        def targets() -> Any:
+            if recipe.masks:
+                return of_each_view(lambda view: tensors.wrap(batch.masks(view)))
+            if recipe.mixup:
+                return tensors.wrap(batch.soft_labels())
+            if tensors.cuda_device is None:
+                return tensors.on_host(info.labels)
+            # Scripts collect an evaluation's labels, which must not keep every image on the GPU.
+            return tensors.wrap(batch.device_labels()).clone()
+
+        return self._form.joined(of_each_view(images), targets, info)
+
+
+class PythonFeed:
+    """Keeps the workers supplied, and remembers the position that goes with each batch that they hold."""
+
+    def __init__(self, reader: Reader, form: Form, steps: int) -> None:
+        self.reader = reader
+        self._form = form
+        self._unread = steps
+        workers = reader.stats().threads if form.workers is None else form.workers
+        self._pool = Pool(form.datasets, workers, form.collate_fn, form.tensors.as_torch)
+        self._submitted: deque[tuple[BatchInfo, Position]] = deque()
+        self._failure: Error | None = None
+
+    def next(self) -> Delivery | None:
+        self._supply()
+        if len(self._submitted) != len(self._pool):
+            raise lost_batch()
+        if not self._submitted:
+            self.close()
+            self.reader.next()  # Stops the epoch's clock.
+            return None
+        started = time.monotonic()
+        try:
+            made = self._pool.result()
+        finally:
+            self.reader.delivered.transform_seconds += time.monotonic() - started
+        info, position = self._submitted.popleft()
+        return Delivery(self._finished(made, info), info, position)
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def _supply(self) -> None:
+        if not self._submitted:
+            failure, self._failure = self._failure, None
+            if failure is not None:
+                raise failure
+            if self._unread:
+                self._submit()
+        try:
+            while (
+                self._unread
+                and not (self._pool.full or self._failure)
+                and self.reader.ready(_READ_AHEAD_SECONDS)
+            ):
+                self._submit()
+        except Error as failure:
+            self._failure = failure  # Kept for the step that needs the batch.
+
+    def _submit(self) -> None:
+        batch = self.reader.next()
+        if batch is None:
+            raise lost_batch()
+        info = BatchInfo(batch, None)
+        rows = _rows(batch, info)
+        self._unread -= 1
+        self._submitted.append((info, self.reader.position()))
+        self._pool.submit(rows)
+
+    def _finished(self, made: Any, info: BatchInfo) -> Any:
+        form = self._form
+        made = form.tensors.upload(made)
+        if form.with_labels and not form.with_ids:
+            return made
+        parts = list(made) if isinstance(made, list | tuple) else [made]
+        if not form.with_labels:
+            if len(parts) != 2 or any(dataset.sample_transform is not None for dataset in form.datasets):
+                raise InvalidArgumentError(
+                    "with_labels=False is for (image, label) items; leave it out, and let sample_transform "
+                    "or collate_fn return only what is wanted"
+                )
+            del parts[1]
+        return (*parts, form.tensors.on_host(info.ids)) if form.with_ids else parts[0]
+
+
+def lost_batch() -> Error:
+    return InvalidArgumentError(
+        "an exception interrupted the hand-over of a batch; to go on from that batch, call "
+        "loader.load_state_dict(loader.state_dict()) and iterate anew"
+    )

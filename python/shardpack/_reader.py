@@ -1,0 +1,108 @@
+"""The native reader, made anew whenever a setting changes that it cannot change itself."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from . import _native
+from ._options import Options
+from ._progress import Position
+from ._recipe import Recipe
+from .source import Source
+from .stats import Stats
+
+# How long a wait keeps Python from handling a signal, such as Ctrl-C.
+_SLICE_SECONDS = 0.1
+
+
+@dataclass
+class Delivered:
+    """The native reader counts what it hands to Python, and Python transforms run ahead of the script."""
+
+    batches: int = 0
+    samples: int = 0
+    bad_samples: int = 0
+    transform_seconds: float = 0
+
+
+class Reader:
+    def __init__(
+        self,
+        sources: Sequence[Source],
+        options: Options,
+        recipe: Recipe | None,
+        grouped: bool,
+        log: Callable[[str], object] | None,
+    ) -> None:
+        self._native = _native.Reader(sources, options, recipe, grouped, log is not None)
+        self._sources = sources
+        self._log = log
+        self._earlier = Stats()
+        self._closed = False
+        self.options = options
+        self.recipe = recipe
+        self.grouped = grouped
+        self.delivered = Delivered()
+        self.steps = self._native.steps
+        self.epoch_samples = self._native.epoch_samples
+        self.rank, self.world_size = self._native.rank, self._native.world_size
+        self.classes = self._native.classes
+        self.start = self.position()
+
+    def changed(self, options: Options, recipe: Recipe | None, grouped: bool) -> Reader:
+        """This reader if it can do that, or else a new one. If it raises, nothing has changed."""
+        if (options, recipe is None, grouped) != (self.options, self.recipe is None, self.grouped):
+            return Reader(self._sources, options, recipe, grouped, self._log)
+        if recipe is not None and recipe != self.recipe:
+            self._native.set_recipe(recipe)
+            self.recipe = recipe
+        return self
+
+    def succeed(self, old: Reader) -> None:
+        old.close()
+        self._earlier = old.stats()
+
+    def begin(self, epoch: int, gather: Callable[[bytes], bytes]) -> tuple[int, int]:
+        """The first step, and the one after the last."""
+        try:
+            return self._native.begin(epoch, gather)
+        finally:
+            self._flush_log()
+
+    def ready(self, seconds: float) -> bool:
+        return self._native.wait(seconds)
+
+    def next(self) -> _native.Batch | None:
+        while not self._native.wait(_SLICE_SECONDS):
+            self._flush_log()
+        self._flush_log()  # Before the batch is taken, so that a log function that raises loses none.
+        return self._native.next()
+
+    def position(self) -> Position:
+        return Position(*self._native.save_state())
+
+    def load(self, state: str) -> None:
+        self._native.load_state(state)
+
+    def stats(self) -> Stats:
+        if self._closed:
+            return self._earlier
+        native, delivered = Stats(**self._native.stats()), self.delivered
+        wait_seconds = native.wait_seconds + delivered.transform_seconds
+        own = replace(
+            native, **vars(delivered), wait_seconds=wait_seconds, seconds=max(native.seconds, wait_seconds)
+        )
+        return own._after(self._earlier)
+
+    def close(self) -> None:
+        self._earlier, self._closed = self.stats(), True
+        self._native.close()
+        self._flush_log()
+
+    def _flush_log(self) -> None:
+        if self._log is not None:
+            for line in self._native.take_log():
+                self._log(line)
+        for source in self._sources:
+            source.dataset._native.flush_log()

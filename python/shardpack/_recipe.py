@@ -1,0 +1,79 @@
+"""A recipe and its parts. These mirror <shardread/recipe.h>, and shardpack.recipes publishes them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ._frozen import Frozen, is_list
+from .errors import InvalidArgumentError
+from .steps import Step, _checked
+
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_STD = (0.229, 0.224, 0.225)
+
+
+@dataclass(frozen=True)
+class Erasing(Frozen):
+    """timm's RandomErasing, which comes last: after normalising, and after Mixup."""
+
+    chance: float = 0.25
+    max_count: int = 1  # An image gets from 1 to this many boxes, which share the area.
+    mode: str = "pixel"  # Normal noise; "rand" is one such colour for each box, and "const" is 0.
+    area: Sequence[float] = (0.02, 1 / 3)
+    ratio: Sequence[float] = (0.3, 1 / 0.3)
+
+
+@dataclass(frozen=True)
+class Mixup(Frozen):
+    """timm's Mixup and CutMix. Row i of a batch is mixed with row size - 1 - i."""
+
+    mixup_alpha: float = 0.8  # 0 turns that kind off.
+    cutmix_alpha: float = 1.0
+    chance: float = 1.0  # With 0, labels are still soft.
+    cutmix_chance: float = 0.5  # Where both kinds are on.
+    mode: str = "batch"  # What one draw is for: "batch", "pair" or "element" (timm's "elem").
+    label_smoothing: float = 0.1
+    classes: int = 0  # 0: those of the loader.
+
+
+@dataclass(frozen=True)
+class Clip(Frozen):
+    """Which frames of a clip a row holds. Only they are read. A lone image is a clip of one frame."""
+
+    frames: int = 3
+    # From one frame to the next. Gaps shrink to fit a short clip, and then frames repeat.
+    min_gap: int = 1
+    max_gap: int = 1
+    reverse_chance: float = 0.0
+    centered: bool = False  # The middle of the clip, with min_gap, instead of a random part.
+
+
+@dataclass(frozen=True)
+class Recipe(Frozen):
+    """What is done to each sample: a list of steps that ends in a fixed size, or one such list for each view.
+
+    All views come from one decode.
+    """
+
+    views: Sequence[Sequence[Step]] | Sequence[Step]
+    evaluation: bool = False  # Decides the Loader's defaults for `shuffle` and `last`.
+    masks: bool = False  # Each image comes with its mask.
+    clip: Clip | None = None
+    mixup: Mixup | None = None  # For one view, without masks or a clip.
+    erasing: Erasing | None = None
+    apply_exif: bool = False  # Turns images upright first. torchvision does not.
+    # Of red, green and blue from 0 to 1, for every type but uint8.
+    mean: Sequence[float] = IMAGENET_MEAN
+    std: Sequence[float] = IMAGENET_STD
+
+    def _normalized(self, name: str, value: object) -> object:
+        if name == "views":
+            listed = list(value) if is_list(value) else [value]
+            if not listed:
+                raise InvalidArgumentError("a recipe needs steps; for raw samples, give the Loader no recipe")
+            return map(_checked, listed if all(map(is_list, listed)) else [listed])
+        kind = {"clip": Clip, "mixup": Mixup, "erasing": Erasing}.get(name)
+        if kind and not (value is None or isinstance(value, kind)):
+            raise TypeError(f"{name} must be a shardpack.recipes.{kind.__name__} or None, not {value!r}")
+        return value

@@ -1,0 +1,269 @@
+"""Ready recipes, and the classes for your own. `recipe.replace(...)` changes any other setting."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from ._frozen import is_list
+from ._recipe import IMAGENET_MEAN, IMAGENET_STD, Clip, Erasing, Mixup, Recipe
+from .errors import InvalidArgumentError, UnsupportedError
+from .steps import (
+    CenterCrop,
+    ColorJitter,
+    EachFrame,
+    Fill,
+    GaussianBlur,
+    Grayscale,
+    RandAugment,
+    RandomAffine,
+    RandomApply,
+    RandomChoice,
+    RandomCrop,
+    RandomHorizontalFlip,
+    RandomResizedCrop,
+    RandomVerticalFlip,
+    Resize,
+    ResizeTo,
+    Solarize,
+    Step,
+)
+
+__all__ = [
+    "Clip",
+    "Erasing",
+    "Mixup",
+    "Recipe",
+    "clips",
+    "deit",
+    "eval",
+    "segmentation",
+    "swav",
+    "three_augment",
+    "timm",
+    "train",
+]
+
+_SCALE = (0.08, 1.0)
+_RATIO = (3 / 4, 4 / 3)
+
+
+def train(
+    size: int | Sequence[int] = 224,
+    *,
+    scale: Sequence[float] = _SCALE,
+    ratio: Sequence[float] = _RATIO,
+    hflip: float = 0.5,
+    interpolation: str = "bilinear",
+    mean: Sequence[float] = IMAGENET_MEAN,
+    std: Sequence[float] = IMAGENET_STD,
+) -> Recipe:
+    """RandomResizedCrop, then RandomHorizontalFlip."""
+    crop = RandomResizedCrop(_sides(size), scale, ratio, interpolation)
+    return Recipe([crop, RandomHorizontalFlip(hflip)], mean=mean, std=std)
+
+
+def eval(
+    size: int | Sequence[int] = 224,
+    resize: int | None = None,
+    *,
+    crop_pct: float | None = None,
+    crop_mode: str | None = "center",
+    interpolation: str = "bilinear",
+    mean: Sequence[float] = IMAGENET_MEAN,
+    std: Sequence[float] = IMAGENET_STD,
+) -> Recipe:
+    """Resizes the short side or, with crop_mode "squash", both sides, and then crops the centre.
+
+    `resize` defaults to floor(size / crop_pct), and `crop_pct` to 0.875.
+    """
+    if resize is not None and crop_pct is not None:
+        raise InvalidArgumentError("`resize` and `crop_pct` both say how far to resize; give one of them")
+    if crop_pct is not None and not crop_pct > 0:
+        raise InvalidArgumentError(f"crop_pct is {crop_pct}, but must be above 0")
+    sides = _sides(size)
+    resized = [math.floor(side / (crop_pct or 0.875)) if resize is None else resize for side in sides]
+    first: Step
+    if crop_mode == "squash":
+        first = ResizeTo(resized, interpolation)
+    elif crop_mode not in ("center", None):
+        raise UnsupportedError(
+            f'crop_mode {crop_mode!r} needs a Python transform; we have "center" and "squash"'
+        )
+    elif resized[0] != resized[1]:
+        raise InvalidArgumentError('a size that is not square needs `resize`, or crop_mode "squash"')
+    else:
+        first = Resize(resized[0], interpolation)
+    return Recipe([first, CenterCrop(sides)], evaluation=True, mean=mean, std=std)
+
+
+def timm(
+    input_size: int | Sequence[int] = 224,
+    *,
+    scale: Sequence[float] | None = None,
+    ratio: Sequence[float] | None = None,
+    hflip: float = 0.5,
+    vflip: float = 0.0,
+    color_jitter: float | Sequence[float] | None = 0.4,
+    color_jitter_prob: float | None = None,
+    force_color_jitter: bool = False,
+    grayscale_prob: float | None = 0.0,
+    gaussian_blur_prob: float | None = 0.0,
+    auto_augment: str | None = "rand-m7-mstd0.5-inc1",
+    interpolation: str = "random",
+    mean: Sequence[float] = IMAGENET_MEAN,
+    std: Sequence[float] = IMAGENET_STD,
+    re_prob: float = 0.0,
+    re_mode: str = "const",
+    re_count: int = 1,
+    mixup: Mixup | None = None,
+) -> Recipe:
+    """timm's training transform, with the arguments of its create_transform.
+
+    `interpolation` defaults to that of timm's train.py. As in timm, RandAugment turns the colour jitter off
+    unless it is forced or the string holds "3a". The blur is Pillow's, where timm has torchvision's.
+    """
+    steps: list[Step] = [
+        RandomResizedCrop(_sides(input_size), scale or _SCALE, ratio or _RATIO, interpolation)
+    ]
+    if hflip:
+        steps.append(RandomHorizontalFlip(hflip))
+    if vflip:
+        steps.append(RandomVerticalFlip(vflip))
+    if auto_augment:
+        if not auto_augment.startswith("rand"):
+            raise UnsupportedError(
+                f'auto_augment {auto_augment!r} is no RandAugment string, such as "rand-m9-mstd0.5-inc1"; '
+                "give timm's own transform to the Dataset instead"
+            )
+        steps.append(RandAugment(auto_augment, interpolation, _fill(mean)))
+    if color_jitter and (force_color_jitter or not auto_augment or "3a" in auto_augment):
+        jitter = _jitter(color_jitter)
+        steps.append(jitter if color_jitter_prob is None else RandomApply([jitter], color_jitter_prob))
+    if grayscale_prob:
+        steps.append(RandomApply([Grayscale()], grayscale_prob))
+    if gaussian_blur_prob:
+        steps.append(RandomApply([GaussianBlur()], gaussian_blur_prob))
+    erasing = Erasing(re_prob, re_count, re_mode.lower() or "const") if re_prob else None
+    return Recipe(steps, mixup=mixup, erasing=erasing, mean=mean, std=std)
+
+
+def deit(
+    size: int | Sequence[int] = 224,
+    *,
+    color_jitter: float | None = 0.3,
+    auto_augment: str | None = "rand-m9-mstd0.5-inc1",
+    interpolation: str = "bicubic",
+    re_prob: float = 0.25,
+    re_mode: str = "pixel",
+    re_count: int = 1,
+    mixup: Mixup | None = None,
+) -> Recipe:
+    """`timm` with DeiT's defaults. DeiT mixes in its training loop, so `mixup` is off."""
+    return timm(
+        size,
+        color_jitter=color_jitter,
+        auto_augment=auto_augment,
+        interpolation=interpolation,
+        re_prob=re_prob,
+        re_mode=re_mode,
+        re_count=re_count,
+        mixup=mixup,
+    )
+
+
+def three_augment(
+    size: int = 224, *, color_jitter: float | None = 0.3, src: bool = False, mixup: Mixup | None = None
+) -> Recipe:
+    """DeiT III's. `src` is its simple random crop: a resize, and a crop with 4 pixels of padding."""
+    steps: list[Step]
+    if src:
+        steps = [Resize(size, "bicubic"), RandomCrop(size, padding=4, reflect=True)]
+    else:
+        steps = [RandomResizedCrop(size, interpolation="bicubic")]
+    steps += [RandomHorizontalFlip(), RandomChoice([Grayscale(), Solarize(), GaussianBlur()])]
+    if color_jitter:
+        steps.append(_jitter(color_jitter))
+    return Recipe(steps, mixup=mixup)
+
+
+def swav(
+    sizes: Sequence[int] = (224, 96),
+    counts: Sequence[int] = (2, 6),
+    min_scales: Sequence[float] = (0.14, 0.05),
+    max_scales: Sequence[float] = (1.0, 0.14),
+) -> Recipe:
+    """SwAV's multi-crop: `counts[i]` views of `sizes[i]`. Red's std is 0.228, as in SwAV's code."""
+    if not len(sizes) == len(counts) == len(min_scales) == len(max_scales) or any(n < 0 for n in counts):
+        raise InvalidArgumentError("each size needs a count of 0 or more, a min_scale and a max_scale")
+    rest = [
+        RandomHorizontalFlip(),
+        RandomApply([ColorJitter(0.8, 0.8, 0.8, 0.2)], 0.8),
+        RandomApply([Grayscale()], 0.2),
+        RandomApply([GaussianBlur()], 0.5),
+    ]
+    views = [
+        [RandomResizedCrop(size, (least, most)), *rest]
+        for size, count, least, most in zip(sizes, counts, min_scales, max_scales, strict=True)
+        for _ in range(count)
+    ]
+    return Recipe(views, std=(0.228, 0.224, 0.225))
+
+
+def segmentation(
+    size: int | Sequence[int] = 512,
+    *,
+    scale: Sequence[float] = (0.25, 1.0),
+    hflip: float = 0.5,
+    color_jitter: float | Sequence[float] | None = None,
+    interpolation: str = "bilinear",
+    mean: Sequence[float] = IMAGENET_MEAN,
+    std: Sequence[float] = IMAGENET_STD,
+) -> Recipe:
+    """Images and their masks, with one crop and flip for both."""
+    steps = [RandomResizedCrop(_sides(size), scale, interpolation=interpolation), RandomHorizontalFlip(hflip)]
+    if color_jitter:
+        steps.append(_jitter(color_jitter))
+    return Recipe(steps, masks=True, mean=mean, std=std)
+
+
+def clips(
+    size: int | Sequence[int] = 384,
+    *,
+    frames: int = 3,
+    max_gap: int = 5,
+    scale: Sequence[float] = (0.36, 1.0),
+    masks: bool = True,
+) -> Recipe:
+    """The augmentation of STCN's video stages: a crop, flip and colours for the clip, a warp for each frame.
+
+    Choosing objects, and drawing again when a mask has none, needs a Python transform.
+    """
+    warp = RandomAffine(degrees=15, shear=10, interpolation="bicubic", fill=_fill(IMAGENET_MEAN))
+    steps = [
+        RandomResizedCrop(_sides(size), scale, interpolation="bicubic"),
+        RandomHorizontalFlip(),
+        ColorJitter(0.1, 0.03, 0.03),
+        RandomApply([Grayscale()], 0.05),
+        EachFrame([warp, ColorJitter(0.01, 0.01, 0.01)]),
+    ]
+    return Recipe(steps, masks=masks, clip=Clip(frames, max_gap=max_gap, reverse_chance=0.5))
+
+
+def _sides(size: int | Sequence[int]) -> Sequence[int]:
+    """Also takes timm's (channels, height, width)."""
+    sides = tuple(size) if is_list(size) else (size, size)
+    if len(sides) != 2 and (len(sides) != 3 or sides[0] != 3):
+        raise InvalidArgumentError(f"the size is {size}; give a side, (height, width) or (3, height, width)")
+    return sides[-2:]
+
+
+def _fill(mean: Sequence[float]) -> Fill:
+    return Fill([min(255, round(255 * float(channel))) for channel in mean])
+
+
+def _jitter(amounts: float | Sequence[float]) -> ColorJitter:
+    listed = tuple(amounts) if is_list(amounts) else (amounts,) * 3
+    if len(listed) not in (3, 4):
+        raise InvalidArgumentError(f"color_jitter is {amounts}; give one amount, three, or four with the hue")
+    return ColorJitter(*listed)

@@ -1,0 +1,173 @@
+"""What a recipe can do to an image, in C++. These mirror <shardread/steps.h>.
+
+Each step equals the one of the same name in torchvision or timm, on Pillow. Steps that move pixels move a
+mask's with them, by nearest neighbour. A size is one side or (height, width), and a range is (least, most).
+An interpolation is "bilinear", "bicubic", or "random" for one of the two each time.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ._frozen import Frozen, is_list
+
+
+@dataclass(frozen=True)
+class Fill(Frozen):
+    """What comes in from beyond the image's edges. A colour or grey level alone may stand for it."""
+
+    color: Sequence[int] = (0, 0, 0)
+    mask: int = 0
+
+
+_BLACK = Fill()
+_IMAGENET_MEAN = Fill((124, 116, 104))
+
+
+class Step(Frozen):
+    """The base of the steps below. For code of your own, give the Dataset a transform."""
+
+    def _normalized(self, name: str, value: object) -> object:
+        if name == "size" and not is_list(value):
+            return (value, value)
+        if name in ("degrees", "shear") and isinstance(value, int | float):
+            return (-value, value)
+        if name == "fill" and not isinstance(value, Fill):
+            return Fill(value if is_list(value) else (value,) * 3)  # type: ignore[arg-type]
+        if name == "interpolation":
+            return getattr(value, "value", value)  # torchvision's InterpolationMode
+        if name == "steps":
+            return _checked(value)
+        return value
+
+
+def _checked(steps: object) -> tuple[Step, ...]:
+    listed = tuple(steps) if is_list(steps) else (steps,)
+    for step in listed:
+        if not isinstance(step, Step):
+            raise TypeError(
+                f"{step!r} is not one of shardpack.steps; to run other code, give it to the Dataset as its "
+                "transform"
+            )
+    return listed
+
+
+@dataclass(frozen=True)
+class RandomResizedCrop(Step):
+    size: int | Sequence[int] = 224
+    scale: Sequence[float] = (0.08, 1.0)  # The crop's share of the image's area.
+    ratio: Sequence[float] = (3 / 4, 4 / 3)  # Its width over its height.
+    interpolation: str = "bilinear"
+
+
+@dataclass(frozen=True)
+class Resize(Step):
+    """Keeps the proportions."""
+
+    short_side: int = 256
+    interpolation: str = "bilinear"
+
+
+@dataclass(frozen=True)
+class ResizeTo(Step):
+    size: int | Sequence[int] = 224
+    interpolation: str = "bilinear"
+
+
+@dataclass(frozen=True)
+class CenterCrop(Step):
+    """Pads an image that is too small."""
+
+    size: int | Sequence[int] = 224
+    fill: Fill | Sequence[int] | int = _BLACK
+
+
+@dataclass(frozen=True)
+class RandomCrop(Step):
+    """Pads an image that is too small."""
+
+    size: int | Sequence[int] = 224
+    padding: int = 0  # Added on every side first.
+    reflect: bool = False  # Pads with the image's mirror image instead of `fill`.
+    fill: Fill | Sequence[int] | int = _BLACK
+
+
+@dataclass(frozen=True)
+class RandomHorizontalFlip(Step):
+    chance: float = 0.5
+
+
+@dataclass(frozen=True)
+class RandomVerticalFlip(Step):
+    chance: float = 0.5
+
+
+@dataclass(frozen=True)
+class RandomAffine(Step):
+    """About the centre. One number for `degrees` or `shear` is that much either way."""
+
+    degrees: float | Sequence[float] = (0, 0)
+    translate: Sequence[float] = (0, 0)  # The most either way, as shares of the width and the height.
+    scale: Sequence[float] = (1, 1)
+    shear: float | Sequence[float] = (0, 0)  # Along the x axis, in degrees.
+    interpolation: str = "bilinear"
+    fill: Fill | Sequence[int] | int = _BLACK
+
+
+@dataclass(frozen=True)
+class ColorJitter(Step):
+    """In a random order. The first three draw a factor within this much of 1; `hue` turns by up to 0.5."""
+
+    brightness: float = 0
+    contrast: float = 0
+    saturation: float = 0
+    hue: float = 0
+
+
+@dataclass(frozen=True)
+class Grayscale(Step):
+    pass
+
+
+@dataclass(frozen=True)
+class Solarize(Step):
+    """Inverts the levels from `threshold` up."""
+
+    threshold: int = 128
+
+
+@dataclass(frozen=True)
+class GaussianBlur(Step):
+    """Pillow's filter, as in SwAV and DeiT."""
+
+    radius: Sequence[float] = (0.1, 2.0)
+
+
+@dataclass(frozen=True)
+class RandAugment(Step):
+    config: str = "rand-m9-mstd0.5-inc1"  # As for timm's --aa.
+    interpolation: str = "random"
+    fill: Fill | Sequence[int] | int = _IMAGENET_MEAN
+
+
+@dataclass(frozen=True)
+class RandomApply(Step):
+    """All of the steps or none."""
+
+    steps: Sequence[Step]
+    chance: float = 0.5
+
+
+@dataclass(frozen=True)
+class RandomChoice(Step):
+    """One of the steps."""
+
+    steps: Sequence[Step]
+
+
+@dataclass(frozen=True)
+class EachFrame(Step):
+    """These steps draw anew for each frame of a clip. All others draw once for the whole clip."""
+
+    steps: Sequence[Step]
