@@ -5,4 +5,5 @@ shardpack_library(packer
           seek_writer.cc selection.cc shard_writer.cc split_packer.cc staged_pack.cc
           adopt/adopt.cc adopt/class_names.cc adopt/tar_indexer.cc adopt/tar_samples.cc
           output/journal.cc output/old_output.cc output/publish.cc output/records.cc output/workspace.cc
+          writer/field_checker.cc writer/given_labels.cc writer/sample_writer.cc
   LINK shardpack_dataset shardpack_source absl::cleanup)

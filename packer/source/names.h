@@ -10,6 +10,9 @@
 
 namespace shardpack {
 
+// As on disk. It also bounds how deep folders go.
+inline constexpr size_t kLongestPath = 4096;
+
 inline std::string_view BaseName(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 std::string_view ParentOf(std::string_view path);
 inline std::string_view TopOf(std::string_view path) { return path.substr(0, path.find('/')); }

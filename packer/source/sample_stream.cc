@@ -11,8 +11,6 @@ namespace {
 constexpr int kSamplesAtOnce = 32;
 constexpr size_t kSamplesAhead = 1024;
 constexpr uint64_t kBytesAhead = 64 * kMiB;
-// A sample is made in memory.
-constexpr uint64_t kMaxSampleBytes = 4'000'000'000;
 
 }  // namespace
 

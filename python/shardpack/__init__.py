@@ -1,6 +1,7 @@
 """Packs image folders into shards and streams them into trainers."""
 
 from . import recipes, steps
+from ._native import __version__
 from ._workers import TransformError, WorkerError
 from .batch import BadSample, BatchInfo
 from .dataset import Dataset
@@ -17,10 +18,12 @@ from .errors import (
     UnsupportedError,
 )
 from .loader import Loader
+from .packing import PackProgress, PackSummary, SplitSummary, build, index, merge
 from .recipes import Clip, Erasing, Mixup, Recipe
 from .sample import Sample
 from .source import Mix, Source
 from .stats import Diagnosis, GroupStats, Stats
+from .writer import Writer
 
 __all__ = [
     "BadSample",
@@ -40,15 +43,23 @@ __all__ = [
     "Mix",
     "Mixup",
     "NotFoundError",
+    "PackProgress",
+    "PackSummary",
     "Recipe",
     "Sample",
     "Source",
+    "SplitSummary",
     "Stats",
     "StorageError",
     "TimeoutError",
     "TransformError",
     "UnsupportedError",
     "WorkerError",
+    "Writer",
+    "__version__",
+    "build",
+    "index",
+    "merge",
     "recipes",
     "steps",
 ]

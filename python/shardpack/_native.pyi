@@ -4,6 +4,7 @@ Names and paths are UTF-8, with other bytes as in `os.fsdecode`.
 """
 
 from collections.abc import Callable, Sequence
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -135,3 +136,37 @@ def decode_image(data: bytes) -> NDArray[np.uint8]:
 
 def decode_mask(data: bytes) -> NDArray[np.uint8]:
     """Height and width, of palette indexes or grey levels."""
+
+__version__: str
+
+class PackingJob:
+    """Packs on a thread of its own. Flags are the command's, as in ("--seed", "3")."""
+
+    def __init__(self) -> None: ...
+    def build(
+        self, sources: list[str], output: str | PathLike[str], flags: list[tuple[str, str]], /
+    ) -> None: ...
+    def merge(self, output: str | PathLike[str], /) -> None: ...
+    def index(
+        self, tars: list[str], output: str | PathLike[str], flags: list[tuple[str, str]], /
+    ) -> None: ...
+    def stop(self) -> None: ...
+    def wait(self, seconds: float, /) -> bool:
+        """False if the work is still going on."""
+    def result(self) -> tuple[list[dict[str, Any]], list[str]]:
+        """The facts of each split, and the notes."""
+    def take_lines(self) -> list[str]: ...
+    def progress(self) -> tuple[int, int, int]: ...
+
+class SampleWriter:
+    def __init__(
+        self, job: PackingJob, output: str, flags: list[tuple[str, str]], classes: list[str] | None
+    ) -> None: ...
+    def add(
+        self, source: str | None, label: int | str | None, fields: tuple[tuple[str, str, bytes], ...]
+    ) -> None:
+        """Each field is a role (image, mask or other), a name and bytes."""
+    def size(self) -> int: ...
+    def discard(self) -> None: ...
+    def finish(self, job: PackingJob, /) -> None:
+        """Starts the job that publishes the samples."""

@@ -11,7 +11,7 @@
 namespace shardpack {
 namespace {
 
-constexpr uint64_t kPipeBytesGuess = 64 * kGiB, kPieceBytes = 4 * kMiB;
+constexpr uint64_t kPieceBytes = 4 * kMiB;
 constexpr double kSecondsBetweenNews = 30;
 
 class ArchiveScan {
@@ -245,8 +245,8 @@ absl::StatusOr<std::unique_ptr<Spill>> ScanArchives(Inventory& inventory, Layout
     bytes += MulDiv(root.bytes, context.last_order - context.first_order, UINT64_MAX);
   }
   if (archives == 0) return nullptr;
-  auto spill = std::make_unique<Spill>(
-      Spill::Plan{context.scratch, context.first_order, context.last_order, bytes + pipes * kPipeBytesGuess});
+  auto spill = std::make_unique<Spill>(Spill::Plan{context.scratch, context.first_order, context.last_order,
+                                                   bytes + pipes * Spill::kStreamBytesGuess});
   RETURN_IF_ERROR(spill->Prepare(bytes));
   double last_news = Now();
   for (uint32_t root = 0; root < inventory.roots.size(); ++root) {

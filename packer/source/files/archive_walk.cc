@@ -6,9 +6,6 @@
 namespace shardpack {
 namespace {
 
-// As on disk. It also bounds how deep folders go.
-constexpr size_t kLongestPath = 4096;
-
 // As tar does, this keeps "/x" and "../x" inside.
 std::string Normalize(std::string_view path) {
   std::string clean;

@@ -18,6 +18,8 @@ namespace shardpack {
 
 // Leaves room in a frame for the tar's headers.
 inline constexpr uint64_t kMaxFileBytes = 1'000'000'000;
+// A sample is made in memory.
+inline constexpr uint64_t kMaxSampleBytes = 4'000'000'000;
 
 // What became of a file. All but the first two are reasons to ignore it.
 enum class Fate : uint8_t {

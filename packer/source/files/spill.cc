@@ -17,7 +17,7 @@ namespace {
 constexpr uint64_t kBucketBytes = 256 * kMiB, kPendingBytes = 96 * kMiB, kLargeWrite = 2 * kMiB;
 constexpr uint64_t kFewestBuckets = 8, kMostBuckets = 2048;
 constexpr int kOffsetBits = 48;
-constexpr const char* kElsewhere = " (--scratch DIR spills archives elsewhere)";
+constexpr const char* kElsewhere = " (--scratch DIR spills elsewhere)";
 
 size_t BucketOf(uint64_t position) { return position >> kOffsetBits; }
 uint64_t OffsetOf(uint64_t position) { return position & ((uint64_t{1} << kOffsetBits) - 1); }

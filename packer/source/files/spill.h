@@ -16,6 +16,8 @@ class Spill {
  public:
   // Splits are packed one after another, so each has its own lane of buckets.
   static constexpr int kLanes = 6;
+  // What to expect of a stream, whose size is not known.
+  static constexpr uint64_t kStreamBytesGuess = uint64_t{64} << 30;
 
   struct Plan {
     std::string folder;

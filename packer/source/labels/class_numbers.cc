@@ -10,7 +10,6 @@ namespace shardpack {
 namespace {
 
 // Larger numbers are ids of some other kind, and count as names.
-constexpr uint32_t kLargestLabel = 999'999;
 
 std::optional<uint32_t> NumberIn(std::string_view text) {
   const std::optional<uint32_t> number = ParseInteger<uint32_t>(text);
