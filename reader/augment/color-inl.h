@@ -4,37 +4,45 @@ HWY_BEFORE_NAMESPACE();
 namespace shardpack::HWY_NAMESPACE {
 namespace {
 
-// Pillow's luma, from the planes at `i`.
-HWY_INLINE IntVec Gray(const Planes& planes, size_t i) {
-  const auto red = hn::Mul(LoadInts(planes.red + i), Int(19595));
-  const auto green = hn::Mul(LoadInts(planes.green + i), Int(38470));
-  const auto blue = hn::Mul(LoadInts(planes.blue + i), Int(7471));
-  return hn::ShiftRight<16>(hn::Add(hn::Add(red, green), hn::Add(blue, Int(1 << 15))));
+// Pillow's luma.
+HWY_INLINE IntVec Gray(IntVec red, IntVec green, IntVec blue) {
+  // The weights add up to 2^16, so green needs no product of its own.
+  const auto tint =
+      hn::Add(hn::Mul(hn::Sub(red, green), Int(19595)), hn::Mul(hn::Sub(blue, green), Int(7471)));
+  return hn::Add(green, hn::ShiftRight<16>(hn::Add(tint, Int(1 << 15))));
+}
+
+// Calls `use(red, green, blue, rgb)` for each vector of the pixels from `rgb` on.
+template <typename Use>
+HWY_INLINE void ForPixels(uint8_t* rgb, size_t count, const Use& use) {
+  for (const uint8_t* end = rgb + 3 * count; rgb < end; rgb += 3 * hn::Lanes(Ints())) {
+    IntVec red, green, blue;
+    LoadPixels(rgb, red, green, blue);
+    use(red, green, blue, rgb);
+  }
 }
 
 void MakeGray(const Raster& image) {
-  Planes planes;
-  for (size_t first = 0; first < image.pixels(); first += Planes::kPixels) {
-    const size_t count = std::min(Planes::kPixels, image.pixels() - first);
-    Split(image.data + 3 * first, count, planes);
-    for (size_t i = 0; i < count; i += hn::Lanes(Ints())) StoreInts(Gray(planes, i), planes.red + i);
-    Merge(planes.red, planes.red, planes.red, count, image.data + 3 * first);
-  }
+  ForPixels(image.data, image.pixels(), [](IntVec red, IntVec green, IntVec blue, uint8_t* rgb) HWY_ATTR {
+    const auto gray = Gray(red, green, blue);
+    StorePixels(gray, gray, gray, rgb);
+  });
 }
 
 int MeanGray(const Raster& image) {
   // Black adds nothing, so the last vector may run into the slack.
-  std::memset(image.data + image.bytes(), 0, 3 * kMaxBytes);
-  Planes planes;
-  int64_t total = 0;
-  for (size_t first = 0; first < image.pixels(); first += Planes::kPixels) {
-    const size_t count = std::min(Planes::kPixels, image.pixels() - first);
-    Split(image.data + 3 * first, count, planes);
+  std::memset(image.data + image.bytes(), 0, 3 * kMaxLanes);
+  constexpr size_t kSummable = size_t{1} << 16;  // Pixels whose sum fits a lane.
+  const size_t pixels = image.pixels();
+  size_t total = 0;
+  for (size_t first = 0; first < pixels; first += kSummable) {
     auto sums = Int(0);
-    for (size_t i = 0; i < count; i += hn::Lanes(Ints())) sums = hn::Add(sums, Gray(planes, i));
+    ForPixels(image.data + 3 * first, std::min(kSummable, pixels - first),
+              [&](IntVec red, IntVec green, IntVec blue, uint8_t*)
+                  HWY_ATTR { sums = hn::Add(sums, Gray(red, green, blue)); });
     total += hn::GetLane(hn::SumOfLanes(Ints(), sums));
   }
-  return static_cast<int>((2 * total + image.pixels()) / (2 * image.pixels()));
+  return static_cast<int>((2 * total + pixels) / (2 * pixels));
 }
 
 // Multiplies each level's distance from `level`.
@@ -44,12 +52,13 @@ void ScaleAbout(const Raster& image, int level, float factor) {
 }
 
 void Saturate(const Raster& image, float factor) {
-  ChangePixels(image, [factor](Planes& planes, size_t i) HWY_ATTR {
-    const auto gray = ToFloats(Gray(planes, i));
-    StoreFloats(Blend(gray, LoadFloats(planes.red + i), Float(factor)), planes.red + i);
-    StoreFloats(Blend(gray, LoadFloats(planes.green + i), Float(factor)), planes.green + i);
-    StoreFloats(Blend(gray, LoadFloats(planes.blue + i), Float(factor)), planes.blue + i);
-  });
+  ForPixels(image.data, image.pixels(),
+            [factor](IntVec red, IntVec green, IntVec blue, uint8_t* rgb) HWY_ATTR {
+              const auto gray = ToFloats(Gray(red, green, blue));
+              const auto blend = [&](IntVec levels)
+                                     HWY_ATTR { return Blend(gray, ToFloats(levels), Float(factor)); };
+              StorePixels(blend(red), blend(green), blend(blue), rgb);
+            });
 }
 
 template <typename Change>

@@ -1,13 +1,14 @@
 #include "reader/augment/rand_augment.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <numbers>
 #include <span>
 #include <string>
 
+#include "absl/strings/numbers.h"
 #include "common/base/text.h"
+#include "common/base/units.h"
 #include "reader/augment/affine.h"
 
 namespace shardpack {
@@ -151,11 +152,10 @@ struct Settings {
   bool rising = false;
 };
 
-template <typename Number>
-std::optional<double> ParseNumber(std::string_view text) {
-  Number number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+std::optional<double> ParseNumber(std::string_view text, bool whole) {
+  if (whole) return ParseInteger<int>(text);
+  double number = 0;
+  if (!absl::SimpleAtod({text.data(), text.size()}, &number)) return std::nullopt;
   return number;
 }
 
@@ -178,7 +178,7 @@ absl::Status ParsePart(std::string_view part, Settings& settings) {
         "else, use a Python transform",
         Printable(key));
   }
-  const std::optional<double> value = whole ? ParseNumber<int>(text) : ParseNumber<double>(text);
+  const std::optional<double> value = ParseNumber(text, whole);
   if (whole && (!value || *value > kMostWholeNumber)) {
     return InvalidArgument("has \"%s\"; follow %s with a whole number from 0 to %d", Printable(part),
                            Printable(key), kMostWholeNumber);

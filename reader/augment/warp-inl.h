@@ -188,13 +188,12 @@ void WarpRun(const Bordered& source, const Axis& across, const Axis& down, int y
   constexpr int kBefore = kTaps / 2 - 1;
   const size_t lanes = hn::Lanes(Floats());
   const Position row_x = across.OfRow(y), row_y = down.OfRow(y);
-  int32_t xs[Planes::kPixels], ys[Planes::kPixels];
-  float past_x[Planes::kPixels], past_y[Planes::kPixels];
+  int32_t xs[kRunPixels], ys[kRunPixels];
+  float past_x[kRunPixels], past_y[kRunPixels];
   for (size_t i = 0; i < count; i += lanes) {
     hn::StoreU(across.Locate(row_x, first + i, xs + i), Floats(), past_x + i);
     hn::StoreU(down.Locate(row_y, first + i, ys + i), Floats(), past_y + i);
   }
-  Planes planes;
   const uint8_t* corner = source.at(-kBefore, -kBefore);
   const ptrdiff_t stride = source.stride();
   for (size_t i = 0; i < count; i += lanes) {
@@ -214,11 +213,8 @@ void WarpRun(const Bordered& source, const Axis& across, const Axis& down, int y
       green = hn::Add(green, hn::Mul(weight, BlendAcross<kTaps, 1>(a, b, c, x0, x1, x2, x3)));
       blue = hn::Add(blue, hn::Mul(weight, BlendAcross<kTaps, 2>(a, b, c, x0, x1, x2, x3)));
     }
-    StoreFloats(red, planes.red + i);
-    StoreFloats(green, planes.green + i);
-    StoreFloats(blue, planes.blue + i);
+    StorePixels(red, green, blue, out + 3 * i);
   }
-  Merge(planes.red, planes.green, planes.blue, count, out);
 }
 
 // Makes `count` bytes that each lie `t` past one from `source` on, where pixels are `step` bytes apart. May
@@ -260,9 +256,8 @@ void WarpRows(const op::Warp& warp, const Raster& image, KernelMemory& memory) {
       SlideRun<kTaps>(source.at(left.whole, top.whole), top.fraction == 0 ? 3 : source.stride(),
                       left.fraction + top.fraction, size_t{3} * (end - begin), image.at(begin, y));
     } else {
-      for (int x = begin; x < end; x += Planes::kPixels)
-        WarpRun<kTaps>(source, across, down, y, x, std::min<size_t>(Planes::kPixels, end - x),
-                       image.at(x, y));
+      for (int x = begin; x < end; x += kRunPixels)
+        WarpRun<kTaps>(source, across, down, y, x, std::min<size_t>(kRunPixels, end - x), image.at(x, y));
     }
     FillPixels(warp.fill, 3, image.width - end, image.at(end, y));
   }
