@@ -16,6 +16,7 @@ function(shardpack_test name)
                        PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:" TIMEOUT 300)
 endfunction()
 
+add_subdirectory(augment)
 add_subdirectory(base)
 add_subdirectory(batch)
 add_subdirectory(format)
