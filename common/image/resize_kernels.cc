@@ -10,6 +10,9 @@
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
 
+// After foreach_target.h.
+#include "common/image/vectors-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace shardpack::HWY_NAMESPACE {
 namespace {
@@ -51,80 +54,51 @@ void BlendRowsKernel(const uint8_t* const* rows, const int32_t* weights, int tap
 
 #else
 
-namespace hn = hwy::HWY_NAMESPACE;
-
-// A vector is one or two blocks of 16 bytes, and no step moves data between blocks.
-#undef SHARDPACK_TWO_BLOCKS
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
-#define SHARDPACK_TWO_BLOCKS 1
-#else
-#define SHARDPACK_TWO_BLOCKS 0
-#endif
-
-constexpr size_t kVectorBytes = SHARDPACK_TWO_BLOCKS ? 32 : 16;
-constexpr hn::FixedTag<uint8_t, kVectorBytes> d8;
-constexpr hn::FixedTag<int16_t, kVectorBytes / 2> d16;
-constexpr hn::FixedTag<int32_t, kVectorBytes / 4> d32;
-using Bytes = hn::Vec<decltype(d8)>;
-using Sums = hn::Vec<decltype(d32)>;
+// The horizontal pass gives each block a row, so that both rows share positions and weights.
+constexpr hn::FixedTag<uint8_t, std::min(kVectorBytes, 32)> row_bytes;
+constexpr hn::Repartition<int32_t, decltype(row_bytes)> row_sums;
+using RowBytes = hn::Vec<decltype(row_bytes)>;
+using RowSums = hn::Vec<decltype(row_sums)>;
 
 constexpr uint8_t kZero = 0x80;  // As a shuffle index.
 
-HWY_INLINE Bytes Shuffle(Bytes bytes, const uint8_t (&indices)[16]) {
-  return hn::TableLookupBytesOr0(bytes, hn::LoadDup128(d8, indices));
+HWY_INLINE RowBytes Shuffle(RowBytes bytes, const uint8_t (&indices)[16]) {
+  return hn::TableLookupBytesOr0(bytes, hn::LoadDup128(row_bytes, indices));
 }
 
-// Each 32-bit lane of `pairs` holds two 16-bit samples, and `halves` a 16-bit factor for each.
-HWY_INLINE Sums Dot(Bytes pairs, int32_t halves) {
-  Sums odd = hn::Zero(d32);
-  const Sums even = hn::ReorderWidenMulAccumulate(d32, hn::BitCast(d16, pairs),
-                                                  hn::BitCast(d16, hn::Set(d32, halves)), hn::Zero(d32), odd);
-  return hn::RearrangeToOddPlusEven(even, odd);
-}
-
-HWY_INLINE Sums AddPair(Sums sums, Bytes pairs, const int32_t* weights) {
-  const Sums high = hn::ShiftLeft<kLowHalfBits>(Dot(pairs, weights[0]));
+// Each 32-bit lane of `pairs` holds two 16-bit samples.
+template <typename S, typename V>
+HWY_INLINE S AddPair(S sums, V pairs, const int32_t* weights) {
+  const S high = hn::ShiftLeft<kLowHalfBits>(Dot(pairs, weights[0]));
   return hn::Add(sums, hn::Add(high, Dot(pairs, weights[1])));
 }
 
 // Each 32-bit lane of `samples` holds one sample.
-HWY_INLINE Sums AddSingle(Sums sums, Bytes samples, int32_t weight) {
-  return hn::Add(sums, hn::Mul(hn::BitCast(d32, samples), hn::Set(d32, weight)));
+template <typename S, typename V>
+HWY_INLINE S AddSingle(S sums, V samples, int32_t weight) {
+  return hn::Add(sums, hn::Mul(As<int32_t>(samples), hn::Set(hn::DFromV<S>(), weight)));
 }
 
 // Drops the fraction and clamps. Each block gets four bytes from `a`, then `b`, `c` and `d`.
-HWY_INLINE Bytes ToBytes(Sums a, Sums b, Sums c, Sums d) {
-  a = hn::ShiftRight<kWeightBits>(a);
-  b = hn::ShiftRight<kWeightBits>(b);
-  c = hn::ShiftRight<kWeightBits>(c);
-  d = hn::ShiftRight<kWeightBits>(d);
-#if SHARDPACK_TWO_BLOCKS
-  // Highway 1.0 cannot narrow two vectors to bytes.
-  return Bytes{_mm256_packus_epi16(_mm256_packs_epi32(a.raw, b.raw), _mm256_packs_epi32(c.raw, d.raw))};
-#else
-  alignas(16) static constexpr uint8_t kRegroup[16] = {0, 4, 8, 12, 2, 6, 10, 14, 1, 5, 9, 13, 3, 7, 11, 15};
-  const auto ab = hn::OddEven(hn::BitCast(d16, hn::ShiftLeft<16>(b)), hn::BitCast(d16, a));
-  const auto cd = hn::OddEven(hn::BitCast(d16, hn::ShiftLeft<16>(d)), hn::BitCast(d16, c));
-  const auto black = hn::Zero(d16), white = hn::Set(d16, 255);
-  const auto acbd = hn::Or(hn::Clamp(ab, black, white), hn::ShiftLeft<8>(hn::Clamp(cd, black, white)));
-  return Shuffle(hn::BitCast(d8, acbd), kRegroup);
-#endif
+template <typename S>
+HWY_INLINE VectorOf<uint8_t, S> ToBytes(S a, S b, S c, S d) {
+  return NarrowWords(NarrowSums(hn::ShiftRight<kWeightBits>(a), hn::ShiftRight<kWeightBits>(b)),
+                     NarrowSums(hn::ShiftRight<kWeightBits>(c), hn::ShiftRight<kWeightBits>(d)));
 }
 
-// The horizontal pass gives each block a row, so that both rows share positions and weights.
-#if SHARDPACK_TWO_BLOCKS
+#if SHARDPACK_VECTOR_BYTES > 16
 constexpr hn::Full128<uint8_t> block;
 
-HWY_INLINE Bytes LoadRows(const uint8_t* upper, const uint8_t* lower) {
-  return hn::Combine(d8, hn::LoadU(block, lower), hn::LoadU(block, upper));
+HWY_INLINE RowBytes LoadRows(const uint8_t* upper, const uint8_t* lower) {
+  return hn::Combine(row_bytes, hn::LoadU(block, lower), hn::LoadU(block, upper));
 }
-HWY_INLINE void StoreRows(Bytes bytes, uint8_t* upper, uint8_t* lower) {
+HWY_INLINE void StoreRows(RowBytes bytes, uint8_t* upper, uint8_t* lower) {
   hn::StoreU(hn::LowerHalf(block, bytes), block, upper);
   hn::StoreU(hn::UpperHalf(block, bytes), block, lower);
 }
 #else
-HWY_INLINE Bytes LoadRows(const uint8_t* upper, const uint8_t*) { return hn::LoadU(d8, upper); }
-HWY_INLINE void StoreRows(Bytes bytes, uint8_t* upper, uint8_t*) { hn::StoreU(bytes, d8, upper); }
+HWY_INLINE RowBytes LoadRows(const uint8_t* upper, const uint8_t*) { return hn::LoadU(row_bytes, upper); }
+HWY_INLINE void StoreRows(RowBytes bytes, uint8_t* upper, uint8_t*) { hn::StoreU(bytes, row_bytes, upper); }
 #endif
 
 // Shuffles that spread the channels of an RGB pixel, or of two neighbours, over 32-bit lanes.
@@ -137,14 +111,14 @@ alignas(16) constexpr uint8_t kPixelPair[16] = {kAt,     kZero, kAt + 3, kZero, 
                                                 kZero,   kZero, kZero,   kZero};
 
 // The R, G and B sums of one output pixel. A load holds five taps; all but the last load use four.
-HWY_INLINE Sums WeighPixel(const uint8_t* upper, const uint8_t* lower, const int32_t* weights, int taps) {
-  Sums sums = hn::Set(d32, kRounding);
+HWY_INLINE RowSums WeighPixel(const uint8_t* upper, const uint8_t* lower, const int32_t* weights, int taps) {
+  RowSums sums = hn::Set(row_sums, kRounding);
   for (; taps > 5; taps -= 4, weights += 4, upper += 12, lower += 12) {
-    const Bytes pixels = LoadRows(upper, lower);
+    const RowBytes pixels = LoadRows(upper, lower);
     sums = AddPair(sums, Shuffle(pixels, kPixelPair<0>), weights);
     sums = AddPair(sums, Shuffle(pixels, kPixelPair<6>), weights + 2);
   }
-  const Bytes pixels = LoadRows(upper, lower);
+  const RowBytes pixels = LoadRows(upper, lower);
   if (taps == 1) return AddSingle(sums, Shuffle(pixels, kPixel<0>), weights[0]);
   sums = AddPair(sums, Shuffle(pixels, kPixelPair<0>), weights);
   if (taps == 2) return sums;
@@ -178,11 +152,8 @@ void ResizeRowsKernel(const AxisWeights& weights, RowJob upper, RowJob lower) {
       ResizeRowsWith<5>, ResizeRowsWith<6>, ResizeRowsWith<7>, ResizeRowsWith<8>, ResizeRowsWith<9>};
   const auto resize = kByTaps[weights.max_taps() < std::ssize(kByTaps) ? weights.max_taps() : 0];
   resize(weights, upper, lower);
-  if (!SHARDPACK_TWO_BLOCKS) resize(weights, lower, upper);
+  if (kVectorBytes == 16) resize(weights, lower, upper);
 }
-
-HWY_INLINE Bytes WidenLower(Bytes bytes) { return hn::InterleaveLower(d8, bytes, hn::Zero(d8)); }
-HWY_INLINE Bytes WidenUpper(Bytes bytes) { return hn::InterleaveUpper(d8, bytes, hn::Zero(d8)); }
 
 HWY_INLINE Bytes BlendVector(const uint8_t* const* rows, const int32_t* weights, int taps, size_t at) {
   Sums a = hn::Set(d32, kRounding), b = a, c = a, d = a;
@@ -190,17 +161,18 @@ HWY_INLINE Bytes BlendVector(const uint8_t* const* rows, const int32_t* weights,
   for (; tap + 1 < taps; tap += 2) {
     const Bytes even = hn::LoadU(d8, rows[tap] + at), odd = hn::LoadU(d8, rows[tap + 1] + at);
     const Bytes lower = hn::InterleaveLower(d8, even, odd), upper = hn::InterleaveUpper(d8, even, odd);
-    a = AddPair(a, WidenLower(lower), weights + tap);
-    b = AddPair(b, WidenUpper(lower), weights + tap);
-    c = AddPair(c, WidenLower(upper), weights + tap);
-    d = AddPair(d, WidenUpper(upper), weights + tap);
+    a = AddPair(a, Widen<false>(lower), weights + tap);
+    b = AddPair(b, Widen<true>(lower), weights + tap);
+    c = AddPair(c, Widen<false>(upper), weights + tap);
+    d = AddPair(d, Widen<true>(upper), weights + tap);
   }
   if (tap < taps) {
-    const Bytes last = hn::LoadU(d8, rows[tap] + at), lower = WidenLower(last), upper = WidenUpper(last);
-    a = AddSingle(a, WidenLower(lower), weights[tap]);
-    b = AddSingle(b, WidenUpper(lower), weights[tap]);
-    c = AddSingle(c, WidenLower(upper), weights[tap]);
-    d = AddSingle(d, WidenUpper(upper), weights[tap]);
+    const Bytes last = hn::LoadU(d8, rows[tap] + at);
+    const Bytes lower = As<uint8_t>(Widen<false>(last)), upper = As<uint8_t>(Widen<true>(last));
+    a = AddSingle(a, Widen<false>(lower), weights[tap]);
+    b = AddSingle(b, Widen<true>(lower), weights[tap]);
+    c = AddSingle(c, Widen<false>(upper), weights[tap]);
+    d = AddSingle(d, Widen<true>(upper), weights[tap]);
   }
   return ToBytes(a, b, c, d);
 }

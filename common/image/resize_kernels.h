@@ -11,7 +11,7 @@ namespace shardpack {
 // The horizontal pass makes this many pixels at a time.
 inline constexpr int kPixelGroup = 4;
 // Rows that the passes hand to each other need this many bytes after their last pixel.
-inline constexpr size_t kRowSlack = 32;
+inline constexpr size_t kRowSlack = 64;
 
 // One row of the horizontal pass.
 struct RowJob {

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "common/image/codec.h"
+#include "common/image/seek/lane_choice.h"
 #include "common/image/seek/recorder.h"
 #include "common/image/seek/seek_decoder.h"
 
@@ -59,6 +60,9 @@ void Fuzz(std::string_view input) {
 }  // namespace shardpack
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
-  shardpack::Fuzz({data, size});
+  for (const auto kind : {shardpack::LaneKind::kScalar, shardpack::LaneKind::kVector}) {
+    shardpack::ForceLanes(kind);
+    shardpack::Fuzz({data, size});
+  }
   return 0;
 }

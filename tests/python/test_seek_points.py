@@ -1,6 +1,7 @@
 import io
 import shutil
 import tarfile
+from pathlib import Path
 
 import pytest
 from support import flip_byte, image_bytes, json_lines, run, summary, write
@@ -34,7 +35,7 @@ def sought(dataset, *options, path="portable"):
 
 
 @pytest.mark.parametrize("recipe", ["train", "eval"])
-@pytest.mark.parametrize("path", ["auto", "portable", "avx2"])
+@pytest.mark.parametrize("path", ["auto", "portable", "avx2", "avx512"])
 def test_every_path_gives_the_same_pixels(dataset, recipe, path):
     probe = run("read", dataset, "--recipe", "eval", env={"SHARDPACK_DECODER": path}, status=None)
     if "this processor cannot run" in probe.stderr:
@@ -45,6 +46,15 @@ def test_every_path_gives_the_same_pixels(dataset, recipe, path):
 def test_a_setting_forces_the_path(dataset):
     assert (sought(dataset), sought(dataset, path="libjpeg")) == (9, 0)
     assert "SHARDPACK_DECODER" in run("bench", dataset, env={"SHARDPACK_DECODER": "fast"}, status=2).stderr
+
+
+@pytest.mark.parametrize(("path", "flag"), [("avx2", "avx2"), ("avx512", "avx512bw")])
+def test_a_path_is_refused_only_where_the_processor_lacks_it(dataset, path, flag):
+    if flag in Path("/proc/cpuinfo").read_text().split():
+        assert sought(dataset, path=path) == 9
+    else:
+        refusal = run("bench", dataset, env={"SHARDPACK_DECODER": path}, status=2).stderr
+        assert f"SHARDPACK_DECODER is {path}, which this processor cannot run" in refusal
 
 
 def test_they_change_neither_the_shards_nor_the_fingerprint_and_can_be_added_later(tmp_path, source, dataset):

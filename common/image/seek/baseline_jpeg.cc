@@ -13,18 +13,6 @@ namespace {
 // Below this, libjpeg changes to a cruder upsampling, and there is nothing to seek anyway.
 constexpr int kMinSide = 16;
 
-constexpr std::array<uint8_t, kBlockSize> MakeZigzag() {
-  std::array<uint8_t, kBlockSize> order{};
-  int next = 0;
-  for (int diagonal = 0; diagonal < 15; ++diagonal) {
-    for (int step = 0; step <= diagonal; ++step) {
-      const int row = diagonal % 2 != 0 ? step : diagonal - step, column = diagonal - row;
-      if (row < 8 && column < 8) order[next++] = row * 8 + column;
-    }
-  }
-  return order;
-}
-
 class Parser {
  public:
   // False if the file is not for us.
@@ -124,8 +112,6 @@ class Parser {
 };
 
 }  // namespace
-
-const std::array<uint8_t, kBlockSize> kZigzag = MakeZigzag();
 
 std::optional<BaselineJpeg> BaselineJpeg::Parse(std::string_view file) {
   constexpr uint8_t kStartOfScan = 0xDA;

@@ -12,7 +12,17 @@ namespace shardpack {
 inline constexpr int kBlockSize = 64;
 
 // For each position in the stream's zigzag order, the row times 8 plus the column.
-extern const std::array<uint8_t, kBlockSize> kZigzag;
+inline constexpr std::array<uint8_t, kBlockSize> kZigzag = [] {
+  std::array<uint8_t, kBlockSize> order{};
+  int next = 0;
+  for (int diagonal = 0; diagonal < 15; ++diagonal) {
+    for (int step = 0; step <= diagonal; ++step) {
+      const int row = diagonal % 2 != 0 ? step : diagonal - step, column = diagonal - row;
+      if (row < 8 && column < 8) order[next++] = row * 8 + column;
+    }
+  }
+  return order;
+}();
 
 // A sequential Huffman JPEG of 8 bits in one scan without restart markers: grey, 4:4:4, 4:2:2 or 4:2:0.
 struct BaselineJpeg {

@@ -3,51 +3,68 @@
 #include <algorithm>
 
 namespace shardpack {
+namespace {
 
-bool HuffmanCode::Build(std::string_view code, bool is_dc, HuffmanLookup& lookup) {
-  symbols_ = code.data() + 16;
+HuffmanEntry EntryFor(const HuffmanSymbol& symbol, bool positive) {
+  if (symbol.size < 0) return {};
+  const uint32_t negative_offset = positive ? 0 : (1u << symbol.size) - 1;
+  return {static_cast<uint8_t>(symbol.length + symbol.size), static_cast<int8_t>(symbol.run),
+          static_cast<int16_t>(-(symbol.code << symbol.size) - negative_offset)};
+}
+
+}  // namespace
+
+bool HuffmanCode::Assign(std::string_view code, bool is_dc) {
+  code_size_ = 0;
   is_dc_ = is_dc;
-  auto next_entry = lookup.begin();
-  uint32_t next_code = 0;
-  int position = 0;
-  for (int length = 1; length <= 16; ++length, next_code *= 2) {
-    const uint32_t end = next_code + static_cast<uint8_t>(code[length - 1]);
+  uint32_t first = 0;
+  int position = 16;
+  for (int length = 1; length <= 16; ++length) {
+    const int count = static_cast<uint8_t>(code[length - 1]);
     // No code may be all ones.
-    if (end >= 1u << length) return false;
-    limits_[length] = end << (16 - length);
-    offsets_[length] = position - static_cast<int32_t>(next_code);
-    for (; next_code < end; ++next_code) {
-      const auto symbol = static_cast<uint8_t>(symbols_[position++]);
-      if (is_dc && symbol > 15) return false;
-      if (length == kLookupBits)
-        *next_entry++ = symbol % 16 == 0 ? EntryFor(next_code, length, symbol, false) : HuffmanEntry();
-      if (length >= kLookupBits) continue;
-      for (const bool positive : {false, true}) {
-        next_entry = std::fill_n(next_entry, 1 << (kLookupBits - length - 1),
-                                 EntryFor(next_code, length, symbol, positive));
-      }
-    }
+    if (first + count >= 1u << length) return false;
+    limits_[length] = (first + count) << (16 - length);
+    offsets_[length] = position - static_cast<int32_t>(first);
+    position += count;
+    first = 2 * (first + count);
   }
-  std::fill(next_entry, lookup.end(), HuffmanEntry());
+  if (is_dc && std::any_of(code.begin() + 16, code.end(), [](uint8_t symbol) { return symbol > 15; }))
+    return false;
+  code_size_ = code.copy(code_.data(), code_.size());
   return true;
 }
 
-HuffmanEntry HuffmanCode::DecodeLong(uint64_t window) const {
+HuffmanSymbol HuffmanCode::Find(uint64_t window) const {
   const uint32_t leading = window >> 48;
-  if (leading < limits_[kLookupBits - 1] || leading >= limits_[16]) return {};
-  int length = kLookupBits;
-  for (int longer = kLookupBits; longer < 16; ++longer) length += leading >= limits_[longer];
-  const uint32_t code = leading >> (16 - length);
-  return EntryFor(code, length, symbols_[static_cast<int32_t>(code) + offsets_[length]],
-                  (window << length) >> 63 != 0);
+  if (leading >= limits_[16]) return {};
+  int length = 1;
+  if (leading >= limits_[kLookupBits - 1]) [[likely]] {
+    length = kLookupBits;
+    for (int longer = kLookupBits; longer < 16; ++longer) length += leading >= limits_[longer];
+  } else {
+    while (leading >= limits_[length]) ++length;
+  }
+  return SymbolFor(leading >> (16 - length), length);
 }
 
-HuffmanEntry HuffmanCode::EntryFor(uint32_t code, int length, uint8_t symbol, bool positive) const {
-  const int size = symbol % 16, run = symbol / 16;
-  if (size > (is_dc_ ? 11 : 10) || (size == 0 && run != 0 && run != 15)) return {};
-  const uint32_t negative_offset = positive ? 0 : (1u << size) - 1;
-  return {static_cast<uint8_t>(length + size), static_cast<int8_t>(!is_dc_ && symbol == 0 ? -1 : run),
-          static_cast<int16_t>(-(code << size) - negative_offset)};
+void HuffmanCode::Fill(HuffmanLookup& lookup) const {
+  auto next = lookup.begin();
+  ForEachSymbol([&](HuffmanSymbol symbol) {
+    if (symbol.length > kLookupBits) return;
+    if (symbol.length + symbol.size > kMaxLookupSymbolBits) symbol.size = -1;
+    if (symbol.length == kLookupBits) {
+      *next++ = symbol.size == 0 ? EntryFor(symbol, false) : HuffmanEntry();
+      return;
+    }
+    for (const bool positive : {false, true})
+      next = std::fill_n(next, 1 << (kLookupBits - symbol.length - 1), EntryFor(symbol, positive));
+  });
+  std::fill(next, lookup.end(), HuffmanEntry());
+}
+
+HuffmanEntry HuffmanCode::DecodeLong(uint64_t window) const {
+  const HuffmanSymbol symbol = Find(window);
+  return EntryFor(symbol, (window << symbol.length) >> 63 != 0);
 }
 
 }  // namespace shardpack

@@ -1,16 +1,21 @@
 #include "common/image/seek/pixel_kernels.h"
 
+#include <algorithm>
+
 // Highway compiles this file once for each vector unit.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "common/image/seek/pixel_kernels.cc"
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
 
+// After foreach_target.h.
+#include "common/image/vectors-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace shardpack::HWY_NAMESPACE {
 namespace {
 
-bool HasKernels() { return HWY_TARGET != HWY_SCALAR; }
+int VectorBytesKernel() { return kVectorBytes; }
 
 #if HWY_TARGET == HWY_SCALAR
 
@@ -23,78 +28,17 @@ void ConvertRowKernel(const uint8_t*, const uint8_t*, const uint8_t*, int, uint8
 
 #else
 
-namespace hn = hwy::HWY_NAMESPACE;
-
-// A vector is one or two lanes of 16 bytes, and the steps keep to their lanes.
-#undef SHARDPACK_TWO_LANES
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
-#define SHARDPACK_TWO_LANES 1
-#else
-#define SHARDPACK_TWO_LANES 0
-#endif
-
-constexpr int kVectorBytes = SHARDPACK_TWO_LANES ? 32 : 16;
-constexpr hn::FixedTag<uint8_t, kVectorBytes> d8;
-constexpr hn::FixedTag<int16_t, kVectorBytes / 2> d16;
-constexpr hn::FixedTag<int32_t, kVectorBytes / 4> d32;
-using Bytes = hn::Vec<decltype(d8)>;
-using Words = hn::Vec<decltype(d16)>;
-using Sums = hn::Vec<decltype(d32)>;
-
-// Both saturate, and fill each lane from `a`'s and then `b`'s. Highway 1.0 has no such operation.
-HWY_INLINE Words Narrow(Sums a, Sums b) {
-#if SHARDPACK_TWO_LANES
-  return Words{_mm256_packs_epi32(a.raw, b.raw)};
-#elif HWY_ARCH_X86 && HWY_TARGET <= HWY_SSSE3
-  return Words{_mm_packs_epi32(a.raw, b.raw)};
-#else
-  const hn::Half<decltype(d16)> half;
-  return hn::Combine(d16, hn::DemoteTo(half, b), hn::DemoteTo(half, a));
-#endif
-}
-
-HWY_INLINE Bytes Narrow(Words a, Words b) {
-#if SHARDPACK_TWO_LANES
-  return Bytes{_mm256_packus_epi16(a.raw, b.raw)};
-#elif HWY_ARCH_X86 && HWY_TARGET <= HWY_SSSE3
-  return Bytes{_mm_packus_epi16(a.raw, b.raw)};
-#else
-  const hn::Half<decltype(d8)> half;
-  return hn::Combine(d8, hn::DemoteTo(half, b), hn::DemoteTo(half, a));
-#endif
-}
-
-// Interleaves the lower or the upper halves of each lane, in units of D's.
-template <bool kUpper, typename D, typename V>
-HWY_INLINE V Zip(D d, V a, V b) {
-  const auto x = hn::BitCast(d, a), y = hn::BitCast(d, b);
-  return hn::BitCast(hn::DFromV<V>(), kUpper ? hn::InterleaveUpper(d, x, y) : hn::InterleaveLower(d, x, y));
-}
-
-template <bool kUpper>
-HWY_INLINE Words Widen(Bytes bytes) {
-  return hn::BitCast(d16, Zip<kUpper>(d8, bytes, hn::Zero(d8)));
-}
-
-// Each two neighbouring words, weighted and added.
-HWY_INLINE Sums Dot(Words pairs, int16_t first, int16_t second) {
-  const Words weights = hn::BitCast(d16, hn::Set(d32, static_cast<uint16_t>(first) + second * 65536));
-  Sums odd = hn::Zero(d32);
-  const Sums even = hn::ReorderWidenMulAccumulate(d32, pairs, weights, hn::Zero(d32), odd);
-  return hn::RearrangeToOddPlusEven(even, odd);
-}
-
 // The 8-point transform of Loeffler, Ligtenberg and Moschytz in 13 fractional bits, multiplied out.
 // That changes no result, since nothing is rounded before the end.
-template <bool kUpper, int kShift, int kOffset>
-HWY_INLINE void TransformHalf(const Words (&in)[8], Sums (&out)[8]) {
-  const Words in04 = Zip<kUpper>(d16, in[0], in[4]), in26 = Zip<kUpper>(d16, in[2], in[6]);
-  const Words in13 = Zip<kUpper>(d16, in[1], in[3]), in57 = Zip<kUpper>(d16, in[5], in[7]);
-  const Sums rounding = hn::Set(d32, (2 * kOffset + 1) << (kShift - 1));
-  const Sums sum = hn::Add(Dot(in04, 8192, 8192), rounding),
-             difference = hn::Add(Dot(in04, 8192, -8192), rounding);
-  const Sums outer = Dot(in26, 10703, 4433), inner = Dot(in26, 4433, -10704);
-  const auto mirror = [&](int i, Sums even, Sums odd) HWY_ATTR {
+template <bool kUpper, int kShift, int kOffset, typename W, typename S>
+HWY_INLINE void TransformHalf(const W (&in)[8], S (&out)[8]) {
+  const W in04 = Zip<int16_t, kUpper>(in[0], in[4]), in26 = Zip<int16_t, kUpper>(in[2], in[6]);
+  const W in13 = Zip<int16_t, kUpper>(in[1], in[3]), in57 = Zip<int16_t, kUpper>(in[5], in[7]);
+  const S rounding = hn::Set(hn::DFromV<S>(), (2 * kOffset + 1) << (kShift - 1));
+  const S sum = hn::Add(Dot(in04, 8192, 8192), rounding),
+          difference = hn::Add(Dot(in04, 8192, -8192), rounding);
+  const S outer = Dot(in26, 10703, 4433), inner = Dot(in26, 4433, -10704);
+  const auto mirror = [&](int i, S even, S odd) HWY_ATTR {
     out[i] = hn::ShiftRight<kShift>(hn::Add(even, odd));
     out[7 - i] = hn::ShiftRight<kShift>(hn::Sub(even, odd));
   };
@@ -104,65 +48,83 @@ HWY_INLINE void TransformHalf(const Words (&in)[8], Sums (&out)[8]) {
   mirror(3, hn::Sub(sum, outer), hn::Add(Dot(in13, 2260, -6436), Dot(in57, 9633, -11363)));
 }
 
-template <int kShift, int kOffset>
-HWY_INLINE void Transform(Words (&rows)[8]) {
-  Sums lower[8], upper[8];
+template <int kShift, int kOffset, typename W>
+HWY_INLINE void Transform(W (&rows)[8]) {
+  VectorOf<int32_t, W> lower[8], upper[8];
   TransformHalf<false, kShift, kOffset>(rows, lower);
   TransformHalf<true, kShift, kOffset>(rows, upper);
 #pragma GCC unroll 8
-  for (int i = 0; i < 8; ++i) rows[i] = Narrow(lower[i], upper[i]);
+  for (int i = 0; i < 8; ++i) rows[i] = NarrowSums(lower[i], upper[i]);
 }
 
-// Three of these transpose the 8 x 8 block that lies in each lane of the rows.
-template <typename D, typename V, size_t kCount>
-HWY_INLINE void Riffle(D d, V (&rows)[kCount]) {
+// Three of these transpose the 8 x 8 block that lies in each 16 bytes of the rows.
+template <typename T, typename V, size_t kCount>
+HWY_INLINE void Riffle(V (&rows)[kCount]) {
   V mixed[kCount];
 #pragma GCC unroll 4
   for (size_t i = 0; i < kCount / 2; ++i) {
-    mixed[2 * i] = Zip<false>(d, rows[i], rows[i + kCount / 2]);
-    mixed[2 * i + 1] = Zip<true>(d, rows[i], rows[i + kCount / 2]);
+    mixed[2 * i] = Zip<T, false>(rows[i], rows[i + kCount / 2]);
+    mixed[2 * i + 1] = Zip<T, true>(rows[i], rows[i + kCount / 2]);
   }
 #pragma GCC unroll 8
   for (size_t i = 0; i < kCount; ++i) rows[i] = mixed[i];
 }
 
-// Each lane holds two rows of its block.
-HWY_INLINE void StoreTwoRows(Bytes rows, uint8_t* out, size_t stride) {
-#if SHARDPACK_TWO_LANES
-  rows = Bytes{_mm256_permute4x64_epi64(rows.raw, 0xD8)};
+// Each 16 bytes hold two rows of their block.
+template <typename V>
+HWY_INLINE void StoreTwoRows(V rows, uint8_t* out, size_t stride) {
+#if SHARDPACK_VECTOR_BYTES > 16
+  if constexpr (sizeof(V) == 32) rows.raw = _mm256_permute4x64_epi64(rows.raw, 0xD8);
+  if constexpr (sizeof(V) == 64)
+    rows.raw = _mm512_permutex2var_epi64(rows.raw, _mm512_set_epi64(7, 5, 3, 1, 6, 4, 2, 0), rows.raw);
 #endif
-  const hn::Half<decltype(d8)> half;
+  const hn::Half<hn::DFromV<V> > half;
   hn::StoreU(hn::LowerHalf(half, rows), half, out);
   hn::StoreU(hn::UpperHalf(half, rows), half, out + stride);
 }
 
-HWY_INLINE void InverseDctVector(int16_t* coefficients, const int16_t* quantizer, uint8_t* out,
-                                 size_t stride) {
-  Words rows[8];
-#pragma GCC unroll 8
-  for (int i = 0; i < 8; ++i) {
-    rows[i] = hn::Mul(hn::Load(d16, coefficients + 16 * i), hn::LoadDup128(d16, quantizer + 8 * i));
-    hn::Store(hn::Zero(d16), d16, coefficients + 16 * i);
+// Loads a row of one, two or four blocks, and leaves zeros in its place.
+template <typename D>
+HWY_INLINE hn::Vec<D> TakeRow(D d, int16_t* row) {
+  if constexpr (sizeof(hn::Vec<D>) == 64) {
+    const hn::Half<D> half;
+    return hn::Combine(d, TakeRow(half, row + kPairSize), TakeRow(half, row));
+  } else {
+    const auto coefficients = hn::Load(d, row);
+    hn::Store(hn::Zero(d), d, row);
+    return coefficients;
   }
+}
+
+template <typename D>
+HWY_INLINE void InverseDctVector(D d, int16_t* coefficients, const int16_t* quantizer, uint8_t* out,
+                                 size_t stride) {
+  hn::Vec<D> rows[8];
+#pragma GCC unroll 8
+  for (int i = 0; i < 8; ++i)
+    rows[i] = hn::Mul(TakeRow(d, coefficients + 16 * i), hn::LoadDup128(d, quantizer + 8 * i));
   Transform<11, 0>(rows);
-  Riffle(d16, rows);
-  Riffle(d16, rows);
-  Riffle(d16, rows);
+  Riffle<int16_t>(rows);
+  Riffle<int16_t>(rows);
+  Riffle<int16_t>(rows);
   Transform<18, 128>(rows);
-  Bytes samples[] = {Narrow(rows[0], rows[1]), Narrow(rows[2], rows[3]), Narrow(rows[4], rows[5]),
-                     Narrow(rows[6], rows[7])};
-  Riffle(d8, samples);
-  Riffle(d8, samples);
-  Riffle(d8, samples);
+  VectorOf<uint8_t, hn::Vec<D> > samples[] = {NarrowWords(rows[0], rows[1]), NarrowWords(rows[2], rows[3]),
+                                              NarrowWords(rows[4], rows[5]), NarrowWords(rows[6], rows[7])};
+  Riffle<uint8_t>(samples);
+  Riffle<uint8_t>(samples);
+  Riffle<uint8_t>(samples);
 #pragma GCC unroll 4
   for (int i = 0; i < 4; ++i) StoreTwoRows(samples[i], out + 2 * i * stride, stride);
 }
 
 void InverseDctKernel(int16_t* coefficients, int pairs, const int16_t* quantizer, uint8_t* out,
                       size_t stride) {
-  for (; pairs > 0; --pairs, coefficients += 128, out += 16) {
-    for (int x = 0; x < 16; x += kVectorBytes / 2)
-      InverseDctVector(coefficients + x, quantizer, out + x, stride);
+  for (; kVectorBytes == 64 && pairs >= 2; pairs -= 2, coefficients += 2 * kPairSize, out += 32)
+    InverseDctVector(d16, coefficients, quantizer, out, stride);
+  constexpr int kColumns = std::min(kVectorBytes / 2, 16);
+  for (; pairs > 0; --pairs, coefficients += kPairSize, out += 16) {
+    for (int x = 0; x < 16; x += kColumns)
+      InverseDctVector(hn::FixedTag<int16_t, kColumns>(), coefficients + x, quantizer, out + x, stride);
   }
 }
 
@@ -212,7 +174,8 @@ HWY_INLINE Colour Convert(Bytes luma, Bytes blue, Bytes red) {
     return hn::ShiftRight<16>(hn::Add(Dot(pairs, -22554, 18734), hn::Set(d32, 1 << 15)));
   };
   return {hn::Add(hn::Add(y, cr), Scale(cr, 26345)),
-          hn::Add(hn::Sub(y, cr), Narrow(green(Zip<false>(d16, cb, cr)), green(Zip<true>(d16, cb, cr)))),
+          hn::Add(hn::Sub(y, cr),
+                  NarrowSums(green(Zip<int16_t, false>(cb, cr)), green(Zip<int16_t, true>(cb, cr)))),
           hn::Add(hn::Add(y, hn::Add(cb, cb)), Scale(cb, -14942))};
 }
 
@@ -225,7 +188,8 @@ void ConvertRowKernel(const uint8_t* y, const uint8_t* cb, const uint8_t* cr, in
     }
     const Bytes blue = hn::LoadU(d8, cb + x), red = hn::LoadU(d8, cr + x);
     const Colour a = Convert<false>(luma, blue, red), b = Convert<true>(luma, blue, red);
-    hn::StoreInterleaved3(Narrow(a.red, b.red), Narrow(a.green, b.green), Narrow(a.blue, b.blue), d8, rgb);
+    hn::StoreInterleaved3(NarrowWords(a.red, b.red), NarrowWords(a.green, b.green),
+                          NarrowWords(a.blue, b.blue), d8, rgb);
   }
 }
 
@@ -238,12 +202,12 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace shardpack {
 
-HWY_EXPORT(HasKernels);
+HWY_EXPORT(VectorBytesKernel);
 HWY_EXPORT(InverseDctKernel);
 HWY_EXPORT(UpsampleRowKernel);
 HWY_EXPORT(ConvertRowKernel);
 
-bool HasPixelKernels() { return HWY_DYNAMIC_DISPATCH(HasKernels)(); }
+int VectorBytes() { return HWY_DYNAMIC_DISPATCH(VectorBytesKernel)(); }
 
 void InverseDct(int16_t* coefficients, int pairs, const int16_t* quantizer, uint8_t* out, size_t stride) {
   HWY_DYNAMIC_DISPATCH(InverseDctKernel)(coefficients, pairs, quantizer, out, stride);

@@ -9,8 +9,12 @@ namespace shardpack {
 // The kernels work in whole vectors, so they read and write up to this many samples past a row's end.
 inline constexpr int kSampleSlack = 64;
 
-// False on a processor without 128-bit vectors, where none of these may be called.
-bool HasPixelKernels();
+// Two blocks that are neighbours in the image, row by row: as the inverse DCT loads them.
+inline constexpr int kPairSize = 128;
+
+// Of the vectors in use: 64, 32 or 16. It is 0 on a processor without any, where none of the kernels may be
+// called.
+int VectorBytes();
 
 // Turns `pairs` pairs of blocks into 8 rows of 16 samples each, side by side, and zeroes them.
 // `quantizer` is in the order of rows.

@@ -74,9 +74,12 @@ bool SeekRecorder::Walk(const BaselineJpeg& jpeg) {
   std::array<Coding, 3> codings{};
   for (int i = 0; i < jpeg.component_count; ++i) {
     const BaselineJpeg::Component& component = jpeg.components[i];
-    if (!codes_[2 * i].Build(component.dc_code, true, lookups_[2 * i]) ||
-        !codes_[2 * i + 1].Build(component.ac_code, false, lookups_[2 * i + 1])) {
-      return false;
+    for (const bool is_dc : {true, false}) {
+      const std::string_view code = is_dc ? component.dc_code : component.ac_code;
+      const int number = 2 * i + !is_dc;
+      if (codes_[number].Is(code, is_dc)) continue;
+      if (!codes_[number].Assign(code, is_dc)) return false;
+      codes_[number].Fill(lookups_[number]);
     }
     codings[i] = {&lookups_[2 * i], &lookups_[2 * i + 1], &codes_[2 * i], &codes_[2 * i + 1],
                   component.quantizer.data()};

@@ -1,27 +1,26 @@
 #include "common/image/seek/seek_decoder.h"
 
 #include <algorithm>
-#include <cstring>
+#include <bit>
+#include <chrono>
 
+#include "common/image/seek/lane_choice.h"
+#include "common/image/seek/lanes.h"
 #include "common/image/seek/pixel_kernels.h"
-#include "common/image/seek/segment_kernels.h"
 
 namespace shardpack {
 namespace {
 
-// Lanes fall idle at the end of a band, so it should hold many segments; but its samples should stay in the
-// cache.
-constexpr int kSegmentsPerBand = 64;
+// A band is the rows of MCUs that may be under way at once. It should hold enough segments that no lane waits
+// for a slow one; but its samples should stay in the cache.
+constexpr int kMinBandSegments = 64, kBandSegmentsPerLane = 4;
 
-// Where an MCU's block goes in a lane. Each row of blocks of each component is a run of pairs.
-struct BlockSlot {
-  int component = 0, column = 0;  // Within the MCU.
-  int row_start = 0;              // In coefficients.
-};
+// Fewer segments would leave vector lanes mostly idle. More would make a heat of the race no fairer.
+constexpr int kMinVectorSegments = 2 * kMaxLanes, kMaxHeatSegments = 512;
 
 struct Segment {
   int row = 0, first_mcu = 0, mcus = 0;
-  const SeekPoint* point = nullptr;  // Null in an idle lane.
+  const SeekPoint* point = nullptr;
 };
 
 }  // namespace
@@ -30,136 +29,112 @@ class SeekDecoder::State {
  public:
   bool Decode(std::string_view file, std::string_view record, const Box& box, const StripSink& sink) {
     const std::optional<BaselineJpeg> parsed = BaselineJpeg::Parse(file);
-    if (!parsed || !HasPixelKernels()) return false;
+    if (!parsed || VectorBytes() == 0) return false;
     jpeg_ = *parsed;
     const bool inside = box.x >= 0 && box.y >= 0 && box.width > 0 && box.height > 0 &&
                         box.width <= jpeg_.width - box.x && box.height <= jpeg_.height - box.y;
-    if (!inside || !seek_.Unpack(record, jpeg_) || !BuildTables()) return false;
+    if (!inside || !seek_.Unpack(record, jpeg_)) return false;
 
+    layout_ = SegmentLayout(jpeg_, seek_.interval);
+    for (int i = 0; i < jpeg_.component_count; ++i) {
+      for (int k = 0; k < kBlockSize; ++k) quantizers_[i][kZigzag[k]] = jpeg_.components[i].quantizer[k];
+    }
+    box_ = box;
     mcus_ = Planes::McusUnder(jpeg_, box);
     first_segment_ = mcus_.x / seek_.interval;
     segments_across_ = CeilDiv(mcus_.x + mcus_.width, seek_.interval) - first_segment_;
-    const int band = std::min(CeilDiv(kSegmentsPerBand, segments_across_), mcus_.height);
-    planes_.Reset(jpeg_, box, band);
-    for (int row = mcus_.y, end = mcus_.y + mcus_.height; row < end; row += band) {
-      DecodeBand(row, std::min(band, end - row));
-      planes_.Emit(std::min(row + band, end), sink);
-    }
-    return true;
+    return DecodeRows(LanesOf(ChooseLanes()), mcus_.height, &sink);
   }
 
  private:
-  bool BuildTables() {
-    std::array<uint16_t, 6> lookups{};  // For each component's DC and AC.
-    for (int i = 0; i < 2 * jpeg_.component_count; ++i) {
-      const auto code_of = [&](int n) {
-        return n % 2 == 0 ? jpeg_.components[n / 2].dc_code : jpeg_.components[n / 2].ac_code;
-      };
-      // Cb and Cr nearly always share theirs, and one copy is kinder to the cache.
-      const bool shared = i >= 2 && code_of(i).data() == code_of(i - 2).data();
-      lookups[i] = shared ? lookups[i - 2] : i << kLookupBits;
-      if (!shared && !tables_.codes[i].Build(code_of(i), i % 2 == 0, tables_.lookups[i])) return false;
+  LaneKind ChooseLanes() {
+    if (const std::optional<LaneKind> forced = ForcedLanes())
+      return VectorBytes() >= 32 ? *forced : LaneKind::kScalar;
+    if (VectorBytes() < 64 || segments_across_ * mcus_.height < kMinVectorSegments) return LaneKind::kScalar;
+    if (!race_.winner()) {
+      race_.RunHeat([&](LaneKind kind) {
+        Lanes& lanes = LanesOf(kind);
+        const auto start = std::chrono::steady_clock::now();
+        DecodeRows(lanes, std::min(mcus_.height, CeilDiv(kMaxHeatSegments, segments_across_)), nullptr);
+        return std::chrono::steady_clock::now() - start;
+      });
+      if (race_.winner() == LaneKind::kScalar) vector_lanes_.reset();
     }
+    return race_.winner().value_or(LaneKind::kScalar);
+  }
 
-    int slots = 0, size = 0;
-    for (int i = 0; i < jpeg_.component_count; ++i) {
-      const BaselineJpeg::Component& component = jpeg_.components[i];
-      for (int k = 0; k < kBlockSize; ++k) quantizers_[i][kZigzag[k]] = component.quantizer[k];
-      for (int row = 0; row < component.down; ++row, size += seek_.interval * component.across * kBlockSize) {
-        for (int column = 0; column < component.across; ++column) slots_[slots++] = {i, column, size};
+  Lanes& LanesOf(LaneKind kind) {
+    std::unique_ptr<Lanes>& lanes = kind == LaneKind::kVector ? vector_lanes_ : scalar_lanes_;
+    if (!lanes) lanes = kind == LaneKind::kVector ? MakeVectorLanes() : MakeScalarLanes();
+    return *lanes;
+  }
+
+  // The box's first `rows` rows of MCUs. Without a sink, it stops short of colour.
+  bool DecodeRows(Lanes& lanes, int rows, const StripSink* sink) {
+    const int count = lanes.Prepare(jpeg_, layout_);
+    if (count == 0) return false;
+    const int band_segments = std::max(kMinBandSegments, kBandSegmentsPerLane * count);
+    const int band = std::min(CeilDiv(band_segments, segments_across_), rows), end = mcus_.y + rows;
+    planes_.Reset(jpeg_, box_, band);
+
+    const uint32_t all = ~0u >> (32 - count);
+    uint32_t busy = 0;
+    int row = mcus_.y, column = 0, emitted = mcus_.y;  // Of the next segment, and of the band's start.
+    const auto emit = [&] {
+      int complete = row;
+      for (uint32_t rest = busy; rest != 0; rest &= rest - 1)
+        complete = std::min(complete, segments_[std::countr_zero(rest)].row);
+      if (sink != nullptr && complete > emitted) planes_.Emit(complete, *sink);
+      emitted = complete;
+    };
+    while (row < end || busy != 0) {
+      while (row < end && busy != all) {
+        if (row == emitted + band) emit();
+        if (row == emitted + band) break;
+        const int lane = std::countr_one(busy);
+        Start(lanes, lane, row, first_segment_ + column);
+        busy |= 1u << lane;
+        if (++column == segments_across_) column = 0, ++row;
       }
+      const uint32_t done = lanes.Run(busy);
+      busy &= ~done;
+      for (uint32_t rest = done; rest != 0; rest &= rest - 1)
+        Finish(segments_[std::countr_zero(rest)], lanes.Take(std::countr_zero(rest)));
     }
-
-    std::array<uint16_t, kBlockSize> within_pair{};
-    for (int k = 0; k < kBlockSize; ++k) within_pair[k] = kZigzag[k] / 8 * 16 + kZigzag[k] % 8;
-    SegmentTables::Step* step = &tables_.steps[kFirstCursor];
-    for (int block = 0; block <= seek_.interval * slots; ++block) {
-      const BlockSlot& slot = slots_[block % slots];
-      const uint16_t place = block < seek_.interval * slots ? PlaceOf(slot, block / slots) : size;
-      const uint16_t ac = lookups[2 * slot.component + 1];
-      step++->lookup = lookups[2 * slot.component];
-      for (int k = 0; k < kBlockSize; ++k) step[k] = {static_cast<uint16_t>(place + within_pair[k]), ac};
-      step += kBlockSize - 1;
-    }
-    // A wrong stream may have left something behind.
-    for (Lane& lane : lanes_) std::fill_n(lane.coefficients.begin(), size + kPairSize, 0);
+    emit();
     return true;
   }
 
-  int PlaceOf(const BlockSlot& slot, int mcu) const {
-    const int column = mcu * jpeg_.components[slot.component].across + slot.column;
-    return slot.row_start + column / 2 * kPairSize + column % 2 * 8;
-  }
-
-  void DecodeBand(int first_row, int rows) {
-    const int count = rows * segments_across_;
-    int next = 0;
-    const auto start_next = [&](int lane) {
-      segments_[lane] = {};
-      if (next == count) return false;
-      Start(lane, first_row + next / segments_across_, first_segment_ + next % segments_across_);
-      ++next;
-      return true;
-    };
-    bool all_busy = true;
-    for (int lane = 0; lane < kLanes; ++lane) all_busy &= start_next(lane);
-    while (all_busy) {
-      DecodeSegments(tables_, lanes_.data(), kLanes);
-      for (int lane = 0; lane < kLanes; ++lane) {
-        if (lanes_[lane].cursor < lanes_[lane].end) continue;
-        Finish(lane);
-        all_busy &= start_next(lane);
-      }
-    }
-    for (int lane = 0; lane < kLanes; ++lane) {
-      if (segments_[lane].point == nullptr) continue;
-      DecodeSegments(tables_, &lanes_[lane], 1);
-      Finish(lane);
-    }
-  }
-
-  void Start(int number, int row, int segment) {
+  void Start(Lanes& lanes, int lane, int row, int segment) {
     const size_t point = static_cast<size_t>(row) * seek_.PerRow(jpeg_) + segment;
     const int first_mcu = segment * seek_.interval,
               mcus = std::min(seek_.interval, mcus_.x + mcus_.width - first_mcu);
-    segments_[number] = {row, first_mcu, mcus, &seek_.points[point]};
+    segments_[lane] = {row, first_mcu, mcus, &seek_.points[point]};
 
     // Up to the byte that the next point lies in, and its stuffed zero.
     const uint64_t bit = seek_.points[point].bit;
     const uint64_t bytes =
         point + 1 < seek_.points.size() ? seek_.points[point + 1].bit / 8 + 2 - bit / 8 : UINT64_MAX;
-    Lane& lane = lanes_[number];
-    Unstuff(jpeg_.scan.substr(bit / 8, std::min<uint64_t>(bytes, 2 * Lane::kMaxSegmentBytes)),
-            lane.stream.data());
-    lane.position = bit % 8;
-    lane.cursor = kFirstCursor;
-    lane.end = kFirstCursor + mcus * jpeg_.mcu_blocks() * kBlockSize;
+    lanes.Start(lane, jpeg_.scan.substr(bit / 8, bytes), bit % 8, mcus * layout_.mcu_blocks);
   }
 
-  void Finish(int number) {
-    Lane& lane = lanes_[number];
-    const Segment& segment = segments_[number];
-    int16_t* const coefficients = lane.coefficients.data();
-    if (lane.cursor > lane.end) coefficients[tables_.steps[lane.cursor].place] = 0;
-
+  void Finish(const Segment& segment, int16_t* coefficients) {
     std::array<int16_t, 3> predictors = segment.point->predictors;
-    const int slots = jpeg_.mcu_blocks();
-    const SegmentTables::Step* first = &tables_.steps[kFirstCursor + 1];
+    const uint16_t* place = layout_.places.data();
     for (int mcu = 0; mcu < segment.mcus; ++mcu) {
-      for (int slot = 0; slot < slots; ++slot, first += kBlockSize) {
-        coefficients[first->place] = predictors[slots_[slot].component] += coefficients[first->place];
-      }
+      for (int block = 0; block < layout_.mcu_blocks; ++block, ++place)
+        coefficients[*place] = predictors[layout_.components[block]] += coefficients[*place];
     }
 
-    const BlockSlot* slot = slots_.data();
+    place = layout_.places.data();
     const int skipped_mcus = std::max(mcus_.x - segment.first_mcu, 0);
     for (int i = 0; i < jpeg_.component_count; ++i) {
       const int across = jpeg_.components[i].across, down = jpeg_.components[i].down;
       const int skipped = skipped_mcus * across / 2, pairs = CeilDiv(segment.mcus * across, 2);
-      for (int row = 0; row < down; ++row, slot += across) {
-        if (skipped > 0) std::fill_n(coefficients + slot->row_start, skipped * kPairSize, 0);
+      for (int row = 0; row < down; ++row, place += across) {
+        if (skipped > 0) std::fill_n(coefficients + *place, skipped * kPairSize, 0);
         InverseDct(
-            coefficients + slot->row_start + skipped * kPairSize, pairs - skipped, quantizers_[i].data(),
+            coefficients + *place + skipped * kPairSize, pairs - skipped, quantizers_[i].data(),
             planes_.At(i, 8 * segment.first_mcu * across + 16 * skipped, 8 * (segment.row * down + row)),
             planes_.stride(i));
       }
@@ -168,14 +143,14 @@ class SeekDecoder::State {
 
   BaselineJpeg jpeg_{};
   SeekPoints seek_;
-  Box mcus_;
+  SegmentLayout layout_;
+  Box box_, mcus_;
   int first_segment_ = 0, segments_across_ = 0;
-  std::array<BlockSlot, 6> slots_;
-  std::array<Segment, kLanes> segments_;
+  std::array<Segment, kMaxLanes> segments_;
   Planes planes_;
   alignas(64) std::array<std::array<int16_t, kBlockSize>, 3> quantizers_{};
-  SegmentTables tables_{};
-  std::array<Lane, kLanes> lanes_{};
+  std::unique_ptr<Lanes> scalar_lanes_, vector_lanes_;
+  LaneRace race_;
 };
 
 SeekDecoder::SeekDecoder() = default;

@@ -1,0 +1,33 @@
+// Which kind of lanes decodes. Vector lanes live on gathers and scatters, whose speed differs several times
+// over between processors and even between versions of their microcode, so it is found out by trying.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <optional>
+
+namespace shardpack {
+
+enum class LaneKind { kScalar, kVector };
+
+// For the whole process. Without a kind, which is the default, decoders hold a race if there is AVX-512.
+void ForceLanes(std::optional<LaneKind> kind);
+std::optional<LaneKind> ForcedLanes();
+
+// Each heat gives both kinds the same work, and only who won it counts. So neither the images' differences
+// nor a thread that loses its core now and then can tip the result.
+class LaneRace {
+ public:
+  static constexpr int kHeatsToWin = 6;
+
+  // `time` does the heat's work with one kind, and returns how long that took.
+  void RunHeat(const std::function<std::chrono::nanoseconds(LaneKind)>& time);
+
+  // Nothing while more heats are needed.
+  std::optional<LaneKind> winner() const;
+
+ private:
+  int scalar_wins_ = 0, vector_wins_ = 0;
+};
+
+}  // namespace shardpack
