@@ -37,8 +37,8 @@ def encode_image(value: object, jpeg_quality: int | None = None) -> bytes:
         image = _from_array(pixels)
     if image.mode == "F" or image.mode.startswith("I"):
         raise InvalidArgumentError(
-            f"its image has the mode {image.mode}, and images are read as 8 bits; scale it to 0-255, or store "
-            "it as an array under another name"
+            f"its image has the mode {image.mode}, and images are read as 8 bits; scale it to 0-255, or "
+            "store it as an array under another name"
         )
     if jpeg_quality is not None:
         return _save(image, "JPEG", ("L", "RGB"), quality=jpeg_quality)
@@ -54,12 +54,13 @@ def encode_mask(value: object) -> bytes:
         values = _as_array(value, "a mask")
         if values.ndim != 2 or values.dtype.kind not in "bui":
             raise InvalidArgumentError(
-                f"its mask is {values.dtype} of the shape {values.shape}; give height by width, of whole numbers"
+                f"its mask is {values.dtype} of the shape {values.shape}; give height by width, "
+                "of whole numbers"
             )
         if values.size > 0 and not 0 <= values.min() <= values.max() <= 255:
             raise InvalidArgumentError(
-                f"its mask has values from {values.min()} to {values.max()}; keep them within 0-255, or store it "
-                "as an array under another name"
+                f"its mask has values from {values.min()} to {values.max()}; keep them within 0-255, or "
+                "store it as an array under another name"
             )
         image = _from_array(values.astype(np.uint8))
     return _save(image, "PNG", _PNG_MODES)

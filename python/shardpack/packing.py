@@ -19,10 +19,11 @@ Log = Callable[[str], object]
 
 _SECONDS_BETWEEN_REPORTS = 0.1
 _SWITCHES = ("strict", "overwrite", "append", "shrink_eval", "no_space_check")
+_CHOICES = "yes|no|skip|add|keep|fail|auto|zstd|none|full|header|classes|flat|clips|webdataset"
 # A flag in a message, with its value where one follows.
 _FLAG = re.compile(
     r"(?<![^\s('])--([a-z][a-z-]*)(?![\w/.-]\w)"
-    r"(?: ([A-Z\d][\w/,]*|(?:yes|no|skip|add|keep|fail|auto|zstd|none|full|header|classes|flat|clips|webdataset)\b))?"
+    rf"(?: ([A-Z\d][\w/]*(?:,\w+)?|(?:{_CHOICES})\b))?"
 )
 
 

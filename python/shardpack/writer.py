@@ -197,8 +197,8 @@ class Writer:
             masks = [None] * len(frames) if masks is None else list(masks)
             if not frames or len(masks) != len(frames):
                 raise InvalidArgumentError(
-                    f"it has {len(frames)} frames and {len(masks)} masks; give at least one frame, and a mask "
-                    "or None for each"
+                    f"it has {len(frames)} frames and {len(masks)} masks; give at least one frame, "
+                    "and a mask or None for each"
                 )
             pictures = [(f"{number:06}.", frame, masks[number]) for number, frame in enumerate(frames)]
         encoded = []
@@ -245,7 +245,7 @@ def _plain_label(label: SupportsIndex | str | None) -> int | str | None:
         number = operator.index(label)
     except TypeError:
         raise TypeError(
-            f"its label is a {type(label).__name__}; give a class's name or number, and other targets as fields"
+            f"its label is a {type(label).__name__}; give a name or a number, and other targets as fields"
         ) from None
     if number.bit_length() > 63:
         raise InvalidArgumentError(f"its label {number} is out of range; number the classes from 0")
