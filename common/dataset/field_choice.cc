@@ -55,6 +55,17 @@ int MemberChooser::MainImage(const std::vector<Member>& members) const {
   return std::min_element(members.begin(), members.end(), better) - members.begin();
 }
 
+int MemberChooser::MaskAmong(const std::vector<Member>& members, std::span<const int> positions) const {
+  // In other people's shards a mask may be called anything, but it is a PNG.
+  for (const auto sign : {&PictureName::is_mask, &PictureName::is_png}) {
+    const auto fits = [&](int position) { return roles_[members[position].field].name.*sign; };
+    const auto count = std::count_if(positions.begin(), positions.end(), fits);
+    if (count == 1) return *std::find_if(positions.begin(), positions.end(), fits);
+    if (count > 1) return Picture::kSeveralMasks;
+  }
+  return Picture::kNoMask;
+}
+
 std::vector<Picture> MemberChooser::FindPictures(const std::vector<Member>& members) const {
   const auto role = [&](int position) -> const Role& { return roles_[members[position].field]; };
   // Within a frame, the best image comes first and the fields that are called masks last.
@@ -73,10 +84,8 @@ std::vector<Picture> MemberChooser::FindPictures(const std::vector<Member>& memb
     if (name.is_mask) continue;
     // An image beside a clip's frames, such as a thumbnail, is none of them.
     if (pictures.size() == 1 && !role(pictures[0].image).name.frame) pictures.clear();
-    auto mask = std::find_if(first + 1, end, [&](int other) { return role(other).name.is_mask; });
-    if (mask == end) mask = std::find_if(first + 1, end, [&](int other) { return role(other).name.is_png; });
-    pictures.push_back({static_cast<int>(pictures.size()), *first, choice_.masks && mask != end ? *mask : -1,
-                        *first == main});
+    const int mask = choice_.masks ? MaskAmong(members, {first + 1, end}) : Picture::kNoMask;
+    pictures.push_back({static_cast<int>(pictures.size()), *first, mask, *first == main});
   }
   return pictures;
 }

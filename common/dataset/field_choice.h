@@ -30,9 +30,11 @@ struct FieldChoice {
 
 // One frame of a clip, or a sample's only image.
 struct Picture {
-  int frame = 0;             // Counted from 0, whatever its fields are called.
-  int image = 0, mask = -1;  // Positions among the chosen members; -1 for none.
-  bool is_main = false;      // Seek points are those of the sample's main image.
+  static constexpr int kNoMask = -1, kSeveralMasks = -2;
+
+  int frame = 0;                  // Counted from 0, whatever its fields are called.
+  int image = 0, mask = kNoMask;  // Positions among the chosen members.
+  bool is_main = false;           // Seek points are those of the sample's main image.
 };
 
 struct ChosenMembers {
@@ -58,6 +60,7 @@ class MemberChooser {
   };
 
   int MainImage(const std::vector<Member>& members) const;
+  int MaskAmong(const std::vector<Member>& members, std::span<const int> positions) const;
   std::vector<Picture> FindPictures(const std::vector<Member>& members) const;
 
   const ShardIndex& index_;

@@ -103,9 +103,11 @@ absl::Status RowFiller::Put(const Draw& draw, uint64_t seed,
   }
   const absl::Status status = writer_.Write(*sample, row, batch);
   if (status.ok()) return status;
-  return Annotate(status, "cannot decode " + Describe(draw) + ": ",
-                  Damaged.Matches(status) ? "; pack again with the full check, or allow some bad samples"
-                                          : "; mend the source and pack again, or allow some bad samples");
+  const char* remedy = Damaged.Matches(status) ? "; pack again with the full check, or allow some bad samples"
+                       : Unsupported.Matches(status)
+                           ? "; mend the source and pack again, or allow some bad samples"
+                           : "";
+  return Annotate(status, "cannot decode " + Describe(draw) + ": ", remedy);
 }
 
 std::string RowFiller::Describe(const Draw& draw) const {

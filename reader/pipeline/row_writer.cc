@@ -27,7 +27,10 @@ absl::Status RowWriter::Write(const LoadedSample& sample, int row, BatchData& ba
 
 absl::Status RowWriter::WritePicture(const LoadedSample& sample, const Picture& picture, int row, int frame,
                                      BatchData& batch) {
-  if (recipe_.masks && picture.mask < 0) return Unsupported("it has no mask");
+  if (picture.mask == Picture::kSeveralMasks)
+    return InvalidArgument(
+        "several of its fields could be the mask; name the image's and the mask's in `fields`");
+  if (recipe_.masks && picture.mask == Picture::kNoMask) return Unsupported("it has no mask");
   RETURN_IF_ERROR(transformer_.Open(sample.fields[picture.image].data, batch.seeds[row], frame));
   const int views = batch.views.size(), image = row * recipe_.frames() + frame;
   targets_.resize(views);

@@ -233,9 +233,16 @@ TEST_CASE("three repeats give three different crops from a third of the reads") 
   options.repeats = 3;
   Reader repeated(packed.Open(), options);
   std::map<int64_t, std::set<std::string>> crops;
-  for (const Seen& batch : ReadAll(repeated.Epoch(0))) crops[batch.ids[0]].insert(batch.pixels);
+  std::set<uint64_t> seeds;
+  for (const Batch& batch : repeated.Epoch(0)) {
+    crops[batch.ids()[0]].insert(See(batch).pixels);
+    seeds.insert(batch.seeds()[0]);
+  }
   CHECK(crops.size() == 200);
-  CHECK(std::all_of(crops.begin(), crops.end(), [](const auto& entry) { return entry.second.size() == 3; }));
+  CHECK(seeds.size() == 600);
+  // Images this small have so few crops that two draws may meet.
+  CHECK(std::count_if(crops.begin(), crops.end(),
+                      [](const auto& entry) { return entry.second.size() < 3; }) <= 1);
   CHECK(repeated.stats().origin_bytes < plain.stats().origin_bytes * 0.45);
 }
 
