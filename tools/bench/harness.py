@@ -88,9 +88,10 @@ class Bench:
     def ours(self, dataset: Path | str, *options: Any) -> Command:
         return [self.shardpack, "bench", dataset, "--json", *options]
 
-    def peer(self, name: str, where: Path | str, recipe: str = "train") -> Command:
+    def peer(self, name: str, where: Path | str, recipe: str = "train", epochs: int = 1) -> Command:
         python = self.dali_python if name == "dali" else sys.executable
-        return [python, HERE / "peers.py", name, where, recipe, self.cores, self.count]
+        path = f"PYTHONPATH={self.build / 'python'}"
+        return ["env", path, python, HERE / "peers.py", name, where, recipe, self.cores, self.count * epochs]
 
     def at_least(self, what: str, value: float, target: float, unit: str) -> None:
         self.judge(f"{what}: {value:.2f}{unit} (target: at least {target:g}{unit})", value >= target)

@@ -1,6 +1,7 @@
 """peers.py NAME WHERE RECIPE CORES COUNT: times another loader or packer, and prints JSON.
 
-Loaders give uint8 batches of 256. Imports are never timed, and nor is the building of DALI's pipeline.
+Loaders give uint8 batches of 256 unless they say otherwise.
+Imports are never timed, and nor is the building of DALI's pipeline.
 """
 
 import json
@@ -12,15 +13,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-BATCH = 256
+BATCH, SWAV_BATCH = 256, 64
 Run = Callable[[], int]  # Gives the number of images.
 
 
-def through_data_loader(dataset: Any, cores: int, **options: Any) -> Run:
+def through_data_loader(dataset: Any, cores: int, batch_size: int = BATCH, **options: Any) -> Run:
     import torch
 
     torch.set_num_threads(1)
-    loader = torch.utils.data.DataLoader(dataset, batch_size=BATCH, num_workers=cores, **options)
+    loader = torch.utils.data.DataLoader(dataset, batch_size, num_workers=cores, **options)
     return lambda: sum(len(labels) for _, labels in loader)
 
 
@@ -40,6 +41,53 @@ def image_folder_pillow(where: str, recipe: str, cores: int, count: int) -> Run:
     from torchvision.datasets import ImageFolder
 
     return through_data_loader(ImageFolder(where, pillow_transform(recipe)), cores, shuffle=True)
+
+
+def timm(where: str, recipe: str, cores: int, count: int) -> Run:
+    """As its train.py on a GPU runs it: the workers give uint8, and leave normalising to the prefetcher."""
+    import torch
+    from timm.data import create_dataset, create_loader
+
+    torch.set_num_threads(1)
+    loader = create_loader(
+        create_dataset("", where, is_training=True),
+        input_size=(3, 224, 224),
+        batch_size=BATCH,
+        is_training=True,
+        auto_augment="rand-m7-mstd0.5-inc1",
+        interpolation="random",
+        num_workers=cores,
+        persistent_workers=False,
+        device=torch.device("cpu"),
+    ).loader
+    return lambda: sum(len(labels) for _, labels in loader)
+
+
+def swav(where: str, recipe: str, cores: int, count: int) -> Run:
+    """Normalised float32, in batches of 64, as in SwAV."""
+    import random
+
+    from PIL import ImageFilter
+    from torchvision import transforms
+    from torchvision.datasets import ImageFolder
+
+    def blur(image: Any) -> Any:
+        return image.filter(ImageFilter.GaussianBlur(random.uniform(0.1, 2)))
+
+    rest = [
+        transforms.RandomHorizontalFlip(),
+        transforms.RandomApply([transforms.ColorJitter(0.8, 0.8, 0.8, 0.2)], 0.8),
+        transforms.RandomGrayscale(0.2),
+        transforms.RandomApply([blur], 0.5),
+        transforms.ToTensor(),
+        transforms.Normalize((0.485, 0.456, 0.406), (0.228, 0.224, 0.225)),
+    ]
+    crops = 2 * [transforms.RandomResizedCrop(224, (0.14, 1))] + 6 * [
+        transforms.RandomResizedCrop(96, (0.05, 0.14))
+    ]
+    views = [transforms.Compose([crop, *rest]) for crop in crops]
+    dataset = ImageFolder(where, lambda image: [view(image) for view in views])
+    return through_data_loader(dataset, cores, SWAV_BATCH, shuffle=True)
 
 
 def image_folder_v2(where: str, recipe: str, cores: int, count: int) -> Run:
@@ -89,6 +137,32 @@ def dali(where: str, recipe: str, cores: int, count: int) -> Run:
     return lambda: sum(len(pipeline.run()[0]) for _ in range(count // batch))
 
 
+def from_python(where: str, recipe: str, cores: int, count: int) -> Run:
+    """Our own Loader, from opening the dataset on, for COUNT images. Recipe pillow is a Python transform."""
+    import torch
+
+    import shardpack
+
+    torch.set_num_threads(1)
+    transform = pillow_transform("train") if recipe == "pillow" else None
+    options: dict[str, Any] = (
+        {"batch_size": SWAV_BATCH} if recipe == "swav" else {"batch_size": BATCH, "dtype": torch.uint8}
+    )
+    options |= {"workers": cores} if transform else {"recipe": getattr(shardpack.recipes, recipe)()}
+
+    def run() -> int:
+        dataset = shardpack.Dataset(where, transform=transform)
+        epochs = count // len(dataset)
+        loaders.append(shardpack.Loader(dataset, threads=cores, last="exact", epochs=epochs, **options))
+        images = sum(len(labels) for _ in range(epochs) for _, labels in loaders[0])
+        if transform:
+            loaders[0].close()  # The workers' CPU time counts once they have ended.
+        return images
+
+    loaders: list[shardpack.Loader] = []  # Kept, since `shardpack bench` does not time its teardown either.
+    return run
+
+
 def shard_writer(where: str, recipe: str, cores: int, count: int) -> Run:
     import random
 
@@ -108,7 +182,17 @@ def shard_writer(where: str, recipe: str, cores: int, count: int) -> Run:
 
 
 PEERS = {
-    peer.__name__: peer for peer in (image_folder_pillow, image_folder_v2, webdataset, dali, shard_writer)
+    peer.__name__: peer
+    for peer in (
+        image_folder_pillow,
+        image_folder_v2,
+        webdataset,
+        dali,
+        timm,
+        swav,
+        from_python,
+        shard_writer,
+    )
 }
 
 

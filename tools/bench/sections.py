@@ -49,7 +49,7 @@ def train(bench: Bench) -> None:
     """Recipe train from the page cache, against the peers"""
     features = Path("/proc/cpuinfo").read_text().split()
     ours = bench.ours(bench.dataset, "--recipe", "train", "--threads", bench.cores)
-    paths = ["avx2"] * ("avx2" in features) + ["portable", "libjpeg"]
+    paths = ["avx512"] * ("avx512bw" in features) + ["avx2"] * ("avx2" in features) + ["portable", "libjpeg"]
     commands = {"shardpack": ours, **{path: ["env", f"SHARDPACK_DECODER={path}", *ours] for path in paths}}
     for threads in (1, 2):
         commands[f"{threads} threads"] = bench.ours(bench.dataset, "--threads", threads, "--epochs", 3)
@@ -71,6 +71,28 @@ def evaluate(bench: Bench) -> None:
         bench, {"shardpack": bench.ours(bench.dataset, "--recipe", "eval", "--threads", bench.cores)} | others
     )
     bench.at_least("against the best peer", min(ratio("shardpack", name) for name in others), 2, "x")
+
+
+def python(bench: Bench) -> None:
+    """The Python loader, against the C++ reader and the training scripts' own loaders"""
+    ratio = race(
+        bench,
+        {
+            "train, C++": bench.ours(bench.dataset, "--threads", bench.cores, "--epochs", 5),
+            "train, Python": bench.peer("from_python", bench.dataset, "train", epochs=5),
+            "timm, shardpack": bench.peer("from_python", bench.dataset, "timm"),
+            "timm, its own loader": bench.peer("timm", bench.source),
+            "SwAV, shardpack": bench.peer("from_python", bench.dataset, "swav"),
+            "SwAV, torchvision": bench.peer("swav", bench.source),
+            "a Python transform, shardpack": bench.peer("from_python", bench.dataset, "pillow"),
+            "a Python transform, DataLoader": bench.peer("image_folder_pillow", bench.source),
+        },
+    )
+    bench.at_least("from Python, against C++", ratio("train, Python", "train, C++"), 0.95, "x")
+    bench.at_least("against timm's loader", ratio("timm, shardpack", "timm, its own loader"), 3, "x")
+    bench.at_least("against SwAV on torchvision", ratio("SwAV, shardpack", "SwAV, torchvision"), 5, "x")
+    transforms = ratio("a Python transform, shardpack", "a Python transform, DataLoader")
+    bench.at_least("a Python transform, against a DataLoader", transforms, 1, "x")
 
 
 def storage(bench: Bench) -> None:
@@ -223,5 +245,6 @@ def pack(bench: Bench) -> None:
 
 
 SECTIONS = {
-    section.__name__: section for section in (train, evaluate, storage, cache, diagnosis, memory, plan, pack)
+    section.__name__: section
+    for section in (train, evaluate, python, storage, cache, diagnosis, memory, plan, pack)
 }
