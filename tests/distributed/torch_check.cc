@@ -36,7 +36,8 @@ shardread::Batch FirstBatch(const shardread::Dataset& dataset, const shardread::
 
 void CheckFormat(const shardread::Dataset& dataset, DType dtype, at::ScalarType type, Layout layout) {
   const shardread::Batch batch = FirstBatch(dataset, Decoding(dtype, layout));
-  const auto [images, labels, ids] = shardread::ToTorch(batch);
+  const shardread::Tensors all = shardread::ToTorch(batch);
+  const at::Tensor &images = all.images, &labels = all.labels, &ids = all.ids;
   EXPECT(images.scalar_type() == type && images.is_cpu() && images.is_contiguous());
   EXPECT(images.data_ptr() == batch.images());
   EXPECT(labels.data_ptr<int64_t>() == batch.labels().data() && labels.sizes() == at::IntArrayRef{4});
