@@ -56,9 +56,8 @@ void BlendRowsKernel(const uint8_t* const* rows, const int32_t* weights, int tap
 
 // The horizontal pass gives each block a row, so that both rows share positions and weights.
 constexpr hn::FixedTag<uint8_t, std::min(kVectorBytes, 32)> row_bytes;
-constexpr hn::Repartition<int32_t, decltype(row_bytes)> row_sums;
 using RowBytes = hn::Vec<decltype(row_bytes)>;
-using RowSums = hn::Vec<decltype(row_sums)>;
+using RowSums = VectorOf<int32_t, RowBytes>;
 
 constexpr uint8_t kZero = 0x80;  // As a shuffle index.
 
@@ -66,18 +65,30 @@ HWY_INLINE RowBytes Shuffle(RowBytes bytes, const uint8_t (&indices)[16]) {
   return hn::TableLookupBytesOr0(bytes, hn::LoadDup128(row_bytes, indices));
 }
 
-// Each 32-bit lane of `pairs` holds two 16-bit samples.
-template <typename S, typename V>
-HWY_INLINE S AddPair(S sums, V pairs, const int32_t* weights) {
-  const S high = hn::ShiftLeft<kLowHalfBits>(Dot(pairs, weights[0]));
-  return hn::Add(sums, hn::Add(high, Dot(pairs, weights[1])));
-}
+// Weighted samples, added up. The weights' high halves have a sum of their own, which is shifted only once.
+template <typename S>
+class Total {
+ public:
+  HWY_INLINE Total() : high_(hn::Zero(hn::DFromV<S>())), low_(hn::Set(hn::DFromV<S>(), kRounding)) {}
 
-// Each 32-bit lane of `samples` holds one sample.
-template <typename S, typename V>
-HWY_INLINE S AddSingle(S sums, V samples, int32_t weight) {
-  return hn::Add(sums, hn::Mul(As<int32_t>(samples), hn::Set(hn::DFromV<S>(), weight)));
-}
+  // Each 32-bit lane of `pairs` holds two 16-bit samples.
+  template <typename V>
+  HWY_INLINE void AddPair(V pairs, const int32_t* weights) {
+    high_ = hn::Add(high_, Dot(pairs, weights[0]));
+    low_ = hn::Add(low_, Dot(pairs, weights[1]));
+  }
+
+  // Each 32-bit lane of `samples` holds one sample.
+  template <typename V>
+  HWY_INLINE void AddSingle(V samples, int32_t weight) {
+    low_ = hn::Add(low_, hn::Mul(As<int32_t>(samples), hn::Set(hn::DFromV<S>(), weight)));
+  }
+
+  HWY_INLINE S Sum() const { return hn::Add(hn::ShiftLeft<kLowHalfBits>(high_), low_); }
+
+ private:
+  S high_, low_;
+};
 
 // Drops the fraction and clamps. Each block gets four bytes from `a`, then `b`, `c` and `d`.
 template <typename S>
@@ -112,19 +123,19 @@ alignas(16) constexpr uint8_t kPixelPair[16] = {kAt,     kZero, kAt + 3, kZero, 
 
 // The R, G and B sums of one output pixel. A load holds five taps; all but the last load use four.
 HWY_INLINE RowSums WeighPixel(const uint8_t* upper, const uint8_t* lower, const int32_t* weights, int taps) {
-  RowSums sums = hn::Set(row_sums, kRounding);
+  Total<RowSums> sums;
   for (; taps > 5; taps -= 4, weights += 4, upper += 12, lower += 12) {
     const RowBytes pixels = LoadRows(upper, lower);
-    sums = AddPair(sums, Shuffle(pixels, kPixelPair<0>), weights);
-    sums = AddPair(sums, Shuffle(pixels, kPixelPair<6>), weights + 2);
+    sums.AddPair(Shuffle(pixels, kPixelPair<0>), weights);
+    sums.AddPair(Shuffle(pixels, kPixelPair<6>), weights + 2);
   }
   const RowBytes pixels = LoadRows(upper, lower);
-  if (taps == 1) return AddSingle(sums, Shuffle(pixels, kPixel<0>), weights[0]);
-  sums = AddPair(sums, Shuffle(pixels, kPixelPair<0>), weights);
-  if (taps == 2) return sums;
-  if (taps == 3) return AddSingle(sums, Shuffle(pixels, kPixel<6>), weights[2]);
-  sums = AddPair(sums, Shuffle(pixels, kPixelPair<6>), weights + 2);
-  return taps == 4 ? sums : AddSingle(sums, Shuffle(pixels, kPixel<12>), weights[4]);
+  if (taps == 1) sums.AddSingle(Shuffle(pixels, kPixel<0>), weights[0]);
+  if (taps >= 2) sums.AddPair(Shuffle(pixels, kPixelPair<0>), weights);
+  if (taps == 3) sums.AddSingle(Shuffle(pixels, kPixel<6>), weights[2]);
+  if (taps >= 4) sums.AddPair(Shuffle(pixels, kPixelPair<6>), weights + 2);
+  if (taps == 5) sums.AddSingle(Shuffle(pixels, kPixel<12>), weights[4]);
+  return sums.Sum();
 }
 
 // Here and below, kTaps is the number of taps, or 0 for a number known only at run time.
@@ -156,25 +167,25 @@ void ResizeRowsKernel(const AxisWeights& weights, RowJob upper, RowJob lower) {
 }
 
 HWY_INLINE Bytes BlendVector(const uint8_t* const* rows, const int32_t* weights, int taps, size_t at) {
-  Sums a = hn::Set(d32, kRounding), b = a, c = a, d = a;
+  Total<Sums> a, b, c, d;
   int tap = 0;
   for (; tap + 1 < taps; tap += 2) {
     const Bytes even = hn::LoadU(d8, rows[tap] + at), odd = hn::LoadU(d8, rows[tap + 1] + at);
     const Bytes lower = hn::InterleaveLower(d8, even, odd), upper = hn::InterleaveUpper(d8, even, odd);
-    a = AddPair(a, Widen<false>(lower), weights + tap);
-    b = AddPair(b, Widen<true>(lower), weights + tap);
-    c = AddPair(c, Widen<false>(upper), weights + tap);
-    d = AddPair(d, Widen<true>(upper), weights + tap);
+    a.AddPair(Widen<false>(lower), weights + tap);
+    b.AddPair(Widen<true>(lower), weights + tap);
+    c.AddPair(Widen<false>(upper), weights + tap);
+    d.AddPair(Widen<true>(upper), weights + tap);
   }
   if (tap < taps) {
     const Bytes last = hn::LoadU(d8, rows[tap] + at);
     const Bytes lower = As<uint8_t>(Widen<false>(last)), upper = As<uint8_t>(Widen<true>(last));
-    a = AddSingle(a, Widen<false>(lower), weights[tap]);
-    b = AddSingle(b, Widen<true>(lower), weights[tap]);
-    c = AddSingle(c, Widen<false>(upper), weights[tap]);
-    d = AddSingle(d, Widen<true>(upper), weights[tap]);
+    a.AddSingle(Widen<false>(lower), weights[tap]);
+    b.AddSingle(Widen<true>(lower), weights[tap]);
+    c.AddSingle(Widen<false>(upper), weights[tap]);
+    d.AddSingle(Widen<true>(upper), weights[tap]);
   }
-  return ToBytes(a, b, c, d);
+  return ToBytes(a.Sum(), b.Sum(), c.Sum(), d.Sum());
 }
 
 // `out` aliases nothing, which lets the row pointers and weights stay in registers.

@@ -5,7 +5,9 @@
 #include <map>
 #include <stdexcept>
 
+#include "common/base/text.h"
 #include "common/image/codec.h"
+#include "common/image/seek/decoder_path.h"
 #include "common/image/seek/lane_choice.h"
 #include "common/image/seek/pixel_kernels.h"
 #include "common/image/seek/recorder.h"
@@ -129,8 +131,13 @@ std::string JpegWithLongSymbols(int width, int height, std::mt19937& random) {
   return file + tables + scan_header + scan.bytes + "\xFF\xD9";
 }
 
-// Calls `run` with each vector unit of this machine, and each kind of lanes that it can run.
+// Calls `run` with each vector unit of this machine, and each kind of lanes that it can run. Under an
+// emulator that takes long, so SHARDPACK_DECODER may name a single path.
 void OnEveryPath(const std::function<void(const std::string& name)>& run) {
+  if (const std::optional<std::string> only = GetEnv("SHARDPACK_DECODER")) {
+    static const SeekUse use = Must(ChooseDecoderPath());
+    if (use == SeekUse::kAlways) return run(*only);
+  }
   int paths = 0;
   static const std::vector<int64_t> targets = hwy::SupportedAndGeneratedTargets();
   for (const int64_t target : targets) {
@@ -283,6 +290,24 @@ TEST_CASE("seeking gives libjpeg-turbo's pixels on real files, for under 2% of t
     CHECK(decoders->Agree(file, record, RandomBox(image->width, image->height, random)));
   }
   CHECK(with_points > 0);
+}
+
+TEST_CASE("colour follows libjpeg's arithmetic for every pair of chroma values") {
+  constexpr int kCount = 256 * 256;
+  std::vector<uint8_t> y(kCount), cb(kCount), cr(kCount), expected, rgb(size_t{3} * kCount);
+  for (int i = 0; i < kCount; ++i) {
+    const int blue = i % 256 - 128, red = i / 256 - 128;
+    y[i] = (i + i / 256) % 3 * 127;
+    cb[i] = blue + 128;
+    cr[i] = red + 128;
+    for (const int sum : {91881 * red, -22554 * blue - 46802 * red, 116130 * blue})
+      expected.push_back(std::clamp(y[i] + ((sum + 32768) >> 16), 0, 255));
+  }
+  OnEveryPath([&](const std::string& name) {
+    ConvertRow(y.data(), cb.data(), cr.data(), kCount, rgb.data());
+    CAPTURE(name);
+    CHECK((rgb == expected));
+  });
 }
 
 TEST_CASE("other kinds of JPEG are left to libjpeg") {

@@ -99,7 +99,8 @@ HWY_INLINE hn::Vec<D> TakeRow(D d, int16_t* row) {
 template <typename D>
 HWY_INLINE void InverseDctVector(D d, int16_t* coefficients, const int16_t* quantizer, uint8_t* out,
                                  size_t stride) {
-  hn::Vec<D> rows[8];
+  using W = hn::Vec<D>;
+  W rows[8];
 #pragma GCC unroll 8
   for (int i = 0; i < 8; ++i)
     rows[i] = hn::Mul(TakeRow(d, coefficients + 16 * i), hn::LoadDup128(d, quantizer + 8 * i));
@@ -108,8 +109,8 @@ HWY_INLINE void InverseDctVector(D d, int16_t* coefficients, const int16_t* quan
   Riffle<int16_t>(rows);
   Riffle<int16_t>(rows);
   Transform<18, 128>(rows);
-  VectorOf<uint8_t, hn::Vec<D> > samples[] = {NarrowWords(rows[0], rows[1]), NarrowWords(rows[2], rows[3]),
-                                              NarrowWords(rows[4], rows[5]), NarrowWords(rows[6], rows[7])};
+  VectorOf<uint8_t, W> samples[] = {NarrowWords(rows[0], rows[1]), NarrowWords(rows[2], rows[3]),
+                                    NarrowWords(rows[4], rows[5]), NarrowWords(rows[6], rows[7])};
   Riffle<uint8_t>(samples);
   Riffle<uint8_t>(samples);
   Riffle<uint8_t>(samples);
@@ -155,17 +156,12 @@ void UpsampleRowKernel(const uint8_t* near, const uint8_t* far, int count, uint8
   far != nullptr ? Upsample<true>(near, far, count, out) : Upsample<false>(near, far, count, out);
 }
 
-// chroma * factor / 65536, rounded.
-HWY_INLINE Words Scale(Words chroma, int16_t factor) {
-  return hn::ShiftRight<1>(
-      hn::Add(hn::MulHigh(hn::Add(chroma, chroma), hn::Set(d16, factor)), hn::Set(d16, 1)));
-}
-
 struct Colour {
   Words red, green, blue;
 };
 
-// JFIF's factors 1.402, -0.34414, -0.71414 and 1.772, each split into a whole part and one that fits 16 bits.
+// JFIF's factors are 1.402, -0.34414, -0.71414 and 1.772. Red's and blue's have 14 fractional bits here, not
+// libjpeg's 16, and are chosen to round to the same for all 256 values. Green needs all 16.
 template <bool kUpper>
 HWY_INLINE Colour Convert(Bytes luma, Bytes blue, Bytes red) {
   const Words y = Widen<kUpper>(luma), middle = hn::Set(d16, 128);
@@ -173,10 +169,10 @@ HWY_INLINE Colour Convert(Bytes luma, Bytes blue, Bytes red) {
   const auto green = [](Words pairs) HWY_ATTR {
     return hn::ShiftRight<16>(hn::Add(Dot(pairs, -22554, 18734), hn::Set(d32, 1 << 15)));
   };
-  return {hn::Add(hn::Add(y, cr), Scale(cr, 26345)),
+  return {hn::Add(y, hn::MulFixedPoint15(hn::Add(cr, cr), hn::Set(d16, 22970))),
           hn::Add(hn::Sub(y, cr),
                   NarrowSums(green(Zip<int16_t, false>(cb, cr)), green(Zip<int16_t, true>(cb, cr)))),
-          hn::Add(hn::Add(y, hn::Add(cb, cb)), Scale(cb, -14942))};
+          hn::Add(y, hn::MulFixedPoint15(hn::Add(cb, cb), hn::Set(d16, 29033)))};
 }
 
 void ConvertRowKernel(const uint8_t* y, const uint8_t* cb, const uint8_t* cr, int count, uint8_t* rgb) {

@@ -40,9 +40,27 @@ HWY_INLINE Ints ByteOf(Ints entry) {
   return hn::And(Down<8 * kByte>(entry), All(0xFF));
 }
 
+HWY_INLINE Ints GatherBigEndian(const uint8_t* bytes, Ints offsets) {
+  alignas(16) static constexpr uint8_t kSwap[16] = {3, 2, 1, 0, 7, 6, 5, 4, 11, 10, 9, 8, 15, 14, 13, 12};
+  const Ints little = hn::GatherOffset(d32, reinterpret_cast<const int32_t*>(bytes), offsets);
+  return As<int32_t>(hn::TableLookupBytes(As<uint8_t>(little), hn::LoadDup128(d8, kSwap)));
+}
+
 // Sanitizers do not see into gathers and scatters, so their builds check this.
 [[maybe_unused]] HWY_INLINE bool Within(Ints indices, size_t size) {
   return hn::AllTrue(d32, hn::And(hn::Gt(indices, All(-1)), hn::Lt(indices, All(static_cast<int>(size)))));
+}
+
+// For the lanes from `first` on whose tables cannot tell.
+HWY_NOINLINE void FindMissingEntries(const VectorMemory& memory, int first, const int32_t* windows,
+                                     int32_t* entries) {
+  for (int i = 0; i < kWidth; ++i) {
+    if (entries[i] != 0 || memory.ends[first + i] == 0) continue;
+    const HuffmanCode& code = memory.codes[memory.turns[first + i] / kTableSize];
+    const HuffmanSymbol symbol = code.Find(static_cast<uint64_t>(windows[i]) << 32);
+    // In a wrong stream, any step forward will do.
+    entries[i] = TableEntry(symbol.size >= 0 ? symbol : HuffmanSymbol{.length = 1, .size = 0});
+  }
 }
 
 // One vector of lanes.
@@ -63,14 +81,16 @@ class Group {
     hn::Store(turn_, d32, &memory_.turns[first_]);
   }
 
+  // 57 bits or more, which is enough for any two symbols.
   HWY_INLINE void GatherBits() {
-    alignas(16) static constexpr uint8_t kSwap[16] = {3, 2, 1, 0, 7, 6, 5, 4, 11, 10, 9, 8, 15, 14, 13, 12};
-    const Ints byte = Down<3>(position_);
+    const Ints byte = Down<3>(position_), bit = hn::And(position_, All(7));
     HWY_DASSERT(Within(byte, memory_.streams.size() - 7));
-    const Ints bytes = hn::GatherOffset(d32, reinterpret_cast<const int32_t*>(memory_.streams.data()), byte);
-    window_ = Up(As<int32_t>(hn::TableLookupBytes(As<uint8_t>(bytes), hn::LoadDup128(d8, kSwap))),
-                 hn::And(position_, All(7)));
+    window_ = GatherBigEndian(memory_.streams.data(), byte);
+    reserve_ = GatherBigEndian(memory_.streams.data() + 4, byte);
+    DropBits(bit);
   }
+
+  HWY_INLINE void DropSymbol() { DropBits(ByteOf<2>(entry_)); }
 
   // An idle lane gets an entry of 0, and so stays where it is.
   HWY_INLINE void GatherEntries() {
@@ -82,21 +102,12 @@ class Group {
 
   HWY_INLINE hn::Mask<decltype(d32)> Rare() const { return hn::And(busy_, hn::Eq(entry_, All(0))); }
 
-  // Finds the symbols that the tables cannot tell, from a window that is sure to hold them.
   HWY_INLINE void DecodeRare() {
     alignas(64) int32_t windows[kWidth], entries[kWidth];
     hn::Store(window_, d32, windows);
     hn::Store(entry_, d32, entries);
     Save();
-    for (int i = 0; i < kWidth; ++i) {
-      if (entries[i] != 0 || memory_.ends[first_ + i] == 0) continue;
-      const uint64_t window = PeekBits(memory_.streams.data(), memory_.positions[first_ + i]);
-      const HuffmanSymbol symbol = memory_.codes[memory_.turns[first_ + i] / kTableSize].Find(window);
-      windows[i] = static_cast<int32_t>(window >> 32);
-      // In a wrong stream, any step forward will do.
-      entries[i] = TableEntry(symbol.size >= 0 ? symbol : HuffmanSymbol{.length = 1, .size = 0});
-    }
-    window_ = hn::Load(d32, windows);
+    FindMissingEntries(memory_, first_, windows, entries);
     entry_ = hn::Load(d32, entries);
   }
 
@@ -130,29 +141,42 @@ class Group {
   }
 
  private:
+  HWY_INLINE void DropBits(Ints count) {
+    window_ = hn::Or(Up(window_, count), Down(reserve_, hn::Sub(All(32), count)));
+    reserve_ = Up(reserve_, count);
+  }
+
   VectorMemory& memory_;
   int first_;
-  Ints position_, cursor_, end_, turn_, window_, entry_;
+  Ints position_, cursor_, end_, turn_, window_, reserve_, entry_;
   hn::Mask<decltype(d32)> busy_;
 };
 
-// A step waits for two gathers, one after the other. The second vector fills those waits.
+// Takes a symbol in each lane. True if that was some lane's last.
+HWY_INLINE bool Step(Group& a, Group& b) {
+  a.GatherEntries();
+  b.GatherEntries();
+  if (HWY_UNLIKELY(!hn::AllFalse(d32, hn::Or(a.Rare(), b.Rare())))) {
+    a.DecodeRare();
+    b.DecodeRare();
+  }
+  a.Advance();
+  b.Advance();
+  a.Scatter();
+  b.Scatter();
+  return !hn::AllFalse(d32, hn::Or(a.Done(), b.Done()));
+}
+
+// Each gather waits for the one before. The second vector fills those waits.
 uint32_t RunVectorLanesKernel(VectorMemory& memory) {
   Group a(memory, 0), b(memory, kWidth);
   do {
     a.GatherBits();
     b.GatherBits();
-    a.GatherEntries();
-    b.GatherEntries();
-    if (HWY_UNLIKELY(!hn::AllFalse(d32, hn::Or(a.Rare(), b.Rare())))) {
-      a.DecodeRare();
-      b.DecodeRare();
-    }
-    a.Advance();
-    b.Advance();
-    a.Scatter();
-    b.Scatter();
-  } while (hn::AllFalse(d32, hn::Or(a.Done(), b.Done())));
+    if (Step(a, b)) break;
+    a.DropSymbol();
+    b.DropSymbol();
+  } while (!Step(a, b));
   a.Save();
   b.Save();
   return a.DoneBits() | b.DoneBits();

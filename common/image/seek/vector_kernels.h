@@ -15,9 +15,6 @@ inline constexpr int kTableSize = 2048;
 inline constexpr int kSecondLevelShift = 0xFC00 - (0xFC00 >> 6);
 inline int TableIndex(int leading) { return std::max(leading >> 6, leading - kSecondLevelShift); }
 
-// A gather of 4 bytes from any bit on is sure of this many. Longer symbols are in no table.
-inline constexpr int kGatheredBits = 25;
-
 // From the low byte up: the code's length, 32 less the magnitude's size, all of the symbol's bits, and how
 // far it moves the cursor. 0 where the table cannot tell.
 inline int32_t TableEntry(const HuffmanSymbol& symbol) {

@@ -11,7 +11,7 @@ void FillTable(const HuffmanCode& code, int32_t* table) {
   code.ForEachSymbol([&](const HuffmanSymbol& symbol) {
     const int first = symbol.code << (16 - symbol.length), last = first + (1 << (16 - symbol.length)) - 1;
     const bool indexed = symbol.length <= 10 || first >= 0xFC00;
-    if (indexed && symbol.size >= 0 && symbol.length + symbol.size <= kGatheredBits)
+    if (indexed && symbol.size >= 0)
       std::fill(table + TableIndex(first), table + TableIndex(last) + 1, TableEntry(symbol));
   });
 }
