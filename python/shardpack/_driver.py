@@ -215,7 +215,7 @@ class Driver:
                 )
             self._check_split(reader)
             self.reader = reader
-            reader.succeed(old)
+            old.close()
         self.mode, self.mixing, self._transforms = mode, mixing, self._current_transforms()
 
     def _choose(self, recipe: Recipe | None) -> Mode:

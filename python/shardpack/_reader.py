@@ -9,6 +9,7 @@ from . import _native
 from ._options import Options
 from ._progress import Position
 from ._recipe import Recipe
+from .errors import InvalidArgumentError
 from .source import Source
 from .stats import Stats
 
@@ -39,7 +40,7 @@ class Reader:
         self._sources = sources
         self._log = log
         self._earlier = Stats()
-        self._closed = False
+        self._final: Stats | None = None
         self.options = options
         self.recipe = recipe
         self.grouped = grouped
@@ -53,15 +54,13 @@ class Reader:
     def changed(self, options: Options, recipe: Recipe | None, grouped: bool) -> Reader:
         """This reader if it can do that, or else a new one. If it raises, nothing has changed."""
         if (options, recipe is None, grouped) != (self.options, self.recipe is None, self.grouped):
-            return Reader(self._sources, options, recipe, grouped, self._log)
+            successor = Reader(self._sources, options, recipe, grouped, self._log)
+            successor._earlier = self.stats()
+            return successor
         if recipe is not None and recipe != self.recipe:
             self._native.set_recipe(recipe)
             self.recipe = recipe
         return self
-
-    def succeed(self, old: Reader) -> None:
-        old.close()
-        self._earlier = old.stats()
 
     def begin(self, epoch: int, gather: Callable[[bytes], bytes]) -> tuple[int, int]:
         """The first step, and the one after the last."""
@@ -86,9 +85,12 @@ class Reader:
         self._native.load_state(state)
 
     def stats(self) -> Stats:
-        if self._closed:
-            return self._earlier
-        native, delivered = Stats(**self._native.stats()), self.delivered
+        try:
+            native, delivered = Stats(**self._native.stats()), self.delivered
+        except InvalidArgumentError:
+            if self._final is None:
+                raise
+            return self._final
         wait_seconds = native.wait_seconds + delivered.transform_seconds
         own = replace(
             native, **vars(delivered), wait_seconds=wait_seconds, seconds=max(native.seconds, wait_seconds)
@@ -96,7 +98,7 @@ class Reader:
         return own._after(self._earlier)
 
     def close(self) -> None:
-        self._earlier, self._closed = self.stats(), True
+        self._final = self.stats()
         self._native.close()
         self._flush_log()
 

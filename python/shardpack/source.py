@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ._frozen import Frozen
+from ._frozen import Frozen, is_list
 from .dataset import Dataset
 
 
@@ -33,6 +33,16 @@ class Source(Frozen):
                 "shardpack.Dataset(location), and take a subset of it with shardpack.Source(dataset, ids=...)"
             )
         self._freeze("ids", "paths", "classes", "class_weights")
+
+    def _normalized(self, name: str, value: object) -> object:
+        if name == "classes" and is_list(value):
+            return [_escaped(each) for each in value]
+        return value
+
+
+def _escaped(name: str) -> str:
+    """As the manifest spells the name of a folder that is not UTF-8."""
+    return str.encode(name, "utf-8", "surrogateescape").decode("utf-8", "backslashreplace")
 
 
 def as_sources(given: Dataset | Source | Sequence[Dataset | Source]) -> list[Source]:
