@@ -6,6 +6,7 @@
 //
 // A list is its length and its items, and an item is its place in its variant and its fields, all numbers
 // except for RandAugment's config.
+#include <exception>
 #include <iostream>
 #include <sstream>
 #include <string>
@@ -171,4 +172,11 @@ int Serve() {
 }  // namespace
 }  // namespace shardpack
 
-int main() { return shardpack::Serve(); }
+int main() {
+  try {
+    return shardpack::Serve();
+  } catch (const std::exception& error) {
+    std::cerr << error.what() << '\n';
+    return 1;
+  }
+}
