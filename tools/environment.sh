@@ -35,7 +35,7 @@ install_packages() {
 }
 
 install_python_packages() {
-  install_packages python3 python3-venv
+  install_packages python3 python3-dev python3-venv
   cmp -s "$root/tests/requirements.txt" "$venv/requirements.txt" && return
   [[ -x $venv/bin/pip ]] || python3 -m venv "$venv"
   "$venv/bin/pip" install --quiet -r "$root/tests/requirements.txt"
@@ -53,6 +53,9 @@ install_from_conda() {
   micromamba "$verb" --quiet --yes --prefix "$folder" --override-channels --channel conda-forge "$@" &&
     touch "$folder/complete"
 }
+
+# shellcheck disable=SC2034  # The scripts use it.
+everything=(-DSHARDPACK_TESTS=ON -DSHARDPACK_PYTHON=ON "-DPython_EXECUTABLE=$venv/bin/python")
 
 # Builds into $build and installs into $prefix. Arguments go to CMake.
 build_and_install() {

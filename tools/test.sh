@@ -22,7 +22,7 @@ if [[ -x $downloads/dali/bin/python ]]; then
   export SHARDPACK_DALI_PYTHON=$downloads/dali/bin/python
 fi
 
-build_and_install -DSHARDPACK_TESTS=ON "$@"
+build_and_install "${everything[@]}" "$@"
 ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure --no-tests=error
 cd "$root"
-SHARDPACK_PREFIX=$prefix "$venv/bin/python" -m pytest
+SHARDPACK_PREFIX=$prefix "$venv/bin/python" -m pytest --numprocesses "$(nproc)" --maxprocesses 8 --dist loadfile

@@ -12,5 +12,5 @@ if ! CONDA_OVERRIDE_CUDA=13.0 install_from_conda dali python=3.11 nvidia-dali-py
   echo "DALI comes from conda-forge; install micromamba and run this again" >&2
   exit 1
 fi
-build_and_install -DSHARDPACK_TESTS=ON >&2
+build_and_install "${everything[@]}" >&2
 exec "$venv/bin/python" "$root/tools/bench/benchmark.py" --build "$build" --dali-python "$downloads/dali/bin/python" "$@"
