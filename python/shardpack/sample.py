@@ -27,7 +27,8 @@ def _image_with_prefix(prefix: str, fields: Iterable[str]) -> str | None:
 class Sample(Mapping[str, bytes]):
     """A read-only mapping from field name to checked bytes.
 
-    A field that was not read ahead is read, alone, when it is first asked for.
+    A field that was not read ahead is read when it is first asked for: alone if by name, and otherwise
+    an image together with its mask.
     """
 
     def __init__(
@@ -59,7 +60,10 @@ class Sample(Mapping[str, bytes]):
 
     def image(self, field: str | SupportsIndex | None = None) -> Image.Image:
         """The main image, a named field or a frame by its number, in RGB as ImageFolder gives it."""
-        image = self._open(field if isinstance(field, str) else self._image_field(field))
+        if isinstance(field, str):
+            image = self._open(field)
+        else:
+            image = self._open_of_pair(field, self._image_field(field))
         return image if image.mode == "RGB" else image.convert("RGB")
 
     def mask(self, field: str | SupportsIndex | None = None) -> Image.Image:
@@ -72,7 +76,7 @@ class Sample(Mapping[str, bytes]):
         found = self._mask_field(field)
         if found is None:
             raise self._lacks("mask" if field is None else f"mask for frame {field}")
-        return self._open(found)
+        return self._open_of_pair(field, found)
 
     def has_mask(self, frame: SupportsIndex | None = None) -> bool:
         return self._mask_field(frame) is not None
@@ -138,6 +142,14 @@ class Sample(Mapping[str, bytes]):
         image = self._image_field(frame)
         prefix = image[: image.rfind(".") + 1] + "mask."
         return _image_with_prefix(prefix, self._fetched) or _image_with_prefix(prefix, self._fields)
+
+    def _open_of_pair(self, frame: SupportsIndex | None, wanted: str) -> Image.Image:
+        """A small mask is stored with its image, so reading them one by one would read both twice."""
+        if wanted not in self._fetched:
+            pair = (self._image_field(frame), self._mask_field(frame))
+            missing = [field for field in pair if field is not None and field not in self._fetched]
+            self._fetched.update(self._dataset.get(self._id, missing))
+        return self._open(wanted)
 
     def _open(self, field: str) -> Image.Image:
         data = self[field]

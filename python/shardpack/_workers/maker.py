@@ -47,8 +47,7 @@ class Maker:
                 on_row(position)
                 item = self._item(row)
                 # A transform that imports torch on its first call has drawn from an unseeded generator.
-                while self._generators.outdated():
-                    self._generators = Generators()
+                while self._generators.adopt_new_libraries():
                     borrowed.enter_context(self._generators.borrowed())
                     item = self._item(row)
                 items.append(item)

@@ -14,10 +14,6 @@ import numpy as np
 _LIBRARIES = ("torch", "cv2", "albumentations")
 
 
-def _imported() -> dict[str, Any]:
-    return {name: sys.modules[name] for name in _LIBRARIES if sys.modules.get(name) is not None}
-
-
 def _pipelines(albumentations: Any) -> list[Any]:
     """Every albumentations object that keeps generators of its own, wherever a transform has hidden it."""
     kinds = (albumentations.BaseCompose, albumentations.BasicTransform)
@@ -29,16 +25,21 @@ class Generators:
     """The generators of Python, NumPy and those other libraries that are imported."""
 
     def __init__(self) -> None:
-        self._libraries = _imported()
-        albumentations = self._libraries.get("albumentations")
-        self._pipelines = _pipelines(albumentations) if albumentations else []
+        self._libraries: dict[str, Any] = {}
+        self._pipelines: list[Any] = []
         # All pipelines share these two, so the order in which they were found does not matter.
         self._pipeline_random = random.Random()
         self._pipeline_numpy = np.random.default_rng()
+        self.adopt_new_libraries()
 
-    def outdated(self) -> bool:
-        """Whether another library has been imported since."""
-        return _imported().keys() != self._libraries.keys()
+    def adopt_new_libraries(self) -> bool:
+        """Whether any has been imported since the last call."""
+        new = {name: sys.modules.get(name) for name in _LIBRARIES if name not in self._libraries}
+        new = {name: module for name, module in new.items() if module is not None}
+        self._libraries.update(new)
+        if "albumentations" in new:
+            self._pipelines = _pipelines(new["albumentations"])
+        return bool(new)
 
     def seed(self, seed: int) -> None:
         # Python and NumPy would make the same stream of the same words, so each gets a word of its own.
