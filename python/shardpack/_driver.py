@@ -171,8 +171,9 @@ class Driver:
         self._configure(self._choose(self._own_recipe), self.mixing, self._ranks.checks())
         self._end_pass()
         feed = self._start(current, self.progress.next_epoch, resume=self.progress.restored)
-        self.progress.begin(self.reader.position())
-        self._pass = weakref.ref(current)
+        progress = self.progress
+        progress.begin(self.reader.position())
+        self._pass = weakref.ref(current, lambda _: progress.end())
         self._begun = self.ranks_were_used = True
         return feed
 

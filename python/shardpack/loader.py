@@ -121,7 +121,7 @@ class Loader:
 
     @property
     def start_step(self) -> int:
-        """The step at which that epoch starts: 0, unless it was restored."""
+        """The first step of the iteration under way, or else of the next: 0, unless it was restored."""
         return self._driver.progress.start_step
 
     def state_dict(self) -> dict[str, Any]:

@@ -197,6 +197,7 @@ def test_a_pretrained_model_agrees_with_timms_transform(real_data, tmp_path, req
     # On a busy machine, torch's threads spend most of their time waiting for each other.
     request.addfinalizer(functools.partial(torch.set_num_threads, torch.get_num_threads()))
     torch.set_num_threads(1)
+    model = model.to(memory_format=torch.channels_last)
     config = timm.data.resolve_model_data_config(model)
     transform = timm.data.create_transform(**config)
     run("build", real_data / "imagenet", tmp_path / "out")

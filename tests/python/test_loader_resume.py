@@ -80,6 +80,9 @@ def test_set_epoch_keeps_a_restored_position_once_and_for_its_epoch_only(make):
     loader.set_epoch(1)
     assert loader.start_step == 0 and len(list(loader)) == 15
     loader.load_state_dict(first.state_dict())
+    take(loader, 1)
+    assert loader.start_step == 0  # Of the next epoch, since that loop was left.
+    loader.load_state_dict(first.state_dict())
     for steps in (10, 15):
         loader.set_epoch(0)
         assert len(list(loader)) == steps
