@@ -89,6 +89,15 @@ def test_timm_without_the_prefetcher_leaves_mixing_to_the_loop(out):
     assert len(ids) == TRAIN_SAMPLES // 3 and not loader.mixup_enabled
 
 
+def test_timm_flags_without_a_recipe_work_with_its_own_transform_or_loader(out):
+    dataset = shardpack.Dataset(out / "val", timm.data.create_transform(32, True, auto_augment="original"))
+    assert [images.shape for images, _ in shardpack.Loader(dataset, 7, workers=1)] == [(7, 3, 32, 32)] * 3
+    splits = timm.data.AugMixDataset(shardpack.Dataset(out / "val"), num_splits=2)
+    options = dict(is_training=True, num_aug_splits=2, num_workers=0, persistent_workers=False, device=CPU)
+    loader = timm.data.create_loader(splits, (3, 32, 32), 7, **options)
+    assert [images.shape for images, _ in loader] == [(14, 3, 32, 32)] * 3
+
+
 def test_timm_evaluates_on_its_own_pixels(out):
     script = timm_script(out)
     ids = assert_equals_image_folder(
