@@ -40,9 +40,39 @@ HWY_INLINE Ints ByteOf(Ints entry) {
   return hn::And(Down<8 * kByte>(entry), All(0xFF));
 }
 
+// Both address `base` plus kScale times each index, in bytes. At 512 bits they are spelled out, to keep the
+// indices in the first 16 registers: Bochs 2.7, which checks this code, refuses the others.
+template <int kScale>
+HWY_INLINE Ints Gather(const void* base, Ints indices) {
+#if SHARDPACK_VECTOR_BYTES == 64
+  Ints values = All(0);
+  __mmask16 lanes = 0xFFFF;
+  asm("vpgatherdd (%2,%3,%c4), %0%{%1%}"
+      : "+&v"(values.raw), "+Yk"(lanes)
+      : "r"(base), "x"(indices.raw), "i"(kScale)
+      : "memory");
+  return values;
+#else
+  return hn::GatherOffset(d32, static_cast<const int32_t*>(base), hn::Mul(indices, All(kScale)));
+#endif
+}
+
+template <int kScale>
+HWY_INLINE void Scatter(Ints values, void* base, Ints indices) {
+#if SHARDPACK_VECTOR_BYTES == 64
+  __mmask16 lanes = 0xFFFF;
+  asm volatile("vpscatterdd %1, (%2,%3,%c4)%{%0%}"
+               : "+Yk"(lanes)
+               : "v"(values.raw), "r"(base), "x"(indices.raw), "i"(kScale)
+               : "memory");
+#else
+  hn::ScatterOffset(values, d32, static_cast<int32_t*>(base), hn::Mul(indices, All(kScale)));
+#endif
+}
+
 HWY_INLINE Ints GatherBigEndian(const uint8_t* bytes, Ints offsets) {
   alignas(16) static constexpr uint8_t kSwap[16] = {3, 2, 1, 0, 7, 6, 5, 4, 11, 10, 9, 8, 15, 14, 13, 12};
-  const Ints little = hn::GatherOffset(d32, reinterpret_cast<const int32_t*>(bytes), offsets);
+  const Ints little = Gather<1>(bytes, offsets);
   return As<int32_t>(hn::TableLookupBytes(As<uint8_t>(little), hn::LoadDup128(d8, kSwap)));
 }
 
@@ -97,7 +127,7 @@ class Group {
     const Ints within = hn::Max(Down<22>(window_), hn::Sub(Down<16>(window_), All(kSecondLevelShift)));
     const Ints index = hn::OrAnd(within, turn_, All(~VectorMemory::kTurnBlockMask));
     HWY_DASSERT(Within(index, memory_.tables.size()));
-    entry_ = hn::IfThenElseZero(busy_, hn::GatherIndex(d32, memory_.tables.data(), index));
+    entry_ = hn::IfThenElseZero(busy_, Gather<4>(memory_.tables.data(), index));
   }
 
   HWY_INLINE hn::Mask<decltype(d32)> Rare() const { return hn::And(busy_, hn::Eq(entry_, All(0))); }
@@ -123,13 +153,13 @@ class Group {
   }
 
   // A magnitude that starts with a zero is negative. Idle lanes write to a spare block.
-  HWY_INLINE void Scatter() const {
+  HWY_INLINE void StoreCoefficients() const {
     const Ints rest = Up(window_, ByteOf<0>(entry_)), excess = ByteOf<1>(entry_);
     const Ints offset = Down(hn::Not(hn::BroadcastSignBit(rest)), excess);
     const Ints coefficient = hn::And(hn::Sub(Down(rest, excess), offset), All(0xFFFF));
-    const Ints byte = hn::IfThenElseZero(busy_, hn::Add(cursor_, cursor_));
-    HWY_DASSERT(Within(byte, sizeof(memory_.zigzags) - 3));
-    hn::ScatterOffset(coefficient, d32, reinterpret_cast<int32_t*>(memory_.zigzags.data()), byte);
+    const Ints index = hn::IfThenElseZero(busy_, cursor_);
+    HWY_DASSERT(Within(index, memory_.zigzags.size() - 1));
+    Scatter<2>(coefficient, memory_.zigzags.data(), index);
   }
 
   HWY_INLINE hn::Mask<decltype(d32)> Done() const { return hn::Eq(cursor_, end_); }
@@ -162,8 +192,8 @@ HWY_INLINE bool Step(Group& a, Group& b) {
   }
   a.Advance();
   b.Advance();
-  a.Scatter();
-  b.Scatter();
+  a.StoreCoefficients();
+  b.StoreCoefficients();
   return !hn::AllFalse(d32, hn::Or(a.Done(), b.Done()));
 }
 
