@@ -3,7 +3,6 @@
 #include "python/native/batch.h"
 #include "python/native/dataset.h"
 #include "python/native/errors.h"
-#include "python/native/images.h"
 #include "python/native/packing.h"
 #include "python/native/reader.h"
 #include "python/native/recipe.h"
@@ -16,7 +15,6 @@ NB_MODULE(_native, module) {
   nanobind::set_leak_warnings(false);
   RegisterErrors();
   BindDataset(module);
-  BindImages(module);
   BindRecipes(module);
   BindTensor(module);
   BindBatch(module);

@@ -131,11 +131,6 @@ class Reader:
 
 def diagnose(stats: Stats) -> dict[str, Any]: ...
 def find_straggler(ranks: Sequence[Stats]) -> tuple[int, dict[str, Any]]: ...
-def decode_image(data: bytes) -> NDArray[np.uint8]:
-    """Height, width and RGB, as Pillow's convert("RGB") gives them."""
-
-def decode_mask(data: bytes) -> NDArray[np.uint8]:
-    """Height and width, of palette indexes or grey levels."""
 
 __version__: str
 

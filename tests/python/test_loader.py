@@ -304,8 +304,9 @@ def test_errors_are_built_ins_too_and_can_be_pickled(tmp_path):
     copy = pickle.loads(pickle.dumps(caught.value))
     assert isinstance(copy, shardpack.Error) and type(copy) is shardpack.NotFoundError
     assert str(copy) == str(caught.value)
-    with pytest.raises(OSError, match="not an image"):
-        shardpack._native.decode_image(b"some text")
+    (tmp_path / "manifest.json").write_text("some text")
+    with pytest.raises(OSError, match=r"manifest\.json"):
+        Dataset(tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -361,12 +362,3 @@ def test_names_that_are_not_utf8_survive(tmp_path):
         assert sample.source_path == f"{odd}/{odd}.jpg" and loader.classes[label] == r"caf\xe9"
     with pytest.raises(FileNotFoundError, match="caf"):
         Dataset(tmp_path / odd / "missing")
-
-
-def test_decoding_equals_pillows():
-    data = image_bytes(1, kind="PNG", mode="P")
-    image = Image.open(io.BytesIO(data))
-    np.testing.assert_array_equal(
-        shardpack._native.decode_image(data), np.array(image.convert("RGB")), strict=True
-    )
-    np.testing.assert_array_equal(shardpack._native.decode_mask(data), np.array(image), strict=True)
