@@ -3,91 +3,125 @@
 #include <algorithm>
 #include <numeric>
 #include <tuple>
+#include <utility>
 
 namespace shardpack {
+namespace {
+
+constexpr int kNoImage = INT32_MAX;
+
+}  // namespace
 
 MemberChooser::MemberChooser(const ShardIndex& index, const FieldChoice& choice)
     : index_(index), choice_(choice) {
+  const bool raw = choice.use == FieldChoice::Use::kRaw;
   roles_.reserve(index.fields().size());
   for (const std::string& field : index.fields()) {
-    const std::optional<int> rank = ImageFieldRank(field);
-    // A field that is named may hold an image whatever it is called.
-    const bool wanted =
-        choice.names ? std::find(choice.names->begin(), choice.names->end(), field) != choice.names->end()
-                     : choice.use == FieldChoice::Use::kRaw || rank;
-    roles_.push_back({wanted, rank.value_or(INT32_MAX), ParsePictureName(field)});
+    const int rank = ImageFieldRank(field).value_or(kNoImage);
+    Role role{raw || rank != kNoImage, rank, rank, ParsePictureName(field)};
+    if (const auto& names = choice.names) {
+      const auto named = std::find_if(names->begin(), names->end(), [&](const std::string& name) {
+        return name == field || (!raw && name == WithoutFrame(field));
+      });
+      // A field that is named may hold an image whatever it is called, but "cls" beside "jpg" does not.
+      role.wanted = named != names->end();
+      if (rank != kNoImage) role.preference = named - names->begin();
+    }
+    roles_.push_back(role);
   }
 }
 
 ChosenMembers MemberChooser::Choose(uint32_t sample, std::span<const uint64_t> seeds) const {
-  std::vector<Member> members = index_.Members(sample);
+  ChosenMembers chosen{index_.Members(sample)};
+  std::vector<Member>& members = chosen.members;
+  if (members.empty()) return chosen;
+  const Member main = *std::min_element(
+      members.begin(), members.end(),
+      [&](const Member& a, const Member& b) { return roles_[a.field].rank < roles_[b.field].rank; });
   std::erase_if(members, [&](const Member& member) { return !roles_[member.field].wanted; });
-  if (choice_.use == FieldChoice::Use::kRaw || members.empty()) return {std::move(members)};
-  if (choice_.use == FieldChoice::Use::kMainImage) return {{members[MainImage(members)]}};
+  if (choice_.use == FieldChoice::Use::kRaw || members.empty()) return chosen;
 
-  ChosenMembers chosen{.pictures = FindPictures(members)};
-  chosen.frame_count = chosen.pictures.size();
-  if (chosen.pictures.empty()) return chosen;
-  std::vector<bool> needed(chosen.frame_count);
-  needed[0] = !choice_.frames;
-  for (size_t i = 0; choice_.frames && i < seeds.size(); ++i) {
-    for (const int frame : choice_.frames(seeds[i], chosen.frame_count)) needed[frame] = true;
+  if (choice_.use == FieldChoice::Use::kMainImage) {
+    members = {members[BestImage(members, chosen.pictures)]};
+  } else {
+    FindPictures(members, chosen.pictures);
+    KeepNeededFrames(seeds, chosen);
   }
-  std::erase_if(chosen.pictures, [&](const Picture& picture) { return !needed[picture.frame]; });
-
-  std::vector<int*> positions;
-  for (Picture& picture : chosen.pictures) {
-    positions.push_back(&picture.image);
-    if (picture.mask >= 0) positions.push_back(&picture.mask);
-  }
-  std::sort(positions.begin(), positions.end(), [](const int* a, const int* b) { return *a < *b; });
-  for (int* position : positions) {
-    chosen.members.push_back(members[*position]);
-    *position = static_cast<int>(chosen.members.size()) - 1;
+  for (int position = 0; position < std::ssize(members); ++position) {
+    if (members[position].field == main.field) chosen.pictures.main_image = position;
   }
   return chosen;
 }
 
-int MemberChooser::MainImage(const std::vector<Member>& members) const {
-  const auto better = [&](const Member& a, const Member& b) {
-    return roles_[a.field].rank < roles_[b.field].rank;
+int MemberChooser::BestImage(const std::vector<Member>& members, Pictures& pictures) const {
+  const auto key = [&](const Member& member) {
+    const Role& role = roles_[member.field];
+    return std::tuple(role.name.is_mask, role.preference, role.rank);
   };
-  return std::min_element(members.begin(), members.end(), better) - members.begin();
+  const auto best = std::min_element(members.begin(), members.end(),
+                                     [&](const Member& a, const Member& b) { return key(a) < key(b); });
+  pictures.ambiguous =
+      std::any_of(best + 1, members.end(), [&](const Member& other) { return key(other) == key(*best); });
+  return best - members.begin();
 }
 
-int MemberChooser::MaskAmong(const std::vector<Member>& members, std::span<const int> positions) const {
-  // In other people's shards a mask may be called anything, but it is a PNG.
-  for (const auto sign : {&PictureName::is_mask, &PictureName::is_png}) {
-    const auto fits = [&](int position) { return roles_[members[position].field].name.*sign; };
-    const auto count = std::count_if(positions.begin(), positions.end(), fits);
-    if (count == 1) return *std::find_if(positions.begin(), positions.end(), fits);
-    if (count > 1) return Picture::kSeveralMasks;
-  }
-  return Picture::kNoMask;
-}
-
-std::vector<Picture> MemberChooser::FindPictures(const std::vector<Member>& members) const {
+void MemberChooser::FindPictures(const std::vector<Member>& members, Pictures& pictures) const {
   const auto role = [&](int position) -> const Role& { return roles_[members[position].field]; };
   // Within a frame, the best image comes first and the fields that are called masks last.
+  const auto key = [&](int position) {
+    return std::tuple(role(position).name.frame, role(position).name.is_mask, role(position).preference);
+  };
   std::vector<int> order(members.size());
   std::iota(order.begin(), order.end(), 0);
-  std::sort(order.begin(), order.end(), [&](int a, int b) {
-    return std::tie(role(a).name.frame, role(a).name.is_mask, role(a).rank, a) <
-           std::tie(role(b).name.frame, role(b).name.is_mask, role(b).rank, b);
-  });
+  std::sort(order.begin(), order.end(), [&](int a, int b) { return key(a) < key(b); });
 
-  std::vector<Picture> pictures;
-  const int main = MainImage(members);
-  for (auto first = order.begin(), end = first; first != order.end(); first = end) {
+  // An image beside a clip's frames, such as a thumbnail, is none of them.
+  const auto frames =
+      std::find_if(order.begin(), order.end(), [&](int position) { return role(position).name.frame; });
+  for (auto first = frames != order.end() ? frames : order.begin(), end = first; first != order.end();
+       first = end) {
     const PictureName& name = role(*first).name;
     end = std::find_if(first, order.end(), [&](int other) { return role(other).name.frame != name.frame; });
     if (name.is_mask) continue;
-    // An image beside a clip's frames, such as a thumbnail, is none of them.
-    if (pictures.size() == 1 && !role(pictures[0].image).name.frame) pictures.clear();
-    const int mask = choice_.masks ? MaskAmong(members, {first + 1, end}) : Picture::kNoMask;
-    pictures.push_back({static_cast<int>(pictures.size()), *first, mask, *first == main});
+    pictures.ambiguous |= first + 1 != end && key(first[1]) == key(*first);
+    const int mask = choice_.masks ? MaskAmong(members, {first + 1, end}, pictures) : -1;
+    pictures.chosen.push_back({pictures.frame_count++, *first, mask});
   }
-  return pictures;
+}
+
+int MemberChooser::MaskAmong(const std::vector<Member>& members, std::span<const int> positions,
+                             Pictures& pictures) const {
+  // In other people's shards a mask may be called anything, but it is a PNG.
+  for (const auto sign : {&PictureName::is_mask, &PictureName::is_png}) {
+    const auto fits = [&](int position) { return roles_[members[position].field].name.*sign; };
+    const auto found = std::find_if(positions.begin(), positions.end(), fits);
+    if (found == positions.end()) continue;
+    pictures.ambiguous |= std::any_of(found + 1, positions.end(), fits);
+    return *found;
+  }
+  return choice_.names && positions.size() == 1 ? positions[0] : -1;
+}
+
+void MemberChooser::KeepNeededFrames(std::span<const uint64_t> seeds, ChosenMembers& chosen) const {
+  const int count = chosen.pictures.frame_count;
+  std::vector<bool> needed(count);
+  if (count > 0 && !choice_.frames) needed[0] = true;
+  for (size_t i = 0; count > 0 && choice_.frames && i < seeds.size(); ++i) {
+    for (const int frame : choice_.frames(seeds[i], count)) needed[frame] = true;
+  }
+  std::erase_if(chosen.pictures.chosen, [&](const Picture& picture) { return !needed[picture.frame]; });
+
+  std::vector<int*> positions;
+  for (Picture& picture : chosen.pictures.chosen) {
+    positions.push_back(&picture.image);
+    if (picture.mask >= 0) positions.push_back(&picture.mask);
+  }
+  std::sort(positions.begin(), positions.end(), [](const int* a, const int* b) { return *a < *b; });
+  const std::vector<Member> all = std::exchange(chosen.members, {});
+  for (int* position : positions) {
+    chosen.members.push_back(all[*position]);
+    *position = static_cast<int>(chosen.members.size()) - 1;
+  }
 }
 
 }  // namespace shardpack

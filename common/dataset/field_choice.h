@@ -19,7 +19,9 @@ struct FieldChoice {
     kPictures,   // Only the images, and perhaps masks, of some frames.
   };
 
-  std::optional<std::vector<std::string>> names;  // To choose among; unset for all. A sample may lack some.
+  // To choose among, the likelier image first; unset for all. A sample may lack some. For images, "jpg" also
+  // names each frame's "000012.jpg".
+  std::optional<std::vector<std::string>> names;
   Use use = Use::kRaw;
 
   // For kPictures.
@@ -30,18 +32,21 @@ struct FieldChoice {
 
 // One frame of a clip, or a sample's only image.
 struct Picture {
-  static constexpr int kNoMask = -1, kSeveralMasks = -2;
+  int frame = 0;             // Counted from 0, whatever its fields are called.
+  int image = 0, mask = -1;  // Positions among the chosen members; -1 for none.
+};
 
-  int frame = 0;                  // Counted from 0, whatever its fields are called.
-  int image = 0, mask = kNoMask;  // Positions among the chosen members.
-  bool is_main = false;           // Seek points are those of the sample's main image.
+// What the chosen members are, unless they are raw.
+struct Pictures {
+  std::vector<Picture> chosen;  // For kPictures, by frame.
+  int frame_count = 0;
+  bool ambiguous = false;  // Several members could be the image, or its mask.
+  int main_image = -1;     // Its position if it was chosen. Seek points are of this one alone.
 };
 
 struct ChosenMembers {
   std::vector<Member> members;  // In the shard's order.
-  // For kPictures: those that were chosen, by frame, and how many the sample has.
-  std::vector<Picture> pictures;
-  int frame_count = 0;
+  Pictures pictures;
 };
 
 // Applies a choice to the samples of one shard. Both must outlive it.
@@ -55,13 +60,16 @@ class MemberChooser {
  private:
   struct Role {
     bool wanted = false;
-    int rank = 0;  // As an image; see ImageFieldRank.
+    int rank = 0;        // See ImageFieldRank.
+    int preference = 0;  // The same, or its position among the names.
     PictureName name;
   };
 
-  int MainImage(const std::vector<Member>& members) const;
-  int MaskAmong(const std::vector<Member>& members, std::span<const int> positions) const;
-  std::vector<Picture> FindPictures(const std::vector<Member>& members) const;
+  // Both take the wanted members. The first gives the position of one.
+  int BestImage(const std::vector<Member>& members, Pictures& pictures) const;
+  void FindPictures(const std::vector<Member>& members, Pictures& pictures) const;
+  int MaskAmong(const std::vector<Member>& members, std::span<const int> positions, Pictures& pictures) const;
+  void KeepNeededFrames(std::span<const uint64_t> seeds, ChosenMembers& chosen) const;
 
   const ShardIndex& index_;
   const FieldChoice& choice_;

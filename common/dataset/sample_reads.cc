@@ -47,10 +47,7 @@ class FrameWalker {
 // The sample gets memory of its own, so that a shuffle window is freed sample by sample.
 absl::StatusOr<LoadedSample> CopyOut(const SampleRead::Wanted& wanted, const ShardIndex& index, uint64_t id,
                                      FrameWalker& walker) {
-  LoadedSample sample{.id = id,
-                      .label = index.label(wanted.sample),
-                      .pictures = wanted.pictures,
-                      .frame_count = wanted.frame_count};
+  LoadedSample sample{.id = id, .label = index.label(wanted.sample), .pictures = wanted.pictures};
   size_t size = wanted.seek_points.size();
   for (const Member& member : wanted.members) size += member.bytes;
   sample.bytes.reset(new char[size]);
@@ -133,7 +130,10 @@ absl::Status Fetch(StoredDataset& dataset, SampleRead& read, ReadBuffer buffer, 
 }
 
 void FetchSeekPoints(StoredDataset& dataset, SampleRead& read, const ReadContext& context) {
-  if (!dataset.HasSeekPoints(read.shard, *read.index)) return;
+  const auto has_main = [](const SampleRead::Wanted& wanted) { return wanted.pictures.main_image >= 0; };
+  if (!dataset.HasSeekPoints(read.shard, *read.index) ||
+      std::none_of(read.samples.begin(), read.samples.end(), has_main))
+    return;
   const uint32_t first = read.samples.front().sample;
   const auto records = dataset.ReadSeekPoints(read.shard, *read.index, first, read.samples.back().sample + 1,
                                               read.seek_buffer, context);

@@ -21,8 +21,7 @@ struct LoadedSample {
   uint64_t id = 0;
   int32_t label = kNoLabel;
   std::vector<Field> fields;
-  std::vector<Picture> pictures;  // See ChosenMembers.
-  int frame_count = 0;
+  Pictures pictures;
   std::string_view seek_points;   // Of the main image, if they were fetched.
   std::unique_ptr<char[]> bytes;  // Behind all the views.
 };

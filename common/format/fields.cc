@@ -12,12 +12,19 @@ std::optional<int> ImageFieldRank(std::string_view field) {
   const std::string_view extension = field.substr(field.rfind('.') + 1);
   const auto* found = std::find(std::begin(kExtensions), std::end(kExtensions), extension);
   if (found == std::end(kExtensions)) return std::nullopt;
-  return (found - kExtensions) + (extension == field ? 0 : std::size(kExtensions));
+  constexpr uint64_t kNoFrame = 1 << 22;
+  const PictureName name = ParsePictureName(field);
+  const uint64_t place = extension == field ? 0 : 1 + std::min(name.frame.value_or(kNoFrame), kNoFrame);
+  return (name.is_mask * 2 * kNoFrame + place) * std::size(kExtensions) + (found - kExtensions);
+}
+
+std::string_view WithoutFrame(std::string_view field) {
+  return ParseInteger<uint64_t>(field.substr(0, field.find('.'))) ? field.substr(field.find('.') + 1) : field;
 }
 
 PictureName ParsePictureName(std::string_view field) {
   PictureName name{.frame = ParseInteger<uint64_t>(field.substr(0, field.find('.')))};
-  if (name.frame) field.remove_prefix(field.find('.') + 1);
+  field = WithoutFrame(field);
   name.is_mask = field.starts_with("mask.");
   name.is_png = field == "png" || field.ends_with(".png");
   return name;

@@ -8,7 +8,8 @@
 namespace shardpack {
 
 // How well a field serves as its sample's main image: lower is better, and nothing if it is no image.
-// "jpg" comes before "png", and both before "mask.png".
+// "jpg" comes before "png"; both before a clip's frames, in their order; those before "left.jpg"; and masks
+// last.
 std::optional<int> ImageFieldRank(std::string_view field);
 
 // What an image field's name says: "000012.mask.png" is the mask of frame 12.
@@ -16,6 +17,9 @@ struct PictureName {
   std::optional<uint64_t> frame;
   bool is_mask = false, is_png = false;
 };
+
+// "000012.mask.png" without its frame is "mask.png".
+std::string_view WithoutFrame(std::string_view field);
 
 PictureName ParsePictureName(std::string_view field);
 

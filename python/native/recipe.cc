@@ -29,7 +29,14 @@ Interpolation InterpolationOf(const Attributes& step) {
 
 shardread::Fill FillOf(const Attributes& step) {
   const Attributes fill(step["fill"]);
-  return {fill.Get<std::array<uint8_t, 3>>("color"), fill.Get<uint8_t>("mask")};
+  const auto [red, green, blue] = fill.Get<std::array<uint8_t, 3>>("color");
+  return {red, green, blue, fill.Get<uint8_t>("mask")};
+}
+
+template <typename Pair = Range>
+Pair PairOf(const Attributes& from, const char* name) {
+  const auto [first, second] = from.Get<std::array<double, 2>>(name);
+  return {first, second};
 }
 
 std::vector<Step> ToSteps(nb::handle list);
@@ -37,7 +44,7 @@ std::vector<Step> ToSteps(nb::handle list);
 Step ToStep(const Attributes& step) {
   using namespace shardread::steps;
   const auto number = [&](const char* name) { return step.Get<double>(name); };
-  const auto range = [&](const char* name) { return step.Get<Range>(name); };
+  const auto range = [&](const char* name) { return PairOf(step, name); };
   const std::string type = step.type();
   if (type == "RandomResizedCrop") {
     return RandomResizedCrop{SizeOf(step), range("scale"), range("ratio"), InterpolationOf(step)};
@@ -46,13 +53,17 @@ Step ToStep(const Attributes& step) {
   if (type == "ResizeTo") return ResizeTo{SizeOf(step), InterpolationOf(step)};
   if (type == "CenterCrop") return CenterCrop{SizeOf(step), FillOf(step)};
   if (type == "RandomCrop") {
-    return RandomCrop{SizeOf(step), step.Get<int>("padding"), step.Get<bool>("reflect"), FillOf(step)};
+    using Mode = shardread::PaddingMode;
+    const auto mode =
+        step.Choose<Mode>("padding_mode", {{"constant", Mode::kConstant}, {"reflect", Mode::kReflect}});
+    return RandomCrop{SizeOf(step), step.Get<int>("padding"), mode, FillOf(step)};
   }
   if (type == "RandomHorizontalFlip") return RandomHorizontalFlip{number("chance")};
   if (type == "RandomVerticalFlip") return RandomVerticalFlip{number("chance")};
   if (type == "RandomAffine") {
-    return RandomAffine{range("degrees"), range("translate"),    range("scale"),
-                        range("shear"),   InterpolationOf(step), FillOf(step)};
+    return RandomAffine{range("degrees"),      PairOf<shardread::Shift>(step, "translate"),
+                        range("scale"),        range("shear"),
+                        InterpolationOf(step), FillOf(step)};
   }
   if (type == "ColorJitter") {
     return ColorJitter{number("brightness"), number("contrast"), number("saturation"), number("hue")};
@@ -109,8 +120,8 @@ Erasing ToErasing(const Attributes& from) {
   from.Read("max_count", erasing.max_count);
   erasing.mode =
       from.Choose<Mode>("mode", {{"pixel", Mode::kPixel}, {"rand", Mode::kRand}, {"const", Mode::kConst}});
-  from.Read("area", erasing.area);
-  from.Read("ratio", erasing.ratio);
+  erasing.area = PairOf(from, "area");
+  erasing.ratio = PairOf(from, "ratio");
   return erasing;
 }
 
@@ -121,6 +132,8 @@ Recipe ReadyRecipe(const std::string& name) {
   if (name == "deit") return Recipe::Deit();
   if (name == "three_augment") return Recipe::ThreeAugment();
   if (name == "swav") return Recipe::Swav();
+  if (name == "segmentation") return Recipe::Segmentation();
+  if (name == "clips") return Recipe::Clips();
   throw shardread::Error(shardread::ErrorCode::kInvalidArgument, "no recipe is called " + Printable(name));
 }
 

@@ -178,7 +178,7 @@ def three_augment(
     """DeiT III's. `src` is its simple random crop: a resize, and a crop with 4 pixels of padding."""
     steps: list[Step]
     if src:
-        steps = [Resize(size, "bicubic"), RandomCrop(size, padding=4, reflect=True)]
+        steps = [Resize(size, "bicubic"), RandomCrop(size, padding=4, padding_mode="reflect")]
     else:
         steps = [RandomResizedCrop(size, interpolation="bicubic")]
     steps += [RandomHorizontalFlip(), RandomChoice([Grayscale(), Solarize(), GaussianBlur()])]

@@ -1,6 +1,6 @@
 """What a recipe can do to an image, in C++. These mirror <shardread/steps.h>.
 
-Each step equals the one of the same name in torchvision or timm, on Pillow. Steps that move pixels move a
+docs/recipes.md says what each equals in torchvision, Pillow or timm. Steps that move pixels move a
 mask's with them, by nearest neighbour. A size is one side or (height, width), and a range is (least, most).
 An interpolation is "bilinear", "bicubic", or "random" for one of the two each time.
 """
@@ -89,7 +89,7 @@ class RandomCrop(Step):
 
     size: int | Sequence[int] = 224
     padding: int = 0  # Added on every side first.
-    reflect: bool = False  # Pads with the image's mirror image instead of `fill`.
+    padding_mode: str = "constant"  # Or "reflect", for the image's mirror image instead of `fill`.
     fill: Fill | Sequence[int] | int = _BLACK
 
 

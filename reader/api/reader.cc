@@ -118,6 +118,11 @@ class ReaderState {
   }
 
   void SetRecipe(const Recipe& recipe) {
+    if (recipe.evaluation && setup.last == Last::kDrop && !setup.options.last) {
+      ThrowIfError(
+          InvalidArgument("this reader drops the last batch, so an evaluation would miss samples; make a "
+                          "second reader for it"));
+    }
     CheckedRecipe checked = ValueOrThrow(setup.Check(recipe));
     BatchStore store = MakeStore(checked);
     pipeline_.reset();

@@ -23,7 +23,7 @@ Recipe Recipe::Train(int size) { return {.views = {CropAndFlip(size, Interpolati
 
 Recipe Recipe::Eval(int size, int resize, Interpolation interpolation) {
   if (resize == 0) resize = std::clamp<int64_t>(int64_t{size} * 8 / 7, INT32_MIN, INT32_MAX);
-  return {.views = {{{Resize{resize, interpolation}, CenterCrop{size}}}}, .evaluation = true};
+  return {.views = {View{{Resize{resize, interpolation}, CenterCrop{size}}}}, .evaluation = true};
 }
 
 Recipe Recipe::Timm(int size, const std::string& rand_augment) {
@@ -53,6 +53,22 @@ Recipe Recipe::Swav() {
   recipe.views.resize(8, SwavView(96, {0.05, 0.14}));
   recipe.std[0] = 0.228f;  // As in SwAV's code, with which its published weights were trained.
   return recipe;
+}
+
+Recipe Recipe::Segmentation(int size) {
+  return {.views = {View{{RandomResizedCrop{size, {0.25, 1}}, RandomHorizontalFlip()}}}, .masks = true};
+}
+
+Recipe Recipe::Clips(int size, int max_gap) {
+  const RandomAffine warp{.degrees = {-15, 15},
+                          .shear = {-10, 10},
+                          .interpolation = Interpolation::kBicubic,
+                          .fill = {124, 116, 104}};
+  const View view{
+      {RandomResizedCrop{.size = size, .scale = {0.36, 1}, .interpolation = Interpolation::kBicubic},
+       RandomHorizontalFlip(), ColorJitter{0.1, 0.03, 0.03}, RandomApply{{Grayscale()}, 0.05},
+       EachFrame{{warp, ColorJitter{0.01, 0.01, 0.01}}}}};
+  return {.views = {view}, .masks = true, .clip = Clip{.max_gap = max_gap, .reverse_chance = 0.5}};
 }
 
 }  // namespace shardread

@@ -24,10 +24,10 @@ class Checker {
   }
 
   Checker& Interval(const char* name, Range range, double least, double most) {
-    if (!(range[0] >= least && range[0] <= range[1] && range[1] <= most)) {
+    if (!(range.least >= least && range.least <= range.most && range.most <= most)) {
       status_.Update(
           InvalidArgument("%s's %s is (%.10g, %.10g); give two numbers from %g to %g, the lesser first",
-                          step_, name, range[0], range[1], least, most));
+                          step_, name, range.least, range.most, least, most));
     }
     return *this;
   }
@@ -62,7 +62,7 @@ absl::Status Check(const steps::RandomResizedCrop& step) {
   Checker checker("RandomResizedCrop");
   checker.Sides(step.size).Interval("scale", step.scale, 0, 1).Interval("ratio", step.ratio, 1e-6, 1e6);
   RETURN_IF_ERROR(checker.Filter(step.interpolation).status());
-  if (step.scale[1] > 0) return absl::OkStatus();
+  if (step.scale.most > 0) return absl::OkStatus();
   return InvalidArgument("RandomResizedCrop's scale is (0, 0); give a share of the area above 0");
 }
 
@@ -92,8 +92,8 @@ absl::Status Check(const steps::RandomVerticalFlip& step) {
 absl::Status Check(const steps::RandomAffine& step) {
   return Checker("RandomAffine")
       .Interval("degrees", step.degrees, -360, 360)
-      .Number("translate along x", step.translate[0], 0, 1)
-      .Number("translate along y", step.translate[1], 0, 1)
+      .Number("translate along x", step.translate.x, 0, 1)
+      .Number("translate along y", step.translate.y, 0, 1)
       .Interval("scale", step.scale, 0.001, 1000)
       .Interval("shear", step.shear, -89, 89)
       .Filter(step.interpolation)
@@ -159,8 +159,8 @@ absl::StatusOr<Node> MakeNode(const steps::EachFrame& step, int depth) {
 absl::StatusOr<std::vector<Node>> CheckList(const std::vector<Step>& list, int depth) {
   std::vector<Node> nodes;
   nodes.reserve(list.size());
-  for (const Step::variant& step : list) {
-    ASSIGN_OR_RETURN(Node node, std::visit([&](const auto& held) { return MakeNode(held, depth); }, step));
+  for (const Step& step : list) {
+    ASSIGN_OR_RETURN(Node node, VisitStep(step, [&](const auto& held) { return MakeNode(held, depth); }));
     nodes.push_back(std::move(node));
   }
   return nodes;

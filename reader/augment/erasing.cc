@@ -14,8 +14,9 @@ void DrawErasures(const shardread::Erasing& erasing, ImageSize image, Random ran
   for (int box = 0; box < count; ++box) {
     for (int attempt = 0; attempt < kAttempts; ++attempt) {
       const double area =
-          random.Uniform(erasing.area[0], erasing.area[1]) * image.width * image.height / count;
-      const double ratio = std::exp(random.Uniform(std::log(erasing.ratio[0]), std::log(erasing.ratio[1])));
+          random.Uniform(erasing.area.least, erasing.area.most) * image.width * image.height / count;
+      const double ratio =
+          std::exp(random.Uniform(std::log(erasing.ratio.least), std::log(erasing.ratio.most)));
       const double height = std::nearbyint(std::sqrt(area * ratio));
       const double width = std::nearbyint(std::sqrt(area / ratio));
       if (width >= image.width || height >= image.height) continue;

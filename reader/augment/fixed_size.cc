@@ -63,8 +63,7 @@ Sizes After(const steps::EachFrame& /*step*/, const Node& node, const Sizes& siz
 
 Sizes After(std::span<const Node> nodes, Sizes sizes) {
   for (const Node& node : nodes) {
-    const shardread::Step::variant& step = node.step;
-    sizes = std::visit([&](const auto& held) { return After(held, node, sizes); }, step);
+    sizes = VisitStep(node.step, [&](const auto& held) { return After(held, node, sizes); });
   }
   return sizes;
 }

@@ -8,7 +8,21 @@
 #include "reader/augment/rand_augment.h"
 #include "reader/augment/sequence.h"
 
+namespace shardread {
+
+struct StepAccess {
+  using Held = Step::Held;
+  static const Held& Of(const Step& step) { return step.held_; }
+};
+
+}  // namespace shardread
+
 namespace shardpack {
+
+template <typename Visitor>
+auto VisitStep(const shardread::Step& step, const Visitor& visitor) {
+  return std::visit(visitor, shardread::StepAccess::Of(step));
+}
 
 struct Node {
   shardread::Step step;        // Without the steps within it,

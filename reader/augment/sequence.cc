@@ -18,7 +18,9 @@ using shardread::Interpolation;
 // Python's round: halves go to the even neighbour.
 int Round(double value) { return static_cast<int>(std::nearbyint(std::min(value, 2e9))); }
 
-double Within(const shardread::Range& range, Random& random) { return random.Uniform(range[0], range[1]); }
+double Within(const shardread::Range& range, Random& random) {
+  return random.Uniform(range.least, range.most);
+}
 
 Filter DrawFilter(Interpolation interpolation, Random& random) {
   const bool bicubic = interpolation == Interpolation::kRandom ? random.Below(2) == 1
@@ -75,8 +77,7 @@ class Drawing {
   void Draw(std::span<const Node> nodes, Random& random) {
     for (const Node& node : nodes) {
       if (too_large_) return;
-      const shardread::Step::variant& step = node.step;
-      std::visit([&](const auto& held) { Draw(held, node, random); }, step);
+      VisitStep(node.step, [&](const auto& held) { Draw(held, node, random); });
     }
   }
 
@@ -113,9 +114,10 @@ class Drawing {
   }
 
   void Draw(const steps::RandomCrop& step, const Node&, Random& random) {
-    Pad({step.padding, step.padding, step.padding, step.padding, step.reflect, step.fill});
+    const bool reflect = step.padding_mode == shardread::PaddingMode::kReflect;
+    Pad({step.padding, step.padding, step.padding, step.padding, reflect, step.fill});
     const auto [columns, rows] = Lacking(step.size);
-    Pad({columns, rows, columns, rows, step.reflect, step.fill});
+    Pad({columns, rows, columns, rows, reflect, step.fill});
     Box box{.width = step.size.width, .height = step.size.height};
     box.y = random.Below(size_.height - box.height + 1);
     box.x = random.Below(size_.width - box.width + 1);
@@ -133,8 +135,8 @@ class Drawing {
   void Draw(const steps::RandomAffine& step, const Node&, Random& random) {
     const auto shift = [&](double most) { return std::nearbyint(random.Uniform(-most, most)); };
     const Affine affine = {.degrees = Within(step.degrees, random),
-                           .right = shift(step.translate[0] * size_.width),
-                           .down = shift(step.translate[1] * size_.height),
+                           .right = shift(step.translate.x * size_.width),
+                           .down = shift(step.translate.y * size_.height),
                            .scale = Within(step.scale, random),
                            .shear = Within(step.shear, random)};
     Warp({AffineMatrix(size_, affine), DrawFilter(step.interpolation, random), step.fill});

@@ -34,7 +34,10 @@ void Transformer::View::Prepare(ImageSize image) {
   resizing.window = window != nullptr ? window->box : Box{0, 0, resizing.width, resizing.height};
   resizing.flip = Take<op::FlipHorizontally>(operations, fused) != nullptr;
 
-  crop = {box.x, box.y, box.width, box.height, resizing.flip};
+  const auto flips = std::count_if(operations.begin(), operations.end(), [](const Operation& operation) {
+    return std::holds_alternative<op::FlipHorizontally>(operation);
+  });
+  crop = {box.x, box.y, box.width, box.height, flips % 2 != 0};
   resized = {resizing.window.width, resizing.window.height};
   needed = resizer.Prepare(box.width, box.height, resizing);
   needed.x += box.x;

@@ -103,11 +103,11 @@ absl::Status RowFiller::Put(const Draw& draw, uint64_t seed,
   }
   const absl::Status status = writer_.Write(*sample, row, batch);
   if (status.ok()) return status;
-  const char* remedy = Damaged.Matches(status) ? "; pack again with the full check, or allow some bad samples"
-                       : Unsupported.Matches(status)
-                           ? "; mend the source and pack again, or allow some bad samples"
-                           : "";
-  return Annotate(status, "cannot decode " + Describe(draw) + ": ", remedy);
+  const bool mendable = !InvalidArgument.Matches(status);
+  const std::string remedy = absl::StrFormat(
+      "; %s%s, or allow some bad samples", setup_.options.fields ? "choose other `fields`, " : "",
+      Damaged.Matches(status) ? "pack again with the full check" : "mend the source and pack again");
+  return Annotate(status, "cannot decode " + Describe(draw) + ": ", mendable ? remedy : "");
 }
 
 std::string RowFiller::Describe(const Draw& draw) const {

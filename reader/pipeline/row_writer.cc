@@ -11,13 +11,19 @@ namespace shardpack {
 
 absl::Status RowWriter::Write(const LoadedSample& sample, int row, BatchData& batch) {
   if (sample.fields.empty()) return Unsupported("it has no image field");
-  if (sample.pictures.empty()) return WritePicture(sample, {.is_main = true}, row, 0, batch);
-  if (!recipe_.clip) return WritePicture(sample, sample.pictures.front(), row, 0, batch);
+  if (sample.pictures.ambiguous) {
+    return InvalidArgument("several of its fields could be the %s; name %s in `fields`",
+                           recipe_.masks ? "image or the mask" : "image",
+                           recipe_.masks ? "the image and then the mask" : "one");
+  }
+  const std::vector<Picture>& pictures = sample.pictures.chosen;
+  if (!recipe_.clip)
+    return WritePicture(sample, pictures.empty() ? Picture() : pictures.front(), row, 0, batch);
 
-  const std::vector<int> frames = DrawFrames(*recipe_.clip, batch.seeds[row], sample.frame_count);
+  const std::vector<int> frames = DrawFrames(*recipe_.clip, batch.seeds[row], sample.pictures.frame_count);
   std::copy(frames.begin(), frames.end(), &batch.frames[row * frames.size()]);
   for (int frame = 0; frame < std::ssize(frames); ++frame) {
-    const auto picture = std::partition_point(sample.pictures.begin(), sample.pictures.end(),
+    const auto picture = std::partition_point(pictures.begin(), pictures.end(),
                                               [&](const Picture& p) { return p.frame < frames[frame]; });
     if (const absl::Status status = WritePicture(sample, *picture, row, frame, batch); !status.ok())
       return Annotate(status, absl::StrFormat("at frame %d, ", picture->frame));
@@ -27,10 +33,7 @@ absl::Status RowWriter::Write(const LoadedSample& sample, int row, BatchData& ba
 
 absl::Status RowWriter::WritePicture(const LoadedSample& sample, const Picture& picture, int row, int frame,
                                      BatchData& batch) {
-  if (picture.mask == Picture::kSeveralMasks)
-    return InvalidArgument(
-        "several of its fields could be the mask; name the image's and the mask's in `fields`");
-  if (recipe_.masks && picture.mask == Picture::kNoMask) return Unsupported("it has no mask");
+  if (recipe_.masks && picture.mask < 0) return Unsupported("it has no mask");
   RETURN_IF_ERROR(transformer_.Open(sample.fields[picture.image].data, batch.seeds[row], frame));
   const int views = batch.views.size(), image = row * recipe_.frames() + frame;
   targets_.resize(views);
@@ -39,7 +42,8 @@ absl::Status RowWriter::WritePicture(const LoadedSample& sample, const Picture& 
     const bool later = row > PartnerOf(row, batch.ids.size());
     targets_[0] = unmixed_[later].Reserve(3 * batch.views[0].format.pixels());
   }
-  RETURN_IF_ERROR(transformer_.Render(picture.is_main ? sample.seek_points : "", targets_));
+  RETURN_IF_ERROR(
+      transformer_.Render(picture.image == sample.pictures.main_image ? sample.seek_points : "", targets_));
 
   for (int view = 0; view < views; ++view) {
     uint8_t* pixels = transformer_.pixels(view);

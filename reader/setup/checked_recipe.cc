@@ -16,16 +16,16 @@ absl::Status Within(const char* name, double value, double least, double most) {
 }
 
 absl::Status Rising(const char* name, const shardread::Range& range) {
-  if (range[0] > 0 && range[0] <= range[1] && std::isfinite(range[1])) return absl::OkStatus();
-  return InvalidArgument("the recipe's %s is %g to %g, but must be a rising range above 0", name, range[0],
-                         range[1]);
+  if (range.least > 0 && range.least <= range.most && std::isfinite(range.most)) return absl::OkStatus();
+  return InvalidArgument("the recipe's %s is %g to %g, but must be a rising range above 0", name, range.least,
+                         range.most);
 }
 
 absl::Status CheckErasing(const shardread::Erasing& erasing) {
   RETURN_IF_ERROR(Within("chance of erasing", erasing.chance, 0, 1));
   RETURN_IF_ERROR(Within("number of erased boxes", erasing.max_count, 1, kMaxErasures));
   RETURN_IF_ERROR(Rising("erased area", erasing.area));
-  RETURN_IF_ERROR(Within("largest erased area", erasing.area[1], 0, 1));
+  RETURN_IF_ERROR(Within("largest erased area", erasing.area.most, 0, 1));
   return Rising("ratio of erased boxes", erasing.ratio);
 }
 
@@ -61,8 +61,9 @@ absl::Status CheckParts(const shardread::Recipe& recipe, size_t classes) {
   if (recipe.clip) RETURN_IF_ERROR(CheckClip(*recipe.clip));
   if (recipe.mixup) RETURN_IF_ERROR(CheckMixup(recipe, classes));
   for (int channel = 0; channel < 3; ++channel) {
-    if (!std::isfinite(recipe.mean[channel] * 255) || !std::isnormal(recipe.std[channel] * 255))
-      return InvalidArgument("the recipe's mean and std must be finite, and std cannot be 0");
+    RETURN_IF_ERROR(Annotate(Within("mean", recipe.mean[channel], 0, 1), "", "; divide levels by 255"));
+    if (!(recipe.std[channel] > 0 && std::isnormal(recipe.std[channel] * 255)))
+      return InvalidArgument("the recipe's std is %g, but must be finite and above 0", recipe.std[channel]);
   }
   return absl::OkStatus();
 }
@@ -86,7 +87,7 @@ absl::StatusOr<CheckedRecipe> CheckedRecipe::Make(const shardread::Recipe& recip
 int CheckedRecipe::NeededShortSide() const {
   int needed = 0;
   for (size_t view = 0; view < views.size(); ++view) {
-    const auto* resize = std::get_if<shardread::steps::Resize>(&views[view].steps.front());
+    const auto* resize = views[view].steps.front().get_if<shardread::steps::Resize>();
     const ImageSize size = sequences[view].size();
     needed = std::max(needed, resize != nullptr ? resize->short_side : std::min(size.width, size.height));
   }

@@ -45,13 +45,19 @@ absl::Status CheckFields(const StoredDataset& dataset, const Options& options, c
                            Printable(absl::StrJoin(fields, ", ").substr(0, 200)), remedy);
   };
   for (const std::string& field : options.fields.value_or(std::vector<std::string>())) {
-    if (std::find(fields.begin(), fields.end(), field) == fields.end()) {
+    const auto fits = [&](const std::string& own) {
+      return own == field || (!recipe.views.empty() && WithoutFrame(own) == field);
+    };
+    if (std::none_of(fields.begin(), fields.end(), fits)) {
       return fail("field '" + Printable(field) + "'", "choose among those");
     }
   }
   if (recipe.views.empty()) return absl::OkStatus();
   if (options.fields && options.fields->empty())
     return InvalidArgument("a recipe needs an image, but the list of fields is empty; leave it unset");
+  if (recipe.masks && options.fields && options.fields->size() < 2)
+    return InvalidArgument(
+        "a recipe with masks needs two fields, the image's and then the mask's; name both");
   const auto is_image = [](const std::string& field) { return ImageFieldRank(field).has_value(); };
   if (!options.fields && std::none_of(fields.begin(), fields.end(), is_image))
     return fail("image field", "name the image's field, or read raw samples");

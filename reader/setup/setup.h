@@ -19,10 +19,8 @@ struct ReaderSetup {
 
   absl::StatusOr<CheckedRecipe> Check(const shardread::Recipe& wanted) const;
 
-  // They are those of the main image, which a choice of fields or of frames may pass over.
-  SeekUse seek_points() const {
-    return recipe.decodes() && !recipe.clip && !options.fields ? decoder_path : SeekUse::kNever;
-  }
+  // Only a clip's first frame has any, which is not worth a request.
+  SeekUse seek_points() const { return recipe.decodes() && !recipe.clip ? decoder_path : SeekUse::kNever; }
   uint32_t own_partitions() const { return stretch.partitions / placement.world_size; }
   uint32_t first_partition() const { return placement.rank * own_partitions(); }
   uint64_t steps() const;  // Of a whole epoch.

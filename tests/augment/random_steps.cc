@@ -27,12 +27,13 @@ class Inventor {
       case 2:
         return steps::CenterCrop{Size(), kFill};
       default:
-        return steps::RandomCrop{Size(), Side() - 1, random_.Below(2) == 0, kFill};
+        return steps::RandomCrop{Size(), Side() - 1, static_cast<shardread::PaddingMode>(random_.Below(2)),
+                                 kFill};
     }
   }
 
  private:
-  static constexpr shardread::Fill kFill = {{10, 20, 30}, 255};
+  static constexpr shardread::Fill kFill = {10, 20, 30, 255};
 
   Step Any(int depth) {
     constexpr const char* kConfigs[] = {"rand-n4-p1-mstd101", "rand-m30-mmax40-mstd9-inc1-n3",

@@ -115,6 +115,10 @@ TEST_CASE("an index locates every member, and malformed sections stay in bounds"
 TEST_CASE("a photograph comes before its mask as the main image") {
   CHECK(ImageFieldRank("jpg") < ImageFieldRank("png"));
   CHECK(ImageFieldRank("png") < ImageFieldRank("mask.png"));
+  CHECK(ImageFieldRank("png") < ImageFieldRank("2.png"));
+  CHECK(ImageFieldRank("2.png") < ImageFieldRank("10.jpg"));
+  CHECK(ImageFieldRank("10.jpg") < ImageFieldRank("left.jpg"));
+  CHECK(ImageFieldRank("rgb.png") < ImageFieldRank("0.mask.jpg"));
   CHECK(!ImageFieldRank("json"));
 }
 

@@ -14,7 +14,7 @@
 #include <vector>
 
 #include "reader/augment/canvas.h"
-#include "reader/augment/sequence.h"
+#include "reader/augment/node.h"
 
 namespace shardpack {
 namespace {
@@ -33,7 +33,7 @@ void WithFields(T& value, const Use& use) {
   else if constexpr (std::is_same_v<T, steps::CenterCrop>)
     use(value.size, value.fill);
   else if constexpr (std::is_same_v<T, steps::RandomCrop>)
-    use(value.size, value.padding, value.reflect, value.fill);
+    use(value.size, value.padding, value.padding_mode, value.fill);
   else if constexpr (std::is_same_v<T, steps::RandomAffine>)
     use(value.degrees, value.translate, value.scale, value.shear, value.interpolation, value.fill);
   else if constexpr (std::is_same_v<T, steps::ColorJitter>)
@@ -52,6 +52,10 @@ void WithFields(T& value, const Use& use) {
     use(value.chance);
   else if constexpr (std::is_same_v<T, shardread::Size>)
     use(value.height, value.width);
+  else if constexpr (std::is_same_v<T, shardread::Range>)
+    use(value.least, value.most);
+  else if constexpr (std::is_same_v<T, shardread::Shift>)
+    use(value.x, value.y);
   else if constexpr (std::is_same_v<T, shardread::Fill>)
     use(value.color, value.mask);
   else if constexpr (std::is_same_v<T, op::Crop>)
@@ -96,6 +100,10 @@ void Read(std::istream& in, T& value) {
     value = Next<double>(in);
   } else if constexpr (std::is_scalar_v<T>) {
     value = static_cast<T>(Next<int>(in));
+  } else if constexpr (std::is_same_v<T, std::vector<shardread::Step>>) {
+    std::vector<shardread::StepAccess::Held> all;
+    Read(in, all);
+    for (auto& held : all) std::visit([&](auto& step) { value.emplace_back(step); }, held);
   } else if constexpr (requires { value.index(); }) {
     ReadAlternative(in, Next<size_t>(in), value);
   } else if constexpr (requires { value.begin(); }) {

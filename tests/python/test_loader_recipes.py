@@ -7,7 +7,7 @@ import pickle
 import numpy as np
 import pytest
 from PIL import Image
-from support import run
+from support import image_bytes, run, write
 
 import shardpack
 from shardpack import Clip, Dataset, Erasing, Loader, Mixup, Recipe, Source, _native, recipes, steps
@@ -32,6 +32,16 @@ def test_defaults_give_the_pixels_of_the_cpp_recipes(small_dataset, name):
     assert ours and ours == pixels(small_dataset, _native.ReadyRecipe(name))
 
 
+@pytest.mark.parametrize("name", ["segmentation", "clips"])
+def test_defaults_with_masks_give_the_pixels_of_the_cpp_recipes(tmp_path, name):
+    for frame in range(12):
+        write(tmp_path / "source" / "frames" / "a" / f"{frame}.jpg", image_bytes(frame))
+        write(tmp_path / "source" / "masks" / "a" / f"{frame}.png", image_bytes(frame, kind="PNG", mode="L"))
+    run("build", tmp_path / "source", tmp_path / "out", "--layout", "clips")
+    ours = pixels(tmp_path / "out", getattr(recipes, name)())
+    assert ours and ours == pixels(tmp_path / "out", _native.ReadyRecipe(name))
+
+
 RED = steps.Fill((255, 0, 0))
 TURNED = steps.RandomAffine(degrees=20)
 # A step, and other values for each of its members.
@@ -43,7 +53,7 @@ CHANGES = [
     (steps.Resize(20), {"short_side": 21, "interpolation": "bicubic"}),
     (steps.ResizeTo(20), {"size": (20, 9), "interpolation": "random"}),
     (steps.CenterCrop(60), {"size": 61, "fill": RED}),
-    (steps.RandomCrop(40, 9), {"size": 30, "padding": 8, "reflect": True, "fill": 200}),
+    (steps.RandomCrop(40, 9), {"size": 30, "padding": 8, "padding_mode": "reflect", "fill": 200}),
     (steps.RandomHorizontalFlip(), {"chance": 1}),
     (steps.RandomVerticalFlip(), {"chance": 1}),
     (

@@ -104,7 +104,7 @@ def test_steps_give_the_same_pixels_whether_or_not_they_are_fused_with_decoding(
 def test_mixup_equals_timm_given_its_draws(small_dataset, mode, layout):
     recipe = recipes.timm((24, 32), auto_augment=None)
     plain = epoch(small_dataset, recipe, 7)
-    mixup = recipes.Mixup(mode=mode, chance=0.9, classes=6)
+    mixup = recipes.Mixup(0.8, 1, mode=mode, chance=0.9, classes=6)
     mixed = epoch(small_dataset, recipe.replace(mixup=mixup), 7, layout=layout)
     kinds = set()
     for (before, labels, _), (after, soft, batch) in zip(plain, mixed, strict=True):
@@ -195,11 +195,11 @@ def test_erasing_draws_as_timm_does(black_and_white, mode, count, chance):
         kinds = [len(image.unique()) for image in images[:1000]]
         return *shapes, kinds, values[:: 7 if mode == "pixel" else 2003]
 
-    # Both colours normalise to more than any noise.
+    # White normalises to 10, which is more than any noise.
     recipe = recipes.Recipe(
-        WHOLE, erasing=recipes.Erasing(chance, count, mode), mean=(-10,) * 3, std=(1,) * 3
+        WHOLE, erasing=recipes.Erasing(chance, count, mode), mean=(0,) * 3, std=(0.1,) * 3
     )
-    source = shardpack.Source(shardpack.Dataset(black_and_white), ids=[0])
+    source = shardpack.Source(shardpack.Dataset(black_and_white), classes=["1"])
     [(ours, _)] = shardpack.Loader(source, 4000, recipe=recipe, epoch_samples=4000)
     random.seed(0)
     torch.manual_seed(0)

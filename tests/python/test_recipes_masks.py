@@ -206,7 +206,62 @@ def test_fields_choose_among_a_webdataset_samples_masks(tmp_path):
     run("build", tmp_path / "source", tmp_path / "out", "--layout", "webdataset")
     [(_, masks)] = loader_of(tmp_path / "out", AS_IT_IS, fields=["jpg", "things.png"])
     assert np.array_equal(masks[0], blocks(2))
-    with pytest.raises(shardpack.Error, match="has no mask"):
+    with pytest.raises(shardpack.Error, match="needs two fields"):
         list(loader_of(tmp_path / "out", AS_IT_IS, fields=["jpg"]))
     with pytest.raises(shardpack.Error, match="several of its fields"):
         list(loader_of(tmp_path / "out", AS_IT_IS))
+
+
+def pack_levels(root, levels):
+    """One sample of flat grey images."""
+    for field, level in levels.items():
+        write(
+            root / "source" / f"a.{field}",
+            encoded(Image.new("L", SIZE, level), "JPEG" if "jpg" in field else "PNG"),
+        )
+    run("build", root / "source", root / "out", "--layout", "webdataset")
+    return root / "out"
+
+
+@pytest.mark.parametrize(
+    ("levels", "fields"),
+    [
+        ({"mask.png": 1, "rgb.png": 200}, None),
+        ({"0.mask.jpg": 1, "0.png": 200, "1.jpg": 50, "1.mask.jpg": 2}, None),
+        ({"label.png": 1, "rgb.png": 200}, ["rgb.png", "label.png"]),
+        ({"jpg": 50, "right.jpg": 200, "truth.jpg": 1}, ["right.jpg", "truth.jpg"]),
+        ({"0.jpg": 200, "0.parts.png": 2, "0.things.png": 1, "1.jpg": 50}, ["jpg", "things.png"]),
+    ],
+)
+def test_a_mask_is_never_taken_for_the_image(tmp_path, levels, fields):
+    dataset = pack_levels(tmp_path, levels)
+    [(images, masks)] = loader_of(dataset, AS_IT_IS, fields=fields)
+    [(alone, _)] = loader_of(dataset, AS_IT_IS.replace(masks=False), fields=fields)
+    assert [tensor.unique().tolist() for tensor in (images, masks, alone)] == [[200], [1], [200]]
+    if fields is None:
+        assert np.all(np.array(shardpack.Dataset(dataset).sample(0).image()) == 200)
+
+
+@pytest.mark.parametrize("masks", [False, True])
+def test_two_images_of_equal_standing_are_not_guessed_between(tmp_path, masks):
+    dataset = pack_levels(tmp_path, {"label.png": 1, "rgb.png": 200})
+    with pytest.raises(shardpack.Error, match="several of its fields could be the image"):
+        list(loader_of(dataset, AS_IT_IS.replace(masks=masks)))
+    with pytest.raises(KeyError, match="rgb.png"):
+        shardpack.Dataset(dataset)[0]
+
+
+def test_seek_points_serve_a_named_image_and_one_with_a_mask(tmp_path):
+    write(tmp_path / "source" / "a.jpg", image_bytes(0, (400, 300)))
+    write(tmp_path / "source" / "a.other.jpg", image_bytes(1, (400, 300)))
+    run("build", tmp_path / "source", tmp_path / "out", "--layout", "webdataset")
+    for fields, masks, seeking in (
+        (["jpg"], False, 1),
+        (["jpg", "other.jpg"], True, 1),
+        (["other.jpg"], False, 0),
+    ):
+        dataset = shardpack.Dataset(
+            tmp_path / "out", cache_folder=tmp_path / "cache"
+        )  # Then they always pay.
+        loader = shardpack.Loader(dataset, 1, recipe=AS_IT_IS.replace(masks=masks), fields=fields, epochs=1)
+        assert (len(list(loader)), loader.stats.seeking_samples) == (1, seeking)

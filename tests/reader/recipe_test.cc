@@ -21,7 +21,7 @@ Options With(const Recipe& recipe, int batch_size = 7, int rank = 0, int world_s
 
 Recipe Mixed(Mixup::Mode mode) {
   Recipe recipe = Recipe::Deit(12);
-  recipe.mixup = Mixup{.mode = mode};
+  recipe.mixup = Mixup{.cutmix_alpha = 1, .mode = mode};
   return recipe;
 }
 
@@ -80,6 +80,23 @@ TEST_CASE("a new recipe applies from the next batch on, in the same order") {
   CHECK(reader.Epoch(1).Next()->sample(0).has("jpg"));
 }
 
+TEST_CASE("a reader that drops samples by default does not turn into an evaluation") {
+  const TestDataset packed;
+  Options options = Quiet(7);
+  options.recipe = Recipe::Train(8);
+  Reader reader(packed.Open(), options);
+  CHECK_CONTAINS(Thrown(ErrorCode::kInvalidArgument, [&] { reader.SetRecipe(Recipe::Eval(8)); }),
+                 "second reader");
+}
+
+TEST_CASE("a flip is reported wherever it comes among the steps") {
+  const TestDataset packed;
+  const View view{
+      {steps::CenterCrop{{4, 6}}, steps::RandomApply{{steps::Grayscale()}}, steps::RandomHorizontalFlip{1}}};
+  const Batch batch = *Reader(packed.Open(), With({.views = {view}}, 60)).Epoch(0).Next();
+  for (const Crop& crop : batch.crops()) CHECK((crop.flipped && crop.height == 4 && crop.width == 6));
+}
+
 TEST_CASE("waiting for a batch does not take it") {
   const TestDataset packed;
   Reader reader(packed.Open(), Quiet(30));
@@ -114,6 +131,7 @@ TEST_CASE("recipes that cannot work are refused, and say why") {
     change(options.recipe);
     return Thrown(ErrorCode::kInvalidArgument, [&] { Reader(packed.Open(), options); });
   };
+  CHECK_CONTAINS(refusal([](Recipe& r) { r.mean = {124, 116, 104}; }), "divide levels by 255");
   CHECK_CONTAINS(refusal([](Recipe& r) { r.masks = true; }), "has no masks");
   CHECK_CONTAINS(refusal([](Recipe& r) { r.views.push_back({{steps::Grayscale()}}); }), "in view 1");
   CHECK_CONTAINS(refusal([](Recipe& r) { r.views[0].steps.clear(); }), "size");

@@ -18,7 +18,7 @@ std::string_view KeyOf(const File& file) {
 
 void AddSample(const Members& found, Inventory& inventory, Split& split, Draft& draft) {
   const auto rank = [&](const Members::value_type& member) {
-    constexpr int kNoImage = 1000;
+    constexpr int kNoImage = INT32_MAX;
     return inventory.files[member.second].is_image ? ImageFieldRank(member.first).value_or(kNoImage - 1)
                                                    : kNoImage;
   };

@@ -10,7 +10,8 @@
 
 namespace shardread {
 
-// The part of the source image that a view's first steps kept, and whether they mirrored it.
+// The box that a view began by cutting from the source image, or else the whole image; and whether its
+// steps, taken together, flipped it horizontally.
 struct Crop {
   int x = 0, y = 0, width = 0, height = 0;
   bool flipped = false;

@@ -30,8 +30,8 @@ struct Options {
   Recipe recipe;
   DType dtype = DType::kFloat32;
   Layout layout = Layout::kNCHW;
-  // The fields that raw samples hold, or among which a recipe finds its images and masks. Unset: all.
-  // With an empty list, raw batches hold the plan alone, and no sample is read.
+  // The fields that raw samples hold, or those of a recipe's image and then its mask. Unset, or `= {}`: all.
+  // With an empty vector, raw batches hold the plan alone, and no sample is read.
   std::optional<std::vector<std::string>> fields;
 
   // The order. These must be the same on every rank.

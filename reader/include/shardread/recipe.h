@@ -30,9 +30,9 @@ struct Erasing {
 struct Mixup {
   enum class Mode { kBatch, kPair, kElement };  // What one draw is for.
 
-  double mixup_alpha = 0.8, cutmix_alpha = 1.0;  // 0 turns that kind off.
-  double chance = 1;                             // With 0, labels are still soft.
-  double cutmix_chance = 0.5;                    // Where both kinds are on.
+  double mixup_alpha = 1, cutmix_alpha = 0;  // 0 turns that kind off.
+  double chance = 1;                         // With 0, labels are still soft.
+  double cutmix_chance = 0.5;                // Where both kinds are on.
   Mode mode = Mode::kBatch;
   double label_smoothing = 0.1;
   int classes = 0;  // 0: those of the reader.
@@ -62,6 +62,10 @@ struct SHARDREAD_API Recipe {
   static Recipe ThreeAugment(int size = 224);
   // Two views of 224 and six of 96.
   static Recipe Swav();
+  // Images and their masks, with one crop and flip for both.
+  static Recipe Segmentation(int size = 512);
+  // Three frames and their masks, augmented as in STCN's video stages.
+  static Recipe Clips(int size = 384, int max_gap = 5);
 
   std::vector<View> views;  // All come from one decode.
   bool evaluation = false;  // Decides the defaults of Options::shuffle and Options::last.

@@ -1,10 +1,12 @@
-// What a recipe can do to an image. Each step equals the one of the same name in torchvision or timm, on
-// Pillow. Steps that move pixels move a mask's with them, by nearest neighbour; the others leave it alone.
+// What a recipe can do to an image; docs/recipes.md says what each step equals in torchvision, Pillow or
+// timm. Steps that move pixels move a mask's with them, by nearest neighbour; the others leave it alone.
 #pragma once
 
 #include <array>
 #include <cstdint>
 #include <string>
+#include <type_traits>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -13,6 +15,7 @@ namespace shardread {
 // kRandom is bilinear or bicubic, drawn each time.
 enum class Interpolation { kBilinear, kBicubic, kRandom };
 
+// These have constructors so that braces which are left out, as in CenterCrop{128, 200}, do not compile.
 struct Size {
   Size(int side = 224) : height(side), width(side) {}
   Size(int height, int width) : height(height), width(width) {}
@@ -20,15 +23,30 @@ struct Size {
 };
 
 // The least and the most that is drawn.
-using Range = std::array<double, 2>;
+struct Range {
+  constexpr Range(double least, double most) : least(least), most(most) {}
+  double least, most;
+};
+
+// The most either way, as shares of the width and the height.
+struct Shift {
+  constexpr Shift(double x, double y) : x(x), y(y) {}
+  double x, y;
+};
 
 // What comes in from beyond the image's edges.
 struct Fill {
-  std::array<uint8_t, 3> color = {0, 0, 0};
-  uint8_t mask = 0;
+  constexpr Fill() : Fill(0, 0, 0) {}
+  constexpr Fill(uint8_t red, uint8_t green, uint8_t blue, uint8_t mask = 0)
+      : color{red, green, blue}, mask(mask) {}
+  std::array<uint8_t, 3> color;
+  uint8_t mask;
 };
 
-struct Step;
+// The fill, or the image's mirror image.
+enum class PaddingMode { kConstant, kReflect };
+
+class Step;
 
 namespace steps {
 
@@ -58,8 +76,8 @@ struct CenterCrop {
 
 struct RandomCrop {
   Size size;
-  int padding = 0;       // Added on every side first.
-  bool reflect = false;  // Pads with the image's mirror image instead of `fill`.
+  int padding = 0;  // Added on every side first.
+  PaddingMode padding_mode = PaddingMode::kConstant;
   Fill fill = {};
 };
 
@@ -74,7 +92,7 @@ struct RandomVerticalFlip {
 // About the centre.
 struct RandomAffine {
   Range degrees = {0, 0};
-  std::array<double, 2> translate = {0, 0};  // The most either way, as shares of the width and the height.
+  Shift translate = {0, 0};
   Range scale = {1, 1};
   Range shear = {0, 0};  // Along the x axis, in degrees.
   Interpolation interpolation = Interpolation::kBilinear;
@@ -101,7 +119,7 @@ struct GaussianBlur {
 struct RandAugment {
   std::string config = "rand-m9-mstd0.5-inc1";  // As for timm's --aa.
   Interpolation interpolation = Interpolation::kRandom;
-  Fill fill = {{124, 116, 104}};
+  Fill fill = {124, 116, 104};
 };
 
 // All of the steps or none.
@@ -123,13 +141,31 @@ struct EachFrame {
 }  // namespace steps
 
 // Any of the above converts to it. Later releases may add more.
-struct Step
-    : std::variant<steps::RandomResizedCrop, steps::Resize, steps::ResizeTo, steps::CenterCrop,
-                   steps::RandomCrop, steps::RandomHorizontalFlip, steps::RandomVerticalFlip,
-                   steps::RandomAffine, steps::ColorJitter, steps::Grayscale, steps::Solarize,
-                   steps::GaussianBlur, steps::RandAugment, steps::RandomApply, steps::RandomChoice,
-                   steps::EachFrame> {
-  using variant::variant;
+class Step {
+  using Held = std::variant<steps::RandomResizedCrop, steps::Resize, steps::ResizeTo, steps::CenterCrop,
+                            steps::RandomCrop, steps::RandomHorizontalFlip, steps::RandomVerticalFlip,
+                            steps::RandomAffine, steps::ColorJitter, steps::Grayscale, steps::Solarize,
+                            steps::GaussianBlur, steps::RandAugment, steps::RandomApply, steps::RandomChoice,
+                            steps::EachFrame>;
+
+ public:
+  template <typename Kind,
+            typename = std::enable_if_t<std::is_constructible_v<Held, std::in_place_type_t<Kind>>>>
+  Step(Kind step) : held_(std::in_place_type<Kind>, std::move(step)) {}
+
+  // Null if the step is of another kind.
+  template <typename Kind>
+  Kind* get_if() {
+    return std::get_if<Kind>(&held_);
+  }
+  template <typename Kind>
+  const Kind* get_if() const {
+    return std::get_if<Kind>(&held_);
+  }
+
+ private:
+  friend struct StepAccess;
+  Held held_;
 };
 
 }  // namespace shardread
