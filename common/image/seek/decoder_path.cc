@@ -7,7 +7,9 @@
 
 namespace shardpack {
 
-absl::StatusOr<SeekUse> ChooseDecoderPath() {
+namespace {
+
+absl::StatusOr<SeekUse> FollowEnvironment() {
   const std::string path = AsciiLower(GetEnv("SHARDPACK_DECODER").value_or("auto"));
   if (path == "auto") return VectorBytes() != 0 ? SeekUse::kWhereItPays : SeekUse::kNever;
   if (path == "libjpeg") return SeekUse::kNever;
@@ -23,6 +25,14 @@ absl::StatusOr<SeekUse> ChooseDecoderPath() {
     return InvalidArgument("SHARDPACK_DECODER is %s, which this processor cannot run; unset it", path);
   ForceLanes(bytes == 64 ? LaneKind::kVector : LaneKind::kScalar);
   return SeekUse::kAlways;
+}
+
+}  // namespace
+
+absl::StatusOr<SeekUse> ChooseDecoderPath() {
+  // Once, since kernels must not change under another reader that is decoding.
+  static const absl::StatusOr<SeekUse> chosen = FollowEnvironment();
+  return chosen;
 }
 
 }  // namespace shardpack
