@@ -61,7 +61,7 @@ std::vector<Operation> EveryKernel(ImageSize size) {
         Matrix{1, 0, 0, -0.21, 1, 0}, Matrix{1, 0, -0.3, 0, 1, 0}, Matrix{1, 0, 0, 0, 1, 0.4},
         Matrix{1e12, 0, -5e11, 0, 1, 0}}) {
     for (const Filter filter : {Filter::kBilinear, Filter::kBicubic})
-      operations.emplace_back(op::Warp{matrix, filter, {{1, 2, 3}}});
+      operations.emplace_back(op::Warp{matrix, filter, {1, 2, 3}});
   }
   return operations;
 }
@@ -94,8 +94,8 @@ TEST_CASE("a warp keeps a flat colour") {
     const auto byte = static_cast<uint8_t>(level);
     const Bytes flat(size_t{3} * size.width * size.height, byte);
     for (const Filter filter : {Filter::kBilinear, Filter::kBicubic}) {
-      const Operation warps[] = {op::Warp{RotationMatrix(size, level + 0.5), filter, {{byte, byte, byte}}},
-                                 op::Warp{{1, 0.123, 0, 0, 1, 0}, filter, {{byte, byte, byte}}}};
+      const Operation warps[] = {op::Warp{RotationMatrix(size, level + 0.5), filter, {byte, byte, byte}},
+                                 op::Warp{{1, 0.123, 0, 0, 1, 0}, filter, {byte, byte, byte}}};
       CAPTURE(level);
       CHECK((Apply(canvas, flat, size, warps) == flat));
     }

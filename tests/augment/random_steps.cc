@@ -13,7 +13,7 @@ class Inventor {
   explicit Inventor(Random& random) : random_(random) {}
 
   std::vector<Step> List(int least, int depth) {
-    std::vector<Step> list(least + random_.Below(4));
+    std::vector<Step> list(least + random_.Below(4), steps::Grayscale());
     for (Step& step : list) step = Any(depth);
     return list;
   }
