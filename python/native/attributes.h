@@ -8,6 +8,8 @@
 #include <nanobind/stl/vector.h>
 
 #include <initializer_list>
+#include <limits>
+#include <type_traits>
 #include <utility>
 
 #include "common/base/text.h"
@@ -15,6 +17,27 @@
 #include "python/native/text.h"
 
 namespace shardpack::python {
+
+// What Python has to give for a T.
+template <typename T>
+std::string Fitting() {
+  if constexpr (std::is_same_v<T, bool>) {
+    return "True or False";
+  } else if constexpr (std::is_integral_v<T>) {
+    return absl::StrFormat("a whole number %sbelow 2**%d", std::is_signed_v<T> ? "" : "of 0 or more, ",
+                           std::numeric_limits<T>::digits);
+  } else if constexpr (std::is_floating_point_v<T>) {
+    return "a number";
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    return "a string";
+  } else if constexpr (requires(T optional) { optional.has_value(); }) {
+    return Fitting<typename T::value_type>() + ", or None";
+  } else if constexpr (requires { std::tuple_size<T>::value; }) {
+    return absl::StrFormat("%d values, each %s", std::tuple_size_v<T>, Fitting<typename T::value_type>());
+  } else {
+    return "a list, each item " + Fitting<typename T::value_type>();
+  }
+}
 
 class Attributes {
  public:
@@ -26,7 +49,7 @@ class Attributes {
   template <typename T>
   T Get(const char* name) const {
     T value{};
-    if (!nanobind::try_cast((*this)[name], value)) Refuse(name, "its type or size does not fit");
+    if (!nanobind::try_cast((*this)[name], value)) Refuse(name, "give " + Fitting<T>());
     return value;
   }
 
@@ -55,8 +78,10 @@ class Attributes {
  private:
   [[noreturn]] void Refuse(const char* name, const std::string& reason) const {
     const std::string shown = FromText(nanobind::repr((*this)[name])).substr(0, 100);
+    // Options is private; its members are the Loader's arguments.
+    const std::string owner = type() == "Options" ? "" : type() + ".";
     throw shardread::Error(shardread::ErrorCode::kInvalidArgument,
-                           absl::StrFormat("%s.%s cannot be %s; %s", type(), name, Printable(shown), reason));
+                           absl::StrFormat("%s%s cannot be %s; %s", owner, name, Printable(shown), reason));
   }
 
   nanobind::object object_;

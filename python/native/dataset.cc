@@ -1,7 +1,12 @@
 #include "python/native/dataset.h"
 
+#include <numeric>
+
+#include "common/base/units.h"
+#include "common/dataset/field_choice.h"
 #include "python/native/gil.h"
 #include "python/native/text.h"
+#include "reader/api/access.h"
 
 namespace shardpack::python {
 
@@ -23,6 +28,58 @@ auto Blocking(const DatasetHandle& handle, Read read) {
   auto result = handle.remote ? Interruptibly(work) : WithoutGil(work);
   FlushLog(handle);
   return result;
+}
+
+struct PictureFields {
+  std::vector<std::string> images, masks;  // By frame; empty for no mask.
+  bool ambiguous = false;
+};
+
+// The fields that a recipe would take. `id` must exist.
+PictureFields ChoosePictures(const Dataset& dataset, int64_t id, const FieldChoice& choice) {
+  const auto stored = shardread::Access::Stored(dataset);
+  const size_t shard = stored->ShardOf(id);
+  const auto index = shardpack::ValueOrThrow(stored->Index(shard));
+  const uint64_t seed = 0;
+  ChosenMembers chosen = MemberChooser(*index, choice).Choose(id - stored->first_id(shard), {&seed, 1});
+  if (choice.use == FieldChoice::Use::kMainImage && !chosen.members.empty()) chosen.pictures.chosen = {{}};
+  const auto name = [&](int position) {
+    return position < 0 ? std::string() : index->fields()[chosen.members[position].field];
+  };
+  PictureFields fields{.ambiguous = chosen.pictures.ambiguous};
+  for (const Picture& picture : chosen.pictures.chosen) {
+    fields.images.push_back(name(picture.image));
+    fields.masks.push_back(name(picture.mask));
+  }
+  return fields;
+}
+
+std::vector<int> EveryFrame(uint64_t /*seed*/, int count) {
+  std::vector<int> frames(count);
+  std::iota(frames.begin(), frames.end(), 0);
+  return frames;
+}
+
+nb::tuple PicturesOf(const DatasetHandle& self, int64_t id, nb::handle names, nb::handle wanted) {
+  const std::string what = FromText(wanted);
+  FieldChoice choice{.use = what == "main" ? FieldChoice::Use::kMainImage : FieldChoice::Use::kPictures,
+                     .masks = what == "masks",
+                     .frames = EveryFrame};
+  std::vector<std::string> listed = FromTexts(names);
+  // Python code also names fields only to have them read ahead.
+  std::erase_if(listed, [](const std::string& name) { return !ImageFieldRank(name); });
+  if (!listed.empty()) choice.names = std::move(listed);
+  const PictureFields found =
+      Blocking(self, [id, choice](const Dataset& dataset) { return ChoosePictures(dataset, id, choice); });
+  return nb::make_tuple(ToTexts(found.images), ToTexts(found.masks), found.ambiguous);
+}
+
+nb::list ImageFields(nb::handle names) {
+  std::vector<std::string> fields = FromTexts(names);
+  std::erase_if(fields, [](const std::string& name) {
+    return !ImageFieldRank(name) || ParsePictureName(name).is_mask;
+  });
+  return ToTexts(fields);
 }
 
 void Open(DatasetHandle* self, nb::handle location, nb::handle cache_folder, uint64_t cache_bytes,
@@ -109,7 +166,12 @@ void BindDataset(nb::module_& module) {
             return ToText(Blocking(self, [id](const Dataset& dataset) { return dataset.SourcePath(id); }));
           },
           "id"_a)
+      .def("pictures_of", PicturesOf, "id"_a, "names"_a, "wanted"_a)
       .def("flush_log", FlushLog);
+  module.def("image_fields", ImageFields, "names"_a);
+  module.def(
+      "parse_size", [](nb::handle text) { return shardpack::ValueOrThrow(ParseSize(FromText(text))); },
+      "text"_a);
 }
 
 }  // namespace shardpack::python

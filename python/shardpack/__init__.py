@@ -14,9 +14,9 @@ from .errors import (
     MismatchError,
     NotFoundError,
     StorageError,
-    TimeoutError,
     UnsupportedError,
 )
+from .errors import TimeoutError as TimeoutError  # Not in __all__, where it would hide the built-in.
 from .loader import Loader
 from .packing import PackProgress, PackSummary, SplitSummary, build, index, merge
 from .recipes import Clip, Erasing, Mixup, Recipe
@@ -51,7 +51,6 @@ __all__ = [
     "SplitSummary",
     "Stats",
     "StorageError",
-    "TimeoutError",
     "TransformError",
     "UnsupportedError",
     "WorkerError",

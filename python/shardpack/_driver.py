@@ -14,6 +14,7 @@ from . import _mode, _progress
 from ._feeds import Form, NativeFeed, PythonFeed, lost_batch
 from ._mode import Mode
 from ._options import Options
+from ._progress import Position
 from ._ranks import Ranks
 from ._reader import Reader
 from ._recipe import Recipe
@@ -52,7 +53,9 @@ class Driver:
         ranks: Ranks,
         recipe: Recipe | None,
         log: Callable[[str], object] | None,
+        drops_unasked: bool,
     ) -> None:
+        self._drops_unasked = drops_unasked
         self._options = options
         self._form = form
         self._ranks = ranks
@@ -60,16 +63,16 @@ class Driver:
         self._owner = os.getpid()
         self._lock = threading.RLock()
         self._pass: Callable[[], Pass | None] = lambda: None
-        self._closed = self._begun = False
+        self._depth = 0  # Of calls that hold the lock.
+        self._begun = False
         self.ranks_were_used = False
         self.mixing = True
         self.latest: BatchInfo | None = None
         self._transforms = self._current_transforms()
-        self.mode = self._choose(recipe)
-        self._evaluates = self.mode.recipe is not None and self.mode.recipe.evaluation
+        self.mode = self._choose(recipe, None)
         self._stream = form.tensors.current_stream()
         self.reader = Reader(sources, self._options_for(self.mode), self.mode.recipe, ranks.checks(), log)
-        self._check_split(self.reader)
+        self._check_evaluation(self.mode, self.reader)
         self.progress = _progress.Progress(self.reader.start)
 
     def next(self, current: Pass) -> Any:
@@ -90,13 +93,13 @@ class Driver:
                 if self.progress.position != self.reader.position():
                     raise lost_batch()
                 current.finished = True
-                self.progress.end()
+                self.progress.end(finished=True)
                 raise StopIteration
             if delivery.info.step != current.step:
                 raise lost_batch()
             current.step += 1
             self.latest = delivery.info
-            self.progress.advance(delivery.position)
+            self.progress.position = delivery.position
             self.reader.delivered.batches += 1
             self.reader.delivered.samples += delivery.info.valid
             self.reader.delivered.bad_samples += len(delivery.info.bad_samples)
@@ -113,17 +116,17 @@ class Driver:
     def follow_datasets(self) -> None:
         if self._current_transforms() != self._transforms:
             with self._locked():
-                self._configure(self._choose(self._own_recipe), self.mixing, self.reader.grouped)
+                self._configure(self._current_mode(), self.mixing, self.reader.grouped)
 
     def set_recipe(self, recipe: Recipe | None) -> None:
         with self._locked():
             _mode.check_recipe(recipe, self._form.datasets)
-            self._configure(self._choose(recipe), self.mixing, self.reader.grouped)
+            self._configure(self._choose(recipe, None), self.mixing, self.reader.grouped)
             self._own_recipe = recipe
 
     def set_mixing(self, mixing: bool) -> None:
         with self._locked():
-            self._configure(self._choose(self._own_recipe), mixing, self.reader.grouped)
+            self._configure(self._current_mode(), mixing, self.reader.grouped)
 
     def load(self, state: object) -> None:
         native_state, epoch, step = _progress.parse(state)
@@ -134,9 +137,9 @@ class Driver:
             if not self.progress.restored:
                 self.reader.load(self.reader.start.state)
 
-    def gather(self, own: Any) -> list[Any]:
+    def gather(self, own: Any, call: str) -> list[Any]:
         if self._ranks.connected():
-            return self._ranks.gather(own, self._form.tensors.cuda_device)
+            return self._ranks.gather(own, call, self._form.gate.check)
         if self.reader.world_size > 1:
             raise InvalidArgumentError(
                 "only ranks of torch.distributed can talk; start it, or give a `group`"
@@ -145,10 +148,15 @@ class Driver:
 
     def close(self) -> None:
         if self._owner == os.getpid():
+            self._form.gate.closed = True
             with self._lock:
-                self._end_pass()
-                self._closed = True
-                self.reader.close()
+                self._end_if_closed()
+
+    def _end_if_closed(self) -> None:
+        # A signal's handler may close the loader during a call, which then does this on its way out.
+        if self._form.gate.closed and not self._depth:
+            self._end_pass()
+            self.reader.close()
 
     @contextlib.contextmanager
     def _locked(self) -> Iterator[None]:
@@ -158,9 +166,13 @@ class Driver:
                 "a loader does not survive a fork; make a new one in the child process"
             )
         with self._lock:
-            if self._closed:
-                raise InvalidArgumentError("this loader is closed")
-            yield
+            self._depth += 1
+            try:
+                self._form.gate.check()
+                yield
+            finally:
+                self._depth -= 1
+                self._end_if_closed()
 
     def _begin(self, current: Pass) -> NativeFeed | PythonFeed:
         tensors = self._form.tensors
@@ -168,12 +180,19 @@ class Driver:
             tensors.follow_torch()  # The script may have chosen its GPU after making the loader.
             if tensors.cuda_device != self.reader.options.cuda_device:
                 self._stream = tensors.current_stream()
-        self._configure(self._choose(self._own_recipe), self.mixing, self._ranks.checks())
+        self._configure(self._current_mode(), self.mixing, self._ranks.checks())
         self._end_pass()
-        feed = self._start(current, self.progress.next_epoch, resume=self.progress.restored)
         progress = self.progress
+        if not self._begun and self.mode.recipe is not None and self._form.workers is not None:
+            self.reader.say("`workers` is for Python transforms; a recipe runs in `threads`")
+        if progress.skips_restored:
+            self.reader.say(
+                f"the rest of the restored epoch {progress.epoch} is skipped, since a loop over it was left; "
+                f"call set_epoch({progress.epoch}) first to go on from the restored step"
+            )
+        feed = self._start(current, progress.next_epoch, progress.resumes)
         progress.begin(self.reader.position())
-        self._pass = weakref.ref(current, lambda _: progress.end())
+        self._pass = weakref.ref(current, lambda _: progress.end(finished=False))
         self._begun = self.ranks_were_used = True
         return feed
 
@@ -182,14 +201,16 @@ class Driver:
         if feed.reader is self.reader and isinstance(feed, PythonFeed) == self.mode.python:
             return feed
         feed.close()
-        # The other ranks may not be changing anything now, so there must be no collective.
+        # The other ranks may not be changing anything now, so they cannot be asked.
         self._configure(self.mode, self.mixing, grouped=False)
-        return self._start(current, self.progress.position.epoch, resume=True)
+        return self._start(current, self.progress.position.epoch, self.progress.position)
 
-    def _start(self, current: Pass, epoch: int, resume: bool) -> NativeFeed | PythonFeed:
-        if resume:
-            self.reader.load(self.progress.position.state)
-        current.step, end = self.reader.begin(epoch, lambda own: b"".join(self.gather(own)))
+    def _start(self, current: Pass, epoch: int, resume: Position | None) -> NativeFeed | PythonFeed:
+        if resume is not None:
+            self.reader.load(resume.state)
+        current.step, end = self.reader.begin(
+            epoch, lambda own: b"".join(self.gather(own, "an epoch's start"))
+        )
         if self.mode.python:
             current.feed = PythonFeed(self.reader, self._form, end - current.step)
         else:
@@ -206,6 +227,7 @@ class Driver:
         recipe, old = mode.recipe, self.reader
         if recipe is not None and recipe.mixup is not None and not mixing:
             recipe = recipe.replace(mixup=recipe.mixup.replace(chance=0))
+        self._check_evaluation(mode, old)
         reader = old.changed(self._options_for(mode), recipe, grouped)
         if reader is not old:
             if self.ranks_were_used and (reader.rank, reader.world_size) != (old.rank, old.world_size):
@@ -214,13 +236,27 @@ class Driver:
                     f"{reader.rank} of {reader.world_size}; make it after init_process_group, or say "
                     "distributed=False"
                 )
-            self._check_split(reader)
+            self._check_evaluation(mode, reader)
             self.reader = reader
             old.close()
         self.mode, self.mixing, self._transforms = mode, mixing, self._current_transforms()
 
-    def _choose(self, recipe: Recipe | None) -> Mode:
-        return _mode.choose(recipe, self._form.datasets, self._form.collate_fn is not None)
+    def _current_mode(self) -> Mode:
+        return self._choose(self._own_recipe, self.mode.recipe)
+
+    def _choose(self, recipe: Recipe | None, in_use: Recipe | None) -> Mode:
+        form = self._form
+        collates = form.collate_fn is not None
+        mode = _mode.choose(recipe, form.datasets, collates, in_use)
+        own_items = any(
+            each.sample_transform is not None or each._overrides_getitem() for each in form.datasets
+        )
+        if not form.with_labels and (collates or own_items):
+            raise InvalidArgumentError(
+                "with_labels=False is for (image, label) items; leave it out, and let sample_transform, "
+                "__getitem__ or collate_fn return only what is wanted"
+            )
+        return mode
 
     def _current_transforms(self) -> list[tuple[object, ...]]:
         return [dataset._transforms() for dataset in self._form.datasets]
@@ -245,8 +281,15 @@ class Driver:
         # A transform takes a few frames of a clip, and reads those itself.
         return options.replace(fields=()) if mode.python and has_clips and options.fields is None else options
 
-    def _check_split(self, reader: Reader) -> None:
-        if self._evaluates and reader.world_size > 1 and not self._ranks.chosen:
+    def _check_evaluation(self, mode: Mode, reader: Reader) -> None:
+        if mode.recipe is None or not mode.recipe.evaluation:
+            return
+        if self._drops_unasked:
+            raise InvalidArgumentError(
+                "this loader drops the last batch, so an evaluation would miss samples; make a second loader "
+                "for it, and open the Dataset twice if you assign its transform"
+            )
+        if reader.world_size > 1 and not self._ranks.chosen:
             raise InvalidArgumentError(
                 f"an evaluation on {reader.world_size} ranks needs distributed=True, to give each rank a "
                 "part (then add up their results), or distributed=False, to give every rank all samples"

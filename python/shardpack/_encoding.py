@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import io
 import json
 import os
@@ -64,6 +65,25 @@ def encode_mask(value: object) -> bytes:
             )
         image = _from_array(values.astype(np.uint8))
     return _save(image, "PNG", _PNG_MODES)
+
+
+def mask_doubt(image: bytes, mask: bytes) -> str | None:
+    """Why a recipe would refuse this mask."""
+    import PIL.Image
+
+    # Where Pillow fails, the packer has already judged the bytes.
+    with contextlib.suppress(OSError, ValueError, PIL.Image.DecompressionBombError):
+        if not mask.startswith((b"\x89PNG", b"\xff\xd8")):
+            return "is neither a PNG nor a JPEG"
+        opened = PIL.Image.open(io.BytesIO(mask))
+        if opened.format == "PNG" and opened.mode in ("RGB", "RGBA"):
+            if np.ptp(np.asarray(opened)[:, :, :3], axis=2).any():
+                return "is a PNG in colour"
+        elif opened.mode.startswith("I") and np.asarray(opened).max() > 255:
+            return "has values above 255"
+        if opened.size != PIL.Image.open(io.BytesIO(image)).size:
+            return "is not of its image's size"
+    return None
 
 
 def encode_field(name: str, value: object) -> tuple[str, bytes]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from . import _native
@@ -13,7 +13,7 @@ from ._progress import Position
 from ._reader import Reader
 from ._recipe import Recipe
 from ._tensors import Tensors
-from ._workers import Pool, Row
+from ._workers import Pool, Row, Task
 from .batch import BatchInfo
 from .dataset import Dataset
 from .errors import Error, InvalidArgumentError
@@ -21,6 +21,16 @@ from .sample import Sample
 
 # Long enough for a reader that keeps up, so that slow storage does not hold back a batch that is made.
 _READ_AHEAD_SECONDS = 0.02
+
+
+class Gate:
+    """Lets `close` end a wait, from any thread or a signal's handler."""
+
+    closed = False
+
+    def check(self) -> None:
+        if self.closed:
+            raise InvalidArgumentError("this loader is closed")
 
 
 @dataclass(frozen=True)
@@ -33,6 +43,7 @@ class Form:
     with_ids: bool
     workers: int | None
     collate_fn: Callable[[list[Any]], Any] | None
+    gate: Gate = field(default_factory=Gate)
 
     def joined(self, first: Any, second: Callable[[], Any], info: BatchInfo) -> Any:
         parts = [first]
@@ -67,7 +78,7 @@ class NativeFeed:
         self._form = form
 
     def next(self) -> Delivery | None:
-        batch = self.reader.next()
+        batch = self.reader.next(self._form.gate.check)
         if batch is None:
             return None
         recipe = self.reader.recipe
@@ -81,7 +92,9 @@ class NativeFeed:
     def _raw(self, batch: _native.Batch, info: BatchInfo) -> Any:
         form = self._form
         samples = [
-            Sample(form.datasets[row.source]._native, row.id, row.label, row.fields)
+            Sample(
+                form.datasets[row.source]._native, row.id, row.label, row.fields, self.reader.options.fields
+            )
             for row in _rows(batch, info)
         ]
         return form.joined(samples, lambda: form.tensors.on_host(info.labels), info)
@@ -106,7 +119,9 @@ class NativeFeed:
             if tensors.cuda_device is None:
                 return tensors.on_host(info.labels)
             # Scripts collect an evaluation's labels, which must not keep every image on the GPU.
-            return tensors.wrap(batch.device_labels()).clone()
+            labels = tensors.wrap(batch.device_labels()).clone()
+            info._owned = tensors.owned([labels])
+            return labels
 
         return self._form.joined(of_each_view(images), targets, info)
 
@@ -119,7 +134,10 @@ class PythonFeed:
         self._form = form
         self._unread = steps
         workers = reader.stats().threads if form.workers is None else form.workers
-        self._pool = Pool(form.datasets, workers, form.collate_fn, form.tensors.as_torch)
+        self._pool = Pool(
+            form.datasets, workers, form.collate_fn, form.tensors.as_torch, reader.options.fields
+        )
+        self._example: Row | None = None
         self._submitted: deque[tuple[BatchInfo, Position]] = deque()
         self._failure: Error | None = None
 
@@ -133,11 +151,11 @@ class PythonFeed:
             return None
         started = time.monotonic()
         try:
-            made = self._pool.result()
+            made, of_tuples = self._pool.result(self._form.gate.check)
         finally:
             self.reader.delivered.transform_seconds += time.monotonic() - started
         info, position = self._submitted.popleft()
-        return Delivery(self._finished(made, info), info, position)
+        return Delivery(self._finished(made, of_tuples, info), info, position)
 
     def close(self) -> None:
         self._pool.close()
@@ -160,29 +178,40 @@ class PythonFeed:
             self._failure = failure  # Kept for the step that needs the batch.
 
     def _submit(self) -> None:
-        batch = self.reader.next()
+        batch = self.reader.next(self._form.gate.check)
         if batch is None:
             raise lost_batch()
         info = BatchInfo(batch, None)
         rows = _rows(batch, info)
+        if rows:
+            self._example = rows[-1]
+        task = Task(rows or self._rows_for_empty(), empty=not rows)
         self._unread -= 1
         self._submitted.append((info, self.reader.position()))
-        self._pool.submit(rows)
+        self._pool.submit(task)
 
-    def _finished(self, made: Any, info: BatchInfo) -> Any:
+    def _rows_for_empty(self) -> list[Row]:
+        """The default collator learns from one item what an empty batch looks like."""
+        if self._form.collate_fn is not None:
+            return []
+        if self._example is None:
+            batch = self.reader.any_row()
+            assert batch is not None
+            (self._example,) = _rows(batch, BatchInfo(batch, None))
+        return [self._example]
+
+    def _finished(self, made: Any, of_tuples: bool, info: BatchInfo) -> Any:
         form = self._form
-        made = form.tensors.upload(made)
-        if form.with_labels and not form.with_ids:
-            return made
-        parts = list(made) if isinstance(made, list | tuple) else [made]
         if not form.with_labels:
-            if len(parts) != 2 or any(dataset.sample_transform is not None for dataset in form.datasets):
-                raise InvalidArgumentError(
-                    "with_labels=False is for (image, label) items; leave it out, and let sample_transform "
-                    "or collate_fn return only what is wanted"
-                )
-            del parts[1]
-        return (*parts, form.tensors.on_host(info.ids)) if form.with_ids else parts[0]
+            made, of_tuples = made[0], False
+        if form.tensors.cuda_device is not None:
+            moved: list[Any] = []
+            made = form.tensors.upload(made, moved)
+            info._owned = form.tensors.owned(moved)
+        if not form.with_ids:
+            return made
+        ids = form.tensors.on_host(info.ids)
+        return (*made, ids) if of_tuples else (made, ids)
 
 
 def lost_batch() -> Error:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Set
 from typing import Any, ClassVar, TypeGuard, TypeVar
 
 _Self = TypeVar("_Self", bound="Frozen")
@@ -11,6 +11,18 @@ _Self = TypeVar("_Self", bound="Frozen")
 
 def is_list(value: object) -> TypeGuard[Iterable[Any]]:
     return isinstance(value, Iterable) and not isinstance(value, str | bytes)
+
+
+def as_tuple(name: str, values: Iterable[Any], bools: bool = False) -> tuple[Any, ...]:
+    """Refuses what would be misread as a list: a mapping's keys, a set's order, or True as 1."""
+    if isinstance(values, Mapping | Set):
+        raise TypeError(f"{name} must be a list or a tuple, not a {type(values).__name__}")
+    listed = tuple(values.tolist() if hasattr(values, "tolist") else values)
+    if any(hasattr(kind, "tolist") for kind in set(map(type, listed))):
+        listed = tuple(each.tolist() if hasattr(each, "tolist") else each for each in listed)
+    if not bools and bool in set(map(type, listed)):
+        raise TypeError(f"{name} cannot hold True or False; give the values themselves")
+    return listed
 
 
 class Frozen:
@@ -29,7 +41,7 @@ class Frozen:
         for name in names:
             value = getattr(self, name)
             value = self._normalized(name, value.tolist() if hasattr(value, "tolist") else value)
-            object.__setattr__(self, name, tuple(value) if is_list(value) else value)
+            object.__setattr__(self, name, as_tuple(name, value) if is_list(value) else value)
 
     def _normalized(self, name: str, value: object) -> object:
         return value

@@ -3,9 +3,9 @@
 Names and paths are UTF-8, with other bytes as in `os.fsdecode`.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from os import PathLike
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,10 +44,19 @@ class Dataset:
     def get(self, id: int, fields: Sequence[str] = ()) -> dict[str, bytes]:
         """The named fields of a sample, or all if none is named."""
     def fields_of(self, id: int) -> list[str]: ...
+    def pictures_of(
+        self, id: int, names: Sequence[str], wanted: Literal["main", "frames", "masks"]
+    ) -> tuple[list[str], list[str], bool]:
+        """The images and masks ("" for none) that a recipe would take, and whether that is ambiguous."""
     def label_of(self, id: int) -> int: ...
     def source_path(self, id: int) -> str: ...
     def flush_log(self) -> None:
         """Passes the lines that other threads have logged to `log`. The calls above do that too."""
+
+def image_fields(names: Iterable[str]) -> list[str]:
+    """Those that name an image which is no mask."""
+
+def parse_size(text: str) -> int: ...
 
 class ReadyRecipe:
     """A recipe of the C++ library with its defaults, which those of shardpack.recipes must equal."""

@@ -31,8 +31,9 @@ class Progress:
     def __init__(self, start: Position) -> None:
         self.position = start
         self.next_epoch = 0  # Of the next iteration.
-        self.restored = False  # The position was loaded, and no iteration has begun since.
-        self._chosen = False  # set_epoch has spoken since the position last moved.
+        # What was loaded. It outlasts a look at a batch: until its epoch is finished or another begins.
+        self.restored: Position | None = None
+        self._chosen = False  # set_epoch or a loaded state has spoken since the last iteration began.
         self._first_step = 0  # Of the epoch under way.
 
     def set_epoch(self, epoch: int) -> None:
@@ -41,20 +42,36 @@ class Progress:
         self.next_epoch, self._chosen = operator.index(epoch), True
 
     def begin(self, position: Position) -> None:
-        self.position, self.restored, self._chosen = position, False, False
+        if self.restored is not None and self.restored.epoch != position.epoch:
+            self.restored = None
+        self.position, self._chosen = position, False
         self.next_epoch, self._first_step = position.epoch + 1, position.step
 
-    def advance(self, position: Position) -> None:
-        self.position, self._chosen = position, False
-
-    def end(self) -> None:
+    def end(self, finished: bool) -> None:
         self._first_step = 0
+        if finished:
+            self.restored = None
 
     def restore(self, position: Position, epoch: int, step: int) -> None:
         self.position, self.next_epoch, self._first_step = position, epoch, 0
         # A state saved between set_epoch and that epoch's first batch may hold an earlier pass over it.
-        self.restored = step > 0 or epoch != position.epoch
+        self.restored = position if step > 0 or epoch != position.epoch else None
         self._chosen = True
+
+    @property
+    def resumes(self) -> Position | None:
+        """What the reader has to load before the next iteration."""
+        restored = self.restored
+        return (
+            restored
+            if restored and (restored is self.position or restored.epoch == self.next_epoch)
+            else None
+        )
+
+    @property
+    def skips_restored(self) -> bool:
+        """Whether the next iteration leaves the restored epoch unfinished without having been told to."""
+        return self.restored is not None and not self._chosen and self.position.next_epoch < self.next_epoch
 
     @property
     def epoch(self) -> int:
@@ -64,12 +81,13 @@ class Progress:
     def start_step(self) -> int:
         if not self._chosen:
             return self._first_step
-        return self.position.step if self.restored and self.next_epoch == self.position.epoch else 0
+        restored = self.restored
+        return restored.step if restored and restored.epoch == self.next_epoch else 0
 
     def save(self) -> dict[str, Any]:
         position = self.position
         if self._chosen:
-            epoch, step = self.next_epoch, self.start_step
+            position, epoch, step = self.resumes or position, self.next_epoch, self.start_step
         else:
             epoch, step = position.next_epoch, position.step if position.next_epoch == position.epoch else 0
         return {"epoch": epoch, "step": step, "position": position.state}

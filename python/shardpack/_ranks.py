@@ -1,12 +1,25 @@
-"""A loader's place in its job, and the one collective that it needs."""
+"""A loader's place in its job, and how its ranks talk.
+
+They talk through the process group's store. A collective would get out of order with the trainer's own when
+another thread iterates the loader.
+"""
 
 from __future__ import annotations
 
 import contextlib
+import itertools
+import pickle
 import sys
+import time
+import weakref
+from collections import Counter
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from .errors import InvalidArgumentError, MismatchError
+from .errors import InvalidArgumentError, TimeoutError, UnsupportedError
+
+# Numbers tell a group's loaders apart.
+_numbers: weakref.WeakKeyDictionary[Any, dict[str, Iterator[int]]] = weakref.WeakKeyDictionary()
 
 
 def _running() -> Any:
@@ -34,6 +47,9 @@ class Ranks:
         self._group = group
         self._check = check
         self._place = (rank, world_size)
+        self._rounds: Counter[str] = Counter()
+        # Now if possible: threads may begin their loaders in another order on each rank.
+        self._name = self._new_name("made") if self.checks() else None
 
     def place(self) -> tuple[int | None, int | None]:
         """The rank and world size, or None for the launcher's. Once known, they stay."""
@@ -59,16 +75,68 @@ class Ranks:
     def checks(self) -> bool:
         return self._check and self.connected()
 
-    def gather(self, own: Any, cuda_device: int | None) -> list[Any]:
-        torch = sys.modules["torch"]
-        gathered = [None] * torch.distributed.get_world_size(self._group)
-        # NCCL uses the current GPU, and gloo's threads may not write to tensors made in inference mode.
-        on_device = contextlib.nullcontext() if cuda_device is None else torch.cuda.device(cuda_device)
-        with on_device, torch.inference_mode(False):
-            torch.distributed.all_gather_object(gathered, own, group=self._group)
-        if any(type(each) is not type(own) for each in gathered):
-            raise MismatchError(
-                "another rank is in another call; all ranks must start epochs and call gather_stats in the "
-                "same order"
+    def gather(self, own: Any, call: str, check_open: Callable[[], None]) -> list[Any]:
+        """Every rank's `own`. Each `call` has its own keys. After an exception, it may be called again."""
+        dist, group = _running(), self._process_group()
+        if dist.get_backend(group) == "mpi":
+            raise UnsupportedError(
+                "an MPI process group has no store; give a gloo `group`, or check_ranks=False"
             )
-        return gathered
+        self._name = self._name or self._new_name("used")
+        rank, size = dist.get_rank(group), dist.get_world_size(group)
+        # torch has no public way to a group's store, and its older versions share one among all groups.
+        c10d = dist.distributed_c10d
+        prefix = f"shardpack/{c10d._pg_names[group]}/{self._name}/{call}/{self._rounds[call]}"
+        store = dist.PrefixStore(prefix, c10d._pg_map[group][1])
+        seconds, started = _timeout_seconds(group, store), time.monotonic()
+
+        def wait_for(count: int) -> None:
+            # A blocking call would hold off signals, and other threads' use of the store.
+            while store.add("count", 0) < count:
+                check_open()
+                waited = time.monotonic() - started
+                if waited > seconds:
+                    absent = [each for each in range(size) if not store.add(f"came/{each}", 0)]
+                    who = f"the ranks {absent} of {size} never came" if absent else "a rank has stopped"
+                    raise TimeoutError(
+                        f"rank {rank} waited {seconds:g} s in {call}, but {who}; all ranks must make the "
+                        "same loaders in the same order and use them alike, so give one that only some ranks "
+                        "have distributed=False or their `group`"
+                    )
+                time.sleep(min(0.001 + waited / 10, 0.1))
+
+        # The count rises as each rank comes, as rank 0 publishes, and as each of the others has read.
+        store.set(f"own/{rank}", pickle.dumps(own))
+        if store.add(f"came/{rank}", 1) == 1:
+            store.add("count", 1)
+        if rank == 0:
+            wait_for(size)
+            if store.add("count", 0) == size:
+                store.set("all", pickle.dumps([store.get(f"own/{each}") for each in range(size)]))
+                store.add("count", 1)
+        wait_for(size + 1)
+        gathered = store.get("all")
+        if rank == 0:
+            wait_for(2 * size)  # Also since the store may end with this process.
+            keys = [f"{kind}/{each}" for kind in ("own", "came") for each in range(size)]
+            with contextlib.suppress(RuntimeError):  # Not every store can delete.
+                for key in ("count", "all", *keys):
+                    store.delete_key(key)
+        else:
+            store.add("count", 1)
+        self._rounds[call] += 1
+        return [pickle.loads(each) for each in pickle.loads(gathered)]
+
+    def _process_group(self) -> Any:
+        return _running().group.WORLD if self._group is None else self._group
+
+    def _new_name(self, series: str) -> str:
+        numbers = _numbers.setdefault(self._process_group(), {})
+        return f"{series}{next(numbers.setdefault(series, itertools.count()))}"
+
+
+def _timeout_seconds(group: Any, store: Any) -> float:
+    with contextlib.suppress(AttributeError, IndexError, RuntimeError):
+        backend = group._get_backend(group._device_types[0]) if hasattr(group, "_get_backend") else group
+        return float(backend.options._timeout.total_seconds())
+    return float(store.timeout.total_seconds())

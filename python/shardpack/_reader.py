@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -72,11 +73,29 @@ class Reader:
     def ready(self, seconds: float) -> bool:
         return self._native.wait(seconds)
 
-    def next(self) -> _native.Batch | None:
+    def next(self, check_open: Callable[[], None] = lambda: None) -> _native.Batch | None:
         while not self._native.wait(_SLICE_SECONDS):
+            check_open()
             self._flush_log()
         self._flush_log()  # Before the batch is taken, so that a log function that raises loses none.
         return self._native.next()
+
+    def any_row(self) -> _native.Batch | None:
+        """A batch of one sample that the sources select, without its fields."""
+        alone = self.options.replace(
+            rank=0, world_size=1, batch_size=1, partitions=0, nodes=1, fields=(), threads=1, epochs=1
+        )
+        reader = _native.Reader(self._sources, alone, None, False, True)
+        reader.begin(0, None)
+        while not reader.wait(_SLICE_SECONDS):
+            pass
+        return reader.next()
+
+    def say(self, line: str) -> None:
+        if self._log is None:
+            print(f"shardpack: {line}", file=sys.stderr)
+        else:
+            self._log(line)
 
     def position(self) -> Position:
         return Position(*self._native.save_state())

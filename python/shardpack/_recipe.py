@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ._frozen import Frozen, is_list
+from ._frozen import Frozen, as_tuple, is_list
 from .errors import InvalidArgumentError
 from .steps import Step, _checked
 
@@ -28,8 +28,8 @@ class Erasing(Frozen):
 class Mixup(Frozen):
     """timm's Mixup and CutMix. Row i of a batch is mixed with row size - 1 - i."""
 
-    mixup_alpha: float = 0.8  # 0 turns that kind off.
-    cutmix_alpha: float = 1.0
+    mixup_alpha: float = 1.0  # 0 turns that kind off.
+    cutmix_alpha: float = 0.0
     chance: float = 1.0  # With 0, labels are still soft.
     cutmix_chance: float = 0.5  # Where both kinds are on.
     mode: str = "batch"  # What one draw is for: "batch", "pair" or "element" (timm's "elem").
@@ -69,7 +69,7 @@ class Recipe(Frozen):
 
     def _normalized(self, name: str, value: object) -> object:
         if name == "views":
-            listed = list(value) if is_list(value) else [value]
+            listed = as_tuple(name, value) if is_list(value) else (value,)
             if not listed:
                 raise InvalidArgumentError("a recipe needs steps; for raw samples, give the Loader no recipe")
             return map(_checked, listed if all(map(is_list, listed)) else [listed])

@@ -6,6 +6,8 @@ import importlib
 import importlib.util
 import re
 import sys
+import threading
+import weakref
 from typing import Any
 
 import numpy as np
@@ -30,6 +32,25 @@ def _has_torch() -> bool:
     return importlib.util.find_spec("torch") is not None
 
 
+class Owned:
+    """A batch's GPU tensors that are torch's own, and were just made on the current stream."""
+
+    def __init__(self, cuda: Any, device: int | None, tensors: list[Any]) -> None:
+        self._cuda, self._device = cuda, device
+        self._tensors = [weakref.ref(tensor) for tensor in tensors]
+        self._made = cuda.Event()
+        self._made.record(cuda.current_stream(device))
+
+    def use_on(self, stream: Any) -> None:
+        if not hasattr(stream, "wait_event"):
+            cuda, device, handle = self._cuda, self._device, stream_handle(stream)
+            stream = cuda.ExternalStream(handle, device) if handle else cuda.default_stream(device)
+        stream.wait_event(self._made)
+        for held in self._tensors:
+            if (tensor := held()) is not None:
+                tensor.record_stream(stream)
+
+
 class Tensors:
     def __init__(self, kind: str | None, device: Any) -> None:
         if kind not in (None, "torch", "numpy"):
@@ -43,6 +64,7 @@ class Tensors:
             raise InvalidArgumentError(f'the device is {name!r}; choose "cpu", "cuda" or "cuda:N"')
         self.cuda_device: int | None = None
         self._follows_torch = match[1] == "cuda" and match[2] is None
+        self._thread = threading.current_thread()
         if match[1] == "cuda":
             if not self.as_torch:
                 raise InvalidArgumentError('batches on a GPU are torch tensors; use torch, or device="cpu"')
@@ -56,8 +78,8 @@ class Tensors:
         return sys.modules.get("torch") or importlib.import_module("torch")
 
     def follow_torch(self) -> None:
-        """Takes torch's current GPU, unless the script named one."""
-        if self._follows_torch:
+        """Takes torch's current GPU, unless the script named one. Each thread has its own."""
+        if self._follows_torch and threading.current_thread() is self._thread:
             self.cuda_device = self.torch.cuda.current_device()
 
     def current_stream(self) -> int:
@@ -87,16 +109,18 @@ class Tensors:
     def device(self) -> str:
         return "cpu" if self.cuda_device is None else f"cuda:{self.cuda_device}"
 
-    def upload(self, value: Any) -> Any:
-        """Moves the tensors in what a Python transform made."""
-        if self.cuda_device is None:
-            return value
+    def owned(self, tensors: list[Any]) -> Owned:
+        return Owned(self.torch.cuda, self.cuda_device, tensors)
+
+    def upload(self, value: Any, uploaded: list[Any]) -> Any:
+        """Moves the tensors in what a Python transform made, and adds them to `uploaded`."""
         if isinstance(value, self.torch.Tensor):
-            return value.to(self.device, non_blocking=True)
+            uploaded.append(value.to(self.device, non_blocking=True))
+            return uploaded[-1]
         if isinstance(value, dict):
             moved = value.copy()
-            moved.update({key: self.upload(each) for key, each in value.items()})
+            moved.update({key: self.upload(each, uploaded) for key, each in value.items()})
             return moved
         if isinstance(value, list | tuple):
-            return getattr(value, "_make", type(value))([self.upload(each) for each in value])
+            return getattr(value, "_make", type(value))([self.upload(each, uploaded) for each in value])
         return value

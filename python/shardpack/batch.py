@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from . import _native
 from ._recipe import Recipe
-from ._tensors import stream_handle
+from ._tensors import Owned, stream_handle
 
 
 class BadSample(NamedTuple):
@@ -43,6 +43,7 @@ class BatchInfo:
             self.frames = batch.frames().reshape(self.size, recipe.clip.frames)
         self.bad_samples: list[BadSample] = [BadSample(*bad) for bad in batch.bad_samples()]
         self._memory = batch.weak() if recipe else None
+        self._owned: Owned | None = None
 
     def use_on(self, stream: Any) -> None:
         """Makes the batch safe on another CUDA stream than the one that was current when it was handed over.
@@ -51,6 +52,8 @@ class BatchInfo:
         """
         if self._memory is not None:
             self._memory.use_on(stream_handle(stream))
+        if self._owned is not None:
+            self._owned.use_on(stream)
 
     def __repr__(self) -> str:
         return f"<shardpack.BatchInfo: epoch {self.epoch}, step {self.step}, {self.size} rows>"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NoReturn, SupportsIndex
 
@@ -12,6 +12,9 @@ from . import _native
 from .errors import InvalidArgumentError, MismatchError
 from .recipes import Recipe
 from .sample import Sample
+
+# Scripts assign these on an ImageFolder to take a subset or to relabel it, and would go on with neither.
+_FIXED = ("samples", "imgs", "targets", "classes", "class_to_idx")
 
 
 class Dataset:
@@ -21,8 +24,7 @@ class Dataset:
     `sample_transform(sample)`. All three may be assigned later. `transform` may also be a Recipe, which only
     a Loader can run.
 
-    The options are `cache_folder`, `cache_bytes`, `timeout_seconds`, `bearer_token`, `headers`, `ca_file`,
-    `s3_endpoint`, `s3_region`, `s3_profile` and `log`, as in shardread::OpenOptions.
+    The keywords are those of shardread::OpenOptions; None leaves one to its environment variable.
     """
 
     def __init__(
@@ -31,17 +33,38 @@ class Dataset:
         transform: Callable[[Any], Any] | Recipe | None = None,
         target_transform: Callable[[int], Any] | None = None,
         sample_transform: Callable[[Sample], Any] | None = None,
-        **options: Any,
+        *,
+        cache_folder: str | os.PathLike[str] | None = None,
+        cache_bytes: float | str | None = None,
+        timeout_seconds: float | None = None,
+        bearer_token: str | None = None,
+        headers: Mapping[str, str] | Sequence[str] | None = None,
+        ca_file: str | os.PathLike[str] | None = None,
+        s3_endpoint: str | None = None,
+        s3_region: str | None = None,
+        s3_profile: str | None = None,
+        log: Callable[[str], object] | None = None,
     ) -> None:
         self.transform = transform
         self.target_transform = target_transform
         self.sample_transform = sample_transform
         self._check_transforms()
         self.location = os.fsdecode(location)
-        self._options = {
-            name: os.fspath(value) if isinstance(value, os.PathLike) else value
-            for name, value in options.items()
+        if isinstance(headers, Mapping):
+            headers = [f"{name}: {value}" for name, value in headers.items()]
+        options = {
+            "cache_folder": cache_folder and os.fspath(cache_folder),
+            "cache_bytes": None if cache_bytes is None else _byte_count(cache_bytes),
+            "timeout_seconds": timeout_seconds,
+            "bearer_token": bearer_token,
+            "headers": headers,
+            "ca_file": ca_file and os.fspath(ca_file),
+            "s3_endpoint": s3_endpoint,
+            "s3_region": s3_region,
+            "s3_profile": s3_profile,
+            "log": log,
         }
+        self._options: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
         self._native = _native.Dataset(self.location, **self._options)
         self._lasting_location = self.location if "://" in self.location else os.path.realpath(self.location)
         self._read_ahead: Sample | None = None
@@ -58,7 +81,7 @@ class Dataset:
     @cached_property
     def targets(self) -> list[int]:
         """Labels, by id. The first use reads every shard's index."""
-        return [self._native.label_of(id) for id in range(len(self))]
+        return [self._native.label_of(id) for id in range(self._native.size)]
 
     @property
     def fields(self) -> list[str]:
@@ -74,11 +97,6 @@ class Dataset:
     def samples(self) -> NoReturn:
         raise AttributeError("a packed dataset has no list of files; use source_path(id) and targets")
 
-    @samples.setter
-    def samples(self, _: object) -> None:
-        # Scripts take a subset of an ImageFolder this way, and would go on to train on everything.
-        raise AttributeError("assigning `samples` selects nothing; give the Loader a Source with `paths`")
-
     def source_path(self, id: SupportsIndex) -> str:
         """The sample's path below the folder that was packed."""
         return self._native.source_path(self._checked(id))
@@ -89,6 +107,14 @@ class Dataset:
         if self._read_ahead is not None and self._read_ahead.id == id:
             return self._read_ahead
         return Sample(self._native, id, self._native.label_of(id))
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in _FIXED:
+            raise AttributeError(
+                f"assigning `{name}` would change nothing that is read; for a subset give the Loader a "
+                "Source with `paths`, `ids` or `classes`, and for other labels use a target_transform"
+            )
+        super().__setattr__(name, value)
 
     def __len__(self) -> int:
         return self._native.size
@@ -104,14 +130,14 @@ class Dataset:
         return f"<shardpack.Dataset {self.fingerprint}: {len(self)} samples, {len(self.classes)} classes>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_native": (len(self), self.fingerprint), "_read_ahead": None}
+        return {**self.__dict__, "_native": (self._native.size, self.fingerprint), "_read_ahead": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         size, fingerprint = state["_native"]
         self.__dict__.update(state)
         self._native = _native.Dataset(self._lasting_location, **self._options)
         # An append changes the fingerprint too, but no id.
-        if self.fingerprint != fingerprint and len(self) <= size:
+        if self.fingerprint != fingerprint and self._native.size <= size:
             raise MismatchError(f"{self.location!r} was packed anew since it was opened; open it again")
 
     def _transforms(self) -> tuple[object, ...]:
@@ -162,7 +188,15 @@ class Dataset:
             )
 
     def _checked(self, id: SupportsIndex) -> int:
-        number, size = operator.index(id), len(self)
+        number, size = operator.index(id), self._native.size
         if not -size <= number < size:
             raise IndexError(f"the dataset has no sample {number}; its ids run from 0 to {size - 1}")
         return number % size
+
+
+def _byte_count(size: float | str) -> int:
+    if isinstance(size, str):
+        return _native.parse_size(size)
+    if not 0 <= size < 2**64:
+        raise InvalidArgumentError(f'cache_bytes is {size}; give a size such as 50e9 or "50GB"')
+    return int(size)

@@ -32,7 +32,7 @@ class MismatchError(Error, ValueError):
 
 
 class TimeoutError(Error, builtins.TimeoutError):
-    """Storage that did not answer in time."""
+    """Storage or a rank that did not answer in time."""
 
 
 class DeviceError(Error, RuntimeError):

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import inspect
+import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, SupportsIndex
 
 from . import _mode
 from ._driver import Driver, Pass
@@ -71,13 +73,14 @@ class Loader:
         _mode.check_recipe(recipe, datasets)
         first = _mode.choose(recipe, datasets, collate_fn is not None).recipe
         evaluates = first is not None and first.evaluation
+        drops_unasked = last is None and first is not None and not evaluates
         if last is None:
-            last = "exact" if first is None or evaluates else "drop"
+            last = "drop" if drops_unasked else "exact"
         self._tensors = Tensors(tensors, device)
         if dtype_name(dtype) == "bfloat16" and not self._tensors.as_torch:
             raise InvalidArgumentError("NumPy has no bfloat16; use torch, or float16")
-        if workers is not None and workers < 0:
-            raise InvalidArgumentError(f"workers is {workers}, but must be 0 or more")
+        if workers is not None and not (isinstance(workers, SupportsIndex) and operator.index(workers) >= 0):
+            raise InvalidArgumentError(f"workers is {workers!r}, but must be a whole number of 0 or more")
         options = Options(
             batch_size=batch_size,
             dtype=dtype_name(dtype),
@@ -99,7 +102,7 @@ class Loader:
         )
         form = Form(datasets, self._tensors, with_labels, with_ids, workers, collate_fn)
         ranks = Ranks(rank, world_size, distributed, group, check_ranks)
-        self._driver = Driver(sources, options, form, ranks, recipe, log)
+        self._driver = Driver(sources, options, form, ranks, recipe, log, drops_unasked)
         self._dataset = datasets[0] if len(datasets) == 1 else Mix(datasets, self.classes)
 
     def __iter__(self) -> Iterator[Any]:
@@ -116,16 +119,23 @@ class Loader:
 
     @property
     def epoch(self) -> int:
-        """The epoch to go on with: the one set or restored, the current one, or the next after it."""
+        """The epoch of `state_dict()`.
+
+        That is the one set or restored since an iteration last began, or else the one under way or
+        left early, or else the next. After a `break`, the loader itself goes on with the one after it.
+        """
         return self._driver.progress.epoch
 
     @property
     def start_step(self) -> int:
-        """The first step of the iteration under way, or else of the next: 0, unless it was restored."""
+        """0, or the restored step: of the epoch set or restored, or else of the iteration under way."""
         return self._driver.progress.start_step
 
     def state_dict(self) -> dict[str, Any]:
-        """The position after the batches that were delivered, as plain data. The same on every rank."""
+        """The position after the delivered batches, or the one set or restored since, as plain data.
+
+        It is the same on every rank. After a `break`, it resumes within the epoch that was left.
+        """
         return self._driver.progress.save()
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
@@ -167,7 +177,7 @@ class Loader:
 
     def gather_stats(self) -> GroupStats:
         """Every rank's statistics, and the straggler. Every rank must call it."""
-        return _compared(self._driver.gather(self.stats))
+        return _compared(self._driver.gather(self.stats, "gather_stats"))
 
     @property
     def dataset(self) -> Dataset | Mix:
@@ -213,7 +223,7 @@ class Loader:
         return BatchSampler(self)
 
     def close(self) -> None:
-        """Ends the threads and workers now, as dropping the loader does. Batches stay valid."""
+        """Ends the threads and workers now, and any wait for a batch with an error. Batches stay valid."""
         self._driver.close()
 
     def __enter__(self) -> Loader:
@@ -221,6 +231,14 @@ class Loader:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in _FIXED:
+            raise AttributeError(
+                f"assigning `{name}` would change nothing; make a new Loader, or assign loader.recipe or "
+                "loader.dataset.transform"
+            )
+        super().__setattr__(name, value)
 
     def __reduce__(self) -> Any:
         raise TypeError(
@@ -235,3 +253,11 @@ class Loader:
         reader = self._driver.placed()
         self._driver.ranks_were_used = True  # Such as for a schedule of learning rates.
         return reader
+
+
+# Our arguments, and what scripts assign on a DataLoader or mean for its dataset.
+_FIXED = {
+    *inspect.signature(Loader).parameters,
+    *("transform", "target_transform", "sample_transform", "num_workers", "pin_memory", "prefetch_factor"),
+    *("persistent_workers", "worker_init_fn", "generator", "timeout"),
+} - {"recipe"}

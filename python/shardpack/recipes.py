@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from ._frozen import is_list
+from ._frozen import as_tuple, is_list
 from ._recipe import IMAGENET_MEAN, IMAGENET_STD, Clip, Erasing, Mixup, Recipe
 from .errors import InvalidArgumentError, UnsupportedError
 from .steps import (
@@ -29,6 +29,7 @@ from .steps import (
     Step,
 )
 
+# Without `eval`, which would hide the built-in.
 __all__ = [
     "Clip",
     "Erasing",
@@ -36,7 +37,6 @@ __all__ = [
     "Recipe",
     "clips",
     "deit",
-    "eval",
     "segmentation",
     "swav",
     "three_augment",
@@ -194,6 +194,8 @@ def swav(
     max_scales: Sequence[float] = (1.0, 0.14),
 ) -> Recipe:
     """SwAV's multi-crop: `counts[i]` views of `sizes[i]`. Red's std is 0.228, as in SwAV's code."""
+    sizes, counts = as_tuple("sizes", sizes), as_tuple("counts", counts)
+    min_scales, max_scales = as_tuple("min_scales", min_scales), as_tuple("max_scales", max_scales)
     if not len(sizes) == len(counts) == len(min_scales) == len(max_scales) or any(n < 0 for n in counts):
         raise InvalidArgumentError("each size needs a count of 0 or more, a min_scale and a max_scale")
     rest = [
@@ -252,7 +254,7 @@ def clips(
 
 def _sides(size: int | Sequence[int]) -> Sequence[int]:
     """Also takes timm's (channels, height, width)."""
-    sides = tuple(size) if is_list(size) else (size, size)
+    sides = as_tuple("size", size) if is_list(size) else (size, size)
     if len(sides) != 2 and (len(sides) != 3 or sides[0] != 3):
         raise InvalidArgumentError(f"the size is {size}; give a side, (height, width) or (3, height, width)")
     return sides[-2:]
@@ -263,7 +265,7 @@ def _fill(mean: Sequence[float]) -> Fill:
 
 
 def _jitter(amounts: float | Sequence[float]) -> ColorJitter:
-    listed = tuple(amounts) if is_list(amounts) else (amounts,) * 3
+    listed = as_tuple("color_jitter", amounts) if is_list(amounts) else (amounts,) * 3
     if len(listed) not in (3, 4):
         raise InvalidArgumentError(f"color_jitter is {amounts}; give one amount, three, or four with the hue")
     return ColorJitter(*listed)

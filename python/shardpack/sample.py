@@ -5,39 +5,48 @@ from __future__ import annotations
 import io
 import json
 import operator
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, SupportsIndex
+from typing import Any, Literal, NamedTuple, SupportsIndex, get_args
 
 from PIL import Image
 
-if TYPE_CHECKING:
-    from . import _native
+from . import _native
 
-# In the order in which the native reader looks for a sample's main image.
-_EXTENSIONS = ("jpg", "jpeg", "webp", "tiff", "tif", "bmp", "ppm", "png", "gif", "pgm", "pbm")
-_FRAME = re.compile(rf"([0-9]+)\.(?:{'|'.join(_EXTENSIONS)})")
+_Wanted = Literal["main", "frames", "masks"]
 
 
-def _image_with_prefix(prefix: str, fields: Iterable[str]) -> str | None:
-    return next((prefix + extension for extension in _EXTENSIONS if prefix + extension in fields), None)
+class _Pictures(NamedTuple):
+    """Names of fields, by frame."""
+
+    images: list[str]
+    masks: list[str]  # "" for none.
+    ambiguous: bool
 
 
 class Sample(Mapping[str, bytes]):
     """A read-only mapping from field name to checked bytes.
 
     A field that was not read ahead is read when it is first asked for: alone if by name, and otherwise
-    an image together with its mask.
+    an image together with its mask. Which fields those are is decided as for a recipe.
     """
 
     def __init__(
-        self, dataset: _native.Dataset, id: int, label: int, fetched: Mapping[str, bytes] | None = None
+        self,
+        dataset: _native.Dataset,
+        id: int,
+        label: int,
+        fetched: Mapping[str, bytes] | None = None,
+        names: Sequence[str] | None = None,
     ) -> None:
+        """`names` are the loader's `fields`, and `fetched` is all that the sample has of them."""
         self._dataset = dataset
         self._id = id
         self._label = label
         self._fetched = dict(fetched or {})
+        self._read_ahead = tuple(self._fetched)
+        self._names = names
+        self._chosen: dict[_Wanted, _Pictures] = {}
 
     @property
     def id(self) -> int:
@@ -56,14 +65,14 @@ class Sample(Mapping[str, bytes]):
     @property
     def frames(self) -> int:
         """How many frames a clip has. A sample of one image is a clip of one frame."""
-        return len(self._frame_fields)
+        return len(self._pictures("frames").images)
 
     def image(self, field: str | SupportsIndex | None = None) -> Image.Image:
         """The main image, a named field or a frame by its number, in RGB as ImageFolder gives it."""
         if isinstance(field, str):
             image = self._open(field)
         else:
-            image = self._open_of_pair(field, self._image_field(field))
+            image = self._open_of_pair(self._field("main" if field is None else "frames", field))
         return image if image.mode == "RGB" else image.convert("RGB")
 
     def mask(self, field: str | SupportsIndex | None = None) -> Image.Image:
@@ -73,13 +82,13 @@ class Sample(Mapping[str, bytes]):
         """
         if isinstance(field, str):
             return self._open(field)
-        found = self._mask_field(field)
-        if found is None:
+        found = self._field("masks", field)
+        if not found:
             raise self._lacks("mask" if field is None else f"mask for frame {field}")
-        return self._open_of_pair(field, found)
+        return self._open_of_pair(found)
 
     def has_mask(self, frame: SupportsIndex | None = None) -> bool:
-        return self._mask_field(frame) is not None
+        return bool(self._field("masks", frame))
 
     def text(self, field: str = "txt") -> str:
         return self[field].decode("utf-8-sig")
@@ -108,7 +117,8 @@ class Sample(Mapping[str, bytes]):
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickled sample holds all of its fields, and needs no dataset."""
-        state = {"_id": self._id, "_label": self._label, "source_path": self.source_path}
+        state: dict[str, Any] = {"_id": self._id, "_label": self._label, "source_path": self.source_path}
+        state["_chosen"] = {wanted: self._pictures(wanted) for wanted in get_args(_Wanted)}
         return {**state, "_fields": self._fields, "_fetched": dict(self)}
 
     @cached_property
@@ -116,40 +126,43 @@ class Sample(Mapping[str, bytes]):
         """An ordered set. It costs a read of the shard's index, so what was read ahead is tried first."""
         return dict.fromkeys(self._dataset.fields_of(self._id))
 
-    @cached_property
-    def _frame_fields(self) -> list[str]:
-        plain = _image_with_prefix("", self._fetched) or _image_with_prefix("", self._fields)
-        if plain:
-            return [plain]
-        numbered = {int(match[1]): match[0] for match in map(_FRAME.fullmatch, self._fields) if match}
-        if numbered:
-            return [numbered[number] for number in sorted(numbered)]
-        for extension in _EXTENSIONS:
-            for field in self._fields:
-                if field.endswith(f".{extension}") and field.split(".")[-2] != "mask":
-                    return [field]
-        return []
+    def _pictures(self, wanted: _Wanted) -> _Pictures:
+        if wanted not in self._chosen:
+            self._chosen[wanted] = self._choose(wanted)
+        return self._chosen[wanted]
 
-    def _image_field(self, frame: SupportsIndex | None) -> str:
-        if not self.frames:
+    def _choose(self, wanted: _Wanted) -> _Pictures:
+        # One image leaves no choice, which spares each worker a read of the shard's index.
+        if wanted == "main" and len(images := _native.image_fields(self._read_ahead)) == 1:
+            return _Pictures(images, [""], False)
+        names = self._names if self._names and _native.image_fields(self._names) else ()
+        found = _Pictures(*self._dataset.pictures_of(self._id, names, wanted))
+        if wanted == "masks" and names and not any(found.masks):  # They may be left to be read on demand.
+            among_all = _Pictures(*self._dataset.pictures_of(self._id, (), wanted))
+            if among_all.images == found.images:
+                return among_all
+        return found
+
+    def _field(self, wanted: _Wanted, frame: SupportsIndex | None) -> str:
+        images, masks, ambiguous = self._pictures(wanted)
+        if not images:
             raise self._lacks("image")
+        if ambiguous:
+            what = "image or its mask" if wanted == "masks" else "image"
+            raise self._error(f"several fields that could be the {what}, so name one, here or in `fields`")
         number = 0 if frame is None else operator.index(frame)
-        if not -self.frames <= number < self.frames:
-            raise IndexError(f"{self._name()} has no frame {number}; they run from 0 to {self.frames - 1}")
-        return self._frame_fields[number]
+        if not -len(images) <= number < len(images):
+            raise IndexError(f"{self._name()} has no frame {number}; they run from 0 to {len(images) - 1}")
+        return (masks if wanted == "masks" else images)[number]
 
-    def _mask_field(self, frame: SupportsIndex | None) -> str | None:
-        image = self._image_field(frame)
-        prefix = image[: image.rfind(".") + 1] + "mask."
-        return _image_with_prefix(prefix, self._fetched) or _image_with_prefix(prefix, self._fields)
-
-    def _open_of_pair(self, frame: SupportsIndex | None, wanted: str) -> Image.Image:
+    def _open_of_pair(self, field: str) -> Image.Image:
         """A small mask is stored with its image, so reading them one by one would read both twice."""
-        if wanted not in self._fetched:
-            pair = (self._image_field(frame), self._mask_field(frame))
-            missing = [field for field in pair if field is not None and field not in self._fetched]
+        if field not in self._fetched:
+            images, masks, _ = self._pictures("masks")
+            pair = next((pair for pair in zip(images, masks, strict=True) if field in pair), (field,))
+            missing = [each for each in pair if each and each not in self._fetched]
             self._fetched.update(self._dataset.get(self._id, missing))
-        return self._open(wanted)
+        return self._open(field)
 
     def _open(self, field: str) -> Image.Image:
         data = self[field]
@@ -164,5 +177,8 @@ class Sample(Mapping[str, bytes]):
         return f"sample {self._id} ({self.source_path!r})"
 
     def _lacks(self, what: str) -> KeyError:
+        return self._error(f"no {what}")
+
+    def _error(self, what: str) -> KeyError:
         shown = ", ".join(list(self._fields)[:8]) + (", ..." if len(self._fields) > 8 else "")
-        return KeyError(f"{self._name()} has no {what}; its fields are {shown}")
+        return KeyError(f"{self._name()} has {what}; its fields are {shown}")

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import operator
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, SupportsIndex
 
-from ._frozen import Frozen, is_list
+from ._frozen import Frozen, as_tuple, is_list
 from .dataset import Dataset
+from .errors import InvalidArgumentError
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -17,12 +19,12 @@ class Source(Frozen):
 
     dataset: Dataset
     # A subset: the samples that are in every list that is set. Labels stay the dataset's.
-    ids: Iterable[int] | None = None
+    ids: Iterable[int] | None = None  # Their order and repeats are lost. Or a bool for each sample.
     paths: Iterable[str | os.PathLike[str]] | None = None  # Source paths, or their last parts.
-    classes: Iterable[str] | None = None
-    # Gives each class the same share of the epoch, or the share in `class_weights`, by label.
+    classes: Iterable[str | int] | None = None  # Names or labels.
+    # Gives each class the same share of the epoch, or the share in `class_weights`, by label or name.
     balance_classes: bool = False
-    class_weights: Sequence[float] = ()
+    class_weights: Sequence[float] | Mapping[str, float] | Mapping[int, float] = ()
     repeat: float = 1  # How often each sample comes in an epoch.
     weight: float | None = None  # Instead: the source's share of the epoch. Set it for all or for none.
 
@@ -32,12 +34,50 @@ class Source(Frozen):
                 f"expected a shardpack.Dataset, not a {type(self.dataset).__name__}; open one with "
                 "shardpack.Dataset(location), and take a subset of it with shardpack.Source(dataset, ids=...)"
             )
+        if len(self.dataset) != self.dataset._native.size:
+            raise InvalidArgumentError(
+                f"{type(self.dataset).__name__} has a length of {len(self.dataset)}, but a Loader reads its "
+                f"{self.dataset._native.size} packed samples; drop __len__, and give a Source `ids` or "
+                "`repeat`"
+            )
         self._freeze("ids", "paths", "classes", "class_weights")
 
     def _normalized(self, name: str, value: object) -> object:
-        if name == "classes" and is_list(value):
-            return [_escaped(each) for each in value]
-        return value
+        if not is_list(value):
+            return value
+        if name == "class_weights":
+            return self._weights(value) if isinstance(value, Mapping) else value
+        if name != "ids" and isinstance(value, Set):
+            value = list(value)  # Names have no order to lose.
+        listed = as_tuple(name, value, bools=name == "ids")
+        if name == "classes":
+            return [self._class_name(each) for each in listed]
+        if set(map(type, listed)) != {bool}:
+            return listed
+        if len(listed) != len(self.dataset):
+            raise InvalidArgumentError(
+                f"ids is a mask of {len(listed)} bools; give one for each of the {len(self.dataset)} samples"
+            )
+        return [id for id, kept in enumerate(listed) if kept]
+
+    def _class_name(self, key: object) -> str:
+        if isinstance(key, str):
+            return _escaped(key)
+        classes = self.dataset.classes
+        if not (isinstance(key, SupportsIndex) and 0 <= operator.index(key) < len(classes)):
+            raise InvalidArgumentError(f"{key!r} is no class; give a name, or a label below {len(classes)}")
+        return classes[key]
+
+    def _weights(self, given: Mapping[Any, float]) -> list[float]:
+        named = dict(
+            zip(map(self._class_name, as_tuple("class_weights", list(given))), given.values(), strict=True)
+        )
+        if odd := sorted(named.keys() ^ set(self.dataset.classes)):
+            raise InvalidArgumentError(
+                f"class_weights and the dataset differ in the class {odd[0]!r}; give each of dataset.classes "
+                "a weight, and 0 to leave it out"
+            )
+        return [named[name] for name in self.dataset.classes]
 
 
 def _escaped(name: str) -> str:
@@ -54,11 +94,13 @@ class Mix:
     """The `dataset` of a Loader with several. Assigning a transform assigns it to all of them."""
 
     __slots__ = ("classes", "datasets")
+    classes: list[str]
+    datasets: tuple[Dataset, ...]
     _SHARED = ("transform", "target_transform", "sample_transform")
 
     def __init__(self, datasets: Sequence[Dataset], classes: list[str]) -> None:
-        self.datasets = tuple(datasets)
-        self.classes = classes
+        object.__setattr__(self, "datasets", tuple(datasets))
+        object.__setattr__(self, "classes", classes)
 
     def __len__(self) -> int:
         return sum(map(len, self.datasets))
@@ -78,4 +120,4 @@ class Mix:
             for dataset in self.datasets:
                 setattr(dataset, name, value)
         else:
-            super().__setattr__(name, value)
+            raise AttributeError(f"assigning `{name}` to a mix would change nothing; make a new Loader")

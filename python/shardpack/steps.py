@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ._frozen import Frozen, is_list
+from ._frozen import Frozen, as_tuple, is_list
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Step(Frozen):
 
 
 def _checked(steps: object) -> tuple[Step, ...]:
-    listed = tuple(steps) if is_list(steps) else (steps,)
+    listed = as_tuple("steps", steps) if is_list(steps) else (steps,)
     for step in listed:
         if not isinstance(step, Step):
             raise TypeError(

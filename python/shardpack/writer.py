@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
 import os
 import posixpath
@@ -12,7 +13,7 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Literal, SupportsIndex
 
 from . import _native
-from ._encoding import encode_field, encode_image, encode_mask
+from ._encoding import encode_field, encode_image, encode_mask, mask_doubt
 from .errors import Error, InvalidArgumentError
 from .packing import Log, PackProgress, PackSummary, StrPath, in_keywords, pass_on_lines, run_job, to_flags
 
@@ -91,6 +92,7 @@ class Writer:
         """Set once the dataset is published."""
         self._jpeg_quality = int(quality or _DEFAULT_QUALITY) if image_format == "jpeg" else None
         self._progress, self._log = progress, log
+        self._doubts: set[str] = set()
         self._process = os.getpid()
         self._job = _native.PackingJob()
         try:
@@ -132,6 +134,7 @@ class Writer:
             which = f"sample {len(self)}" if name is None else f"the sample {name!r}"
             error.args = (f"cannot write {which}: {in_keywords(str(error))}",)
             raise
+        self._warn_of_masks(encoded, name)
 
     def close(self) -> PackSummary:
         """Shuffles the samples into shards and publishes the dataset."""
@@ -172,6 +175,14 @@ class Writer:
             raise InvalidArgumentError("the writer belongs to another process; send the samples to that one")
         if not self._unclosed.alive:
             raise InvalidArgumentError("the writer was closed or discarded; start a new one")
+
+    def _warn_of_masks(self, encoded: list[tuple[str, str, bytes]], name: str | None) -> None:
+        for (_, _, image), (role, _, mask) in itertools.pairwise(encoded):
+            if role == "mask" and (doubt := mask_doubt(image, mask)) and doubt not in self._doubts:
+                self._doubts.add(doubt)
+                which = f"sample {len(self) - 1}" if name is None else f"the sample {name!r}"
+                message = f"a mask of {which} {doubt}; only Python transforms can read such masks, no recipe"
+                warnings.warn(message, stacklevel=3)
 
     def _encode_pictures(
         self,

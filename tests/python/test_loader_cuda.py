@@ -1,5 +1,7 @@
 """The Python side of the hand-over on CUDA, against stand-ins for torch.cuda and the native GPU reader."""
 
+import threading
+import weakref
 from types import SimpleNamespace
 
 import numpy as np
@@ -41,6 +43,23 @@ def gpu(monkeypatch):
     def current_stream(device):
         return SimpleNamespace(cuda_stream=1000 * device + gpu.stream)
 
+    def stream(handle, _device):
+        def wait_event(event):
+            gpu.events.append((handle, "waits for", event.stream))
+
+        return SimpleNamespace(cuda_stream=handle, wait_event=wait_event)
+
+    class Event:
+        def record(self, stream):
+            self.stream = stream.cuda_stream
+
+    def record_stream(tensor, stream):
+        gpu.events.append((stream.cuda_stream, "uses", tensor.tolist()))
+
+    monkeypatch.setattr(torch.cuda, "Event", Event)
+    monkeypatch.setattr(torch.cuda, "ExternalStream", stream)
+    monkeypatch.setattr(torch.cuda, "default_stream", lambda device: stream(0, device))
+    monkeypatch.setattr(torch.Tensor, "record_stream", record_stream)
     monkeypatch.setattr(_native, "Reader", reader)
     monkeypatch.setattr(
         torch, "from_dlpack", lambda data: gpu.events.append("tensor") or real_from_dlpack(data)
@@ -72,20 +91,41 @@ def test_each_batch_is_ordered_on_the_current_stream_before_any_use(small_datase
         _, labels = next(batches)
         assert gpu.events == [("use_on", 1000 + gpu.stream), "tensor", "tensor"]
     assert labels.tolist() == gpu.labels.tolist() and labels.data_ptr() != gpu.labels.ctypes.data
-    loader.batch.use_on(SimpleNamespace(cuda_stream=77))
-    loader.batch.use_on(78)
-    assert gpu.events[-2:] == [("use_on", 77), ("use_on", 78)]
+    for stream, handle in [(torch.cuda.ExternalStream(77, 1), 77), (78, 78), (0, 0)]:
+        gpu.events.clear()
+        loader.batch.use_on(stream)
+        assert gpu.events == [
+            ("use_on", handle),
+            (handle, "waits for", 1006),
+            (handle, "uses", labels.tolist()),
+        ]
+    held = weakref.ref(labels)
+    del labels
+    loader.batch.use_on(79)
+    assert held() is None and gpu.events[-1] == (79, "waits for", 1006)
+
+
+def test_another_threads_gpu_is_not_followed(small_dataset, gpu):
+    gpu.device = 3
+    loader = Loader(Dataset(small_dataset), 8, recipe=TRAIN, device="cuda")
+    gpu.device = 0  # As on any new thread.
+    thread = threading.Thread(target=next, args=[iter(loader)])
+    thread.start()
+    thread.join()
+    assert (loader.batch.size, loader.device, gpu.options[-1].cuda_device) == (8, "cuda:3", 3)
 
 
 def test_a_python_transforms_tensors_are_moved(small_dataset, gpu, monkeypatch):
     def item(sample):
         return {"rgb": np.zeros(2), "info": {"name": "a", "pair": (1, 2)}}
 
-    loader = Loader(Dataset(small_dataset, sample_transform=item), 2, device="cuda:1", workers=0)
-    monkeypatch.setattr(torch.Tensor, "to", lambda _, device, non_blocking: device)
+    loader = Loader(Dataset(small_dataset, sample_transform=item), 2, device="cuda:7", workers=0)
+    monkeypatch.setattr(torch.Tensor, "to", lambda _, device, non_blocking: torch.tensor(int(device[5:])))
     batch = next(iter(loader))
-    assert (batch["rgb"], list(batch["info"]["pair"])) == ("cuda:1", ["cuda:1"] * 2)
+    assert (batch["rgb"], list(batch["info"]["pair"])) == (7, [7, 7])
     assert list(batch["info"]["name"]) == ["a", "a"] and gpu.options[-1].cuda_device is None
+    loader.batch.use_on(5)
+    assert gpu.events == [(5, "waits for", 7000)] + [(5, "uses", 7)] * 3
 
 
 def test_raw_samples_cannot_go_to_a_gpu(small_dataset, gpu):

@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+import threading
 
 import pytest
 
@@ -73,7 +74,47 @@ def one_rank(location, rendezvous, rank):
         return [each.samples for each in stats.ranks], stats.diagnosis.summary
 
     def out_of_step():
-        return make().gather_stats() if rank == 0 else ids(make())
+        group = dist.new_group()
+        group._get_backend(torch.device("cpu")).options._timeout = datetime.timedelta(seconds=0.2)
+        loader = make(group=group)
+        failure = outcome(loader.gather_stats if rank == 0 else lambda: ids(loader))
+        group._get_backend(torch.device("cpu")).options._timeout = timeout
+        dist.barrier()
+        return failure, len(ids(loader)), len(loader.gather_stats().ranks)
+
+    def in_threads():
+        """Each rank starts the two loaders and an all-reduce in another order."""
+        loaders, counts, total = [make(), make(seed=1)], [], torch.ones(1)
+        threads = [
+            threading.Thread(target=lambda each=each: counts.extend(len(ids(each)) for _ in range(3)))
+            for each in loaders
+        ]
+        first, second = threads[rank], threads[1 - rank]
+        first.start()
+        if rank == 0:
+            first.join(0.2)
+        dist.all_reduce(total)
+        second.start()
+        first.join()
+        second.join()
+        return counts, total.item()
+
+    def keys_left():
+        def count():
+            dist.barrier()
+            keys = dist.distributed_c10d._get_default_store().num_keys()
+            dist.barrier()
+            return keys
+
+        before = count()
+        gathered()
+        return count() - before
+
+    def closed_while_waiting():
+        loader = make()
+        if rank == 0:
+            threading.Timer(0.2, loader.close).start()
+            return ids(loader)
 
     cases = {
         "early": lambda: (len(early), ids(early)),
@@ -93,6 +134,9 @@ def one_rank(location, rendezvous, rank):
         "changed": changed_on_one_rank,
         "stats": gathered,
         "out of step": out_of_step,
+        "threads": in_threads,
+        "keys": keys_left,
+        "closed": closed_while_waiting,
     }
     results = {name: outcome(case) for name, case in cases.items()}
     late = make()
@@ -157,7 +201,21 @@ def test_a_transform_assigned_on_one_rank_makes_no_collective_call(results):
 def test_statistics_are_gathered(results):
     assert results["stats"][0] == results["stats"][1]
     assert results["stats"][0][0] == [60, 60] and " of 2 " in results["stats"][0][1]
-    assert all("in another call" in each for each in results["out of step"])
+
+
+def test_a_rank_that_never_comes_is_named_and_the_call_can_be_repeated(results):
+    for rank, (failure, *retried) in enumerate(results["out of step"]):
+        assert "TimeoutError" in failure and "0.2 s" in failure and f"[{1 - rank}] of 2 never came" in failure
+        assert retried == [60, 2]
+    assert "loader is closed" in results["closed"][0]
+
+
+def test_other_threads_may_iterate_beside_the_trainers_collectives(results):
+    assert results["threads"] == ([[60] * 6, 2],) * 2
+
+
+def test_no_keys_stay_in_the_store(results):
+    assert results["keys"] == (0, 0)
 
 
 def test_ranks_come_from_the_launcher(small_dataset, monkeypatch):
@@ -170,6 +228,10 @@ def test_ranks_come_from_the_launcher(small_dataset, monkeypatch):
     assert len(Loader(dataset, 10, recipe=EVAL, distributed=True)) == 4
     assert "distributed=True" in outcome(lambda: Loader(dataset, 10, recipe=EVAL))
     assert "torch.distributed" in outcome(loader.gather_stats)
+    for first in (None, TRAIN):
+        later = Loader(dataset, 10, recipe=first, last="exact")
+        assert "distributed=True" in outcome(lambda later=later: setattr(later, "recipe", EVAL))
+        assert later.recipe == first
 
 
 if __name__ == "__main__":

@@ -77,7 +77,7 @@ CHANGES = [
     (steps.EachFrame([TURNED]), {"steps": [steps.Solarize()]}),
     (Erasing(0.9), {"chance": 0.2, "max_count": 3, "mode": "rand", "area": (0.1, 0.2), "ratio": (1, 1)}),
     (
-        Mixup(mode="element"),
+        Mixup(0.8, 1, mode="element"),
         {"mixup_alpha": 0, "cutmix_alpha": 0, "chance": 0.3, "cutmix_chance": 1, "mode": "pair"},
     ),
 ]
@@ -221,3 +221,9 @@ def test_a_pretrained_model_agrees_with_timms_transform(real_data, tmp_path, req
             agreed += (model(ours).argmax(1) == model(theirs).argmax(1)).sum().item()
     print(f"the same top-1 class on {agreed} of {len(dataset)} images")
     assert len(dataset) == 250 and agreed >= 249
+
+
+def test_mixup_has_the_defaults_of_timms():
+    theirs, ours = pytest.importorskip("timm.data").Mixup(), Mixup()
+    names = ("mixup_alpha", "cutmix_alpha", "mix_prob", "switch_prob", "mode", "label_smoothing")
+    assert dataclasses.astuple(ours)[:-1] == tuple(getattr(theirs, name) for name in names)

@@ -88,6 +88,40 @@ def test_set_epoch_keeps_a_restored_position_once_and_for_its_epoch_only(make):
         assert len(list(loader)) == steps
 
 
+def test_a_look_at_a_batch_keeps_the_restored_position(make):
+    first, lines = make(), []
+    take(first, 5)
+    state, loader = first.state_dict(), make(log=lines.append)
+    loader.load_state_dict(state)
+    looked = take(loader, 2)
+    loader.set_epoch(loader.epoch)
+    assert (loader.epoch, loader.start_step, loader.state_dict()) == (0, 5, state)
+    rest = list(loader)
+    assert len(rest) == 10 and same(rest[:2], looked)
+    take(loader, 1)
+    assert not any("skipped" in line for line in lines)
+
+    loader.load_state_dict(state)
+    take(loader, 1)
+    take(loader, 1)
+    assert loader.batch.epoch == 1 and sum("restored epoch 0 is skipped" in line for line in lines) == 1
+    loader.set_epoch(0)
+    assert len(list(loader)) == 15
+
+
+def test_the_state_says_what_comes_next_except_after_a_break(make):
+    loader = make()
+    batches = iter(loader)
+    next(batches)
+    loader.set_epoch(7)
+    for _ in batches:
+        assert (loader.epoch, loader.start_step, loader.state_dict()["epoch"]) == (7, 0, 7)
+    take(loader, 2)
+    assert (loader.batch.epoch, loader.epoch, loader.start_step, loader.state_dict()["step"]) == (7, 7, 0, 2)
+    take(loader, 1)
+    assert (loader.batch.epoch, loader.batch.step) == (8, 0)
+
+
 @pytest.mark.parametrize("epoch", [0, 7])
 def test_a_state_saved_after_set_epoch_starts_that_epoch(make, epoch):
     first, loader = make(), make()

@@ -31,15 +31,23 @@ class Task(NamedTuple):
 
 class Maker:
     def __init__(
-        self, datasets: Sequence[Dataset], collate_fn: Callable[[list[Any]], Any] | None, as_torch: bool
+        self,
+        datasets: Sequence[Dataset],
+        collate_fn: Callable[[list[Any]], Any] | None,
+        as_torch: bool,
+        fields: Sequence[str] | None,
     ) -> None:
+        self._fields = fields
         self._datasets = datasets
         self._collate_fn = collate_fn
         self._as_torch = as_torch
         self._generators = Generators()
 
-    def make(self, task: Task, on_row: Callable[[int], None] = lambda _: None, lazy: bool = False) -> Any:
-        """`on_row` hears each row's position before its transform runs, and -1 before collating."""
+    def make(self, task: Task, on_row: Callable[[int], None], lazy: bool = False) -> tuple[Any, bool]:
+        """The batch, and whether its parts are those of items that are tuples.
+
+        `on_row` hears each row's position before its transform runs, and -1 before collating.
+        """
         with contextlib.ExitStack() as borrowed:
             borrowed.enter_context(self._generators.borrowed())
             items = []
@@ -56,8 +64,8 @@ class Maker:
                 self._generators.seed(0)
             try:
                 if self._collate_fn is not None:
-                    return self._collate_fn(items)
-                return Collator(self._as_torch, lazy, task.empty)(items)
+                    return self._collate_fn(items), False
+                return Collator(self._as_torch, lazy, task.empty)(items), isinstance(items[0], tuple)
             except Exception as error:
                 raise TransformError(f"cannot collate {describe_batch(task)}: {summary(error)}") from error
 
@@ -70,7 +78,7 @@ class Maker:
         dataset = self._datasets[row.source]
         self._generators.seed(row.seed)
         try:
-            return dataset._item(Sample(dataset._native, row.id, row.label, row.fields))
+            return dataset._item(Sample(dataset._native, row.id, row.label, row.fields, self._fields))
         except Exception as cause:
             # Never the cause itself: a StopIteration would end the epoch in silence.
             error = TransformError(f"cannot transform {self.describe(row)}: {summary(cause)}")

@@ -21,6 +21,7 @@ import threading
 import time
 import traceback
 import weakref
+from collections.abc import Callable
 from typing import Any, BinaryIO, NoReturn
 
 from . import parcel
@@ -58,13 +59,13 @@ class Worker:
         with parcel.pack(task) as file, contextlib.suppress(ConnectionError):
             _send(self._channel, file)
 
-    def receive(self, task: Task) -> Any:
+    def receive(self, task: Task, check_open: Callable[[], None]) -> Any:
         """The batch of `task`, which must be the oldest that is unanswered."""
         poller = select.poll()
         poller.register(self._channel, select.POLLIN)
         # A process that the transform started can hold the channel open, so its end is no sure sign.
         while not poller.poll(_POLL_MILLISECONDS) and self._running():
-            pass
+            check_open()
         file = _receive(self._channel) if poller.poll(0) else None
         if file is None:
             raise WorkerError(self._obituary(task))
@@ -214,7 +215,9 @@ def _leave_signals_to_trainer() -> None:
     signal.set_wakeup_fd(-1)
     for number in signal.valid_signals():
         if callable(signal.getsignal(number)):
-            signal.signal(number, signal.SIG_IGN)
+            # Not SIG_IGN, which the programs that a transform starts would inherit.
+            signal.signal(number, lambda *_: None)
+            signal.siginterrupt(number, False)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
 
 
