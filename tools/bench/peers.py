@@ -46,7 +46,8 @@ def image_folder_pillow(where: str, recipe: str, cores: int, count: int) -> Run:
 def timm(where: str, recipe: str, cores: int, count: int) -> Run:
     """As its train.py on a GPU runs it: the workers give uint8, and leave normalising to the prefetcher."""
     import torch
-    from timm.data import create_dataset, create_loader
+    from timm.data.dataset_factory import create_dataset
+    from timm.data.loader import create_loader
 
     torch.set_num_threads(1)
     loader = create_loader(
