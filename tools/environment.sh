@@ -11,7 +11,7 @@ venv=$downloads/venv
 # shellcheck disable=SC2034  # The scripts use it.
 build_packages=(
   g++ cmake ninja-build ccache pkg-config libabsl-dev libarchive-dev libcli11-dev libcurl4-openssl-dev
-  libgif-dev libhwy-dev libjpeg-dev libmatio-dev libpng-dev libstb-dev libtiff-dev libutf8proc-dev libwebp-dev libxxhash-dev libzstd-dev
+  libgif-dev libhwy-dev libjpeg-dev libmatio-dev libpng-dev libtiff-dev libutf8proc-dev libwebp-dev libxxhash-dev libzstd-dev
   nlohmann-json3-dev zlib1g-dev
 )
 
