@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(shardpack VERSION 0.1.0 LANGUAGES C CXX
+project(shardpack VERSION 1.0.0 LANGUAGES C CXX
         DESCRIPTION "Packs image folders into shards and streams them into trainers")
 
 option(SHARDPACK_CUDA "Build GPU upload when a CUDA toolkit is found" ON)

@@ -2,7 +2,7 @@ include(CMakePackageConfigHelpers)
 
 install(TARGETS shardpack)
 install(TARGETS shardread EXPORT shardread-targets)
-install(DIRECTORY reader/include/shardread TYPE INCLUDE)
+install(DIRECTORY reader/include/shardread ${PROJECT_BINARY_DIR}/include/shardread TYPE INCLUDE)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/shardread)
 install(EXPORT shardread-targets NAMESPACE shardread:: DESTINATION ${package_dir})
@@ -12,7 +12,7 @@ if(TARGET shardread_nccl)
 endif()
 configure_package_config_file(cmake/shardread-config.cmake.in shardread-config.cmake
   INSTALL_DESTINATION ${package_dir})
-write_basic_package_version_file(shardread-config-version.cmake COMPATIBILITY AnyNewerVersion)
+write_basic_package_version_file(shardread-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/shardread-config.cmake ${PROJECT_BINARY_DIR}/shardread-config-version.cmake
   DESTINATION ${package_dir})
 

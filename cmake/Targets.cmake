@@ -12,7 +12,6 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_library(shardpack_settings INTERFACE)
 target_include_directories(shardpack_settings INTERFACE
   ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/reader/include)
-target_compile_definitions(shardpack_settings INTERFACE SHARDPACK_VERSION="${PROJECT_VERSION}")
 # Fused multiply-adds would make crops and resize weights depend on the processor.
 target_compile_options(shardpack_settings INTERFACE
   $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off>
@@ -30,3 +29,11 @@ function(shardpack_library name)
   add_library(shardpack_${name} STATIC ${ARG_SOURCES})
   target_link_libraries(shardpack_${name} PUBLIC shardpack_settings ${ARG_LINK})
 endfunction()
+
+# shardpack_give_version(SOURCE...) defines SHARDPACK_VERSION in these files alone, so that a release recompiles no others.
+function(shardpack_give_version)
+  set_property(SOURCE ${ARGN} APPEND PROPERTY COMPILE_DEFINITIONS SHARDPACK_VERSION="${PROJECT_VERSION}")
+endfunction()
+
+# Option structs may grow, so each minor release has its own binary interface.
+set(shardpack_abi ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})

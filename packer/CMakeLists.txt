@@ -7,3 +7,4 @@ shardpack_library(packer
           output/journal.cc output/old_output.cc output/publish.cc output/records.cc output/workspace.cc
           writer/field_checker.cc writer/given_labels.cc writer/sample_writer.cc
   LINK shardpack_dataset shardpack_source absl::cleanup)
+shardpack_give_version(pack.cc)

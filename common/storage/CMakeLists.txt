@@ -6,3 +6,4 @@ shardpack_library(storage
           headers.cc http_client.cc http_storage.cc metadata_guard.cc range_sink.cc retry.cc s3_remote.cc
           shell_command.cc storage.cc url.cc web_remote.cc whole_files.cc
   LINK shardpack_base shardpack_format absl::time CURL::libcurl)
+shardpack_give_version(http_client.cc)

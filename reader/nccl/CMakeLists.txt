@@ -21,7 +21,7 @@ target_link_options(shardread_nccl PRIVATE LINKER:--version-script=${exports})
 set_target_properties(shardread_nccl PROPERTIES
   EXPORT_NAME nccl
   VERSION ${PROJECT_VERSION}
-  SOVERSION ${PROJECT_VERSION_MAJOR}
+  SOVERSION ${shardpack_abi}
   LINK_DEPENDS ${exports}
   INSTALL_RPATH $ORIGIN
   INSTALL_RPATH_USE_LINK_PATH ON)

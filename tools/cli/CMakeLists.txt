@@ -10,6 +10,7 @@ add_executable(shardpack
   census.cc confined_folder.cc contact_sheet.cc extract.cc preview.cc splits.cc
   bench.cc build.cc command_line.cc dataset_arguments.cc ls.cc main.cc plan.cc progress_bar.cc
   read.cc reader_arguments.cc verify.cc)
+shardpack_give_version(command_line.cc)
 if(SKBUILD)
   # A wheel has no libshardread.so.
   target_link_libraries(shardpack PRIVATE shardpack_api)
