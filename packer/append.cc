@@ -196,7 +196,7 @@ absl::Status CheckAppendable(const Workspace& workspace, const OldOutput& old, c
 
 absl::StatusOr<Selection> SelectNewSamples(const std::string& folder, const SplitSource& split,
                                            const std::vector<std::string>& roots, const Selection& candidates,
-                                           Repeated repeated, int threads, const Log& log) {
+                                           Existing existing, int threads, const Log& log) {
   if (candidates.size() == 0) return candidates;
   const Selection::Run range = candidates.runs().front();
   ASSIGN_OR_RETURN(const auto dataset, StoredDataset::Open(folder, {.log = log}));
@@ -211,21 +211,21 @@ absl::StatusOr<Selection> SelectNewSamples(const std::string& folder, const Spli
   const std::string has = absl::StrFormat("%s already has %s of the source", Printable(folder),
                                           Quantity(candidates.size() - unseen.size(), "path"));
   std::string evidence;
-  if (repeated == Repeated::kCompare) {
+  if (existing == Existing::kCompare) {
     ASSIGN_OR_RETURN(const Comparison found, CompareRepeats(*dataset, split, repeats, threads));
     if (!found.same.empty() && !found.different.empty()) {
       return Mismatch(
-          "%s, some with the same content (%s) and some with another (%s); add '--repeated skip' to keep "
+          "%s, some with the same content (%s) and some with another (%s); add '--existing skip' to keep "
           "just what it "
-          "has, or '--repeated add' to pack them all again",
+          "has, or '--existing add' to pack them all again",
           has, Printable(found.same.front()), Printable(found.different.front()));
     }
-    repeated = found.different.empty() ? Repeated::kSkip : Repeated::kAdd;
+    existing = found.different.empty() ? Existing::kSkip : Existing::kAdd;
     evidence = absl::StrFormat(", with %s content in the %d compared",
                                found.different.empty() ? "the same" : "other",
                                found.same.size() + found.different.size());
   }
-  if (repeated == Repeated::kSkip) {
+  if (existing == Existing::kSkip) {
     log(absl::StrFormat("%s%s; they are not packed again", has, evidence));
     return unseen;
   }

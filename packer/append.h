@@ -23,7 +23,7 @@ absl::Status CheckAppendable(const Workspace& workspace, const OldOutput& old, c
 // Those of the `candidates`, one run, that are to be added to the dataset in `folder`.
 absl::StatusOr<Selection> SelectNewSamples(const std::string& folder, const SplitSource& split,
                                            const std::vector<std::string>& roots, const Selection& candidates,
-                                           Repeated repeated, int threads, const Log& log);
+                                           Existing existing, int threads, const Log& log);
 
 absl::StatusOr<std::vector<std::string>> ReadSkippedLines(const std::string& folder);
 

@@ -80,14 +80,7 @@ std::string DropDamaged(std::vector<Receipt>& receipts, const std::string& folde
 }
 
 absl::StatusOr<ShardIndex> ParseWholeIndex(std::string_view bytes, const ShardInfo& shard) {
-  if (bytes.size() != shard.index_bytes) return Damaged("it has the wrong size");
-  ASSIGN_OR_RETURN(const IndexHeader header, IndexHeader::Parse(bytes, shard));
-  std::map<Section, std::string_view> sections;
-  for (const IndexHeader::Entry& entry : header.entries()) {
-    const std::string_view section = bytes.substr(entry.offset, entry.bytes);
-    RETURN_IF_ERROR(IndexHeader::Check(entry, section));
-    sections[static_cast<Section>(entry.section)] = section;
-  }
+  ASSIGN_OR_RETURN(auto sections, IndexHeader::CheckWhole(bytes, shard));
   return ShardIndex::Parse(shard, INT32_MAX, sections[Section::kFrames], sections[Section::kMembers],
                            sections[Section::kLabels], sections[Section::kSeekPoints]);
 }

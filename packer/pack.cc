@@ -25,8 +25,8 @@ constexpr double kEstimateError = 0.1;
 absl::Status CheckUsage(const PackOptions& options) {
   if (options.append && options.overwrite)
     return InvalidArgument("--append and --overwrite exclude each other; give one");
-  if (options.repeated != Repeated::kCompare && !options.append)
-    return InvalidArgument("--repeated needs --append");
+  if (options.existing != Existing::kCompare && !options.append)
+    return InvalidArgument("--existing needs --append");
   // A mistyped source must not leave an output folder behind.
   RETURN_IF_ERROR(CheckRoots(options.source));
   for (const std::string& root : options.source.roots) {
@@ -193,8 +193,8 @@ class PackRun {
     if (has_base) {
       const Selection all = task.selection;
       ASSIGN_OR_RETURN(task.selection, SelectNewSamples(folder, split, options_.source.roots, all,
-                                                        options_.repeated, task.threads, options_.log));
-      task.result.repeated = all.size() - task.selection.size();
+                                                        options_.existing, task.threads, options_.log));
+      task.result.existing = all.size() - task.selection.size();
       ASSIGN_OR_RETURN(task.result.retried, FindRetried(folder, split, task.selection));
     } else if (options_.append) {
       options_.log(absl::StrFormat("%s holds no dataset yet, so one is started", task.shown));
@@ -243,7 +243,8 @@ class PackRun {
         absl::StrFormat("the pack needs about %s, and the disk of %s has %s free", FormatSize(needed),
                         Printable(workspace_.root()), FormatSize(free));
     if (needed * (1 - kEstimateError) > free) {
-      return IoError("%s%s; free some space, use another disk, or add --no-space-check to try anyway", facts,
+      return IoError("%s%s; free some space, use another disk, or add --skip-space-check to try anyway",
+                     facts,
                      options_.overwrite ? " (the old dataset stays until the new one is complete)" : "");
     }
     if (needed * (1 + kEstimateError) > free) options_.log("warning: " + facts);
@@ -257,7 +258,7 @@ class PackRun {
       SplitSummary& line =
           summary.splits.emplace_back(Summarize(JoinPath(workspace_.root(), split.name), split.manifest));
       line.source_bytes = split.source_bytes;
-      line.repeated = split.repeated;
+      line.existing = split.existing;
       line.damaged = split.skipped.size();
     }
     return summary;

@@ -27,7 +27,7 @@ struct Part {
 };
 
 // What an append does with a source path that the dataset has already.
-enum class Repeated { kCompare, kSkip, kAdd };
+enum class Existing { kCompare, kSkip, kAdd };
 
 struct PackOptions {
   SourceOptions source;
@@ -39,7 +39,7 @@ struct PackOptions {
 
   bool strict = false;  // A damaged image fails the pack.
   bool overwrite = false, append = false;
-  Repeated repeated = Repeated::kCompare;
+  Existing existing = Existing::kCompare;
   std::optional<Part> part;  // It is left for Merge to publish.
   bool check_space = true;
   int threads = 0;  // 0 for all cores.

@@ -62,12 +62,12 @@ absl::StatusOr<NewDataset> Join(const Workspace& workspace, const OldOutput& old
 
   summary = Summarize(folder, dataset.manifest);
   summary.old_samples = old_samples;
-  summary.skipped_list = JoinPath(folder, kSkippedName);
+  summary.damaged_list = JoinPath(folder, kSkippedName);
   for (const StagedPack& part : parts) {
     const StagedSplit& split = part.splits[number];
     skipped.insert(skipped.end(), split.skipped.begin(), split.skipped.end());
     summary.source_bytes += split.source_bytes;
-    summary.repeated += split.repeated;
+    summary.existing += split.existing;
     summary.damaged += split.skipped.size();
   }
   std::string& text = dataset.skipped.emplace();
@@ -109,7 +109,7 @@ absl::Status SaveStagedPack(const Workspace& workspace, const StagedPack& pack) 
     AppendStrings(bytes, split.skipped);
     AppendStrings(bytes, split.retried);
     AppendVarint(bytes, split.source_bytes);
-    AppendVarint(bytes, split.repeated);
+    AppendVarint(bytes, split.existing);
     AppendString(bytes, SerializeManifest(split.manifest));
   }
   RETURN_IF_ERROR(SyncFolder(JoinPath(workspace.StagePath(pack.stage), "..")));
@@ -131,7 +131,7 @@ absl::StatusOr<StagedPack> LoadStagedPack(const Workspace& workspace, const std:
                            .skipped = ReadStrings(reader),
                            .retried = ReadStrings(reader),
                            .source_bytes = reader.Varint(),
-                           .repeated = reader.Varint()});
+                           .existing = reader.Varint()});
     ASSIGN_OR_RETURN(pack.splits.back().manifest, ParseManifest(reader.String()));
   }
   return pack;

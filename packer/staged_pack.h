@@ -15,7 +15,7 @@ struct StagedSplit {
   Manifest manifest;                 // Of the new shards alone, which are numbered from 0.
   std::vector<std::string> skipped;  // Lines for kSkippedName.
   std::vector<std::string> retried;  // Lines of the old kSkippedName whose samples were tried again.
-  uint64_t source_bytes = 0, repeated = 0;
+  uint64_t source_bytes = 0, existing = 0;
 };
 
 struct StagedPack {

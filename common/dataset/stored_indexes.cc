@@ -11,15 +11,6 @@ namespace {
 constexpr size_t kRecentIndexBytes = 160 * kMiB;
 constexpr uint64_t kMaxIndexBytes = 4 * kGiB;
 
-absl::Status CheckAllSections(std::string_view bytes, const ShardInfo& shard) {
-  if (bytes.size() != shard.index_bytes) return Damaged("it has the wrong size");
-  ASSIGN_OR_RETURN(const IndexHeader header, IndexHeader::Parse(bytes, shard));
-  for (const IndexHeader::Entry& entry : header.entries()) {
-    RETURN_IF_ERROR(IndexHeader::Check(entry, bytes.substr(entry.offset, entry.bytes)));
-  }
-  return absl::OkStatus();
-}
-
 }  // namespace
 
 template <typename T>
@@ -43,12 +34,12 @@ absl::StatusOr<std::string> StoredDataset::ReadIndexBytes(size_t shard, uint64_t
 absl::StatusOr<std::string> StoredDataset::ReadWholeIndex(size_t shard, const ReadContext& context) {
   const ShardInfo& info = manifest_.shards[shard];
   if (auto cached = cache_ ? cache_->LoadIndex(info) : std::nullopt;
-      cached && CheckAllSections(*cached, info).ok()) {
+      cached && IndexHeader::CheckWhole(*cached, info).ok()) {
     if (context.traffic != nullptr) context.traffic->cache_bytes += cached->size();
     return *std::move(cached);
   }
   ASSIGN_OR_RETURN(std::string bytes, ReadIndexBytes(shard, 0, info.index_bytes, context));
-  RETURN_IF_ERROR(CheckAllSections(bytes, info));
+  RETURN_IF_ERROR(IndexHeader::CheckWhole(bytes, info).status());
   if (cache_) cache_->StoreIndex(info, bytes);
   return bytes;
 }

@@ -1,5 +1,6 @@
 #include "common/format/flat_json.h"
 
+#include "common/base/text.h"
 #include "common/format/json_fields.h"
 
 namespace shardpack {
@@ -34,6 +35,12 @@ std::optional<std::vector<std::string>> ParseJsonStrings(std::string_view array)
   std::vector<std::string> strings = fields.Texts("strings");
   if (!fields.status().ok()) return std::nullopt;
   return strings;
+}
+
+std::string JsonList(const std::vector<std::string>& texts) {
+  std::string list;
+  for (const std::string& text : texts) list += (list.empty() ? "" : ", ") + JsonString(text);
+  return "[" + list + "]";
 }
 
 }  // namespace shardpack

@@ -17,5 +17,6 @@ std::optional<std::map<std::string, std::string>> ParseFlatJson(std::string_view
 std::optional<std::map<std::string, std::string>> ParseJsonCells(std::string_view text);
 
 std::optional<std::vector<std::string>> ParseJsonStrings(std::string_view array);
+std::string JsonList(const std::vector<std::string>& texts);
 
 }  // namespace shardpack

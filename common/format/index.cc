@@ -78,6 +78,19 @@ absl::StatusOr<IndexHeader::Entry> IndexHeader::Find(Section section) const {
   return Damaged("it lacks section %d", static_cast<uint32_t>(section));
 }
 
+absl::StatusOr<std::map<Section, std::string_view>> IndexHeader::CheckWhole(std::string_view file,
+                                                                            const ShardInfo& shard) {
+  if (file.size() != shard.index_bytes) return Damaged("it has the wrong size");
+  ASSIGN_OR_RETURN(const IndexHeader header, Parse(file, shard));
+  std::map<Section, std::string_view> sections;
+  for (const Entry& entry : header.entries()) {
+    const std::string_view section = file.substr(entry.offset, entry.bytes);
+    RETURN_IF_ERROR(Check(entry, section));
+    sections[static_cast<Section>(entry.section)] = section;
+  }
+  return sections;
+}
+
 absl::Status IndexHeader::Check(const Entry& entry, std::string_view bytes) {
   if (Hash(bytes) == entry.hash) return absl::OkStatus();
   return Damaged("bytes %d to %d fail their checksum", entry.offset, entry.offset + entry.bytes);

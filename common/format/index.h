@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -68,6 +69,10 @@ class IndexHeader {
   absl::StatusOr<Entry> Find(Section section) const;
   const std::vector<Entry>& entries() const { return entries_; }
   static absl::Status Check(const Entry& entry, std::string_view bytes);
+
+  // Checks a whole file, and gives its sections.
+  static absl::StatusOr<std::map<Section, std::string_view>> CheckWhole(std::string_view file,
+                                                                        const ShardInfo& shard);
 
  private:
   // Returns the number of samples.

@@ -3,6 +3,7 @@
 #include "common/base/bytes.h"
 #include "common/base/hash.h"
 #include "common/base/text.h"
+#include "common/format/flat_json.h"
 #include "common/format/json_fields.h"
 
 namespace shardpack {
@@ -73,7 +74,7 @@ absl::StatusOr<Manifest> Parse(std::string_view text) {
                        Printable(features.front()));
   }
   RETURN_IF_ERROR(shards_status);
-  manifest.seed = fields.Count("seed");
+  manifest.seed = fields.Hex("seed");
   manifest.short_side = fields.Count("short_side", INT32_MAX);
   manifest.quality = fields.Count("quality", 100);
   manifest.classes = fields.Texts("classes");
@@ -84,12 +85,6 @@ absl::StatusOr<Manifest> Parse(std::string_view text) {
   RETURN_IF_ERROR(fields.status());
   if (!consistent) return Damaged("its contents do not match its checksum");
   return manifest;
-}
-
-std::string JsonList(const std::vector<std::string>& texts) {
-  std::string list;
-  for (const std::string& text : texts) list += (list.empty() ? "" : ", ") + JsonString(text);
-  return "[" + list + "]";
 }
 
 }  // namespace
@@ -131,7 +126,7 @@ std::string SerializeManifest(const Manifest& manifest) {
   "fingerprint": "%016x",
   "checksum": "%016x",
   "samples": %d,
-  "seed": %d,
+  "seed": "%016x",
   "short_side": %d,
   "quality": %d,
   "fields": %s,

@@ -48,7 +48,7 @@ struct Job {
   // too hard for a linear one.
   shardread::Reader TrainReader(shardread::Options options) const {
     options.shuffle = true;
-    options.epochs = epochs;
+    options.planned_epochs = epochs;
     shardread::Reader reader = Open(train, options);
     if (reader.classes().empty())
       throw std::runtime_error(train + " has no labels; pack a folder of classes");
@@ -56,7 +56,7 @@ struct Job {
   }
 
   shardread::Reader TestReader(shardread::Options options, const shardread::Reader& trained) const {
-    options.epochs = 1;
+    options.planned_epochs = 1;
     shardread::Reader reader = Open(test, options);
     if (reader.classes() != trained.classes()) {
       throw std::runtime_error(test + " has other classes than " + train + "; pack it with --classes " +

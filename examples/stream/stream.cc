@@ -22,10 +22,10 @@ int main(int argc, char** argv) try {
   options.recipe = shardread::Recipe::Train(224);
   options.batch_size = 32;
   options.last = shardread::Last::kExact;
-  options.epochs = 2;
+  options.planned_epochs = 2;
   shardread::Reader reader(shardread::Dataset::Open(argv[1]), options);
 
-  for (int epoch = 0; epoch < options.epochs; ++epoch) {
+  for (int epoch = 0; epoch < options.planned_epochs; ++epoch) {
     int steps = 0, images = 0;
     double mean = 0;
     for (const shardread::Batch& batch : reader.Epoch(epoch)) {

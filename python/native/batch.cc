@@ -59,7 +59,7 @@ nb::object Crops(Self self, int view) {
 nb::list BadSamples(Self self) {
   nb::list list;
   for (const shardread::BadSample& bad : self.batch->bad_samples()) {
-    list.append(nb::make_tuple(bad.row, bad.source, bad.id, ToMessage(bad.reason)));
+    list.append(nb::make_tuple(bad.row, bad.source_index, bad.id, ToMessage(bad.reason)));
   }
   return list;
 }
@@ -75,7 +75,7 @@ void BindBatch(nb::module_& module) {
       .def_prop_ro("valid", [](Self self) { return self.batch->valid(); })
       .def("ids", [](Self self) { return ToArray(self.batch->ids()); })
       .def("labels", [](Self self) { return ToArray(self.batch->labels()); })
-      .def("sources", [](Self self) { return ToArray(self.batch->sources()); })
+      .def("source_indices", [](Self self) { return ToArray(self.batch->source_indices()); })
       .def("seeds", [](Self self) { return ToArray(self.batch->seeds()); })
       .def("frames", [](Self self) { return ToArray(self.batch->frames()); })
       .def("crops", Crops, "view"_a)

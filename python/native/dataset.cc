@@ -82,11 +82,11 @@ nb::list ImageFields(nb::handle names) {
   return ToTexts(fields);
 }
 
-void Open(DatasetHandle* self, nb::handle location, nb::handle cache_folder, uint64_t cache_bytes,
+void Open(DatasetHandle* self, nb::handle location, nb::handle cache_folder, uint64_t cache_size,
           double timeout_seconds, nb::handle bearer_token, nb::handle headers, nb::handle ca_file,
           nb::handle s3_endpoint, nb::handle s3_region, nb::handle s3_profile, nb::object log) {
   shardread::OpenOptions options{.cache_folder = FromText(cache_folder),
-                                 .cache_bytes = cache_bytes,
+                                 .cache_size = cache_size,
                                  .timeout_seconds = timeout_seconds,
                                  .bearer_token = FromText(bearer_token),
                                  .headers = FromTexts(headers),
@@ -133,7 +133,7 @@ void BindDataset(nb::module_& module) {
                                        {0, nullptr}};
   using Self = const DatasetHandle&;
   nb::class_<DatasetHandle>(module, "Dataset", nb::type_slots(kSlots))
-      .def("__init__", Open, "location"_a, nb::kw_only(), "cache_folder"_a = "", "cache_bytes"_a = 0,
+      .def("__init__", Open, "location"_a, nb::kw_only(), "cache_folder"_a = "", "cache_size"_a = 0,
            "timeout_seconds"_a = 0, "bearer_token"_a = "", "headers"_a = nb::tuple(), "ca_file"_a = "",
            "s3_endpoint"_a = "", "s3_region"_a = "", "s3_profile"_a = "", "log"_a = nb::none())
       .def_prop_ro("size", [](Self self) { return self.dataset.size(); })

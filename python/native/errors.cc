@@ -37,7 +37,7 @@ void Translate(const std::exception_ptr& thrown, void*) {
   try {
     std::rethrow_exception(thrown);
   } catch (const shardread::Error& error) {
-    const nb::object type = nb::module_::import_("shardpack.errors").attr(ClassName(error.code()));
+    const nb::object type = nb::module_::import_("shardpack").attr(ClassName(error.code()));
     PyErr_SetObject(type.ptr(), ToMessage(error.what()).ptr());
   }
 }

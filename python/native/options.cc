@@ -21,18 +21,21 @@ shardread::Options ToOptions(nb::handle options) {
                                           {"bfloat16", DType::kBFloat16}});
   to.layout = from.Choose<Layout>(
       "layout", {{"nchw", Layout::kNCHW}, {"nhwc", Layout::kNHWC}, {"channels_last", Layout::kNHWC}});
-  to.fields = from.OptionalTexts("fields");
+  if (auto fields = from.OptionalTexts("fields")) {
+    to.plan_only = fields->empty();
+    to.fields = *std::move(fields);
+  }
 
   from.Read("seed", to.seed);
   to.shuffle = from.Get<bool>("shuffle");
   to.last = from.Choose<Last>("last", {{"exact", Last::kExact}, {"drop", Last::kDrop}, {"pad", Last::kPad}});
   from.Read("shuffle_window", to.shuffle_window);
   from.Read("epoch_samples", to.epoch_samples);
-  from.Read("repeats", to.repeats);
+  from.Read("augment_repeats", to.augment_repeats);
   from.Read("partitions", to.partitions);
   from.Read("nodes", to.nodes);
-  to.labels = from.Choose<LabelRule>(
-      "labels", {{"name", LabelRule::kByName}, {"offset", LabelRule::kOffset}, {"keep", LabelRule::kKeep}});
+  to.label_rule = from.Choose<LabelRule>(
+      "label_rule", {{"name", LabelRule::kName}, {"offset", LabelRule::kOffset}, {"keep", LabelRule::kKeep}});
 
   from.Read("rank", to.rank);
   from.Read("world_size", to.world_size);
@@ -42,7 +45,7 @@ shardread::Options ToOptions(nb::handle options) {
   to.stream = reinterpret_cast<void*>(from.Get<uintptr_t>("stream"));
 
   from.Read("threads", to.threads);
-  from.Read("epochs", to.epochs);
+  from.Read("planned_epochs", to.planned_epochs);
   from.Read("max_bad_samples", to.max_bad_samples);
   from.Read("warn_after_seconds", to.warn_after_seconds);
   return to;

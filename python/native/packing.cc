@@ -81,14 +81,14 @@ nb::tuple Result(const PackingJob& job) {
     nb::dict facts;
     facts["folder"] = ToText(split.folder);
     facts["samples"] = split.samples;
-    facts["classes"] = split.classes;
+    facts["num_classes"] = split.classes;
     facts["shards"] = split.shards;
     facts["packed_bytes"] = split.packed_bytes;
     facts["source_bytes"] = split.source_bytes;
     facts["old_samples"] = split.old_samples;
-    facts["repeated"] = split.repeated;
+    facts["existing"] = split.existing;
     facts["damaged"] = split.damaged;
-    facts["skipped_list"] = ToText(split.damaged > 0 ? split.skipped_list : "");
+    facts["damaged_list"] = ToText(split.damaged > 0 ? split.damaged_list : "");
     splits.append(facts);
   }
   return nb::make_tuple(splits, ToTexts(summary.notes));

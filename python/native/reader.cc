@@ -136,7 +136,7 @@ std::pair<int64_t, int64_t> Begin(ReaderHandle& self, int64_t epoch, nb::handle 
   current_gather = gather;
   return self.Use([&](shardread::Reader& reader, Session& session) {
     const shardread::Batches& batches = session.batches.emplace(reader.Epoch(epoch));
-    return std::pair(batches.first_step(), batches.end_step());
+    return std::pair(batches.start_step(), batches.end_step());
   });
 }
 

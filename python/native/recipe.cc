@@ -109,7 +109,7 @@ Mixup ToMixup(const Attributes& from) {
                                           {"element", Mode::kElement},
                                           {"elem", Mode::kElement}});
   from.Read("label_smoothing", mixup.label_smoothing);
-  from.Read("classes", mixup.classes);
+  from.Read("num_classes", mixup.num_classes);
   return mixup;
 }
 

@@ -22,7 +22,7 @@ constexpr std::pair<const char*, int64_t Stats::*> kCounts[] = {
     {"cache_bytes", &Stats::cache_bytes},
     {"streams", &Stats::streams},
     {"decoded_samples", &Stats::decoded_samples},
-    {"seeking_samples", &Stats::seeking_samples},
+    {"seek_point_samples", &Stats::seek_point_samples},
 };
 
 constexpr std::pair<const char*, double Stats::*> kTimes[] = {

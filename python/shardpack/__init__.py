@@ -1,11 +1,9 @@
 """Packs image folders into shards and streams them into trainers."""
 
 from . import recipes, steps
-from ._native import __version__
-from ._workers import TransformError, WorkerError
-from .batch import BadSample, BatchInfo
-from .dataset import Dataset
-from .errors import (
+from ._batch import BadSample, BatchInfo
+from ._dataset import Dataset
+from ._errors import (
     DamagedError,
     DeviceError,
     Error,
@@ -16,14 +14,16 @@ from .errors import (
     StorageError,
     UnsupportedError,
 )
-from .errors import TimeoutError as TimeoutError  # Not in __all__, where it would hide the built-in.
-from .loader import Loader
-from .packing import PackProgress, PackSummary, SplitSummary, build, index, merge
+from ._errors import TimeoutError as TimeoutError  # Not in __all__, where it would hide the built-in.
+from ._loader import Loader
+from ._native import __version__
+from ._packing import PackProgress, PackSummary, SplitSummary, build, index, merge
+from ._sample import Sample
+from ._source import Mix, Source
+from ._stats import Diagnosis, GroupStats, Stats
+from ._workers import TransformError, WorkerError
+from ._writer import Writer
 from .recipes import Clip, Erasing, Mixup, Recipe
-from .sample import Sample
-from .source import Mix, Source
-from .stats import Diagnosis, GroupStats, Stats
-from .writer import Writer
 
 __all__ = [
     "BadSample",
@@ -62,3 +62,8 @@ __all__ = [
     "recipes",
     "steps",
 ]
+
+# Tracebacks and pickles then use these names, which last, and not those of the private modules.
+for _name in (*__all__, "TimeoutError"):
+    if callable(globals()[_name]):
+        globals()[_name].__module__ = __name__

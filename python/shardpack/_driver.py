@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from . import _mode, _progress
+from ._batch import BatchInfo
+from ._errors import InvalidArgumentError, MismatchError
 from ._feeds import Form, NativeFeed, PythonFeed, lost_batch
 from ._mode import Mode
 from ._options import Options
@@ -18,9 +20,7 @@ from ._progress import Position
 from ._ranks import Ranks
 from ._reader import Reader
 from ._recipe import Recipe
-from .batch import BatchInfo
-from .errors import InvalidArgumentError, MismatchError
-from .source import Source
+from ._source import Source
 
 _SECOND_FRAME = re.compile(r"0+1\.[a-z]+")
 

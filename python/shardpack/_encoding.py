@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .errors import InvalidArgumentError, NotFoundError, StorageError
+from ._errors import InvalidArgumentError, NotFoundError, StorageError
 
 if TYPE_CHECKING:
     from PIL.Image import Image

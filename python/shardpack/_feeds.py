@@ -9,15 +9,15 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from . import _native
+from ._batch import BatchInfo
+from ._dataset import Dataset
+from ._errors import Error, InvalidArgumentError
 from ._progress import Position
 from ._reader import Reader
 from ._recipe import Recipe
+from ._sample import Sample
 from ._tensors import Tensors
 from ._workers import Pool, Row, Task
-from .batch import BatchInfo
-from .dataset import Dataset
-from .errors import Error, InvalidArgumentError
-from .sample import Sample
 
 # Long enough for a reader that keeps up, so that slow storage does not hold back a batch that is made.
 _READ_AHEAD_SECONDS = 0.02
@@ -62,7 +62,11 @@ class Delivery(NamedTuple):
 
 def _rows(batch: _native.Batch, info: BatchInfo) -> list[Row]:
     columns = zip(
-        info.sources.tolist(), info.ids.tolist(), info.labels.tolist(), info.seeds.tolist(), strict=True
+        info.source_indices.tolist(),
+        info.ids.tolist(),
+        info.labels.tolist(),
+        info.seeds.tolist(),
+        strict=True,
     )
     return [
         Row(source, id, label, seed, batch.fields(row))

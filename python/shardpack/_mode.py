@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ._dataset import Dataset
+from ._errors import InvalidArgumentError
 from ._recipe import Recipe
-from .dataset import Dataset
-from .errors import InvalidArgumentError
 
 
 class Mode(NamedTuple):

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from ._options import Options
 from ._recipe import Recipe
-from .source import Source
-from .stats import Stats
+from ._source import Source
+from ._stats import Stats
 
 class Dataset:
     """shardread::Dataset. Safe from any thread, and after a fork."""
@@ -23,7 +23,7 @@ class Dataset:
         location: str,
         *,
         cache_folder: str = "",
-        cache_bytes: int = 0,
+        cache_size: int = 0,
         timeout_seconds: float = 0,
         bearer_token: str = "",
         headers: Sequence[str] = (),
@@ -93,7 +93,7 @@ class Batch:
     def valid(self) -> int: ...
     def ids(self) -> NDArray[np.int64]: ...
     def labels(self) -> NDArray[np.int64]: ...
-    def sources(self) -> NDArray[np.int32]: ...
+    def source_indices(self) -> NDArray[np.int32]: ...
     def seeds(self) -> NDArray[np.uint64]: ...
     def frames(self) -> NDArray[np.int32]: ...
     def crops(self, view: int) -> NDArray[np.int32]: ...

@@ -19,12 +19,12 @@ class Options(Frozen):
     last: str
     shuffle_window: int
     epoch_samples: int
-    repeats: int
+    augment_repeats: int
     partitions: int
     nodes: int
-    labels: str
+    label_rule: str
     threads: int
-    epochs: int
+    planned_epochs: int
     max_bad_samples: int
     warn_after_seconds: float
     rank: int | None = None  # None: the launcher's.

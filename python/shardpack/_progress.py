@@ -7,7 +7,7 @@ import operator
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from .errors import InvalidArgumentError
+from ._errors import InvalidArgumentError
 
 
 class Position(NamedTuple):

@@ -16,7 +16,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from .errors import InvalidArgumentError, TimeoutError, UnsupportedError
+from ._errors import InvalidArgumentError, TimeoutError, UnsupportedError
 
 # Numbers tell a group's loaders apart.
 _numbers: weakref.WeakKeyDictionary[Any, dict[str, Iterator[int]]] = weakref.WeakKeyDictionary()

@@ -7,12 +7,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from . import _native
+from ._errors import InvalidArgumentError
 from ._options import Options
 from ._progress import Position
 from ._recipe import Recipe
-from .errors import InvalidArgumentError
-from .source import Source
-from .stats import Stats
+from ._source import Source
+from ._stats import Stats
 
 # How long a wait keeps Python from handling a signal, such as Ctrl-C.
 _SLICE_SECONDS = 0.1
@@ -83,7 +83,7 @@ class Reader:
     def any_row(self) -> _native.Batch | None:
         """A batch of one sample that the sources select, without its fields."""
         alone = self.options.replace(
-            rank=0, world_size=1, batch_size=1, partitions=0, nodes=1, fields=(), threads=1, epochs=1
+            rank=0, world_size=1, batch_size=1, partitions=0, nodes=1, fields=(), threads=1, planned_epochs=1
         )
         reader = _native.Reader(self._sources, alone, None, False, True)
         reader.begin(0, None)

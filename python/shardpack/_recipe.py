@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
+from ._errors import InvalidArgumentError
 from ._frozen import Frozen, as_tuple, is_list
-from .errors import InvalidArgumentError
 from .steps import Step, _checked
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Erasing(Frozen):
     """timm's RandomErasing, which comes last: after normalising, and after Mixup."""
 
@@ -30,11 +30,12 @@ class Mixup(Frozen):
 
     mixup_alpha: float = 1.0  # 0 turns that kind off.
     cutmix_alpha: float = 0.0
+    _: KW_ONLY
     chance: float = 1.0  # With 0, labels are still soft.
     cutmix_chance: float = 0.5  # Where both kinds are on.
     mode: str = "batch"  # What one draw is for: "batch", "pair" or "element" (timm's "elem").
     label_smoothing: float = 0.1
-    classes: int = 0  # 0: those of the loader.
+    num_classes: int = 0  # 0: those of the loader.
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Clip(Frozen):
     """Which frames of a clip a row holds. Only they are read. A lone image is a clip of one frame."""
 
     frames: int = 3
+    _: KW_ONLY
     # From one frame to the next. Gaps shrink to fit a short clip, and then frames repeat.
     min_gap: int = 1
     max_gap: int = 1
@@ -57,6 +59,7 @@ class Recipe(Frozen):
     """
 
     views: Sequence[Sequence[Step]] | Sequence[Step]
+    _: KW_ONLY
     evaluation: bool = False  # Decides the Loader's defaults for `shuffle` and `last`.
     masks: bool = False  # Each image comes with its mask.
     clip: Clip | None = None

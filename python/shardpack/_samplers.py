@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .loader import Loader
+    from ._loader import Loader
 
 
 class Sampler:

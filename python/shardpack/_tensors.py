@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from .errors import DeviceError, InvalidArgumentError
+from ._errors import DeviceError, InvalidArgumentError
 
 
 def dtype_name(dtype: Any) -> str:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+from ._errors import InvalidArgumentError, UnsupportedError
 from ._frozen import as_tuple, is_list
 from ._recipe import IMAGENET_MEAN, IMAGENET_STD, Clip, Erasing, Mixup, Recipe
-from .errors import InvalidArgumentError, UnsupportedError
 from .steps import (
     CenterCrop,
     ColorJitter,
@@ -144,7 +144,9 @@ def timm(
         steps.append(RandomApply([Grayscale()], grayscale_prob))
     if gaussian_blur_prob:
         steps.append(RandomApply([GaussianBlur()], gaussian_blur_prob))
-    erasing = Erasing(re_prob, re_count, re_mode.lower() or "const") if re_prob else None
+    erasing = (
+        Erasing(chance=re_prob, max_count=re_count, mode=re_mode.lower() or "const") if re_prob else None
+    )
     return Recipe(steps, mixup=mixup, erasing=erasing, mean=mean, std=std)
 
 

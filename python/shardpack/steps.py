@@ -8,7 +8,7 @@ An interpolation is "bilinear", "bicubic", or "random" for one of the two each t
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 from ._frozen import Frozen, as_tuple, is_list
 
@@ -89,6 +89,7 @@ class RandomCrop(Step):
 
     size: int | Sequence[int] = 224
     padding: int = 0  # Added on every side first.
+    _: KW_ONLY
     padding_mode: str = "constant"  # Or "reflect", for the image's mirror image instead of `fill`.
     fill: Fill | Sequence[int] | int = _BLACK
 
@@ -111,6 +112,7 @@ class RandomAffine(Step):
     translate: Sequence[float] = (0, 0)  # The most either way, as shares of the width and the height.
     scale: Sequence[float] = (1, 1)
     shear: float | Sequence[float] = (0, 0)  # Along the x axis, in degrees.
+    _: KW_ONLY
     interpolation: str = "bilinear"
     fill: Fill | Sequence[int] | int = _BLACK
 

@@ -28,7 +28,7 @@ int Batch::size() const { return Data(state_).ids.size(); }
 int Batch::valid() const { return Data(state_).valid; }
 const std::vector<int64_t>& Batch::ids() const { return Data(state_).ids; }
 const std::vector<int64_t>& Batch::labels() const { return Data(state_).labels; }
-const std::vector<int>& Batch::sources() const { return Data(state_).sources; }
+const std::vector<int>& Batch::source_indices() const { return Data(state_).sources; }
 const std::vector<uint64_t>& Batch::seeds() const { return Data(state_).seeds; }
 const std::vector<int>& Batch::frames() const { return Data(state_).frames; }
 const std::vector<Crop>& Batch::crops(int view) const { return ViewOf(Data(state_), view).crops; }

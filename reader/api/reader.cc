@@ -219,7 +219,7 @@ Batches Reader::Epoch(int64_t epoch) {
   Batches batches;
   batches.reader_ = state_;
   batches.pass_ = AtBorder([&] { return state.Begin(epoch); });
-  batches.first_step_ = state.position.step();
+  batches.start_step_ = state.position.step();
   batches.end_step_ = state.position.end_step();
   return batches;
 }

@@ -36,7 +36,7 @@ Stats StatsKeeper::Snapshot() const {
   stats.streams = meters_.streams;
   stats.unpack_seconds = meters_.unpack_seconds;
   stats.decoded_samples = meters_.decoded_samples;
-  stats.seeking_samples = meters_.seeking_samples;
+  stats.seek_point_samples = meters_.seek_point_samples;
   stats.decode_seconds = meters_.decode_seconds;
   stats.decode_starved_seconds = meters_.decode_starved.seconds();
   stats.decode_blocked_seconds = meters_.decode_blocked.seconds();

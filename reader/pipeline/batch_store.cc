@@ -26,7 +26,7 @@ absl::StatusOr<BatchStore> BatchStore::Make(const ReaderSetup& setup, const Chec
         .frames = recipe.frames(),
         .erasures = recipe.erasing ? recipe.erasing->max_count : 0};
     if (recipe.masks) pool.extra_row_bytes = pool.format.pixels() * pool.frames;
-    if (recipe.mixup) pool.extra_row_bytes = sizeof(float) * recipe.mixup->classes;
+    if (recipe.mixup) pool.extra_row_bytes = sizeof(float) * recipe.mixup->num_classes;
     row_bytes += pool.format.image_bytes() * pool.frames + pool.extra_row_bytes;
     pools.push_back(pool);
   }

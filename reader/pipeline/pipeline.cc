@@ -87,7 +87,7 @@ bool Pipeline::ContinueWith(uint64_t epoch) {
 }
 
 bool Pipeline::Reads(uint64_t epoch) const {
-  return setup_.options.epochs == 0 || epoch < static_cast<uint64_t>(setup_.options.epochs);
+  return setup_.options.planned_epochs == 0 || epoch < static_cast<uint64_t>(setup_.options.planned_epochs);
 }
 
 void Pipeline::RunStage(const std::function<absl::Status()>& stage) {
@@ -179,7 +179,7 @@ void Pipeline::FillGroups(Job& job, int begin, int end, int worker) {
     return absl::OkStatus();
   });
   meters_.decoded_samples += setup_.recipe.mixup ? std::min(2 * end, rows) - 2 * begin : end - begin;
-  if (fillers_[worker]) meters_.seeking_samples += fillers_[worker]->TakeSeekCount();
+  if (fillers_[worker]) meters_.seek_point_samples += fillers_[worker]->TakeSeekCount();
   meters_.decode_seconds += Now() - start;
 
   std::unique_lock lock(mutex_);

@@ -17,7 +17,9 @@ bool IsBadSample(const absl::Status& status) {
 
 FieldChoice ChooseFields(const ReaderSetup& setup) {
   const CheckedRecipe& recipe = setup.recipe;
-  FieldChoice choice{.names = setup.options.fields, .masks = recipe.masks};
+  FieldChoice choice{.masks = recipe.masks};
+  if (!setup.options.fields.empty()) choice.names = setup.options.fields;
+  if (setup.options.plan_only) choice.names.emplace();
   if (recipe.decodes()) choice.use = FieldChoice::Use::kMainImage;
   if (recipe.masks || recipe.clip) choice.use = FieldChoice::Use::kPictures;
   if (recipe.clip) {
@@ -42,7 +44,7 @@ BatchData StartBatch(const ReaderSetup& setup, const StepPlan& plan) {
   batch.has_masks = recipe.masks;
   if (recipe.clip) batch.clip_frames = recipe.clip->frames;
   batch.frames.resize(rows * batch.clip_frames);
-  if (recipe.mixup) batch.soft_label_classes = recipe.mixup->classes;
+  if (recipe.mixup) batch.soft_label_classes = recipe.mixup->num_classes;
   return batch;
 }
 
@@ -105,7 +107,7 @@ absl::Status RowFiller::Put(const Draw& draw, uint64_t seed,
   if (status.ok()) return status;
   const bool mendable = !InvalidArgument.Matches(status);
   const std::string remedy = absl::StrFormat(
-      "; %s%s, or allow some bad samples", setup_.options.fields ? "choose other `fields`, " : "",
+      "; %s%s, or allow some bad samples", setup_.options.fields.empty() ? "" : "choose other `fields`, ",
       Damaged.Matches(status) ? "pack again with the full check" : "mend the source and pack again");
   return Annotate(status, "cannot decode " + Describe(draw) + ": ", mendable ? remedy : "");
 }

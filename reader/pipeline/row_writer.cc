@@ -76,7 +76,7 @@ void RowWriter::MixPair(int row, uint64_t batch_seed, BatchData& batch) {
     if (out == nullptr) out = mixed_.Reserve(3 * view.format.pixels());
     MixImages(mix, size, unmixed_[side].data(), unmixed_[alone ? 0 : 1 - side].data(), out);
     Commit(0, own, 0, out, batch);
-    const size_t classes = mixup.classes;
+    const size_t classes = mixup.num_classes;
     MixLabels(mix, mixup.label_smoothing, batch.labels[own], batch.labels[pair[1 - side]],
               {reinterpret_cast<float*>(view.memory->ExtraTarget()) + own * classes, classes});
   }

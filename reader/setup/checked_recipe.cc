@@ -46,7 +46,7 @@ absl::Status CheckMixup(const shardread::Recipe& recipe, size_t classes) {
   RETURN_IF_ERROR(Within("cutmix_chance", mixup.cutmix_chance, 0, 1));
   RETURN_IF_ERROR(Within("label_smoothing", mixup.label_smoothing, 0, 1));
   if (classes == 0) return InvalidArgument("Mixup needs labels, and the dataset has no classes");
-  return Within("number of classes for Mixup", mixup.classes, classes, kMaxClasses);
+  return Within("number of classes for Mixup", mixup.num_classes, classes, kMaxClasses);
 }
 
 absl::Status CheckParts(const shardread::Recipe& recipe, size_t classes) {
@@ -72,7 +72,7 @@ absl::Status CheckParts(const shardread::Recipe& recipe, size_t classes) {
 
 absl::StatusOr<CheckedRecipe> CheckedRecipe::Make(const shardread::Recipe& recipe, size_t classes) {
   CheckedRecipe checked{recipe};
-  if (recipe.mixup && recipe.mixup->classes == 0) checked.mixup->classes = classes;
+  if (recipe.mixup && recipe.mixup->num_classes == 0) checked.mixup->num_classes = classes;
   RETURN_IF_ERROR(CheckParts(checked, classes));
   for (const shardread::View& view : recipe.views) {
     absl::StatusOr<Sequence> sequence = Sequence::Make(view.steps);

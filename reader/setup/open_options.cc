@@ -26,13 +26,13 @@ void ResolveRemoteOptions(const shardread::OpenOptions& options, StorageOptions&
 }  // namespace
 
 absl::StatusOr<DatasetOptions> ResolveOpenOptions(const shardread::OpenOptions& options) {
-  DatasetOptions resolved{.cache = {options.cache_folder, options.cache_bytes}};
+  DatasetOptions resolved{.cache = {options.cache_folder, options.cache_size}};
   if (options.log) resolved.log = options.log;
 
   if (const auto setting = GetEnv("SHARDPACK_CACHE"); setting && options.cache_folder.empty()) {
     const absl::StatusOr<CacheOptions> cache = ParseCacheSetting(*setting);
     RETURN_IF_ERROR(Annotate(cache.status(), "SHARDPACK_CACHE must be FOLDER or FOLDER:SIZE, and "));
-    resolved.cache = {cache->folder, options.cache_bytes != 0 ? options.cache_bytes : cache->bytes};
+    resolved.cache = {cache->folder, options.cache_size != 0 ? options.cache_size : cache->bytes};
   }
 
   if (options.timeout_seconds != 0) {

@@ -158,7 +158,7 @@ LabelMap MergeLabels(const std::vector<SourceSpec>& sources, shardread::LabelRul
     std::vector<int64_t>& labels = merged.by_source.emplace_back();
     for (const std::string& name : source.dataset->manifest().classes) {
       size_t label = merged.classes.size();
-      if (rule == shardread::LabelRule::kByName) label = by_name.try_emplace(name, label).first->second;
+      if (rule == shardread::LabelRule::kName) label = by_name.try_emplace(name, label).first->second;
       // The first source keeps its labels under every rule, even if it names two classes alike.
       if (rule == shardread::LabelRule::kKeep || &source == sources.data()) label = labels.size();
       if (label == merged.classes.size()) merged.classes.push_back(name);

@@ -26,10 +26,10 @@ absl::Status CheckOptions(const Options& options) {
   RETURN_IF_ERROR(CheckRange("the batch size", options.batch_size, 1, kMaxBatchSize));
   RETURN_IF_ERROR(CheckRange("the shuffle window", options.shuffle_window, 0, INT32_MAX));
   RETURN_IF_ERROR(CheckRange("the number of samples in an epoch", options.epoch_samples, 0, kMaxSamples));
-  RETURN_IF_ERROR(CheckRange("the number of repeats", options.repeats, 1, 1024));
+  RETURN_IF_ERROR(CheckRange("the number of augmentation repeats", options.augment_repeats, 1, 1024));
   RETURN_IF_ERROR(CheckRange("the number of partitions", options.partitions, 0, kMaxPartitions));
   RETURN_IF_ERROR(CheckRange("the number of threads", options.threads, 0, 4096));
-  RETURN_IF_ERROR(CheckRange("the number of epochs", options.epochs, 0, INT64_MAX));
+  RETURN_IF_ERROR(CheckRange("the number of planned epochs", options.planned_epochs, 0, INT64_MAX));
   RETURN_IF_ERROR(CheckRange("the budget of bad samples", options.max_bad_samples, 0, INT64_MAX));
   if (options.group &&
       (!options.group->all_gather || options.group->rank < 0 || options.group->rank >= options.group->size)) {
@@ -44,7 +44,7 @@ absl::Status CheckFields(const StoredDataset& dataset, const Options& options, c
     return InvalidArgument("%s has no %s, only %s; %s", dataset.storage().Describe(""), lack,
                            Printable(absl::StrJoin(fields, ", ").substr(0, 200)), remedy);
   };
-  for (const std::string& field : options.fields.value_or(std::vector<std::string>())) {
+  for (const std::string& field : options.fields) {
     const auto fits = [&](const std::string& own) {
       return own == field || (!recipe.views.empty() && WithoutFrame(own) == field);
     };
@@ -53,15 +53,16 @@ absl::Status CheckFields(const StoredDataset& dataset, const Options& options, c
     }
   }
   if (recipe.views.empty()) return absl::OkStatus();
-  if (options.fields && options.fields->empty())
-    return InvalidArgument("a recipe needs an image, but the list of fields is empty; leave it unset");
-  if (recipe.masks && options.fields && options.fields->size() < 2)
+  if (options.plan_only)
+    return InvalidArgument(
+        "a recipe needs an image, but plan_only, or an empty `fields` in Python, reads none");
+  if (recipe.masks && options.fields.size() == 1)
     return InvalidArgument(
         "a recipe with masks needs two fields, the image's and then the mask's; name both");
   const auto is_image = [](const std::string& field) { return ImageFieldRank(field).has_value(); };
-  if (!options.fields && std::none_of(fields.begin(), fields.end(), is_image))
+  if (options.fields.empty() && std::none_of(fields.begin(), fields.end(), is_image))
     return fail("image field", "name the image's field, or read raw samples");
-  if (recipe.masks && std::count_if(fields.begin(), fields.end(), is_image) < 2 && !options.fields)
+  if (recipe.masks && std::count_if(fields.begin(), fields.end(), is_image) < 2 && options.fields.empty())
     return fail("masks", "pack it with its masks, or use a recipe without them");
   return absl::OkStatus();
 }
@@ -122,17 +123,18 @@ absl::StatusOr<ReaderSetup> ReaderSetup::Make(std::vector<SourceSpec> sources, c
 
   ASSIGN_OR_RETURN(Population population, BuildPopulation(setup.sources, options.epoch_samples));
   setup.population = std::make_shared<const Population>(std::move(population));
-  setup.labels = MergeLabels(setup.sources, options.labels);
+  setup.labels = MergeLabels(setup.sources, options.label_rule);
   ASSIGN_OR_RETURN(setup.recipe, setup.Check(options.recipe));
   setup.order = {.seed = options.seed,
                  .shuffle = options.shuffle.value_or(!options.recipe.evaluation),
                  .window = static_cast<uint64_t>(options.shuffle_window),
-                 .repeats = static_cast<uint32_t>(options.repeats),
+                 .repeats = static_cast<uint32_t>(options.augment_repeats),
                  .nodes = static_cast<uint32_t>(options.nodes)};
   setup.last = options.last.value_or(setup.recipe.decodes() && !options.recipe.evaluation ? Last::kDrop
                                                                                           : Last::kExact);
-  const int64_t settings[] = {options.shuffle_window, options.epoch_samples, options.repeats,
-                              static_cast<int64_t>(options.labels)};
+  // Saved states hold this hash, so a new setting may join it only where it is not at its default.
+  const int64_t settings[] = {options.shuffle_window, options.epoch_samples, options.augment_repeats,
+                              static_cast<int64_t>(options.label_rule)};
   setup.sampling_hash =
       Hash({reinterpret_cast<const char*>(settings), sizeof(settings)}, HashSampling(setup.sources));
 

@@ -19,7 +19,7 @@ int main(int argc, char** argv) try {
   options.recipe.apply_exif = words.at(5) == "upright";
   options.last = Last::kExact;
   options.batch_size = 16;
-  options.epochs = 1;
+  options.planned_epochs = 1;
   const size_t image_bytes = size_t{3} * 224 * 224 * (options.dtype == DType::kUint8 ? 1 : 4);
   for (const Batch& batch : Reader(Dataset::Open(words.at(1)), options).Epoch(0)) {
     for (int row = 0; row < batch.size(); ++row) {

@@ -64,10 +64,10 @@ def test_partly_changed_files_need_a_decision(source, out, choice, expected):
     write(source / "b" / "new.jpg", image_bytes("new"))
     before = snapshot(out)
     refusal = run("build", source, out, "--append", status=1).stderr
-    assert "b/0.jpg" in refusal and "--repeated" in refusal and snapshot(out) == before
+    assert "b/0.jpg" in refusal and "--existing" in refusal and snapshot(out) == before
     # The second run must recognise the first one's work, or it would add everything again.
-    kill_at("manifest.json", "build", source, out, "--append", "--repeated", choice)
-    run("build", source, out, "--append", "--repeated", choice)
+    kill_at("manifest.json", "build", source, out, "--append", "--existing", choice)
+    run("build", source, out, "--append", "--existing", choice)
     assert summary(out)["samples"] == expected
 
 

@@ -125,7 +125,7 @@ def test_damage_that_a_header_check_lets_through_is_found_when_decoding(tmp_path
     assert summary(tmp_path / "out")["samples"] == 13
     assert "class1/cut\\x0a.jpg" in run("read", tmp_path / "out", "--recipe", "eval", status=1).stderr
     batch = json.loads(run("read", tmp_path / "out", "--recipe", "eval", "--max-bad-samples", 1).stdout)
-    assert (len(batch["ids"]), len(batch["replaced"])) == (13, 1)
+    assert (len(batch["ids"]), len(batch["bad_ids"])) == (13, 1)
 
 
 def test_an_unreadable_file_fails_the_pack(tmp_path):

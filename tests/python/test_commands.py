@@ -117,7 +117,7 @@ def test_read_samples_by_class_and_mixes(small_dataset):
     assert (batch["labels"].count(1), batch["labels"].count(3)) == (20, 40)
     mix = ["--mix", small_dataset, "--weights", "1,3", "--epoch-samples", 80, "--label-rule", "offset"]
     (batch,) = json_lines("read", small_dataset, *mix)
-    assert batch["sources"].count(1) == sum(label >= 4 for label in batch["labels"]) == 60
+    assert batch["source_indices"].count(1) == sum(label >= 4 for label in batch["labels"]) == 60
 
 
 @pytest.mark.parametrize("damage", ["flip", "flip the seek table", "cut", "grow", "remove", "flip the index"])

@@ -127,7 +127,7 @@ def test_a_sample_gives_its_fields_raw_and_decoded(tmp_path):
     dataset = shardpack.Dataset(packed(tmp_path / "source"), sample_transform=lambda sample: sample)
     assert {"jpg", "mask.png", "txt", "json"} < set(dataset.fields)
     for sample in (dataset[0], pickle.loads(pickle.dumps(dataset[0]))):
-        assert (sample.id, sample.label, sample.source_path, sample.frames) == (0, -1, "x.jpg", 1)
+        assert (sample.id, sample.label, sample.source_path, sample.num_frames) == (0, -1, "x.jpg", 1)
         assert sorted(sample) == sorted(dataset.fields) and "txt" in sample and sample.get("cls") is None
         assert (sample["jpg"], sample.text(), sample.json()) == (files["x.jpg"], "Käse", {"a": [1]})
         assert np.array_equal(sample.image(0), Image.open(tmp_path / "source/x.jpg"))
@@ -159,7 +159,11 @@ def test_damage_is_an_error(tmp_path):
 def test_frames_and_their_masks_go_by_number(clips):
     source, location = clips
     sample = shardpack.Dataset(location).sample(1)
-    assert sample.frames == 100 and sample.image() == sample.image(0) and sample.image(-1) == sample.image(99)
+    assert (
+        sample.num_frames == 100
+        and sample.image() == sample.image(0)
+        and sample.image(-1) == sample.image(99)
+    )
     for frame in np.array([0, 7, 99]):
         assert np.array_equal(
             sample.image(frame), Image.open(source / sample.source_path / f"{frame:05}.jpg")
@@ -172,7 +176,7 @@ def test_frames_and_their_masks_go_by_number(clips):
 @pytest.mark.parametrize(("workers", "first"), [(0, "mask"), (2, "image")])
 def test_three_frames_of_a_hundred_cost_about_three_percent(clips, tmp_path, monkeypatch, workers, first):
     def three_frames(sample):
-        frames = np.random.choice(sample.frames, 3, replace=False)
+        frames = np.random.choice(sample.num_frames, 3, replace=False)
         for frame in frames:
             getattr(sample, first)(frame)
         return frames, [(np.array(sample.image(frame)), np.array(sample.mask(frame))) for frame in frames]

@@ -32,7 +32,7 @@ def string(text):
 
 def open_manifest(dataset):
     manifest = json.loads((dataset / "manifest.json").read_text())
-    covered = struct.pack("<3Q", manifest["seed"], manifest["short_side"], manifest["quality"])
+    covered = struct.pack("<3Q", int(manifest["seed"], 16), manifest["short_side"], manifest["quality"])
     for names in (manifest["classes"], manifest["fields"]):
         covered += varint(len(names)) + b"".join(map(string, names))
     fingerprint = 0

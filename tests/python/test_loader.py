@@ -166,7 +166,7 @@ def test_clips_come_with_masks_and_frame_numbers(tmp_path):
     assert (images.shape, masks.shape, masks.dtype) == ((4, 3, 3, 16, 16), (4, 3, 16, 16), torch.uint8)
     assert masks[:, :, 8, 8].tolist() == (loader.batch.frames + 1).tolist()
 
-    lazy = Loader(Dataset(tmp_path / "out", sample_transform=lambda sample: sample.frames), 4, workers=0)
+    lazy = Loader(Dataset(tmp_path / "out", sample_transform=lambda sample: sample.num_frames), 4, workers=0)
     assert [batch.tolist() for batch in lazy] == [[9] * 4] and lazy.stats.origin_bytes < 5000
 
 
@@ -232,7 +232,7 @@ def test_sampling_is_that_of_the_command(dataset, small_dataset, tmp_path):
         (Source(dataset, paths={"1.jpg", "class0/2.jpg"}), {}, ["--only-paths", tmp_path / "paths"]),
         (Source(dataset, classes=["class1"]), {}, ["--only-classes", "class1"]),
         (Source(dataset, class_weights=[1, 0, 0, 3]), {}, ["--class-weights", "1,0,0,3"]),
-        (dataset, {"repeats": 3}, ["--repeats", 3]),
+        (dataset, {"augment_repeats": 3}, ["--augment-repeats", 3]),
         (dataset, {"epoch_samples": 50}, ["--epoch-samples", 50]),
         (dataset, {"shuffle_window": 16}, ["--shuffle-window", 16]),
         (dataset, {"partitions": 4, "nodes": 2}, ["--partitions", 4, "--nodes", 2]),
@@ -248,9 +248,9 @@ def test_sampling_is_that_of_the_command(dataset, small_dataset, tmp_path):
 
 
 def test_a_mix_has_one_dataset_and_one_list_of_classes(dataset, small_dataset):
-    loader = Loader([dataset, Dataset(small_dataset)], 240, recipe=EVAL, labels="offset")
+    loader = Loader([dataset, Dataset(small_dataset)], 240, recipe=EVAL, label_rule="offset")
     ((_, labels),) = loader
-    assert (labels // 4).tolist() == loader.batch.sources.tolist()
+    assert (labels // 4).tolist() == loader.batch.source_indices.tolist()
     assert len(loader.dataset) == loader.epoch_samples == 240
     assert loader.dataset.classes == loader.classes == dataset.classes * 2
 
@@ -260,12 +260,12 @@ def test_urls_the_cache_and_statistics(small_dataset, tmp_path, monkeypatch):
     lines = []
     with FaultyServer(small_dataset) as server:
         remote = Dataset(server.url, cache_folder=tmp_path / "cache", bearer_token="word", headers=["X-A: b"])
-        with Loader(remote, 50, recipe=EVAL, epochs=1, log=lines.append) as loader:
+        with Loader(remote, 50, recipe=EVAL, planned_epochs=1, log=lines.append) as loader:
             assert epoch_ids(loader) == epoch_ids(Loader(Dataset(small_dataset), 50, recipe=EVAL))
         assert all(
             sent["Authorization"] == "Bearer word" and sent["X-A"] == "b" for _, sent in server.requests
         )
-        again = Loader(remote, 50, recipe=EVAL, epochs=1)
+        again = Loader(remote, 50, recipe=EVAL, planned_epochs=1)
         list(again)
     stats = loader.stats
     assert (stats.batches, stats.samples, stats.decoded_samples) == (3, 120, 120)

@@ -156,9 +156,9 @@ def test_a_subclass_cannot_change_the_length(small_dataset):
 
 def test_a_sample_takes_the_fields_that_a_recipe_takes(tmp_path):
     with shardpack.Writer(tmp_path / "seg", image_format="jpeg") as writer:
-        writer.write(grey(200), seg=grey(1), caption="a")
+        writer.write(grey(200), fields={"seg": grey(1), "caption": "a"})
     with shardpack.Writer(tmp_path / "stereo", image_format="jpeg") as writer:
-        writer.write(grey(50), right=grey(200), seg=grey(1))
+        writer.write(grey(50), fields={"right": grey(200), "seg": grey(1)})
     for name, fields in [("seg", None), ("stereo", ["right.png", "seg.png"])]:
         options = {"recipe": recipes.segmentation(8), "dtype": "uint8", "fields": fields}
         assert [each.unique() for each in first(Dataset(tmp_path / name), 1, **options)] == [200, 1]
@@ -207,11 +207,11 @@ def test_an_empty_batch_transforms_no_sample_outside_the_source(small_dataset):
 
 def test_open_options_take_natural_forms(small_dataset):
     for size in (50e9, "50GB"):
-        dataset = Dataset(small_dataset, cache_folder=None, cache_bytes=size, headers={"X-A": "b"})
-        assert dataset._options == {"cache_bytes": 50 * 10**9, "headers": ["X-A: b"]}
+        dataset = Dataset(small_dataset, cache_folder=None, cache_size=size, headers={"X-A": "b"})
+        assert dataset._options == {"cache_size": 50 * 10**9, "headers": ["X-A: b"]}
     for size in (-1, "much"):
         with pytest.raises(InvalidArgumentError, match=str(size)):
-            Dataset(small_dataset, cache_bytes=size)
+            Dataset(small_dataset, cache_size=size)
 
 
 def test_a_star_import_hides_no_built_in():

@@ -75,7 +75,10 @@ CHANGES = [
     (steps.RandomApply([TURNED]), {"steps": [steps.Solarize()], "chance": 1}),
     (steps.RandomChoice([TURNED]), {"steps": [TURNED, steps.Solarize()]}),
     (steps.EachFrame([TURNED]), {"steps": [steps.Solarize()]}),
-    (Erasing(0.9), {"chance": 0.2, "max_count": 3, "mode": "rand", "area": (0.1, 0.2), "ratio": (1, 1)}),
+    (
+        Erasing(chance=0.9),
+        {"chance": 0.2, "max_count": 3, "mode": "rand", "area": (0.1, 0.2), "ratio": (1, 1)},
+    ),
     (
         Mixup(0.8, 1, mode="element"),
         {"mixup_alpha": 0, "cutmix_alpha": 0, "chance": 0.3, "cutmix_chance": 1, "mode": "pair"},
@@ -161,7 +164,9 @@ def test_timm_composes_what_timm_does(options):
         assert ours["RandAugment"].fill.color == theirs["RandAugment"].ops[0].kwargs["fillcolor"]
     if "ColorJitter" in ours:
         assert 1 + ours["ColorJitter"].contrast == theirs["ColorJitter"].contrast[1]
-    assert recipe.erasing == (erasing and Erasing(erasing.probability, erasing.max_count, erasing.mode))
+    assert recipe.erasing == (
+        erasing and Erasing(chance=erasing.probability, max_count=erasing.max_count, mode=erasing.mode)
+    )
 
 
 @pytest.mark.parametrize(

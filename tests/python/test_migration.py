@@ -187,7 +187,8 @@ def test_deit_switches_to_three_augment_by_assignment(out, src):
     assigned = pixels(deit_script(out, ThreeAugment=True, src=src).data_loader_train)
     recipe = shardpack.recipes.three_augment(32, src=src)
     assert torch.equal(
-        assigned, pixels(shardpack.Loader(shardpack.Dataset(out / "train"), 4, recipe=recipe, repeats=3))
+        assigned,
+        pixels(shardpack.Loader(shardpack.Dataset(out / "train"), 4, recipe=recipe, augment_repeats=3)),
     )
     assert not torch.equal(assigned, pixels(deit_script(out).data_loader_train))
 

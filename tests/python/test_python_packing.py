@@ -36,7 +36,7 @@ def test_every_flag_of_the_command_is_a_keyword(function):
         ({}, ""),
         ({"shard_size": 5e4, "seed": 7, "compress": "none"}, "--shard-size 50kB --seed 7 --compress none"),
         ({"short_side": 20, "quality": 50, "check": "header"}, "--short-side 20 --quality 50 --check header"),
-        ({"layout": "flat", "pairs": False, "no_space_check": True, "threads": 1}, "--layout flat"),
+        ({"layout": "flat", "pairs": False, "skip_space_check": True, "threads": 1}, "--layout flat"),
     ],
 )
 def test_build_writes_the_commands_bytes(small_source, tmp_path, options, flags):
@@ -44,8 +44,8 @@ def test_build_writes_the_commands_bytes(small_source, tmp_path, options, flags)
     result = shardpack.build(small_source, tmp_path / "python", **options)
     assert tree_digest(tmp_path / "python") == tree_digest(tmp_path / "command")
     listed, (split,) = summary(tmp_path / "python"), result.splits
-    assert (split.folder, split.samples, split.skipped_list) == (tmp_path / "python", 120, None)
-    assert (split.classes, split.shards) == (len(listed["classes"]), len(listed["shards"]))
+    assert (split.folder, split.samples, split.damaged_list) == (tmp_path / "python", 120, None)
+    assert (split.num_classes, split.shards) == (len(listed["classes"]), len(listed["shards"]))
     assert split.packed_bytes == sum(shard["bytes"] for shard in listed["shards"])
 
 
@@ -66,7 +66,7 @@ def test_splits_label_files_damage_and_notes(tmp_path):
     )
     assert [(split.folder.name, split.samples) for split in result.splits] == [("train", 6), ("val", 1)]
     assert (result.samples, result.damaged) == (7, 1)
-    assert "broken.jpg" in result.splits[0].skipped_list.read_text()
+    assert "broken.jpg" in result.splits[0].damaged_list.read_text()
     assert any("broken.jpg" in line for line in lines)
     assert any(".hidden" in note for note in result.notes)
     assert samples(tmp_path / "out" / "val")[0]["class"] == "class1"

@@ -33,7 +33,7 @@ def test_threads_in_any_order_write_what_build_makes_of_the_folder(small_source,
     with shardpack.Writer(tmp_path / "written", **options) as writer, ThreadPoolExecutor(3) as pool:
         list(
             pool.map(
-                lambda file: writer.write(file, file.parent.name, source=file.relative_to(small_source)),
+                lambda file: writer.write(file, file.parent.name, source_path=file.relative_to(small_source)),
                 files,
             )
         )
@@ -55,23 +55,29 @@ def test_every_kind_of_value_comes_back(tmp_path):
     depth = PIXELS[:, :, 0].astype(np.uint16) * 200
     boxes = np.float32([[1.5, 2], [3, 4]])
     with shardpack.Writer(tmp_path / "out", classes=["zebra", "été", "unused"]) as writer:
-        writer.write(PIXELS[:, ::-1], np.int64(1), key="array", mask=MASK.astype(np.int64))
+        writer.write(PIXELS[:, ::-1], np.int64(1), source_path="array", mask=MASK.astype(np.int64))
         writer.write(
-            Image.fromarray(PIXELS), "zebra", key="pillow", mask=palette, depth=Image.fromarray(depth)
+            Image.fromarray(PIXELS),
+            "zebra",
+            source_path="pillow",
+            mask=palette,
+            fields={"depth": Image.fromarray(depth)},
         )
         writer.write(
             JPEG,
-            source=os.fsdecode(b"odd\xff.jpg"),
-            caption="naïve",
-            json={"scores": np.float32([0.5]), "count": np.int8(2)},
-            weight=0.25,
-            boxes=boxes,
-            raw=b"\0\1",
-            notes=write(tmp_path / "notes.CSV", "a,b"),
-            absent=None,
+            source_path=os.fsdecode(b"odd\xff.jpg"),
+            fields={
+                "caption": "naïve",
+                "json": {"scores": np.float32([0.5]), "count": np.int8(2)},
+                "weight": 0.25,
+                "boxes": boxes,
+                "raw": b"\0\1",
+                "notes": write(tmp_path / "notes.CSV", "a,b"),
+                "absent": None,
+            },
         )
-        writer.write(frames=[JPEG, image_bytes(1)], masks=[None, MASK > 2], key="clip")
-        writer.write(txt="no image")
+        writer.write(frames=[JPEG, image_bytes(1)], masks=[None, MASK > 2], source_path="clip")
+        writer.write(fields={"txt": "no image"})
     assert writer.summary.notes == ("Packed 3 samples without a label",)
     assert summary(tmp_path / "out")["classes"] == ["zebra", "été", "unused"]
     run("verify", tmp_path / "out")
@@ -113,7 +119,11 @@ def test_pixels_become_pillows_jpeg_on_request(tmp_path):
     ("sample", "kind", "words"),
     [
         ({"image": b"text"}, shardpack.Error, "sample 1: in its image, .*leave the sample out"),
-        ({"image": JPEG[:-300], "key": "cut"}, shardpack.DamagedError, "the sample 'cut': in its image"),
+        (
+            {"image": JPEG[:-300], "source_path": "cut"},
+            shardpack.DamagedError,
+            "the sample 'cut': in its image",
+        ),
         ({"image": "missing.jpg"}, FileNotFoundError, "missing.jpg"),
         ({"image": 3}, TypeError, "bytes, a path, a Pillow image or an array, not int"),
         ({"image": PIXELS / 255}, ValueError, "float64; scale"),
@@ -131,21 +141,22 @@ def test_pixels_become_pillows_jpeg_on_request(tmp_path):
         ({"image": JPEG, "label": -1}, ValueError, "negative"),
         ({"image": JPEG, "label": 2**70}, ValueError, "out of range"),
         ({"image": JPEG, "label": 0.5}, TypeError, "label is a float"),
-        ({"image": JPEG, "key": "first"}, ValueError, "an earlier sample has the source 'first'"),
-        ({"image": JPEG, "source": ""}, ValueError, "source is no path"),
-        ({"image": JPEG, "cls": b"1"}, ValueError, "'cls' is written by shardpack"),
-        ({"image": JPEG, "a/b": b""}, ValueError, "'a/b' cannot name a field"),
-        ({"image": JPEG, "a": "x", "a.txt": "y"}, ValueError, "'a.txt' twice"),
-        ({"image": PIXELS, "jpg": JPEG}, ValueError, "'jpg' for its main image"),
-        ({"image": JPEG, "extra": object()}, TypeError, "'extra' cannot be JSON"),
-        ({"image": JPEG, "extra": float("nan")}, ValueError, "'extra' cannot be JSON"),
-        ({"image": JPEG, "extra": np.array([None])}, ValueError, "array of objects"),
+        ({"image": JPEG, "source_path": "first"}, ValueError, "an earlier sample has the source 'first'"),
+        ({"image": JPEG, "source_path": ""}, ValueError, "source is no path"),
+        ({"image": JPEG, "fields": {"cls": b"1"}}, ValueError, "'cls' is written by shardpack"),
+        ({"image": JPEG, "fields": {"a/b": b""}}, ValueError, "'a/b' cannot name a field"),
+        ({"image": JPEG, "fields": {"a": "x", "a.txt": "y"}}, ValueError, "'a.txt' twice"),
+        ({"image": PIXELS, "fields": {"jpg": JPEG}}, ValueError, "'jpg' for its main image"),
+        ({"image": JPEG, "fields": {"extra": object()}}, TypeError, "'extra' cannot be JSON"),
+        ({"image": JPEG, "fields": {"extra": float("nan")}}, ValueError, "'extra' cannot be JSON"),
+        ({"image": JPEG, "fields": {"extra": np.array([None])}}, ValueError, "array of objects"),
+        ({"image": JPEG, "fields": ["txt"]}, TypeError, "fields must map names"),
         ({"label": 0}, ValueError, "holds nothing"),
     ],
 )
 def test_a_bad_sample_is_refused_at_once_and_leaves_no_trace(tmp_path, sample, kind, words):
     with shardpack.Writer(tmp_path / "out", classes=["a", "b"]) as writer:
-        writer.write(JPEG, 0, key="first")
+        writer.write(JPEG, 0, source_path="first")
         with pytest.raises(kind, match=words):
             writer.write(**sample)
         writer.write(JPEG, 1)
@@ -173,7 +184,7 @@ def test_classes_follow_from_the_labels_and_survive_an_append(tmp_path):
     assert [label for _, label in sorted(labels_of(tmp_path / "out").items())] == [1, 0, 3, 1, 2, 0]
 
     with shardpack.Writer(tmp_path / "val", classes=tmp_path / "out") as writer:
-        writer.write(JPEG, "bee", key=7)
+        writer.write(JPEG, "bee", source_path=7)
     assert labels_of(tmp_path / "val") == {"7": 3}
     with pytest.raises(shardpack.MismatchError, match="label 0 is 'cat' in the dataset"):
         shardpack.Writer(tmp_path / "out", append=True, classes=["dog"])
@@ -201,13 +212,13 @@ def test_only_a_clean_close_changes_the_output(tmp_path):
     with pytest.raises(OSError, match="already holds a dataset; add overwrite=True"):
         shardpack.Writer(out)
     with pytest.raises(KeyError), shardpack.Writer(out, overwrite=True, scratch=tmp_path / "disk") as writer:
-        writer.write(PIXELS, large=bytes(3_000_000))
+        writer.write(PIXELS, fields={"large": bytes(3_000_000)})
         assert sum(file.stat().st_size for file in (tmp_path / "disk").rglob("spill*")) > 3_000_000
         raise KeyError
     assert tree_digest(out) == before
     assert not list((tmp_path / "disk").iterdir())
     with shardpack.Writer(out, overwrite=True) as writer:
-        writer.write(PIXELS, key="new")
+        writer.write(PIXELS, source_path="new")
     assert list(labels_of(out)) == ["new"]
 
 
@@ -216,7 +227,7 @@ def test_a_writer_that_cannot_spill_publishes_nothing(tmp_path):
     writer.write(JPEG)
     next((tmp_path / "disk").iterdir()).rmdir()
     with pytest.raises(OSError, match=r"cannot write .*spill"):
-        writer.write(large=bytes(3_000_000))
+        writer.write(fields={"large": bytes(3_000_000)})
     with pytest.raises(OSError, match="has failed"):
         writer.close()
     assert not (tmp_path / "out").exists()
@@ -226,7 +237,7 @@ def test_a_writer_that_cannot_spill_publishes_nothing(tmp_path):
 def test_neither_a_forked_child_nor_a_change_of_folder_disturbs_a_writer(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     writer = shardpack.Writer("out")
-    writer.write(JPEG, large=bytes(3_000_000))
+    writer.write(JPEG, fields={"large": bytes(3_000_000)})
     monkeypatch.chdir("/")
     if (child := os.fork()) == 0:
         try:

@@ -104,7 +104,7 @@ def test_steps_give_the_same_pixels_whether_or_not_they_are_fused_with_decoding(
 def test_mixup_equals_timm_given_its_draws(small_dataset, mode, layout):
     recipe = recipes.timm((24, 32), auto_augment=None)
     plain = epoch(small_dataset, recipe, 7)
-    mixup = recipes.Mixup(0.8, 1, mode=mode, chance=0.9, classes=6)
+    mixup = recipes.Mixup(0.8, 1, mode=mode, chance=0.9, num_classes=6)
     mixed = epoch(small_dataset, recipe.replace(mixup=mixup), 7, layout=layout)
     kinds = set()
     for (before, labels, _), (after, soft, batch) in zip(plain, mixed, strict=True):
@@ -197,7 +197,10 @@ def test_erasing_draws_as_timm_does(black_and_white, mode, count, chance):
 
     # White normalises to 10, which is more than any noise.
     recipe = recipes.Recipe(
-        WHOLE, erasing=recipes.Erasing(chance, count, mode), mean=(0,) * 3, std=(0.1,) * 3
+        WHOLE,
+        erasing=recipes.Erasing(chance=chance, max_count=count, mode=mode),
+        mean=(0,) * 3,
+        std=(0.1,) * 3,
     )
     source = shardpack.Source(shardpack.Dataset(black_and_white), classes=["1"])
     [(ours, _)] = shardpack.Loader(source, 4000, recipe=recipe, epoch_samples=4000)
@@ -213,7 +216,7 @@ def test_erasing_draws_as_timm_does(black_and_white, mode, count, chance):
 
 
 def test_every_type_and_layout_is_erased_alike(small_dataset):
-    recipe = recipes.Recipe(WHOLE, erasing=recipes.Erasing(1, 3), mixup=recipes.Mixup())
+    recipe = recipes.Recipe(WHOLE, erasing=recipes.Erasing(chance=1, max_count=3), mixup=recipes.Mixup())
     floats = epoch(small_dataset, recipe, 120, dtype="float32")[0][0]
     mean, std = (torch.tensor(values)[:, None, None] for values in (recipe.mean, recipe.std))
     assert (floats * std + mean).max() > 1.1

@@ -75,8 +75,10 @@ def assert_equals_torchvision(pixels, mask, image_file, mask_file, crop):
 
 
 def test_each_frame_and_mask_gets_the_clips_crop(clips):
-    recipe = recipes.segmentation((50, 61)).replace(clip=recipes.Clip(3, 2, 6, 0.5))
-    loader, reversed_or_not = loader_of(clips, recipe, repeats=3, epoch_samples=60), set()
+    recipe = recipes.segmentation((50, 61)).replace(
+        clip=recipes.Clip(3, min_gap=2, max_gap=6, reverse_chance=0.5)
+    )
+    loader, reversed_or_not = loader_of(clips, recipe, augment_repeats=3, epoch_samples=60), set()
     for images, masks in loader:
         batch = loader.batch
         assert images.shape == (batch.size, 3, 3, 50, 61)
@@ -131,7 +133,7 @@ def test_masks_stay_aligned_through_warps_and_gain_no_ids(tmp_path):
 @pytest.mark.parametrize("compress", ["zstd", "none"])
 def test_three_frames_of_a_hundred_cost_about_three_percent(tmp_path, compress):
     dataset = pack_clips(tmp_path, [100] * 4, (256, 192), "--compress", compress)
-    loader = loader_of(dataset, recipes.clips(32, max_gap=25), epochs=1)
+    loader = loader_of(dataset, recipes.clips(32, max_gap=25), planned_epochs=1)
     assert sum(len(images) for images, _ in loader) == 4
     assert (
         0.025
@@ -247,7 +249,7 @@ def test_two_images_of_equal_standing_are_not_guessed_between(tmp_path, masks):
     dataset = pack_levels(tmp_path, {"label.png": 1, "rgb.png": 200})
     with pytest.raises(shardpack.Error, match="several of its fields could be the image"):
         list(loader_of(dataset, AS_IT_IS.replace(masks=masks)))
-    with pytest.raises(KeyError, match="rgb.png"):
+    with pytest.raises(KeyError, match=r"rgb\.png"):
         shardpack.Dataset(dataset)[0]
 
 
@@ -263,5 +265,7 @@ def test_seek_points_serve_a_named_image_and_one_with_a_mask(tmp_path):
         dataset = shardpack.Dataset(
             tmp_path / "out", cache_folder=tmp_path / "cache"
         )  # Then they always pay.
-        loader = shardpack.Loader(dataset, 1, recipe=AS_IT_IS.replace(masks=masks), fields=fields, epochs=1)
-        assert (len(list(loader)), loader.stats.seeking_samples) == (1, seeking)
+        loader = shardpack.Loader(
+            dataset, 1, recipe=AS_IT_IS.replace(masks=masks), fields=fields, planned_epochs=1
+        )
+        assert (len(list(loader)), loader.stats.seek_point_samples) == (1, seeking)

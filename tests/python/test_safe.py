@@ -122,7 +122,7 @@ def test_too_little_space_is_reported_before_packing(source, tmp_path):
     out, tight = tmp_path / "out", fault(free=20_000)
     result = run("build", source, out, env=tight, status=1)
     assert "needs about" in result.stderr and "leaving out" not in result.stderr and not out.exists()
-    run("build", source, out, "--no-space-check", env=tight)
+    run("build", source, out, "--skip-space-check", env=tight)
 
 
 def test_the_scratch_folder_of_a_killed_pack_is_removed(source, tmp_path):

@@ -31,7 +31,7 @@ def pixels(dataset, path, recipe="train"):
 
 def sought(dataset, *options, path="portable"):
     (result,) = json_lines("bench", dataset, "--json", *options, env={"SHARDPACK_DECODER": path})
-    return result["images_from_seek_points"]
+    return result["seek_point_samples"]
 
 
 @pytest.mark.parametrize("recipe", ["train", "eval"])

@@ -21,7 +21,7 @@ void Flip(const std::string& path, size_t offset) {
 std::string Everything(const std::string& path) {
   const Dataset dataset = Dataset::Open(path);
   Options options = Quiet(8);
-  options.epochs = options.threads = 1;
+  options.planned_epochs = options.threads = 1;
   std::string all;
   for (const Batch& batch : Reader(dataset, options).Epoch(0)) {
     for (int row = 0; row < batch.size(); ++row) {

@@ -108,7 +108,7 @@ TEST_CASE("the reader runs on into the next epoch, unless told that there is non
   for (int wait = 0; wait < 3000 && reader.stats().fetched_samples < 120; ++wait) usleep(10'000);
   CHECK(reader.stats().fetched_samples == 120);
 
-  options.epochs = 1;
+  options.planned_epochs = 1;
   Reader once(packed.Open(), options);
   ReadAll(once.Epoch(0));
   usleep(50'000);
@@ -198,7 +198,7 @@ TEST_CASE("options that cannot work are refused with the reason") {
   CHECK_CONTAINS(refusal([](Options& o) { o.batch_size = 61, o.last = Last::kDrop; }), "no full batch");
   CHECK_CONTAINS(refusal([](Options& o) { o.recipe = Recipe::Eval(224, -1); }), "-1");
   CHECK_CONTAINS(refusal([](Options& o) { o.recipe = Recipe::Eval(), o.recipe.std[1] = 0; }), "std");
-  CHECK_CONTAINS(refusal([](Options& o) { o.fields = {{"txt"}}; }), "no field 'txt'");
+  CHECK_CONTAINS(refusal([](Options& o) { o.fields = {"txt"}; }), "no field 'txt'");
   CHECK_CONTAINS(refusal([](Options& o) { o.world_size = 4, o.nodes = 3; }), "evenly");
   CHECK_CONTAINS(refusal([](Options& o) { o.partitions = 3; }), "multiple of 3");
   CHECK_CONTAINS(refusal([](Options& o) { o.partitions = 4, o.world_size = 3; }), "divides");

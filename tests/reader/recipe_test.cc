@@ -109,12 +109,12 @@ TEST_CASE("waiting for a batch does not take it") {
   CHECK(batches.Wait(0));
 }
 
-TEST_CASE("with no fields, batches hold the plan and no sample is read") {
+TEST_CASE("batches can hold the plan alone, and then no sample is read") {
   const TestDataset packed({.side = 200});
   Options options = Quiet(7);
-  options.epochs = 1;
+  options.planned_epochs = 1;
   Reader whole(packed.Open(), options);
-  options.fields.emplace();
+  options.plan_only = true;
   Reader bare(packed.Open(), options);
   CHECK((ReadAll(bare.Epoch(0)) == ReadAll(whole.Epoch(0))));
   CHECK(bare.stats().origin_bytes < whole.stats().origin_bytes / 10);
@@ -135,7 +135,7 @@ TEST_CASE("recipes that cannot work are refused, and say why") {
   CHECK_CONTAINS(refusal([](Recipe& r) { r.masks = true; }), "has no masks");
   CHECK_CONTAINS(refusal([](Recipe& r) { r.views.push_back({{steps::Grayscale()}}); }), "in view 1");
   CHECK_CONTAINS(refusal([](Recipe& r) { r.views[0].steps.clear(); }), "size");
-  CHECK_CONTAINS(refusal([](Recipe& r) { r.mixup = Mixup{.classes = 2}; }), "classes for Mixup is 2");
+  CHECK_CONTAINS(refusal([](Recipe& r) { r.mixup = Mixup{.num_classes = 2}; }), "classes for Mixup is 2");
   CHECK_CONTAINS(refusal([](Recipe& r) { r.mixup = Mixup{.mixup_alpha = NAN}; }), "mixup_alpha");
   CHECK_CONTAINS(refusal([](Recipe& r) { r = Recipe::Swav(), r.mixup = Mixup(); }), "one view");
   CHECK_CONTAINS(refusal([](Recipe& r) { r.erasing = Erasing{.area = {0.5, 0.1}}; }), "erased area");

@@ -38,7 +38,7 @@ TEST_CASE("restoring after any step gives the same batches and pixels, in later 
   SECTION("with every kind of sampling") {
     sources[0].balance_classes = true;
     sources.emplace_back(other.Open()).repeat = 2.5;
-    options.repeats = 2;
+    options.augment_repeats = 2;
     options.partitions = 4;
   }
   Reader whole(sources, options);
@@ -49,7 +49,7 @@ TEST_CASE("restoring after any step gives the same batches and pixels, in later 
     after.LoadState(before.SaveState());
     CHECK(after.epoch() == (stop == first.size() ? 5 : 4));
     const Batches rest = after.Epoch(4);
-    CHECK(rest.first_step() == static_cast<int64_t>(stop));
+    CHECK(rest.start_step() == static_cast<int64_t>(stop));
     CHECK((ReadAll(rest) == std::vector<Seen>(first.begin() + stop, first.end())));
     CHECK((ReadAll(after.Epoch(5)) == second));
   }
@@ -95,7 +95,7 @@ TEST_CASE("a restore late in an epoch does not read what was done") {
   const TestDataset packed({{1000}});
   Options options = Quiet(10);
   options.shuffle_window = 50;
-  options.epochs = 1;
+  options.planned_epochs = 1;
   Reader before(packed.Open(), options), after(packed.Open(), options);
   ReadAll(before.Epoch(0), 90);
   after.LoadState(before.SaveState());
@@ -208,9 +208,9 @@ TEST_CASE("datasets mix by repeat or weight, with their labels joined by the rul
   CHECK(Reader(sources, options).classes() ==
         std::vector<std::string>{"class0", "class1", "class2", "other0"});
   CHECK(CountLabels(ReadJob(sources, options, 3)) == Counts{{0, 18}, {1, 18}, {2, 8}, {3, 6}});
-  options.labels = LabelRule::kKeep;
+  options.label_rule = LabelRule::kKeep;
   CHECK(CountLabels(ReadJob(sources, options, 3)) == Counts{{0, 24}, {1, 18}, {2, 8}});
-  options.labels = LabelRule::kOffset;
+  options.label_rule = LabelRule::kOffset;
   CHECK(CountLabels(ReadJob(sources, options, 3)) ==
         Counts{{0, 10}, {1, 10}, {2, 8}, {3, 8}, {4, 8}, {5, 6}});
 
@@ -227,10 +227,10 @@ TEST_CASE("three repeats give three different crops from a third of the reads") 
   const TestDataset packed({{600}, 200'000, true, 40});
   Options options = Quiet(1);
   options.recipe = Recipe::Train(8);
-  options.epochs = 1;
+  options.planned_epochs = 1;
   Reader plain(packed.Open(), options);
   ReadAll(plain.Epoch(0));
-  options.repeats = 3;
+  options.augment_repeats = 3;
   Reader repeated(packed.Open(), options);
   std::map<int64_t, std::set<std::string>> crops;
   std::set<uint64_t> seeds;

@@ -37,7 +37,7 @@ shardread::Options Quiet(int batch_size, int rank, int world_size) {
 }
 
 Seen See(const shardread::Batch& batch) {
-  Seen seen{batch.step(), batch.ids(), batch.labels(), batch.sources()};
+  Seen seen{batch.step(), batch.ids(), batch.labels(), batch.source_indices()};
   seen.ids.resize(batch.valid());
   seen.labels.resize(batch.valid());
   seen.sources.resize(batch.valid());

@@ -154,7 +154,9 @@ def from_python(where: str, recipe: str, cores: int, count: int) -> Run:
     def run() -> int:
         dataset = shardpack.Dataset(where, transform=transform)
         epochs = count // len(dataset)
-        loaders.append(shardpack.Loader(dataset, threads=cores, last="exact", epochs=epochs, **options))
+        loaders.append(
+            shardpack.Loader(dataset, threads=cores, last="exact", planned_epochs=epochs, **options)
+        )
         images = sum(len(labels) for _ in range(epochs) for _, labels in loaders[0])
         if transform:
             loaders[0].close()  # The workers' CPU time counts once they have ended.

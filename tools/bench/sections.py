@@ -182,7 +182,7 @@ def memory(bench: Bench) -> None:
         with shard.open("rb") as file:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     cold = json_of(bench.ours(bench.dataset, "--dtype", "float32"))
-    bench.under("first batch, with the page cache emptied", cold["first_batch_s"], 1, " s")
+    bench.under("first batch, with the page cache emptied", cold["first_batch_seconds"], 1, " s")
 
 
 def plan(bench: Bench) -> None:

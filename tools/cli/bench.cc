@@ -49,7 +49,7 @@ double MemoryBytes(std::string_view key) {
 absl::StatusOr<Result> Measure(const BenchArguments& arguments) {
   ASSIGN_OR_RETURN(shardread::Options options, arguments.reader.Options());
 
-  options.epochs = arguments.epochs;
+  options.planned_epochs = arguments.epochs;
   options.warn_after_seconds = 0;
   // Every image counts, however small the dataset.
   options.last = options.last.value_or(shardread::Last::kExact);
@@ -102,10 +102,10 @@ absl::Status Bench(const BenchArguments& arguments) {
       stats.samples / result.seconds, bytes / result.seconds, 1e3 * cpu_per_image,
       StageName(diagnosis.bottleneck), JsonString(diagnosis.summary));
   Print(
-      R"("images": %d, "seconds": %.4f, "first_batch_s": %.4f, "peak_memory_bytes": %.0f, "threads": %d, "streams": %d, )"
-      R"("origin_bytes": %d, "origin_requests": %d, "cache_bytes": %d, "images_from_seek_points": %d, )",
+      R"("images": %d, "seconds": %.4f, "first_batch_seconds": %.4f, "peak_memory_bytes": %.0f, "threads": %d, "streams": %d, )"
+      R"("origin_bytes": %d, "origin_requests": %d, "cache_bytes": %d, "seek_point_samples": %d, )",
       stats.samples, result.seconds, result.first_batch_seconds, result.peak_bytes, stats.threads,
-      stats.streams, stats.origin_bytes, stats.origin_requests, stats.cache_bytes, stats.seeking_samples);
+      stats.streams, stats.origin_bytes, stats.origin_requests, stats.cache_bytes, stats.seek_point_samples);
   if (arguments.target) {
     Print(R"("target": {"images_per_s": %.1f, "cores": %.3f, "bytes_per_s": %.0f}, )", target,
           target * cpu_per_image, target * bytes / images);

@@ -22,7 +22,7 @@ void DatasetArguments::DeclareCache(Command& command) {
   command.Add({"--cache", "FOLDER", "Keep what is read in this local folder (default: SHARDPACK_CACHE)",
                Text(open.cache_folder)});
   command.Add({"--cache-size", "SIZE", "The cache's limit (default: what the disk can spare)",
-               Parsed(open.cache_bytes, ParseSize)});
+               Parsed(open.cache_size, ParseSize)});
 }
 
 absl::StatusOr<std::shared_ptr<StoredDataset>> DatasetArguments::OpenStored(const std::string& at) const {

@@ -45,7 +45,7 @@ absl::Status Extract(const ExtractArguments& arguments, const std::string& locat
                                      .shuffle = false,
                                      .rank = 0,
                                      .world_size = 1,
-                                     .epochs = 1,
+                                     .planned_epochs = 1,
                                      .log = [](const std::string&) {}});
   ProgressBar bar("samples");
   uint64_t files = 0, bytes = 0, refused = 0;

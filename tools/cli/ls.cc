@@ -1,4 +1,5 @@
 #include "absl/strings/str_join.h"
+#include "common/format/flat_json.h"
 #include "tools/cli/census.h"
 #include "tools/cli/dataset_arguments.h"
 
@@ -11,13 +12,6 @@ struct LsArguments {
   DatasetArguments dataset;
   bool samples = false, json = false, every_class = false, brief = false;
 };
-
-std::string JsonList(const std::vector<std::string>& texts) {
-  return "[" +
-         absl::StrJoin(texts, ", ",
-                       [](std::string* out, const std::string& text) { *out += JsonString(text); }) +
-         "]";
-}
 
 std::string SummaryLine(const Manifest& manifest) {
   return absl::StrFormat("%s of %s in %s, %s", Quantity(manifest.samples(), "sample"),
@@ -133,7 +127,7 @@ Command LsCommand() {
                   "Example: shardpack ls out/train --samples --json"};
   arguments->dataset.Declare(command, "The folder or URL of a dataset or of its splits, or one shard");
   command.Add({"--samples", "", "A line for each sample", Switch(arguments->samples)});
-  command.Add({"--classes", "", "Count every class, however many classes and samples there are",
+  command.Add({"--all-classes", "", "Count every class, however many classes and samples there are",
                Switch(arguments->every_class)});
   command.Add({"--brief", "", "Read only the manifest: no class counts, image sizes or formats",
                Switch(arguments->brief)});

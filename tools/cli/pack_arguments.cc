@@ -68,13 +68,14 @@ void DeclareBuildOptions(Command& command, PackOptions& options, std::optional<s
        {"--overwrite", "", "Replace a dataset in OUT, once the new one is complete",
         Switch(options.overwrite)},
        {"--append", "", "Add shards to the dataset in OUT; its ids and labels stay", Switch(options.append)},
-       {"--repeated", "skip|add", "What --append does with paths that OUT has (default: go by their content)",
-        Choice<Repeated>(options.repeated, {{"skip", Repeated::kSkip}, {"add", Repeated::kAdd}})},
+       {"--existing", "skip|add", "What --append does with paths that OUT has (default: go by their content)",
+        Choice<Existing>(options.existing, {{"skip", Existing::kSkip}, {"add", Existing::kAdd}})},
        {"--part", "I/N|auto", "Pack part I (from 0) of N, for 'merge'; auto asks Slurm or mpirun",
         Text(part)},
        {"--scratch", "DIR", "Where archives are spilled for the shuffle (default: under OUT)",
         Text(options.scratch)},
-       {"--no-space-check", "", "Pack even if the disk seems too small", Switch(options.check_space, false)},
+       {"--skip-space-check", "", "Pack even if the disk seems too small",
+        Switch(options.check_space, false)},
        {"--threads", "N", "That check and compress (default: all cores)",
         Integer(options.threads, 0, 4096)}});
   DeclareSourceOptions(command, options.source);

@@ -17,11 +17,11 @@ inline void PrintSummary(const PackSummary& summary) {
       Print("  appended %s to the %s that it had\n", Quantity(split.samples - split.old_samples, "sample"),
             FormatCount(split.old_samples));
     }
-    if (split.repeated > 0)
-      Print("  passed over %s already in the dataset\n", Quantity(split.repeated, "sample"));
+    if (split.existing > 0)
+      Print("  passed over %s already in the dataset\n", Quantity(split.existing, "sample"));
     if (split.damaged > 0) {
       Print("  left out %s%s\n", Quantity(split.damaged, "damaged image"),
-            split.skipped_list.empty() ? "" : ", listed in " + Printable(split.skipped_list));
+            split.damaged_list.empty() ? "" : ", listed in " + Printable(split.damaged_list));
     }
   }
   for (const std::string& note : summary.notes) Print("%s\n", note);

@@ -24,7 +24,7 @@ absl::Status Preview(const PreviewArguments& arguments) {
     return InvalidArgument("a sheet holds up to %d images; lower --batch-size", kMaxImages);
   options.dtype = shardread::DType::kUint8;
   options.layout = shardread::Layout::kNHWC;
-  options.epochs = 1;
+  options.planned_epochs = 1;
   ASSIGN_OR_RETURN(const std::vector<shardread::Source> sources, arguments.reader.OpenSources());
   // A dataset that is smaller than a batch is still worth a look.
   if (!options.last &&
@@ -52,7 +52,7 @@ absl::Status Preview(const PreviewArguments& arguments) {
                   label < 0 ? "no label" : absl::StrFormat("%d %s", label, name));
     }
     Print("%d\t%d\t%s\t%s\n", id, label, Printable(name),
-          Printable(sources[batch->sources()[row]].dataset.SourcePath(id)));
+          Printable(sources[batch->source_indices()[row]].dataset.SourcePath(id)));
   }
   ASSIGN_OR_RETURN(const std::string png, sheet.Png());
   return WriteSyncedFile(arguments.output, png);

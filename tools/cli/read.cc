@@ -28,7 +28,7 @@ void PrintBatch(const shardread::Batch& batch, bool mixed) {
   const int valid = batch.valid();
   Print(R"({"step": %d, "ids": %s, "labels": %s)", batch.step(), JsonList(batch.ids(), valid),
         JsonList(batch.labels(), valid));
-  if (mixed) Print(R"(, "sources": %s)", JsonList(batch.sources(), valid));
+  if (mixed) Print(R"(, "source_indices": %s)", JsonList(batch.source_indices(), valid));
   uint64_t pixels = 0;
   for (int view = 0; view < batch.views(); ++view) {
     const auto shape = batch.shape(view);
@@ -38,7 +38,7 @@ void PrintBatch(const shardread::Batch& batch, bool mixed) {
   if (batch.views() > 0) Print(R"(, "pixels": "%016x")", pixels);
   std::vector<int64_t> bad_ids;
   for (const shardread::BadSample& bad : batch.bad_samples()) bad_ids.push_back(bad.id);
-  if (!bad_ids.empty()) Print(R"(, "replaced": %s)", JsonList(bad_ids, bad_ids.size()));
+  if (!bad_ids.empty()) Print(R"(, "bad_ids": %s)", JsonList(bad_ids, bad_ids.size()));
   Print("}\n");
 }
 
@@ -76,7 +76,7 @@ absl::Status Read(const ReadArguments& arguments) {
     if (!options.shuffle) options.shuffle = saved->shuffle;
     if (!options.last) options.last = LastFromName(saved->last);
   }
-  options.epochs = epoch + (epoch < INT64_MAX);
+  options.planned_epochs = epoch + (epoch < INT64_MAX);
 
   ASSIGN_OR_RETURN(const std::vector<shardread::Source> sources, arguments.reader.OpenSources());
   shardread::Reader reader(sources, options);

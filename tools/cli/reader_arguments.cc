@@ -104,8 +104,8 @@ void ReaderArguments::DeclareOrder(Command& command) {
       {"--partitions", "P", "Keep the global batches the same for every world size that divides P",
        Count(options.partitions, 1)},
       {"--nodes", "K", "Keep each shard on one of K nodes in every epoch", Count(options.nodes, 1)},
-      {"--repeats", "K", "Deliver each sample that is read K times, in different batches",
-       Count(options.repeats, 1)},
+      {"--augment-repeats", "K", "Deliver each sample that is read K times, in different batches",
+       Count(options.augment_repeats, 1)},
       {"--epoch-samples", "N", "The length of an epoch, over all ranks",
        Integer(options.epoch_samples, int64_t{1}, int64_t{kMaxSamples})},
       {"--only-ids", "FILE", "Only these samples of DATASET, one id on each line", Text(ids_file)},
@@ -122,8 +122,8 @@ void ReaderArguments::DeclareOrder(Command& command) {
        Parsed(source_repeats, ParseAmounts)},
       {"--label-rule", "name|offset|keep", "How mixed datasets' labels join (default name)",
        Choice<LabelRule>(
-           options.labels,
-           {{"name", LabelRule::kByName}, {"offset", LabelRule::kOffset}, {"keep", LabelRule::kKeep}})}};
+           options.label_rule,
+           {{"name", LabelRule::kName}, {"offset", LabelRule::kOffset}, {"keep", LabelRule::kKeep}})}};
   for (const Argument& argument : arguments) command.Add(argument);
 }
 

@@ -70,7 +70,7 @@ def check_packing(work: Path) -> None:
     assert shardpack.build(work / "photos", work / "by-python").samples == SAMPLES
     with shardpack.Writer(work / "by-writer") as writer:
         for path in (work / "photos").glob("*/*"):
-            writer.write(path, path.parent.name, source=path.relative_to(work / "photos"))
+            writer.write(path, path.parent.name, source_path=path.relative_to(work / "photos"))
     outputs = ["by-command", "by-python", "by-writer"]
     for kind in ("zip", "gztar", "bztar", "xztar"):
         shardpack.build(shutil.make_archive(str(work / kind), kind, work / "photos"), work / f"by-{kind}")

@@ -6,7 +6,7 @@ import contextlib
 import pickle
 import traceback
 
-from ..errors import Error
+from .._errors import Error
 
 
 class TransformError(Error, RuntimeError):

@@ -6,13 +6,13 @@ import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..sample import Sample
+from .._sample import Sample
 from .collate import Collator
 from .failure import TransformError, summary
 from .seeding import Generators
 
 if TYPE_CHECKING:
-    from ..dataset import Dataset
+    from .._dataset import Dataset
 
 
 class Row(NamedTuple):

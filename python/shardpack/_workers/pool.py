@@ -14,7 +14,7 @@ from .maker import Maker, Task
 from .worker import Worker
 
 if TYPE_CHECKING:
-    from ..dataset import Dataset
+    from .._dataset import Dataset
 
 _BATCHES_PER_WORKER = 2
 

@@ -19,7 +19,7 @@ struct Crop {
 
 // A damaged sample whose row holds another sample instead.
 struct BadSample {
-  int row = 0, source = 0;
+  int row = 0, source_index = 0;
   int64_t id = 0;
   std::string reason;
 };
@@ -36,8 +36,8 @@ class SHARDREAD_API Batch {
 
   // One for each row, in host memory.
   const std::vector<int64_t>& ids() const;
-  const std::vector<int64_t>& labels() const;  // -1 for a sample that has none.
-  const std::vector<int>& sources() const;     // Positions in the reader's list of sources.
+  const std::vector<int64_t>& labels() const;      // -1 for a sample that has none.
+  const std::vector<int>& source_indices() const;  // Positions in the reader's list of sources.
   // For augmentation of your own. Each depends on the seed, epoch, source, id and occurrence alone.
   const std::vector<uint64_t>& seeds() const;
 

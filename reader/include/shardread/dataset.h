@@ -38,7 +38,7 @@ struct OpenOptions {
   // A local folder that keeps what is read, and its limit (0: what the disk can spare).
   // Unset, the variable SHARDPACK_CACHE decides: "FOLDER" or "FOLDER:SIZE".
   std::string cache_folder;
-  uint64_t cache_bytes = 0;
+  uint64_t cache_size = 0;
 
   // How long one read may take, retries included. 0: SHARDPACK_TIMEOUT, or else 300.
   double timeout_seconds = 0;

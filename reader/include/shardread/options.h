@@ -30,9 +30,10 @@ struct Options {
   Recipe recipe;
   DType dtype = DType::kFloat32;
   Layout layout = Layout::kNCHW;
-  // The fields that raw samples hold, or those of a recipe's image and then its mask. Unset, or `= {}`: all.
-  // With an empty vector, raw batches hold the plan alone, and no sample is read.
-  std::optional<std::vector<std::string>> fields;
+  // The fields that raw samples hold, or those of a recipe's image and then its mask. Empty: all.
+  std::vector<std::string> fields;
+  // Without a recipe: batches hold ids, labels and seeds alone, and no sample is read.
+  bool plan_only = false;
 
   // The order. These must be the same on every rank.
   uint64_t seed = 0;
@@ -40,12 +41,12 @@ struct Options {
   std::optional<Last> last;     // Unset: kExact for raw samples and Recipe::evaluation, else kDrop.
   int64_t shuffle_window = 0;   // Samples that are held and permuted together. 0: about 235 MB of them.
   int64_t epoch_samples = 0;    // Of all ranks together. 0: the sum of each source's size times its repeat.
-  int repeats = 1;  // Repeated augmentation: deliveries, in different batches, of each sample read.
+  int augment_repeats = 1;      // Deliveries, in different batches, of each sample that is read.
   // Fixes the global batches for every world size that divides it, at a window's memory each. 0: one a rank.
   int partitions = 0;
   // Keeps each shard on one of this many nodes in every epoch, for their caches. Ranks count node by node.
   int nodes = 1;
-  LabelRule labels = LabelRule::kByName;
+  LabelRule label_rule = LabelRule::kName;
 
   // Who we are. Unset: from `group`, or else from torchrun, Open MPI, MPICH or a Slurm step, or else 0 of 1.
   std::optional<int> rank, world_size;
@@ -58,8 +59,8 @@ struct Options {
   void* stream = nullptr;          // The cudaStream_t that uses the batches. It must outlive them.
 
   int threads = 0;  // That decode. 0: this rank's share of the cores.
-  // Epochs from this one on are not read ahead. 0: always read on into the next epoch.
-  int64_t epochs = 0;
+  // How many epochs the trainer will run, so that later ones are not read ahead. 0: not known.
+  int64_t planned_epochs = 0;
   // Damaged samples that this rank may replace with others, before it fails.
   int64_t max_bad_samples = 0;
   // Logs what limits the reader when the trainer waits for a fifth of such a period. 0: never.

@@ -32,7 +32,7 @@ class SHARDREAD_API Batches {
   // Whether Next would now return at once, after waiting up to `seconds` for that.
   bool Wait(double seconds);
 
-  int64_t first_step() const { return first_step_; }  // 0, unless the epoch was restored.
+  int64_t start_step() const { return start_step_; }  // 0, unless the epoch was restored.
   int64_t end_step() const { return end_step_; }      // The same on every rank.
 
   class Iterator {
@@ -68,7 +68,7 @@ class SHARDREAD_API Batches {
   Batches() = default;
   std::shared_ptr<void> reader_;
   uint64_t pass_ = 0;
-  int64_t first_step_ = 0, end_step_ = 0;
+  int64_t start_step_ = 0, end_step_ = 0;
 };
 
 // Use it from one thread at a time; only stats() may be called from others. It does not survive a

@@ -35,7 +35,7 @@ struct Mixup {
   double cutmix_chance = 0.5;                // Where both kinds are on.
   Mode mode = Mode::kBatch;
   double label_smoothing = 0.1;
-  int classes = 0;  // 0: those of the reader.
+  int num_classes = 0;  // 0: those of the reader.
 };
 
 // Which frames of a clip a row holds. Only they are read. A sample of one image is a clip of one frame.

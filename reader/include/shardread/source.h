@@ -33,9 +33,9 @@ struct Source {
 
 // How the labels of several sources become one list, which Reader::classes() gives.
 enum class LabelRule {
-  kByName,  // Classes of the same name share a label; new names take the next labels.
-  kOffset,  // Each source's classes follow those of the source before.
-  kKeep,    // Labels stay as they are.
+  kName = 0,    // Classes of the same name share a label; new names take the next labels.
+  kOffset = 1,  // Each source's classes follow those of the source before.
+  kKeep = 2,    // Labels stay as they are.
 };
 
 }  // namespace shardread

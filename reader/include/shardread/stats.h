@@ -28,7 +28,7 @@ struct Stats {
   // The threads, summed over them.
   double unpack_seconds = 0;  // Checking and decompressing the fetched samples.
   int64_t decoded_samples = 0;
-  int64_t seeking_samples = 0;  // Of those, the JPEGs that were decoded from seek points.
+  int64_t seek_point_samples = 0;  // Of those, the JPEGs that were decoded from seek points.
   double decode_seconds = 0;
   double decode_starved_seconds =
       0;  // With room for a batch whose samples had not been fetched (not summed).

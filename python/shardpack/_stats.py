@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import asdict, dataclass, replace
 
 from . import _native
 
 _WAIT_SHARE_WORTH_NAMING = 0.2
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Diagnosis:
     bottleneck: str  # "storage", "decode", "upload", "transform" or "trainer".
     # Samples a second that each stage could give on its own; 0 where it has not been measured.
@@ -21,7 +21,7 @@ class Diagnosis:
     summary: str  # One line: what limits the loader, the numbers, and what would help.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Stats:
     """One rank's totals since its loader was made. Stages run ahead, so each counts its own samples."""
 
@@ -48,7 +48,7 @@ class Stats:
     # The threads, summed over them.
     unpack_seconds: float = 0
     decoded_samples: int = 0
-    seeking_samples: int = 0  # Of those, the JPEGs that were decoded from seek points.
+    seek_point_samples: int = 0  # Of those, the JPEGs that were decoded from seek points.
     decode_seconds: float = 0
     decode_starved_seconds: float = 0  # With room for a batch that had not been fetched (not summed).
     decode_blocked_seconds: float = 0  # With no room, because the trainer had enough (not summed).
@@ -68,11 +68,11 @@ class Stats:
         return replace(found, bottleneck="transform", summary=summary)
 
     def _after(self, earlier: Stats) -> Stats:
-        total = Stats(*(now + then for now, then in zip(astuple(self), astuple(earlier), strict=True)))
+        total = Stats(**{name: now + getattr(earlier, name) for name, now in asdict(self).items()})
         return replace(total, threads=self.threads, streams=self.streams)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class GroupStats:
     ranks: Sequence[Stats]
     straggler: int  # The rank that the others wait for.
@@ -84,4 +84,6 @@ def _compared(ranks: Sequence[Stats]) -> GroupStats:
     # The native summary is a verdict on the ranks, and then a diagnosis that knows no Python transforms.
     verdict = found["summary"].removesuffix(_native.diagnose(ranks[straggler])["summary"])
     diagnosis = ranks[straggler].diagnosis
-    return GroupStats(ranks, straggler, replace(diagnosis, summary=verdict + diagnosis.summary))
+    return GroupStats(
+        ranks=ranks, straggler=straggler, diagnosis=replace(diagnosis, summary=verdict + diagnosis.summary)
+    )

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,11 +13,12 @@ from ._recipe import Recipe
 from ._tensors import Owned, stream_handle
 
 
-class BadSample(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class BadSample:
     """A damaged sample whose row holds another sample instead."""
 
     row: int
-    source: int
+    source_index: int
     id: int
     reason: str
 
@@ -31,7 +33,7 @@ class BatchInfo:
         self.valid: int = batch.valid  # The leading rows that are no padding.
         self.ids: NDArray[np.int64] = batch.ids()
         self.labels: NDArray[np.int64] = batch.labels()  # Never mixed; -1 for a sample that has none.
-        self.sources: NDArray[np.int32] = batch.sources()  # Positions in the loader's list of sources.
+        self.source_indices: NDArray[np.int32] = batch.source_indices()  # In the loader's list of sources.
         self.seeds: NDArray[np.uint64] = batch.seeds()  # For augmentation of your own.
         # For each view: x, y, width and height of what its first steps kept, and 1 if they mirrored it.
         self.crops: list[NDArray[np.int32]] = [
@@ -41,7 +43,10 @@ class BatchInfo:
         self.frames: NDArray[np.int32] | None = None
         if recipe and recipe.clip:
             self.frames = batch.frames().reshape(self.size, recipe.clip.frames)
-        self.bad_samples: list[BadSample] = [BadSample(*bad) for bad in batch.bad_samples()]
+        self.bad_samples: list[BadSample] = [
+            BadSample(row=row, source_index=source_index, id=id, reason=reason)
+            for row, source_index, id, reason in batch.bad_samples()
+        ]
         self._memory = batch.weak() if recipe else None
         self._owned: Owned | None = None
 

@@ -8,14 +8,14 @@ import os
 import posixpath
 import warnings
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from types import TracebackType
 from typing import TYPE_CHECKING, Literal, SupportsIndex
 
 from . import _native
 from ._encoding import encode_field, encode_image, encode_mask, mask_doubt
-from .errors import Error, InvalidArgumentError
-from .packing import Log, PackProgress, PackSummary, StrPath, in_keywords, pass_on_lines, run_job, to_flags
+from ._errors import Error, InvalidArgumentError
+from ._packing import Log, PackProgress, PackSummary, StrPath, in_keywords, pass_on_lines, run_job, to_flags
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -30,7 +30,7 @@ class Writer:
     """Takes samples one at a time, and on a clean close shuffles them into an ordinary dataset.
 
         with shardpack.Writer("out", classes=["cat", "dog"]) as writer:
-            writer.write(image=jpeg_bytes, label="cat", source="cats/1.jpg", caption="asleep")
+            writer.write(image=jpeg_bytes, label="cat", source_path="cats/1.jpg", fields={"txt": "asleep"})
 
     Until then they wait on disk, under `output` or in `scratch`, and an exception leaves `output` as it was.
 
@@ -51,9 +51,9 @@ class Writer:
         check: Literal["full", "header"] = "full",
         overwrite: bool = False,
         append: bool = False,
-        repeated: Literal["skip", "add"] | None = None,
+        existing: Literal["skip", "add"] | None = None,
         scratch: StrPath | None = None,
-        no_space_check: bool = False,
+        skip_space_check: bool = False,
         threads: int | None = None,
         short_side: int | None = None,
         quality: int | None = None,
@@ -79,10 +79,10 @@ class Writer:
                 "strict": True,  # A sample that was accepted is never dropped in silence.
                 "overwrite": overwrite,
                 "append": append,
-                "repeated": repeated,
+                "existing": existing,
                 # The working folder may change before the writer is closed.
                 "scratch": None if scratch is None else _absolute(scratch),
-                "no_space_check": no_space_check,
+                "skip_space_check": skip_space_check,
                 "threads": threads,
                 "short_side": short_side,
                 "quality": None if short_side is None else quality,
@@ -109,26 +109,25 @@ class Writer:
         image: Picture | None = None,
         label: SupportsIndex | str | None = None,
         *,
-        source: StrPath | None = None,
-        key: str | int | None = None,
+        source_path: StrPath | int | None = None,
         mask: Picture | None = None,
         frames: Iterable[Picture] | None = None,
         masks: Iterable[Picture | None] | None = None,
-        **fields: object,
+        fields: Mapping[str, object] | None = None,
     ) -> None:
         """Checks a sample and keeps it. If it is refused, the writer goes on as if it had never come.
 
-        `label` is a class's name or number. `source`, or `key`, names the sample and fixes its place in the
+        `label` is a class's name or number. `source_path` names the sample and fixes its place in the
         shuffle; the default is the image's path, or else a running number. A clip has `frames` and `masks`
-        in place of `image` and `mask`. Each further keyword is a field: text, bytes, a file's Path, an
+        in place of `image` and `mask`. Each of the further `fields` is text, bytes, a file's Path, an
         array, a Pillow image, or anything that JSON holds. None leaves a field out.
         """
         self._check_open()
         name = None
         try:
-            name = _choose_source(source, key, image)
+            name = _choose_source(source_path, image)
             encoded = self._encode_pictures(image, mask, frames, masks)
-            encoded += [("other", *encode_field(*field)) for field in fields.items() if field[1] is not None]
+            encoded += _encode_fields({} if fields is None else fields)
             self._samples.add(name, _plain_label(label), tuple(encoded))
         except (Error, TypeError) as error:
             which = f"sample {len(self)}" if name is None else f"the sample {name!r}"
@@ -237,10 +236,13 @@ def _names(classes: Iterable[str] | None) -> list[str] | None:
     return names
 
 
-def _choose_source(source: StrPath | None, key: str | int | None, image: object) -> str | None:
-    if source is not None and key is not None:
-        raise InvalidArgumentError("source and key are the same thing; give one")
-    given = key if source is None else source
+def _encode_fields(fields: Mapping[str, object]) -> list[tuple[str, str, bytes]]:
+    if not (isinstance(fields, Mapping) and all(isinstance(name, str) for name in fields)):
+        raise TypeError('fields must map names to values, like {"txt": caption}')
+    return [("other", *encode_field(name, value)) for name, value in fields.items() if value is not None]
+
+
+def _choose_source(given: StrPath | int | None, image: object) -> str | None:
     if given is not None:
         return str(operator.index(given)) if isinstance(given, SupportsIndex) else os.fsdecode(given)
     if not isinstance(image, str | os.PathLike):

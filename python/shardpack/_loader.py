@@ -8,19 +8,19 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, SupportsIndex
 
 from . import _mode
+from ._batch import BatchInfo
+from ._dataset import Dataset
 from ._driver import Driver, Pass
+from ._errors import InvalidArgumentError
 from ._feeds import Form
 from ._options import Options
 from ._ranks import Ranks
 from ._reader import Reader
 from ._recipe import Recipe
 from ._samplers import BatchSampler, Sampler
+from ._source import Mix, Source, as_sources
+from ._stats import GroupStats, Stats, _compared
 from ._tensors import Tensors, dtype_name
-from .batch import BatchInfo
-from .dataset import Dataset
-from .errors import InvalidArgumentError
-from .source import Mix, Source, as_sources
-from .stats import GroupStats, Stats, _compared
 
 
 class Loader:
@@ -51,19 +51,19 @@ class Loader:
         last: str | None = None,
         shuffle_window: int = 0,
         epoch_samples: int = 0,
-        repeats: int = 1,
+        augment_repeats: int = 1,
         partitions: int = 0,
         nodes: int = 1,
-        labels: str = "name",
+        label_rule: str = "name",
         rank: int | None = None,
         world_size: int | None = None,
         distributed: bool | None = None,
         group: Any = None,
         check_ranks: bool = True,
-        threads: int = 0,
+        threads: int | None = None,
         workers: int | None = None,
         collate_fn: Callable[[list[Any]], Any] | None = None,
-        epochs: int = 0,
+        planned_epochs: int = 0,
         max_bad_samples: int = 0,
         warn_after_seconds: float = 30,
         log: Callable[[str], object] | None = None,
@@ -91,12 +91,12 @@ class Loader:
             last=last,
             shuffle_window=shuffle_window,
             epoch_samples=epoch_samples,
-            repeats=repeats,
+            augment_repeats=augment_repeats,
             partitions=partitions,
             nodes=nodes,
-            labels=labels,
-            threads=threads,
-            epochs=epochs,
+            label_rule=label_rule,
+            threads=0 if threads is None else threads,
+            planned_epochs=planned_epochs,
             max_bad_samples=max_bad_samples,
             warn_after_seconds=warn_after_seconds,
         )

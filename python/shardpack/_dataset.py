@@ -9,9 +9,9 @@ from functools import cached_property
 from typing import Any, NoReturn, SupportsIndex
 
 from . import _native
-from .errors import InvalidArgumentError, MismatchError
+from ._errors import InvalidArgumentError, MismatchError
+from ._sample import Sample
 from .recipes import Recipe
-from .sample import Sample
 
 # Scripts assign these on an ImageFolder to take a subset or to relabel it, and would go on with neither.
 _FIXED = ("samples", "imgs", "targets", "classes", "class_to_idx")
@@ -32,10 +32,10 @@ class Dataset:
         location: str | os.PathLike[str],
         transform: Callable[[Any], Any] | Recipe | None = None,
         target_transform: Callable[[int], Any] | None = None,
-        sample_transform: Callable[[Sample], Any] | None = None,
         *,
+        sample_transform: Callable[[Sample], Any] | None = None,
         cache_folder: str | os.PathLike[str] | None = None,
-        cache_bytes: float | str | None = None,
+        cache_size: float | str | None = None,
         timeout_seconds: float | None = None,
         bearer_token: str | None = None,
         headers: Mapping[str, str] | Sequence[str] | None = None,
@@ -54,7 +54,7 @@ class Dataset:
             headers = [f"{name}: {value}" for name, value in headers.items()]
         options = {
             "cache_folder": cache_folder and os.fspath(cache_folder),
-            "cache_bytes": None if cache_bytes is None else _byte_count(cache_bytes),
+            "cache_size": None if cache_size is None else _byte_count(cache_size),
             "timeout_seconds": timeout_seconds,
             "bearer_token": bearer_token,
             "headers": headers,
@@ -198,5 +198,5 @@ def _byte_count(size: float | str) -> int:
     if isinstance(size, str):
         return _native.parse_size(size)
     if not 0 <= size < 2**64:
-        raise InvalidArgumentError(f'cache_bytes is {size}; give a size such as 50e9 or "50GB"')
+        raise InvalidArgumentError(f'cache_size is {size}; give a size such as 50e9 or "50GB"')
     return int(size)

@@ -63,7 +63,7 @@ class Sample(Mapping[str, bytes]):
         return self._dataset.source_path(self._id)
 
     @property
-    def frames(self) -> int:
+    def num_frames(self) -> int:
         """How many frames a clip has. A sample of one image is a clip of one frame."""
         return len(self._pictures("frames").images)
 

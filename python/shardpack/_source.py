@@ -5,12 +5,12 @@ from __future__ import annotations
 import operator
 import os
 from collections.abc import Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, SupportsIndex
 
+from ._dataset import Dataset
+from ._errors import InvalidArgumentError
 from ._frozen import Frozen, as_tuple, is_list
-from .dataset import Dataset
-from .errors import InvalidArgumentError
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -18,6 +18,7 @@ class Source(Frozen):
     """A dataset, and how to draw from it. This mirrors <shardread/source.h>."""
 
     dataset: Dataset
+    _: KW_ONLY
     # A subset: the samples that are in every list that is set. Labels stay the dataset's.
     ids: Iterable[int] | None = None  # Their order and repeats are lost. Or a bool for each sample.
     paths: Iterable[str | os.PathLike[str]] | None = None  # Source paths, or their last parts.

@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import Any, Literal
 
 from . import _native
-from .errors import Error, InvalidArgumentError
+from ._errors import Error, InvalidArgumentError
 
 StrPath = str | os.PathLike[str]
 Log = Callable[[str], object]
 
 _SECONDS_BETWEEN_REPORTS = 0.1
-_SWITCHES = ("strict", "overwrite", "append", "shrink_eval", "no_space_check")
+_SWITCHES = ("strict", "overwrite", "append", "shrink_eval", "skip_space_check")
 _CHOICES = "yes|no|skip|add|keep|fail|auto|zstd|none|full|header|classes|flat|clips|webdataset"
 # A flag in a message, with its value where one follows.
 _FLAG = re.compile(
@@ -27,7 +27,7 @@ _FLAG = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class PackProgress:
     """`done` and `total` count samples, or tars for `index`."""
 
@@ -36,28 +36,28 @@ class PackProgress:
     bytes_read: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class SplitSummary:
     """One dataset that was written."""
 
     folder: Path
     samples: int
-    classes: int
+    num_classes: int
     shards: int
     packed_bytes: int
     source_bytes: int
     """0 if it is not known."""
     old_samples: int
     """Those that were there before an append."""
-    repeated: int
+    existing: int
     """Not appended, since the dataset has them."""
     damaged: int
     """Left out."""
-    skipped_list: Path | None
+    damaged_list: Path | None
     """The file that names those."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class PackSummary:
     splits: tuple[SplitSummary, ...]
     """Only one, unless the source has splits such as train and val."""
@@ -84,10 +84,10 @@ def build(
     strict: bool = False,
     overwrite: bool = False,
     append: bool = False,
-    repeated: Literal["skip", "add"] | None = None,
+    existing: Literal["skip", "add"] | None = None,
     part: tuple[int, int] | str | None = None,
     scratch: StrPath | None = None,
-    no_space_check: bool = False,
+    skip_space_check: bool = False,
     threads: int | None = None,
     layout: Literal["auto", "classes", "flat", "clips", "webdataset"] = "auto",
     pairs: bool | None = None,
@@ -208,11 +208,13 @@ def run_job(
     try:
         try:
             start()
-            reported, finished = PackProgress(0, 0, 0), False
+            reported, finished = PackProgress(done=0, total=0, bytes_read=0), False
             while not finished:
                 finished = job.wait(_SECONDS_BETWEEN_REPORTS)
                 pass_on_lines(job, log)
-                if progress is not None and (now := PackProgress(*job.progress())) != reported:
+                done, total, bytes_read = job.progress()
+                now = PackProgress(done=done, total=total, bytes_read=bytes_read)
+                if progress is not None and now != reported:
                     progress(reported := now)
         finally:
             job.stop()
@@ -223,12 +225,12 @@ def run_job(
     except Error as error:
         error.args = (in_keywords(str(error)),)
         raise
-    return PackSummary(tuple(map(_summarize, splits)), tuple(map(in_keywords, notes)))
+    return PackSummary(splits=tuple(map(_summarize, splits)), notes=tuple(map(in_keywords, notes)))
 
 
 def _summarize(facts: dict[str, Any]) -> SplitSummary:
-    folder, skipped = facts.pop("folder"), facts.pop("skipped_list")
-    return SplitSummary(folder=Path(folder), skipped_list=Path(skipped) if skipped else None, **facts)
+    folder, skipped = facts.pop("folder"), facts.pop("damaged_list")
+    return SplitSummary(folder=Path(folder), damaged_list=Path(skipped) if skipped else None, **facts)
 
 
 def _paths(name: str, given: StrPath | Iterable[StrPath]) -> list[str]:
