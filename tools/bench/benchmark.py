@@ -14,7 +14,10 @@ def main() -> int:
     parser.add_argument("images", type=Path, help="class folders of JPEGs")
     parser.add_argument("--count", type=int, default=4000, help="copy the images until there are this many")
     parser.add_argument("--rounds", type=int, default=3, help="figures are the median of this many")
-    parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
+    parser.add_argument(
+        "--only", nargs="+", choices=SECTIONS, help="default: all but scale, which takes longest"
+    )
+    parser.add_argument("--chart", type=Path, help="draw the section train in this SVG file")
     parser.add_argument("--slowdisk", type=Path, help="a simulator of slow mounts; see docs/performance.md")
     parser.add_argument("--build", type=Path, required=True)
     parser.add_argument("--dali-python", type=Path, required=True)
@@ -28,12 +31,13 @@ def main() -> int:
             options.slowdisk,
             options.rounds,
             options.count,
+            chart=options.chart,
         )
         bench.prepare(options.images)
         print(f"{bench.count:,} images, {bench.cores} cores, median of {bench.rounds} rounds")
         if not bench.slowdisk:
             print("Slow mounts are not measured without --slowdisk.")
-        for name in options.only:
+        for name in options.only or [name for name in SECTIONS if name != "scale"]:
             print(f"\n{SECTIONS[name].__doc__}", flush=True)
             SECTIONS[name](bench)
     print(f"\nTargets missed: {len(bench.missed)}")

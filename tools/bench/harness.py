@@ -12,6 +12,7 @@ from typing import Any
 
 HERE = Path(__file__).resolve().parent
 Command = list[Any]
+MIB = 1 << 20
 
 
 def output_of(command: Command) -> str:
@@ -25,8 +26,14 @@ def json_of(command: Command) -> Any:
     return json.loads(output_of(command).splitlines()[-1])
 
 
-def time_and_memory(command: Command) -> tuple[float, int]:
-    """Seconds, and peak resident bytes."""
+@dataclass
+class Usage:
+    seconds: float
+    cpu_seconds: float
+    peak_bytes: int
+
+
+def usage_of(command: Command) -> Usage:
     start = time.perf_counter()
     words = [str(word) for word in command]
     with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
@@ -35,7 +42,7 @@ def time_and_memory(command: Command) -> tuple[float, int]:
         _, status, usage = os.wait4(process.pid, 0)
     if status != 0:
         sys.exit(f"{command} failed:\n{messages.decode()}")
-    return time.perf_counter() - start, usage.ru_maxrss * 1024
+    return Usage(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
 
 
 def bytes_in(folder: Path, pattern: str = "*") -> int:
@@ -52,6 +59,7 @@ class Bench:
     count: int
     cores: int = len(os.sched_getaffinity(0))
     missed: list[str] = field(default_factory=list)
+    chart: Path | None = None
 
     @property
     def shardpack(self) -> Path:

@@ -4,16 +4,16 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 from typing import Any
 
-from harness import HERE, Bench, Command, bytes_in, json_of, output_of, time_and_memory
+from chart import draw_rates
+from harness import HERE, MIB, Bench, Command, Usage, bytes_in, json_of, output_of, usage_of
+from scale import endurance, make_tiny_images, scale
 from slow_http import SlowServer
 
 BANDWIDTH = {"hdd": 150e6, "nfs": 110e6, "wan": 110e6, "http": 110e6}
-MIB = 1 << 20
 
 
 def tar_pattern(bench: Bench, base: Path | str) -> str:
@@ -27,13 +27,22 @@ def on_mount(bench: Bench, model: str, folder: Path, *commands: Command) -> Any:
     return json_of([bench.slowdisk, model, folder, bench.work / "mount", "--", *inside])
 
 
-def race(bench: Bench, commands: dict[str, Command]) -> Callable[[str, str], float]:
-    """Runs the commands in turn, round after round. Gives the median ratio of any two's rates."""
-    rounds = [{name: json_of(command) for name, command in commands.items()} for _ in range(bench.rounds)]
-    for name in commands:
-        rate, cpu = (median(r[name][key] for r in rounds) for key in ("images_per_s", "cpu_ms_per_image"))
-        print(f"  {name:42} {rate:7,.0f} img/s {cpu:6.2f} ms of CPU an image", flush=True)
-    return lambda a, b: float(median(r[a]["images_per_s"] / r[b]["images_per_s"] for r in rounds))
+class Race:
+    """Runs the commands in turn, round after round."""
+
+    def __init__(self, bench: Bench, commands: dict[str, Command]) -> None:
+        self._rounds = [
+            {name: json_of(command) for name, command in commands.items()} for _ in range(bench.rounds)
+        ]
+        for name in commands:
+            cpu = median(r[name]["cpu_ms_per_image"] for r in self._rounds)
+            print(f"  {name:42} {self.rate(name):7,.0f} img/s {cpu:6.2f} ms of CPU an image", flush=True)
+
+    def rate(self, name: str) -> float:
+        return float(median(r[name]["images_per_s"] for r in self._rounds))
+
+    def ratio(self, a: str, b: str) -> float:
+        return float(median(r[a]["images_per_s"] / r[b]["images_per_s"] for r in self._rounds))
 
 
 def peers(bench: Bench, recipe: str) -> dict[str, Command]:
@@ -53,7 +62,12 @@ def train(bench: Bench) -> None:
     commands = {"shardpack": ours, **{path: ["env", f"SHARDPACK_DECODER={path}", *ours] for path in paths}}
     for threads in (1, 2):
         commands[f"{threads} threads"] = bench.ours(bench.dataset, "--threads", threads, "--epochs", 3)
-    ratio = race(bench, commands | peers(bench, "train"))
+    others = peers(bench, "train")
+    race = Race(bench, commands | others)
+    ratio = race.ratio
+    if bench.chart:
+        title = f"Images a second on {bench.cores} cores: ImageNet, random resized crop"
+        draw_rates(bench.chart, title, {name: race.rate(name) for name in ("shardpack", *others)})
     bench.at_least("against DALI", ratio("shardpack", "DALI"), 3 if "avx512bw" in features else 2, "x")
     if "avx2" in paths:
         bench.at_least("held to AVX2, against DALI", ratio("avx2", "DALI"), 2, "x")
@@ -67,15 +81,14 @@ def train(bench: Bench) -> None:
 def evaluate(bench: Bench) -> None:
     """Recipe eval from the page cache, against the peers"""
     others = peers(bench, "eval")
-    ratio = race(
-        bench, {"shardpack": bench.ours(bench.dataset, "--recipe", "eval", "--threads", bench.cores)} | others
-    )
+    ours = bench.ours(bench.dataset, "--recipe", "eval", "--threads", bench.cores)
+    ratio = Race(bench, {"shardpack": ours} | others).ratio
     bench.at_least("against the best peer", min(ratio("shardpack", name) for name in others), 2, "x")
 
 
 def python(bench: Bench) -> None:
     """The Python loader, against the C++ reader and the training scripts' own loaders"""
-    ratio = race(
+    ratio = Race(
         bench,
         {
             "train, C++": bench.ours(bench.dataset, "--threads", bench.cores, "--epochs", 5),
@@ -87,7 +100,7 @@ def python(bench: Bench) -> None:
             "a Python transform, shardpack": bench.peer("from_python", bench.dataset, "pillow"),
             "a Python transform, DataLoader": bench.peer("image_folder_pillow", bench.source),
         },
-    )
+    ).ratio
     bench.at_least("from Python, against C++", ratio("train, Python", "train, C++"), 0.95, "x")
     bench.at_least("against timm's loader", ratio("timm, shardpack", "timm, its own loader"), 3, "x")
     bench.at_least("against SwAV on torchvision", ratio("SwAV, shardpack", "SwAV, torchvision"), 5, "x")
@@ -136,7 +149,7 @@ def storage(bench: Bench) -> None:
         bench.at_least(what, rates["auto"] / rates["libjpeg"], 0.97, "x")
 
     with SlowServer(bench.dataset, 0.05, BANDWIDTH["http"]) as server:
-        times = [time_and_memory(bench.ours(server.url, "--recipe", "none"))[0] for _ in range(bench.rounds)]
+        times = [usage_of(bench.ours(server.url, "--recipe", "none")).seconds for _ in range(bench.rounds)]
         report("http", 1, median(times), server.sent // bench.rounds, 85)
     with SlowServer(bench.plain_dataset, 0.05, BANDWIDTH["http"]) as server:
         report_peer("http", json_of(bench.peer("webdataset", tar_pattern(bench, server.url), "none")))
@@ -189,9 +202,9 @@ def plan(bench: Bench) -> None:
     """Opening a billion samples in 100,000 shards, and ordering one rank's epoch out of 4,096"""
     program = bench.build / "tools" / "bench" / "plan_bench"
     output_of([program, "write", bench.work])
-    runs = [time_and_memory([program, "plan", bench.work]) for _ in range(bench.rounds)]
-    bench.under("time", median(seconds for seconds, _ in runs), 1, " s")
-    bench.under("memory", max(peak for _, peak in runs) / 1e6, 200, " MB")
+    runs = [usage_of([program, "plan", bench.work]) for _ in range(bench.rounds)]
+    bench.under("time", median(run.seconds for run in runs), 1, " s")
+    bench.under("memory", max(run.peak_bytes for run in runs) / 1e6, 200, " MB")
 
 
 def pack(bench: Bench) -> None:
@@ -203,17 +216,17 @@ def pack(bench: Bench) -> None:
             shutil.rmtree(folder, ignore_errors=True)
         os.sync()
 
-    def ours(source: Path, *options: str) -> tuple[float, int]:
+    def ours(source: Path, *options: str) -> Usage:
         clean()
-        return time_and_memory([bench.shardpack, "build", source, out, *options])
+        return usage_of([bench.shardpack, "build", source, out, *options])
 
     rounds, peak = [], 0
     for _ in range(bench.rounds):
         clean()
         rates = {"ShardWriter": json_of(bench.peer("shard_writer", bench.source))["images_per_s"]}
         for check in ("header", "full"):
-            seconds, used = ours(bench.source, "--check", check)
-            rates[check], peak = bench.count / seconds, max(peak, used)
+            used = ours(bench.source, "--check", check)
+            rates[check], peak = bench.count / used.seconds, max(peak, used.peak_bytes)
         rounds.append(rates)
     print("        ", ", ".join(f"{name} {median(r[name] for r in rounds):,.0f} img/s" for name in rounds[0]))
     for check, target in (("header", 1), ("full", 0.5)):
@@ -231,20 +244,16 @@ def pack(bench: Bench) -> None:
         )
 
     files, tiny = 500_000, bench.work / "tiny"
-    for number in range(files):
-        path = tiny / f"class{number // 1000:04}" / f"image_{number:08}.pgm"
-        if number % 1000 == 0:
-            path.parent.mkdir(parents=True)
-            original = path
-            original.write_bytes(b"P5 1 1 255 x")
-        else:
-            path.hardlink_to(original)
+    make_tiny_images(tiny, 0, files)
     bench.under(
-        f"memory for {files:,} tiny images in one shard", ours(tiny)[1] / 1e6, 512 + files * 200e-6, " MB"
+        f"memory for {files:,} tiny images in one shard",
+        ours(tiny).peak_bytes / 1e6,
+        512 + files * 200e-6,
+        " MB",
     )
 
 
 SECTIONS = {
     section.__name__: section
-    for section in (train, evaluate, python, storage, cache, diagnosis, memory, plan, pack)
+    for section in (train, evaluate, python, storage, cache, diagnosis, memory, plan, pack, endurance, scale)
 }
