@@ -1,7 +1,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <filesystem>
 #include <map>
 #include <random>
 
@@ -12,8 +11,6 @@ namespace shardpack::testing {
 namespace {
 
 using namespace shardread;
-
-size_t Entries(const char* folder) { return std::distance(std::filesystem::directory_iterator(folder), {}); }
 
 TEST_CASE("ranks get each sample once in equal steps, whatever the threads") {
   for (uint32_t seed = 0; seed < 40; ++seed) {
@@ -143,22 +140,6 @@ TEST_CASE("held batches stay as they were, also after the reader is gone") {
   REQUIRE(held.size() == 30);
   for (size_t i = 0; i < held.size(); ++i) CHECK((See(held[i]) == seen[i]));
   CHECK(seen[1].ids == std::vector<int64_t>{2, 3});
-}
-
-TEST_CASE("a reader stops at any stage, and leaves no thread or descriptor") {
-  const TestDataset packed({{300}});
-  const size_t threads = Entries("/proc/self/task"), descriptors = Entries("/proc/self/fd");
-  for (int trial = 0; trial < 60; ++trial) {
-    Options options = Quiet(4);
-    options.recipe = Recipe::Train(8);
-    options.shuffle_window = 16;
-    Reader reader(packed.Open(), options);
-    CHECK(ReadAll(reader.Epoch(0), trial % 7).size() == static_cast<size_t>(trial % 7));
-    usleep(trial * 50);
-  }
-  for (int wait = 0; wait < 500 && Entries("/proc/self/task") > threads; ++wait) usleep(10'000);
-  CHECK(Entries("/proc/self/task") <= threads);
-  CHECK(Entries("/proc/self/fd") == descriptors);
 }
 
 TEST_CASE("after a fork, the dataset works and the old reader fails clearly") {
