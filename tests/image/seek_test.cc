@@ -134,12 +134,13 @@ std::string JpegWithLongSymbols(int width, int height, std::mt19937& random) {
 // Calls `run` with each vector unit of this machine, and each kind of lanes that it can run. Under an
 // emulator that takes long, so SHARDPACK_DECODER may name a single path.
 void OnEveryPath(const std::function<void(const std::string& name)>& run) {
-  if (const std::optional<std::string> only = GetEnv("SHARDPACK_DECODER")) {
-    static const SeekUse use = Must(ChooseDecoderPath());
-    if (use == SeekUse::kAlways) return run(*only);
-  }
+  static const std::vector<int64_t> targets = [] {
+    const bool named = Must(ChooseDecoderPath()) == SeekUse::kAlways;
+    std::vector<int64_t> best_first = hwy::SupportedAndGeneratedTargets();
+    if (named) best_first.resize(1);
+    return best_first;
+  }();
   int paths = 0;
-  static const std::vector<int64_t> targets = hwy::SupportedAndGeneratedTargets();
   for (const int64_t target : targets) {
     hwy::SetSupportedTargetsForTest(target);
     for (const LaneKind kind : {LaneKind::kScalar, LaneKind::kVector}) {

@@ -1,7 +1,6 @@
 #include "common/image/seek/decoder_path.h"
 
 #include "common/base/text.h"
-#include "common/image/seek/lane_choice.h"
 #include "common/image/seek/pixel_kernels.h"
 #include "hwy/targets.h"
 
@@ -23,7 +22,7 @@ absl::StatusOr<SeekUse> FollowEnvironment() {
   hwy::DisableTargets(bytes == 64 ? 0 : bytes == 32 ? kAvx2 - 1 : 2 * kAvx2 - 1);
   if (VectorBytes() != bytes)
     return InvalidArgument("SHARDPACK_DECODER is %s, which this processor cannot run; unset it", path);
-  ForceLanes(bytes == 64 ? LaneKind::kVector : LaneKind::kScalar);
+
   return SeekUse::kAlways;
 }
 

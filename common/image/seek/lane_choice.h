@@ -1,5 +1,5 @@
-// Which kind of lanes decodes. Vector lanes live on gathers and scatters, whose speed differs several times
-// over between processors and even between versions of their microcode, so it is found out by trying.
+// Which kind of lanes decodes. Vector lanes take fewer instructions, but more of them reach memory. Which is
+// faster depends on the processor, so it is found out by trying.
 #pragma once
 
 #include <chrono>
@@ -10,7 +10,7 @@ namespace shardpack {
 
 enum class LaneKind { kScalar, kVector };
 
-// For the whole process. Without a kind, which is the default, decoders hold a race if there is AVX-512.
+// For the whole process. Without a kind, which is the default, decoders hold a race if they have AVX2.
 void ForceLanes(std::optional<LaneKind> kind);
 std::optional<LaneKind> ForcedLanes();
 

@@ -73,7 +73,7 @@ class Lanes {
   // Gives an idle lane `blocks` blocks to decode, from bit `bit`, 0 to 7, of `stuffed` on.
   virtual void Start(int lane, std::string_view stuffed, int bit, int blocks) = 0;
 
-  // `busy` has a bit for each lane that is not idle. Decodes until some of those are done, and returns them.
+  // `busy` has a bit for each lane that is not idle. Decodes on, and returns those that are now done, if any.
   virtual uint32_t Run(uint32_t busy) = 0;
 
   // Makes a lane that is done idle, and returns its coefficients as laid out, the DC ones as differences.
@@ -84,9 +84,7 @@ class Lanes {
 // Four lanes in ordinary registers, whose steps overlap in the processor.
 std::unique_ptr<Lanes> MakeScalarLanes();
 
-// The lanes of two vectors, which gather their bits and table entries and scatter their coefficients. They
-// are meant for AVX-512. They also run, slowly, when VectorBytes() is 32, so that more machines can test
-// them.
+// The lanes of two vectors, for a VectorBytes() of 32 or 64.
 std::unique_ptr<Lanes> MakeVectorLanes();
 
 }  // namespace shardpack

@@ -50,7 +50,7 @@ class SeekDecoder::State {
   LaneKind ChooseLanes() {
     if (const std::optional<LaneKind> forced = ForcedLanes())
       return VectorBytes() >= 32 ? *forced : LaneKind::kScalar;
-    if (VectorBytes() < 64 || segments_across_ * mcus_.height < kMinVectorSegments) return LaneKind::kScalar;
+    if (VectorBytes() < 32 || segments_across_ * mcus_.height < kMinVectorSegments) return LaneKind::kScalar;
     if (!race_.winner()) {
       race_.RunHeat([&](LaneKind kind) {
         Lanes& lanes = LanesOf(kind);

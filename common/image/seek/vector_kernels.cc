@@ -1,6 +1,6 @@
 #include "common/image/seek/vector_kernels.h"
 
-#include <utility>
+#include <iterator>
 
 // Highway compiles this file once for each vector unit.
 #undef HWY_TARGET_INCLUDE
@@ -18,11 +18,11 @@ namespace {
 #if SHARDPACK_VECTOR_BYTES < 32
 
 // Highway wants a function for every target.
-uint32_t RunVectorLanesKernel(VectorMemory&) { HWY_ABORT("no gathers"); }
+uint32_t RunVectorLanesKernel(VectorMemory&) { HWY_ABORT("no wide vectors"); }
 
 #else
 
-constexpr int kWidth = kVectorBytes / 4;
+constexpr int kWidth = kVectorBytes / 4, kLanes = 2 * kWidth;
 using Ints = Sums;
 
 HWY_INLINE Ints All(int32_t value) { return hn::Set(d32, value); }
@@ -40,45 +40,54 @@ HWY_INLINE Ints ByteOf(Ints entry) {
   return hn::And(Down<8 * kByte>(entry), All(0xFF));
 }
 
-// Both address `base` plus kScale times each index, in bytes. At 512 bits they are spelled out, to keep the
-// indices in the first 16 registers: Bochs 2.7, which checks this code, refuses the others.
-template <int kScale>
-HWY_INLINE Ints Gather(const void* base, Ints indices) {
+// Ordinary loads and stores stand in for gathers and scatters, which take three cycles a lane on AMD's
+// processors, and are slowed by microcode on many of Intel's.
+
+// Lanes as numbers in memory. Left alone, the compiler would extract each from the register, which is slower.
+struct Spilled {
+  HWY_INLINE explicit Spilled(Ints vector) {
+    hn::Store(As<uint32_t>(vector), TagOf<uint32_t, Ints>(), lanes);
+    asm("" : "+m"(lanes));
+  }
+  alignas(64) uint32_t lanes[kWidth];
+};
+
+// `block(i)` gives the i-th 16 bytes.
+template <typename Block>
+HWY_INLINE Ints Join(Block block) {
+  const __m256i lower = _mm256_set_m128i(block(1), block(0));
 #if SHARDPACK_VECTOR_BYTES == 64
-  Ints values = All(0);
-  __mmask16 lanes = 0xFFFF;
-  asm("vpgatherdd (%2,%3,%c4), %0%{%1%}"
-      : "+&v"(values.raw), "+Yk"(lanes)
-      : "r"(base), "x"(indices.raw), "i"(kScale)
-      : "memory");
-  return values;
+  return {_mm512_inserti64x4(_mm512_castsi256_si512(lower), _mm256_set_m128i(block(3), block(2)), 1)};
 #else
-  return hn::GatherOffset(d32, static_cast<const int32_t*>(base), hn::Mul(indices, All(kScale)));
+  return {lower};
 #endif
 }
 
-template <int kScale>
-HWY_INLINE void Scatter(Ints values, void* base, Ints indices) {
-#if SHARDPACK_VECTOR_BYTES == 64
-  __mmask16 lanes = 0xFFFF;
-  asm volatile("vpscatterdd %1, (%2,%3,%c4)%{%0%}"
-               : "+Yk"(lanes)
-               : "v"(values.raw), "r"(base), "x"(indices.raw), "i"(kScale)
-               : "memory");
-#else
-  hn::ScatterOffset(values, d32, static_cast<int32_t*>(base), hn::Mul(indices, All(kScale)));
-#endif
+HWY_INLINE Ints Gather(const int32_t* table, Ints indices) {
+  const Spilled at(indices);
+  return Join([&](int block) HWY_ATTR __attribute__((always_inline)) {
+    const uint32_t* const lanes = at.lanes + 4 * block;
+    const __m128i two = _mm_insert_epi32(_mm_cvtsi32_si128(table[lanes[0]]), table[lanes[1]], 1);
+    return _mm_insert_epi32(_mm_insert_epi32(two, table[lanes[2]], 2), table[lanes[3]], 3);
+  });
 }
 
-HWY_INLINE Ints GatherBigEndian(const uint8_t* bytes, Ints offsets) {
-  alignas(16) static constexpr uint8_t kSwap[16] = {3, 2, 1, 0, 7, 6, 5, 4, 11, 10, 9, 8, 15, 14, 13, 12};
-  const Ints little = Gather<1>(bytes, offsets);
-  return As<int32_t>(hn::TableLookupBytes(As<uint8_t>(little), hn::LoadDup128(d8, kSwap)));
-}
-
-// Sanitizers do not see into gathers and scatters, so their builds check this.
-[[maybe_unused]] HWY_INLINE bool Within(Ints indices, size_t size) {
-  return hn::AllTrue(d32, hn::And(hn::Gt(indices, All(-1)), hn::Lt(indices, All(static_cast<int>(size)))));
+// The first and the second four bytes at each offset, as big-endian numbers.
+HWY_INLINE void GatherBigEndian(const uint8_t* bytes, Ints offsets, Ints& first, Ints& second) {
+  const Spilled at(offsets);
+  const auto half = [&](int lane) HWY_ATTR __attribute__((always_inline)) {
+    alignas(16) static constexpr uint8_t kSwap[16] = {3, 2, 1, 0, 11, 10, 9, 8, 7, 6, 5, 4, 15, 14, 13, 12};
+    const Ints pairs = Join([&](int block) HWY_ATTR __attribute__((always_inline)) {
+      const uint32_t* const lanes = at.lanes + 4 * block + lane;
+      const __m128i low = _mm_loadl_epi64(reinterpret_cast<const __m128i*>(bytes + lanes[0]));
+      return _mm_castps_si128(
+          _mm_loadh_pi(_mm_castsi128_ps(low), reinterpret_cast<const __m64*>(bytes + lanes[1])));
+    });
+    return As<int32_t>(hn::TableLookupBytes(As<uint8_t>(pairs), hn::LoadDup128(d8, kSwap)));
+  };
+  const Ints even = half(0), odd = half(2);
+  first = Zip<int64_t, false>(even, odd);
+  second = Zip<int64_t, true>(even, odd);
 }
 
 // For the lanes from `first` on whose tables cannot tell.
@@ -90,6 +99,34 @@ HWY_NOINLINE void FindMissingEntries(const VectorMemory& memory, int first, cons
     const HuffmanSymbol symbol = code.Find(static_cast<uint64_t>(windows[i]) << 32);
     // In a wrong stream, any step forward will do.
     entries[i] = TableEntry(symbol.size >= 0 ? symbol : HuffmanSymbol{.length = 1, .size = 0});
+  }
+}
+
+// What four lanes decoded in one step.
+struct Notes {
+  uint16_t cursors[4];
+  uint64_t coefficients;
+};
+constexpr int kStepNotes = kLanes / 4, kMaxSteps = 64;
+
+// A processor may hold a load back until it knows where every earlier store goes. So coefficients are put in
+// their places apart from the decoding, and with the loads of eight lanes before their stores.
+
+HWY_INLINE void PlaceCoefficients(const Notes* notes, const Notes* end, VectorMemory& memory) {
+  for (; notes != end; notes += kStepNotes) {
+#pragma GCC unroll 4
+    for (int lane = 0; lane < kLanes; lane += 8) {
+      size_t places[8];
+#pragma GCC unroll 8
+      for (int i = 0; i < 8; ++i) places[i] = memory.places[notes[(lane + i) / 4].cursors[i % 4]];
+      uint64_t fours[] = {notes[lane / 4].coefficients, notes[lane / 4 + 1].coefficients};
+      asm volatile("" ::: "memory");
+#pragma GCC unroll 8
+      for (int i = 0; i < 8; ++i) {
+        memory.coefficients[lane + i][places[i]] = static_cast<int16_t>(fours[i / 4]);
+        fours[i / 4] >>= 16;
+      }
+    }
   }
 }
 
@@ -114,9 +151,7 @@ class Group {
   // 57 bits or more, which is enough for any two symbols.
   HWY_INLINE void GatherBits() {
     const Ints byte = Down<3>(position_), bit = hn::And(position_, All(7));
-    HWY_DASSERT(Within(byte, memory_.streams.size() - 7));
-    window_ = GatherBigEndian(memory_.streams.data(), byte);
-    reserve_ = GatherBigEndian(memory_.streams.data() + 4, byte);
+    GatherBigEndian(memory_.streams.data(), byte, window_, reserve_);
     DropBits(bit);
   }
 
@@ -126,8 +161,8 @@ class Group {
   HWY_INLINE void GatherEntries() {
     const Ints within = hn::Max(Down<22>(window_), hn::Sub(Down<16>(window_), All(kSecondLevelShift)));
     const Ints index = hn::OrAnd(within, turn_, All(~VectorMemory::kTurnBlockMask));
-    HWY_DASSERT(Within(index, memory_.tables.size()));
-    entry_ = hn::IfThenElseZero(busy_, Gather<4>(memory_.tables.data(), index));
+
+    entry_ = hn::IfThenElseZero(busy_, Gather(memory_.tables.data(), index));
   }
 
   HWY_INLINE hn::Mask<decltype(d32)> Rare() const { return hn::And(busy_, hn::Eq(entry_, All(0))); }
@@ -152,14 +187,12 @@ class Group {
                            hn::TableLookupLanes(hn::Load(d32, memory_.ac_turns.data()), block));
   }
 
-  // A magnitude that starts with a zero is negative. Idle lanes write to a spare block.
-  HWY_INLINE void StoreCoefficients() const {
+  // A magnitude that starts with a zero is negative.
+  HWY_INLINE void Note(Notes* notes) const {
     const Ints rest = Up(window_, ByteOf<0>(entry_)), excess = ByteOf<1>(entry_);
     const Ints offset = Down(hn::Not(hn::BroadcastSignBit(rest)), excess);
-    const Ints coefficient = hn::And(hn::Sub(Down(rest, excess), offset), All(0xFFFF));
-    const Ints index = hn::IfThenElseZero(busy_, cursor_);
-    HWY_DASSERT(Within(index, memory_.zigzags.size() - 1));
-    Scatter<2>(coefficient, memory_.zigzags.data(), index);
+    hn::Store(NarrowSums(cursor_, hn::Sub(Down(rest, excess), offset)), d16,
+              reinterpret_cast<int16_t*>(notes + first_ / 4));
   }
 
   HWY_INLINE hn::Mask<decltype(d32)> Done() const { return hn::Eq(cursor_, end_); }
@@ -183,7 +216,7 @@ class Group {
 };
 
 // Takes a symbol in each lane. True if that was some lane's last.
-HWY_INLINE bool Step(Group& a, Group& b) {
+HWY_INLINE bool Step(Group& a, Group& b, Notes*& notes) {
   a.GatherEntries();
   b.GatherEntries();
   if (HWY_UNLIKELY(!hn::AllFalse(d32, hn::Or(a.Rare(), b.Rare())))) {
@@ -192,67 +225,28 @@ HWY_INLINE bool Step(Group& a, Group& b) {
   }
   a.Advance();
   b.Advance();
-  a.StoreCoefficients();
-  b.StoreCoefficients();
+  a.Note(notes);
+  b.Note(notes);
+  notes += kStepNotes;
   return !hn::AllFalse(d32, hn::Or(a.Done(), b.Done()));
 }
 
-// Each gather waits for the one before. The second vector fills those waits.
+// Each lookup waits for the one before. The second vector fills those waits.
 uint32_t RunVectorLanesKernel(VectorMemory& memory) {
+  alignas(64) Notes notes[kMaxSteps * kStepNotes];
+  Notes* next = notes;
   Group a(memory, 0), b(memory, kWidth);
   do {
     a.GatherBits();
     b.GatherBits();
-    if (Step(a, b)) break;
+    if (Step(a, b, next)) break;
     a.DropSymbol();
     b.DropSymbol();
-  } while (!Step(a, b));
+  } while (!Step(a, b, next) && next != std::end(notes));
+  PlaceCoefficients(notes, next, memory);
   a.Save();
   b.Save();
   return a.DoneBits() | b.DoneBits();
-}
-
-#endif
-
-#if SHARDPACK_VECTOR_BYTES == 64
-
-// For each place in a block, its position in the stream.
-constexpr std::array<uint16_t, kBlockSize> kPositions = [] {
-  std::array<uint16_t, kBlockSize> positions{};
-  for (int k = 0; k < kBlockSize; ++k) positions[kZigzag[k]] = k;
-  return positions;
-}();
-
-HWY_INLINE void StoreFourRows(Words rows, int16_t* out) {
-  const hn::Half<decltype(d16)> half;
-  const hn::Half<decltype(half)> quarter;
-  const auto first = hn::LowerHalf(half, rows), second = hn::UpperHalf(half, rows);
-  hn::Store(hn::LowerHalf(quarter, first), quarter, out);
-  hn::Store(hn::UpperHalf(quarter, first), quarter, out + 16);
-  hn::Store(hn::LowerHalf(quarter, second), quarter, out + 32);
-  hn::Store(hn::UpperHalf(quarter, second), quarter, out + 48);
-}
-
-void PlaceBlocksKernel(int16_t* zigzags, int count, const uint16_t* places, int16_t* coefficients) {
-  const __m512i upper = _mm512_loadu_si512(kPositions.data()), lower = _mm512_loadu_si512(&kPositions[32]);
-  for (int block = 0; block < count; ++block, zigzags += kBlockSize) {
-    const Words early = hn::Load(d16, zigzags), late = hn::Load(d16, zigzags + 32);
-    hn::Store(hn::Zero(d16), d16, zigzags);
-    hn::Store(hn::Zero(d16), d16, zigzags + 32);
-    int16_t* const out = coefficients + places[block];
-    // Highway 1.0 cannot look words up in two vectors.
-    StoreFourRows(Words{_mm512_permutex2var_epi16(early.raw, upper, late.raw)}, out);
-    StoreFourRows(Words{_mm512_permutex2var_epi16(early.raw, lower, late.raw)}, out + 64);
-  }
-}
-
-#else
-
-void PlaceBlocksKernel(int16_t* zigzags, int count, const uint16_t* places, int16_t* coefficients) {
-  for (int block = 0; block < count; ++block) {
-    for (const int place : kZigzag)
-      coefficients[places[block] + place / 8 * 16 + place % 8] = std::exchange(*zigzags++, 0);
-  }
 }
 
 #endif
@@ -265,13 +259,8 @@ HWY_AFTER_NAMESPACE();
 namespace shardpack {
 
 HWY_EXPORT(RunVectorLanesKernel);
-HWY_EXPORT(PlaceBlocksKernel);
 
 uint32_t RunVectorLanes(VectorMemory& memory) { return HWY_DYNAMIC_DISPATCH(RunVectorLanesKernel)(memory); }
-
-void PlaceBlocks(int16_t* zigzags, int count, const uint16_t* places, int16_t* coefficients) {
-  HWY_DYNAMIC_DISPATCH(PlaceBlocksKernel)(zigzags, count, places, coefficients);
-}
 
 }  // namespace shardpack
 #endif

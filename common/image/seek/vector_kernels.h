@@ -1,4 +1,4 @@
-// The inner loops of MakeVectorLanes, and the memory that they gather from and scatter to.
+// The inner loops of MakeVectorLanes, and their memory.
 #pragma once
 
 #include <algorithm>
@@ -23,16 +23,19 @@ inline int32_t TableEntry(const HuffmanSymbol& symbol) {
 }
 
 struct VectorMemory {
-  // The block before each lane's own is spare. It keeps the lanes out of each other's sets of the cache.
-  static constexpr int kLaneCoefficients = (1 + kMaxSegmentBlocks) * kBlockSize;
+  // Idle lanes write to the spare place at the end. It also keeps lanes out of each other's sets of the
+  // cache.
+  static constexpr int kSparePlace = kMaxSegmentBlocks * kBlockSize, kLaneCoefficients = kSparePlace + 160;
+  // A cursor is the number of the last coefficient decoded. It starts at the end of an imaginary first block.
+  static constexpr int kIdleCursor = 1, kFirstCursor = kBlockSize - 1;
   static constexpr int kLaneBytes = kMaxSegmentBlocks * kBlockSize * kMaxSymbolBits / 8 + 64;
   // A turn is the start of a table plus the number of a block within its MCU.
   static constexpr int kTurnBlockMask = 7;
 
   // By lane.
   alignas(64) std::array<int32_t, kMaxLanes> positions;  // In `streams`, in bits.
-  alignas(64) std::array<int32_t, kMaxLanes> cursors;    // In `zigzags`, of the last coefficient decoded.
-  alignas(64) std::array<int32_t, kMaxLanes> ends;       // The last cursor, or 0 in an idle lane.
+  alignas(64) std::array<int32_t, kMaxLanes> cursors;
+  alignas(64) std::array<int32_t, kMaxLanes> ends;  // The last cursor, or 0 in an idle lane.
   alignas(64) std::array<int32_t, kMaxLanes> turns;
 
   // By a block's number: the turn for its AC coefficients, and that for the next block's DC.
@@ -40,16 +43,14 @@ struct VectorMemory {
   std::array<int32_t, CodeSet::kSize * kTableSize> tables;
   CodeSet codes;
 
-  // In the stream's order. There is no scatter of 16 bits, so each store zeroes the next coefficient too.
-  alignas(64) std::array<int16_t, kMaxLanes * kLaneCoefficients + kBlockSize> zigzags;
+  std::array<uint16_t, (1 + kMaxSegmentBlocks) * kBlockSize> places;  // By cursor.
+  alignas(64) std::array<std::array<int16_t, kLaneCoefficients>, kMaxLanes> coefficients;
   // Without stuffing. A wrong stream may spill into the next lane's.
   std::array<uint8_t, (kMaxLanes + 1) * kLaneBytes> streams;
 };
 
-// Steps VectorBytes() / 2 lanes, of which one at least is not idle, until some are done. Returns those.
+// Steps VectorBytes() / 2 lanes, of which one at least is not idle, until some are done or for a
+// while. Returns those that are done.
 uint32_t RunVectorLanes(VectorMemory& memory);
-
-// Moves `count` blocks from the stream's order to their places, and leaves zeros behind.
-void PlaceBlocks(int16_t* zigzags, int count, const uint16_t* places, int16_t* coefficients);
 
 }  // namespace shardpack

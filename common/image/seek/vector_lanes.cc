@@ -23,6 +23,7 @@ class VectorLanes final : public Lanes {
     if (!codes.Assign(jpeg,
                       [&](int number) { FillTable(codes[number], &memory_.tables[number * kTableSize]); }))
       return 0;
+    if (layout != layout_) BuildPlaces(layout);
     layout_ = layout;
     for (int block = 0; block < layout.mcu_blocks; ++block) {
       const int next = (block + 1) % layout.mcu_blocks;
@@ -31,8 +32,8 @@ class VectorLanes final : public Lanes {
     }
     for (int lane = 0; lane < kMaxLanes; ++lane) {
       // A decode that was given up leaves lanes busy.
-      if (memory_.ends[lane] != 0) Take(lane);
-      memory_.cursors[lane] = FirstCoefficient(lane) - 1;
+      if (memory_.ends[lane] != 0) memory_.coefficients[lane] = {};
+      Take(lane);
     }
     return VectorBytes() / 2;
   }
@@ -41,7 +42,7 @@ class VectorLanes final : public Lanes {
     const int first_byte = lane * VectorMemory::kLaneBytes;
     Unstuff(stuffed.substr(0, size_t{2} * VectorMemory::kLaneBytes), &memory_.streams[first_byte]);
     memory_.positions[lane] = 8 * first_byte + bit;
-    memory_.cursors[lane] = FirstCoefficient(lane) - 1;
+    memory_.cursors[lane] = VectorMemory::kFirstCursor;
     memory_.ends[lane] = memory_.cursors[lane] + blocks * kBlockSize;
     memory_.turns[lane] = memory_.next_turns[layout_.mcu_blocks - 1];
   }
@@ -49,17 +50,21 @@ class VectorLanes final : public Lanes {
   uint32_t Run(uint32_t) override { return RunVectorLanes(memory_); }
 
   int16_t* Take(int lane) override {
-    const int first = FirstCoefficient(lane), blocks = (memory_.ends[lane] + 1 - first) / kBlockSize;
-    PlaceBlocks(&memory_.zigzags[first], blocks, layout_.places.data(), coefficients_.data());
+    memory_.cursors[lane] = VectorMemory::kIdleCursor;
     memory_.ends[lane] = 0;
-    return coefficients_.data();
+    return memory_.coefficients[lane].data();
   }
 
  private:
-  static int FirstCoefficient(int lane) { return lane * VectorMemory::kLaneCoefficients + kBlockSize; }
+  void BuildPlaces(const SegmentLayout& layout) {
+    uint16_t* place = std::fill_n(memory_.places.data(), kBlockSize, VectorMemory::kSparePlace);
+    for (int block = 0; block < layout.blocks; ++block) {
+      for (const int k : kZigzag) *place++ = layout.places[block] + k / 8 * 16 + k % 8;
+    }
+  }
 
   VectorMemory memory_{};
-  alignas(64) std::array<int16_t, kMaxSegmentBlocks * kBlockSize> coefficients_{};
+
   SegmentLayout layout_;
 };
 
