@@ -1,0 +1,547 @@
+"""A second reader, written from docs/format.md and docs/order.md. It shares no code with the product.
+
+It asserts every rule of those pages that it meets, so a dataset that it reads conforms. It holds whole shards in
+memory and decodes JPEGs bit by bit: give it small datasets.
+
+    dataset = Dataset(folder)            # checks the chain of hashes; .manifest, .shards, .samples
+    check_seek_points(dataset.samples[0])
+    batches(Order([Source.whole(dataset)], seed=1), epoch=0, stretches=[(2, 8, 0)])
+"""
+
+import io
+import json
+import math
+import re
+import struct
+import subprocess
+import tarfile
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from pathlib import Path
+
+import xxhash
+
+# Conventions
+
+
+def digest(data, seed=0):
+    return xxhash.xxh3_64_intdigest(data, seed)
+
+
+def from_hex(text):
+    assert re.fullmatch("[0-9a-f]{16}", text), text
+    return int(text, 16)
+
+
+def u64(*values):
+    return struct.pack(f"<{len(values)}Q", *values)
+
+
+def varint(value):
+    return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + varint(value >> 7)
+
+
+def string(text):
+    return varint(len(text.encode())) + text.encode()
+
+
+class Cursor:
+    def __init__(self, data):
+        self.data, self.at = data, 0
+
+    def done(self):
+        return self.at == len(self.data)
+
+    def take(self, size):
+        self.at += size
+        assert self.at <= len(self.data), "the data ends early"
+        return self.data[self.at - size : self.at]
+
+    def number(self, code):
+        return struct.unpack("<" + code, self.take(struct.calcsize("<" + code)))[0]
+
+    def varint(self):
+        byte = self.number("B")
+        return byte if byte < 128 else byte - 128 | self.varint() << 7
+
+    def string(self):
+        return self.take(self.varint())
+
+
+# The manifest
+
+
+def read_splits(folder):
+    listed = json.loads((Path(folder) / "splits.json").read_bytes())
+    assert (listed["format"], listed["version"]) == ("shardpack-splits", 1)
+    return {name: Dataset(Path(folder) / name) for name in listed["splits"]}
+
+
+def fingerprint(shards):
+    result = 0
+    for shard in shards:
+        result = digest(u64(result, from_hex(shard["hash"]), shard["samples"]))
+    return result
+
+
+def manifest_checksum(manifest):
+    data = u64(from_hex(manifest["seed"]), manifest["short_side"], manifest["quality"])
+    for names in (manifest["classes"], manifest["fields"]):
+        data += varint(len(names)) + b"".join(map(string, names))
+    for shard in manifest["shards"]:
+        data += string(shard["name"]) + u64(shard["samples"], shard["bytes"], shard["tar_bytes"])
+        data += u64(from_hex(shard["hash"]), shard["index_bytes"], from_hex(shard["index_hash"]))
+    return digest(data)
+
+
+class Dataset:
+    def __init__(self, folder):
+        self.manifest = manifest = json.loads((Path(folder) / "manifest.json").read_bytes())
+        assert (manifest["format"], manifest["version"]) == ("shardpack", 1)
+        assert manifest["required_features"] == []
+        assert from_hex(manifest["checksum"]) == manifest_checksum(manifest)
+        assert from_hex(manifest["fingerprint"]) == fingerprint(manifest["shards"])
+        self.shards = [Shard(Path(folder), number, entry) for number, entry in enumerate(manifest["shards"])]
+        self.samples = [sample for shard in self.shards for sample in shard.samples]  # by id
+        assert len(self.samples) == manifest["samples"]
+        assert manifest["fields"] == sorted({field for sample in self.samples for field in sample.members})
+        assert all(-1 <= sample.label < len(manifest["classes"]) for sample in self.samples)
+
+
+# Shards and indexes
+
+FRAMES, MEMBERS, LABELS, SOURCES, IMAGES, SEEK_POINTS = range(1, 7)
+IMAGE_FORMATS = [None, "JPEG", "PNG", "WebP", "TIFF", "GIF", "BMP", "PNM"]
+IMAGE_FIELDS = ["jpg", "jpeg", "webp", "tiff", "tif", "bmp", "ppm", "png", "gif", "pgm", "pbm"]
+
+
+@dataclass
+class Frame:
+    stored: bytes
+    tar_start: int
+    tar_end: int
+
+
+@dataclass
+class Sample:
+    key: str
+    members: dict  # field -> bytes, in the shard's order
+    frames: set  # the numbers of those that hold its members
+    label: int
+    source: bytes
+    image: tuple  # format, EXIF orientation, width, height
+    seek_record: bytes = b""
+
+    def main_image(self):
+        """The field that a recipe decodes, or None."""
+
+        def rank(field):
+            number = re.match(r"(\d+)\.", field)
+            is_mask = bool(re.match(r"(\d+\.)?mask\.", field))
+            extension = IMAGE_FIELDS.index(field.rpartition(".")[2])
+            return "." in field, is_mask, int(number[1]) if number else math.inf, extension
+
+        return min((f for f in self.members if f.rpartition(".")[2] in IMAGE_FIELDS), key=rank, default=None)
+
+    def metadata(self):
+        return json.loads(self.members["shardpack.json" if "shardpack.json" in self.members else "json"])
+
+
+def read_sections(index, entry):
+    """Kind -> content, in the file's order."""
+    cursor = Cursor(index)
+    assert len(index) == entry["index_bytes"]
+    assert cursor.take(8) == b"SHPKIDX1"
+    assert cursor.number("I") == entry["samples"]
+    table = [(cursor.number("I"), cursor.number("Q"), cursor.number("Q")) for _ in range(cursor.number("I"))]
+    assert cursor.at <= 4096
+    assert digest(index[: cursor.at]) == from_hex(entry["index_hash"])
+    sections = {}
+    for kind, size, expected in table:
+        assert kind not in sections
+        sections[kind] = cursor.take(size)
+        assert digest(sections[kind]) == expected, f"section {kind}"
+    assert cursor.done()
+    assert digest(sections[FRAMES]) == from_hex(entry["hash"])
+    return sections
+
+
+def read_frames(section, stored):
+    table, file, frames, tar_at = Cursor(section), Cursor(stored), [], 0
+    while not table.done():
+        data, tar_bytes = file.take(table.varint()), table.varint()
+        assert digest(data) == table.number("Q"), f"frame {len(frames)}"
+        frames.append(Frame(data, tar_at, tar_at + tar_bytes))
+        tar_at += tar_bytes
+    assert file.done()
+    return frames
+
+
+def decompress(frames):
+    *content, seek_table = frames
+    entries = b"".join(struct.pack("<II", len(f.stored), f.tar_end - f.tar_start) for f in content)
+    entries += struct.pack("<IBI", len(content), 0, 0x8F92EAB1)
+    assert seek_table.stored == struct.pack("<II", 0x184D2A5E, len(entries)) + entries
+    assert seek_table.tar_start == seek_table.tar_end
+    tar = b""
+    for frame in content:
+        magic, descriptor = struct.unpack_from("<IB", frame.stored)
+        assert magic == 0xFD2FB528
+        assert descriptor & 0xE0, "no content size"
+        assert descriptor & 4, "no checksum"
+        tar += subprocess.run(["zstd", "-dc"], input=frame.stored, capture_output=True, check=True).stdout
+        assert len(tar) == frame.tar_end
+    assert tar[content[-1].tar_start :] == bytes(1024)
+    return tar
+
+
+class Shard:
+    def __init__(self, folder, number, entry):
+        self.path = folder / entry["name"]
+        self.sections = read_sections((folder / f"shard-{number:06d}.idx").read_bytes(), entry)
+        stored = self.path.read_bytes()
+        assert len(stored) == entry["bytes"]
+        self.frames = read_frames(self.sections[FRAMES], stored)
+        self.tar = decompress(self.frames) if entry["name"].endswith(".zst") else stored
+        assert len(self.tar) == entry["tar_bytes"] == self.frames[-1].tar_end
+        with tarfile.open(fileobj=io.BytesIO(self.tar), mode="r:") as archive:
+            self.headers = {header.offset_data: header for header in archive if header.isfile()}
+        self.samples = self._read_samples(entry["samples"])
+        if SEEK_POINTS in self.sections:
+            self._read_seek_records((folder / f"shard-{number:06d}.seek").read_bytes())
+
+    def _read_samples(self, count):
+        cursors = members, labels, sources, images = [
+            Cursor(self.sections[kind]) for kind in (MEMBERS, LABELS, SOURCES, IMAGES)
+        ]
+        fields = [members.string().decode() for _ in range(members.varint())]
+        samples, end = [], 0
+        for _ in range(count):
+            content, frames, keys = {}, set(), set()
+            for _ in range(members.varint()):
+                field, start = fields[members.varint()], end + members.varint()
+                end = start + members.varint()
+                frame = next(n for n, frame in enumerate(self.frames) if frame.tar_end >= end)
+                assert self.frames[frame].tar_start <= start, "a member crosses frames"
+                header = self.headers[start]
+                assert header.size == end - start
+                assert header.name.lower().endswith("." + field)
+                assert field not in content
+                content[field] = self.tar[start:end]
+                frames.add(frame)
+                keys.add(header.name[: -len(field) - 1])
+            (key,) = keys
+            image = IMAGE_FORMATS[images.number("B")], images.number("B"), images.varint(), images.varint()
+            samples.append(Sample(key, content, frames, labels.number("i"), sources.string(), image))
+        assert all(cursor.done() for cursor in cursors)
+        return samples
+
+    def _read_seek_records(self, seek_file):
+        table, file = Cursor(self.sections[SEEK_POINTS]), Cursor(seek_file)
+        for sample in self.samples:
+            sample.seek_record = file.take(table.varint())
+            if sample.seek_record:
+                assert digest(sample.seek_record) == table.number("Q")
+        assert table.done()
+        assert file.done()
+
+
+# Seek points
+
+
+class Jpeg:
+    """A sequential Huffman JPEG of one scan without restart markers, as ITU T.81 defines it."""
+
+    def __init__(self, data):
+        tables, at, marker = {}, 2, None
+        while marker != 0xDA:
+            _, marker, length = struct.unpack_from(">BBH", data, at)
+            segment, at = data[at + 4 : at + 2 + length], at + 2 + length
+            if marker in (0xC0, 0xC1):
+                height, width = struct.unpack_from(">HH", segment, 1)
+                sampling = [divmod(byte, 16) for byte in segment[7::3]]
+            elif marker == 0xC4:
+                tables |= self._huffman_tables(Cursor(segment))
+        if len(sampling) == 1:
+            sampling = [(1, 1)]
+        self.entropy_data = data[at:]
+        self.mcus_across = ceil_div(width, 8 * sampling[0][0])
+        self.mcus_down = ceil_div(height, 8 * sampling[0][1])
+        self.components = [  # blocks in an MCU, DC table, AC table
+            (across * down, tables[chosen >> 4], tables[16 | chosen & 15])
+            for (across, down), chosen in zip(sampling, segment[2:-3:2], strict=True)
+        ]
+
+    @staticmethod
+    def _huffman_tables(cursor):
+        tables = {}
+        while not cursor.done():
+            table = tables[cursor.number("B")] = {}
+            code = 0
+            for length, count in enumerate(cursor.take(16), 1):
+                table |= {f"{code + n:0{length}b}": symbol for n, symbol in enumerate(cursor.take(count))}
+                code = (code + count) * 2
+        return tables
+
+    def mcu_starts(self):
+        """Decodes the scan, and gives each MCU's bit offset and DC predictors."""
+        data = self.entropy_data
+        kept = [n for n in range(len(data)) if n == 0 or data[n - 1 : n + 1] != b"\xff\0"]
+        bits, at = "".join(f"{data[n]:08b}" for n in kept), 0
+
+        def coefficient(table):
+            nonlocal at
+            length = next(n for n in range(1, 17) if bits[at : at + n] in table)
+            run, size = divmod(table[bits[at : at + length]], 16)
+            at += length + size
+            value = int(bits[at - size : at] or "0", 2)
+            return run, value if value * 2 >= 2**size else value - 2**size + 1
+
+        starts, predictors = [], [0] * len(self.components)
+        for _ in range(self.mcus_across * self.mcus_down):
+            starts.append((kept[at // 8] * 8 + at % 8, *predictors))
+            for component, (blocks, dc_table, ac_table) in enumerate(self.components):
+                for _ in range(blocks):
+                    predictors[component] += coefficient(dc_table)[1]
+                    place = 1
+                    while place < 64 and (ac := coefficient(ac_table)) != (0, 0):
+                        place += ac[0] + 1
+        assert data[kept[ceil_div(at, 8)] :].startswith(b"\xff\xd9"), "the scan should end here"
+        return starts
+
+
+def check_seek_points(sample):
+    """Compares the sample's record with a decode of its JPEG, and returns the interval and the points."""
+    jpeg, record = Jpeg(sample.members[sample.main_image()]), Cursor(sample.seek_record)
+    interval = record.number("B")
+    assert interval % 2 == 0
+    assert 0 < interval * sum(blocks for blocks, _, _ in jpeg.components) <= 96
+    assert record.varint() == len(jpeg.entropy_data)
+    columns = [(record.number("B"), record.number("h")) for _ in range(1 + len(jpeg.components))]
+    assert all(width <= 24 for width, _ in columns)
+    expected = [start for n, start in enumerate(jpeg.mcu_starts()) if n % jpeg.mcus_across % interval == 0]
+    packed = int.from_bytes(record.take(ceil_div(sum(w for w, _ in columns) * (len(expected) - 1), 8)), "little")
+    assert record.done()
+    points = [(0,) * len(columns)]
+    for _ in expected[1:]:
+        values = []
+        for width, base in columns:
+            packed, value = divmod(packed, 2**width)
+            values.append(base + value)
+        points.append((points[-1][0] + values[0], *values[1:]))
+    assert packed == 0
+    assert points == expected
+    return interval, points
+
+
+# The order: its generator
+
+
+class Random:
+    def __init__(self, purpose, *words):
+        self.state = purpose
+        for word in words:
+            self.state = self.next() ^ word
+
+    def next(self):
+        z = self.state = (self.state + 0x9E3779B97F4A7C15) % 2**64
+        z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+        z = (z ^ z >> 27) * 0x94D049BB133111EB % 2**64
+        return z ^ z >> 31
+
+    def below(self, n):
+        return self.next() * n >> 64
+
+    def shuffled(self, items):
+        items = list(items)
+        for i in range(len(items), 1, -1):
+            j = self.below(i)
+            items[i - 1], items[j] = items[j], items[i - 1]
+        return items
+
+
+def ceil_div(a, b):
+    return -(-a // b)
+
+
+def dealt(n, k, i):
+    return n // k * i + min(n % k, i)
+
+
+def split(items, k):
+    return [items[dealt(len(items), k, i) : dealt(len(items), k, i + 1)] for i in range(k)]
+
+
+def apportion(n, weights, offset):
+    sums = [0, *accumulate(weights)]
+    return [(n * b + offset) // sums[-1] - (n * a + offset) // sums[-1] for a, b in pairwise(sums)]
+
+
+def joined(lists):
+    return [item for items in lists for item in items]
+
+
+def turned(items, places):
+    return items[places:] + items[:places]
+
+
+def cut(pieces, begin, end):
+    """The parts of the pieces that lie in that range, when they are laid end to end."""
+    starts = accumulate(map(len, pieces), initial=0)
+    parts = (piece[max(0, begin - at) : max(0, end - at)] for piece, at in zip(pieces, starts, strict=False))
+    return [part for part in parts if part]
+
+
+# The order of an epoch
+
+
+@dataclass
+class Source:
+    members: list  # for each shard, the selected ids
+    sample_size: int
+    length: int  # its deliveries in an epoch
+    labels: list  # by id
+    class_weights: list | None = None
+
+    @classmethod
+    def whole(cls, dataset):
+        ends = accumulate((len(shard.samples) for shard in dataset.shards), initial=0)
+        count, size = len(dataset.samples), sum(len(shard.tar) for shard in dataset.shards)
+        labels = [sample.label for sample in dataset.samples]
+        return cls([list(range(a, b)) for a, b in pairwise(ends)], size // count, count, labels)
+
+
+@dataclass
+class Order:
+    """An epoch's deliveries are (source, id, occurrence)."""
+
+    sources: list
+    seed: int = 0
+    shuffle: bool = True
+    window: int = 0
+    augment_repeats: int = 1
+    nodes: int = 1
+
+    def partitions(self, epoch, count, batch):
+        epoch = epoch if self.shuffle else 0
+        lengths = [source.length for source in self.sources]
+        shares = [len(share) for share in split(range(sum(lengths)), count)]
+        reads = sum(ceil_div(share, self.augment_repeats) for share in shares)
+        lane_reads = apportion(reads, lengths, sum(lengths) // 2)
+        mean = sum(n * source.sample_size for n, source in zip(lengths, self.sources, strict=True)) // sum(lengths)
+        window = self.window or 14 * max(1, 2**24 // mean)
+        runs = [[] for _ in range(count)]  # by partition, then by lane
+        for s, (a, b) in enumerate(pairwise(accumulate(lane_reads, initial=0))):
+            if self.shuffle:
+                starts = [dealt(b, count, p) - dealt(a, count, p) for p in range(count + 1)]
+            else:
+                starts = [min(max(dealt(reads, count, p), a), b) - a for p in range(count + 1)]
+            pieces = self._lane(epoch, s, b - a)
+            if self.shuffle:
+                pieces = self._shuffle_lane(epoch, s, pieces, starts)
+            extent = max(1, window * mean // self.sources[s].sample_size // 14)
+            for p in range(count):
+                runs[p].append(self._read_run(epoch, p, s, cut(pieces, starts[p], starts[p + 1]), extent))
+        return [self._deliver(epoch, p, runs[p], window, batch)[: shares[p]] for p in range(count)]
+
+    def _lane(self, epoch, s, reads):
+        """Pieces, each a list of (shard, id, pass or copy)."""
+        source, r = self.sources[s], Random(1, self.seed, epoch, s)
+        if source.class_weights:
+            copies = {}
+            for label, n in enumerate(apportion(reads, source.class_weights, r.below(sum(source.class_weights)))):
+                ids = [i for i in joined(source.members) if source.labels[i] == label]
+                copies |= zip(ids, apportion(n, [1] * len(ids), r.below(len(ids))), strict=True)
+            shards = [[(i, copy) for i in ids for copy in range(copies.get(i, 0))] for ids in source.members]
+        else:
+            shards = [[(i, 0) for i in ids] for ids in source.members]
+        members = sum(map(len, shards))
+        passes, rest = divmod(reads, members)
+        pieces = []
+        for shard, extra in enumerate(apportion(rest, map(len, shards), r.below(members))):
+            lists = [shards[shard]] * passes
+            if extra:
+                lists.append(turned(shards[shard], r.below(len(shards[shard])))[:extra])
+            pieces += [[(shard, i, n + copy) for i, copy in items] for n, items in enumerate(lists) if items]
+        return pieces
+
+    def _shuffle_lane(self, epoch, s, pieces, starts):
+        if self.nodes > 1:
+            r = Random(2, self.seed, s)
+            numbers = [r.next() for _ in self.sources[s].members]
+            pieces = sorted(pieces, key=lambda piece: numbers[piece[0][0]])
+        r, result = Random(3, self.seed, epoch, s), []
+        for begin, end in pairwise(starts[k * (len(starts) - 1) // self.nodes] for k in range(self.nodes + 1)):
+            result += r.shuffled([turned(piece, r.below(len(piece))) for piece in cut(pieces, begin, end)])
+        return result
+
+    def _read_run(self, epoch, p, s, pieces, extent):
+        extents = joined(split(piece, ceil_div(len(piece), extent)) for piece in pieces)
+        if self.shuffle:
+            r = Random(4, self.seed, epoch, p, s)
+            extents = joined(map(r.shuffled, split(extents, ceil_div(len(extents), 1024))))
+        return [(s, i, copy) for _, i, copy in joined(extents)]
+
+    def _window_starts(self, reads, window, batch):
+        least = 2 * batch if self.augment_repeats > 1 else 1
+        full = max(least, window if self.shuffle else window // 7)
+        starts = [0]
+        for j in (1, 2, 4):
+            size = max(least, full * j // 7)
+            if reads - starts[-1] < 3 * size:
+                break
+            starts.append(starts[-1] + size)
+        first, rest = starts[-1], reads - starts[-1]
+        count = ceil_div(rest, full)
+        return starts + [first + rest * i // count for i in range(1, count + 1)]
+
+    def _taken(self, lanes, x):
+        """How many of a partition's first x reads come from each lane."""
+        result, left = [], sum(map(len, lanes))
+        for lane in lanes:
+            result.append(x * len(lane) // max(1, left) if self.shuffle else min(x, len(lane)))
+            x, left = x - result[-1], left - len(lane)
+        return result
+
+    def _deliver(self, epoch, p, lanes, window, batch):
+        result = []
+        for begin, end in pairwise(self._window_starts(sum(map(len, lanes)), window, batch)):
+            ranges = zip(lanes, self._taken(lanes, begin), self._taken(lanes, end), strict=True)
+            reads, r = joined(lane[a:b] for lane, a, b in ranges), Random(5, self.seed, epoch, p, begin)
+            for repeat in range(self.augment_repeats):
+                if self.shuffle:
+                    groups = ceil_div(len(reads), max(1, len(reads) - batch + 1)) if repeat else 1
+                    reads = joined(map(r.shuffled, split(reads, groups)))
+                result += [(s, i, copy * self.augment_repeats + repeat) for s, i, copy in reads]
+        return result
+
+
+def batch_sizes(total, partitions, batch, last, share):
+    """The rows of each step of a partition that has `share` of the deliveries, not counting padding."""
+    if last == "drop":
+        return [batch] * (total // partitions // batch)
+    steps = ceil_div(ceil_div(total, partitions), batch)
+    if last == "pad" or steps < 2:
+        return [min(batch, max(0, share - step * batch)) for step in range(steps)]
+    rest = share - (steps - 2) * batch
+    return [batch] * (steps - 2) + [ceil_div(rest, 2), rest // 2]
+
+
+def batches(order, epoch, stretches, last="exact"):
+    """For each partition of the last stretch, the batches that are still to come, without padding."""
+    rest = None
+    for count, batch, steps in stretches:
+        shares = order.partitions(epoch, count, batch) if rest is None else split(rest, count)
+        total, rest, result = sum(map(len, shares)), [], []
+        for share in shares:
+            starts = [0, *accumulate(batch_sizes(total, count, batch, last, len(share)))]
+            result.append([share[a:b] for a, b in pairwise(starts[steps:])])
+            rest += share[starts[steps] :]
+    return result
+
+
+def read_state(line):
+    state = json.loads(line)
+    assert (state["format"], state["version"]) == ("shardpack-state", 1)
+    assert from_hex(state["checksum"]) == digest(line[: line.rindex('"checksum"')].encode())
+    return state
