@@ -1,11 +1,12 @@
 """A second reader, written from docs/format.md and docs/order.md. It shares no code with the product.
 
-It asserts every rule of those pages that it meets, so a dataset that it reads conforms. It holds whole shards in
-memory and decodes JPEGs bit by bit: give it small datasets.
+It asserts the pages' rules as it reads. It holds whole shards in memory and decodes JPEGs bit by bit, so give
+it small datasets.
 
-    dataset = Dataset(folder)            # checks the chain of hashes; .manifest, .shards, .samples
+    dataset = Dataset(folder)  # Checks the chain of hashes, the frames and the tars' headers.
     check_seek_points(dataset.samples[0])
-    batches(Order([Source.whole(dataset)], seed=1), epoch=0, stretches=[(2, 8, 0)])
+    order = Order([Source.whole(dataset)], seed=1)
+    order.batches(epoch=0, rank=1, world_size=2, batch_size=8, stretches=read_state(line)["stretches"])
 """
 
 import io
@@ -15,6 +16,7 @@ import re
 import struct
 import subprocess
 import tarfile
+import tempfile
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from pathlib import Path
@@ -101,7 +103,7 @@ class Dataset:
         assert manifest["required_features"] == []
         assert from_hex(manifest["checksum"]) == manifest_checksum(manifest)
         assert from_hex(manifest["fingerprint"]) == fingerprint(manifest["shards"])
-        self.shards = [Shard(Path(folder), number, entry) for number, entry in enumerate(manifest["shards"])]
+        self.shards = [Shard(Path(folder), n, entry) for n, entry in enumerate(manifest["shards"])]
         self.samples = [sample for shard in self.shards for sample in shard.samples]  # by id
         assert len(self.samples) == manifest["samples"]
         assert manifest["fields"] == sorted({field for sample in self.samples for field in sample.members})
@@ -144,6 +146,7 @@ class Sample:
         return min((f for f in self.members if f.rpartition(".")[2] in IMAGE_FIELDS), key=rank, default=None)
 
     def metadata(self):
+        """Only samples that the packer wrote have it."""
         return json.loads(self.members["shardpack.json" if "shardpack.json" in self.members else "json"])
 
 
@@ -183,16 +186,19 @@ def decompress(frames):
     entries += struct.pack("<IBI", len(content), 0, 0x8F92EAB1)
     assert seek_table.stored == struct.pack("<II", 0x184D2A5E, len(entries)) + entries
     assert seek_table.tar_start == seek_table.tar_end
-    tar = b""
     for frame in content:
         magic, descriptor = struct.unpack_from("<IB", frame.stored)
         assert magic == 0xFD2FB528
         assert descriptor & 0xE0, "no content size"
         assert descriptor & 4, "no checksum"
-        tar += subprocess.run(["zstd", "-dc"], input=frame.stored, capture_output=True, check=True).stdout
-        assert len(tar) == frame.tar_end
-    assert tar[content[-1].tar_start :] == bytes(1024)
-    return tar
+    with tempfile.TemporaryDirectory() as folder:  # Each frame alone, but with one process.
+        paths = [Path(folder, f"{number}.zst") for number in range(len(content))]
+        for path, frame in zip(paths, content, strict=True):
+            path.write_bytes(frame.stored)
+        subprocess.run(["zstd", "-dq", *paths], check=True)
+        parts = [path.with_suffix("").read_bytes() for path in paths]
+    assert [len(part) for part in parts] == [frame.tar_end - frame.tar_start for frame in content]
+    return b"".join(parts)
 
 
 class Shard:
@@ -255,6 +261,8 @@ class Jpeg:
     def __init__(self, data):
         tables, at, marker = {}, 2, None
         while marker != 0xDA:
+            while data[at + 1] == 0xFF:  # Fill bytes.
+                at += 1
             _, marker, length = struct.unpack_from(">BBH", data, at)
             segment, at = data[at + 4 : at + 2 + length], at + 2 + length
             if marker in (0xC0, 0xC1):
@@ -320,7 +328,8 @@ def check_seek_points(sample):
     columns = [(record.number("B"), record.number("h")) for _ in range(1 + len(jpeg.components))]
     assert all(width <= 24 for width, _ in columns)
     expected = [start for n, start in enumerate(jpeg.mcu_starts()) if n % jpeg.mcus_across % interval == 0]
-    packed = int.from_bytes(record.take(ceil_div(sum(w for w, _ in columns) * (len(expected) - 1), 8)), "little")
+    bits = sum(width for width, _ in columns) * (len(expected) - 1)
+    packed = int.from_bytes(record.take(ceil_div(bits, 8)), "little")
     assert record.done()
     points = [(0,) * len(columns)]
     for _ in expected[1:]:
@@ -377,6 +386,10 @@ def apportion(n, weights, offset):
     return [(n * b + offset) // sums[-1] - (n * a + offset) // sums[-1] for a, b in pairwise(sums)]
 
 
+def whole_weights(weights):
+    return [math.ceil(weight / max(weights) * 2**32) for weight in weights]
+
+
 def joined(lists):
     return [item for items in lists for item in items]
 
@@ -399,60 +412,100 @@ def cut(pieces, begin, end):
 class Source:
     members: list  # for each shard, the selected ids
     sample_size: int
-    length: int  # its deliveries in an epoch
     labels: list  # by id
     class_weights: list | None = None
+    repeat: float = 1
+    weight: float | None = None
 
     @classmethod
     def whole(cls, dataset):
         ends = accumulate((len(shard.samples) for shard in dataset.shards), initial=0)
         count, size = len(dataset.samples), sum(len(shard.tar) for shard in dataset.shards)
         labels = [sample.label for sample in dataset.samples]
-        return cls([list(range(a, b)) for a, b in pairwise(ends)], size // count, count, labels)
+        return cls([list(range(a, b)) for a, b in pairwise(ends)], size // count, labels)
+
+
+def batch_starts(total, partitions, batch, last, share):
+    """Where each step starts in a partition's `share` of the deliveries, and where the last ends."""
+    steps = total // partitions // batch if last == "drop" else ceil_div(ceil_div(total, partitions), batch)
+    starts = [min(share, step * batch) for step in range(steps + 1)]
+    if last == "exact" and steps > 1:
+        starts[-2] = ceil_div(starts[-3] + share, 2)
+    return starts
 
 
 @dataclass
 class Order:
-    """An epoch's deliveries are (source, id, occurrence)."""
-
     sources: list
     seed: int = 0
     shuffle: bool = True
-    window: int = 0
+    last: str = "exact"
+    shuffle_window: int = 0
+    epoch_samples: int = 0
     augment_repeats: int = 1
+    partitions: int = 0
     nodes: int = 1
 
-    def partitions(self, epoch, count, batch):
+    def batches(self, epoch, rank, world_size, batch_size, stretches=()):
+        """A rank's batches of (source, id, occurrence), without padding, after a saved state's stretches."""
+        own = (self.partitions or world_size) // world_size
+        layout = [own * world_size, batch_size // own]
+        stretches = [list(stretch) for stretch in stretches if stretch[2] > 0]
+        if not stretches or stretches[-1][:2] != layout:
+            stretches.append([*layout, 0])
+        rest = joined(self.deliveries(epoch, *stretches[0][:2]))
+        for count, batch, steps in stretches:
+            shares, total, rest, to_come = split(rest, count), len(rest), [], []
+            for share in shares:
+                starts = batch_starts(total, count, batch, self.last, len(share))[steps:]
+                to_come.append([share[a:b] for a, b in pairwise(starts)])
+                rest += share[starts[0] :]
+        return [joined(parts) for parts in zip(*to_come[rank * own : (rank + 1) * own], strict=True)]
+
+    def deliveries(self, epoch, count, batch):
+        """Those of each of `count` partitions."""
         epoch = epoch if self.shuffle else 0
-        lengths = [source.length for source in self.sources]
-        shares = [len(share) for share in split(range(sum(lengths)), count)]
+        lengths = self._lengths()
+        total = sum(lengths)
+        shares = [len(share) for share in split(range(total), count)]
         reads = sum(ceil_div(share, self.augment_repeats) for share in shares)
-        lane_reads = apportion(reads, lengths, sum(lengths) // 2)
-        mean = sum(n * source.sample_size for n, source in zip(lengths, self.sources, strict=True)) // sum(lengths)
-        window = self.window or 14 * max(1, 2**24 // mean)
+        mean = sum(n * source.sample_size for n, source in zip(lengths, self.sources, strict=True)) // total
+        window = self.shuffle_window or 14 * max(1, 2**24 // mean)
         runs = [[] for _ in range(count)]  # by partition, then by lane
-        for s, (a, b) in enumerate(pairwise(accumulate(lane_reads, initial=0))):
+        for s, (a, b) in enumerate(pairwise(accumulate(apportion(reads, lengths, total // 2), initial=0))):
+            pieces = self._lane(epoch, s, b - a) if b > a else []
             if self.shuffle:
                 starts = [dealt(b, count, p) - dealt(a, count, p) for p in range(count + 1)]
+                pieces = self._shuffle_lane(epoch, s, pieces, starts)
             else:
                 starts = [min(max(dealt(reads, count, p), a), b) - a for p in range(count + 1)]
-            pieces = self._lane(epoch, s, b - a)
-            if self.shuffle:
-                pieces = self._shuffle_lane(epoch, s, pieces, starts)
             extent = max(1, window * mean // self.sources[s].sample_size // 14)
             for p in range(count):
                 runs[p].append(self._read_run(epoch, p, s, cut(pieces, starts[p], starts[p + 1]), extent))
         return [self._deliver(epoch, p, runs[p], window, batch)[: shares[p]] for p in range(count)]
 
+    def _lengths(self):
+        exact = [source.repeat * len(joined(source.members)) for source in self.sources]
+        lengths = [math.floor(length + 0.5) for length in exact]
+        weighted = self.sources[0].weight is not None
+        if not weighted and not self.epoch_samples:
+            return lengths
+        weights = whole_weights([source.weight for source in self.sources] if weighted else exact)
+        return apportion(self.epoch_samples or sum(lengths), weights, sum(weights) // 2)
+
     def _lane(self, epoch, s, reads):
         """Pieces, each a list of (shard, id, pass or copy)."""
         source, r = self.sources[s], Random(1, self.seed, epoch, s)
         if source.class_weights:
-            copies = {}
-            for label, n in enumerate(apportion(reads, source.class_weights, r.below(sum(source.class_weights)))):
-                ids = [i for i in joined(source.members) if source.labels[i] == label]
+            classes, copies = [[] for _ in source.class_weights], {}
+            for i in joined(source.members):
+                classes[source.labels[i]].append(i)
+            weights = whole_weights(
+                [w * bool(ids) for w, ids in zip(source.class_weights, classes, strict=True)]
+            )
+            for ids, n in zip(classes, apportion(reads, weights, r.below(sum(weights))), strict=True):
                 copies |= zip(ids, apportion(n, [1] * len(ids), r.below(len(ids))), strict=True)
-            shards = [[(i, copy) for i in ids for copy in range(copies.get(i, 0))] for ids in source.members]
+            shards = [[(i, copy) for i in ids for copy in range(copies[i])] for ids in source.members]
         else:
             shards = [[(i, 0) for i in ids] for ids in source.members]
         members = sum(map(len, shards))
@@ -471,7 +524,7 @@ class Order:
             numbers = [r.next() for _ in self.sources[s].members]
             pieces = sorted(pieces, key=lambda piece: numbers[piece[0][0]])
         r, result = Random(3, self.seed, epoch, s), []
-        for begin, end in pairwise(starts[k * (len(starts) - 1) // self.nodes] for k in range(self.nodes + 1)):
+        for begin, end in pairwise(starts[:: (len(starts) - 1) // self.nodes]):
             result += r.shuffled([turned(piece, r.below(len(piece))) for piece in cut(pieces, begin, end)])
         return result
 
@@ -516,32 +569,26 @@ class Order:
         return result
 
 
-def batch_sizes(total, partitions, batch, last, share):
-    """The rows of each step of a partition that has `share` of the deliveries, not counting padding."""
-    if last == "drop":
-        return [batch] * (total // partitions // batch)
-    steps = ceil_div(ceil_div(total, partitions), batch)
-    if last == "pad" or steps < 2:
-        return [min(batch, max(0, share - step * batch)) for step in range(steps)]
-    rest = share - (steps - 2) * batch
-    return [batch] * (steps - 2) + [ceil_div(rest, 2), rest // 2]
+# Saved state
 
 
-def batches(order, epoch, stretches, last="exact"):
-    """For each partition of the last stretch, the batches that are still to come, without padding."""
-    rest = None
-    for count, batch, steps in stretches:
-        shares = order.partitions(epoch, count, batch) if rest is None else split(rest, count)
-        total, rest, result = sum(map(len, shares)), [], []
-        for share in shares:
-            starts = [0, *accumulate(batch_sizes(total, count, batch, last, len(share)))]
-            result.append([share[a:b] for a, b in pairwise(starts[steps:])])
-            rest += share[starts[steps] :]
-    return result
-
-
-def read_state(line):
-    state = json.loads(line)
+def read_state(text):
+    state = json.loads(text)
     assert (state["format"], state["version"]) == ("shardpack-state", 1)
-    assert from_hex(state["checksum"]) == digest(line[: line.rindex('"checksum"')].encode())
+    keys = (
+        "format",
+        "version",
+        "datasets",
+        "seed",
+        "shuffle",
+        "last",
+        "sampling",
+        "epoch",
+        "nodes",
+        "stretches",
+    )
+    covered = {key: state[key] for key in keys}
+    covered["datasets"] = [{key: d[key] for key in ("fingerprint", "shards")} for d in state["datasets"]]
+    line = json.dumps(covered, separators=(",", ":"))[:-1] + ","
+    assert from_hex(state["checksum"]) == digest(line.encode())
     return state

@@ -1,169 +1,330 @@
-"""A second reader, which follows docs/format.md and docs/order.md and shares no code with the product."""
+"""The product does what docs/format.md and docs/order.md say, as spec_reader.py reads them."""
 
 import io
-import itertools
 import json
+import os
+import re
+import shutil
 import struct
-import subprocess
+import tarfile
 
 import pytest
-from support import ids_of, json_lines, run, samples
-from xxhash import xxh3_64_intdigest as digest
-
-MASK = 2**64 - 1
-
-
-def read_varint(stream):
-    byte = stream.read(1)[0]
-    return byte if byte < 128 else byte - 128 + (read_varint(stream) << 7)
+import spec_reader as spec
+from PIL import Image
+from support import ROOT, flip_byte, image_bytes, image_folder, json_lines, run, samples, write
 
 
-def read_string(stream):
-    return stream.read(read_varint(stream))
+def pack(source, output, *options):
+    run("build", source, output, *options)
+    return read(output)
 
 
-def varint(number):
-    return bytes([number]) if number < 128 else bytes([number % 128 + 128]) + varint(number >> 7)
+def read(folder):
+    """The dataset, which the command must list alike."""
+    dataset = spec.Dataset(folder)
+    names = [entry["name"] for entry in dataset.manifest["shards"] for _ in range(entry["samples"])]
+    assert [(s["id"], os.fsencode(s["source"]), s["label"], s["shard"]) for s in samples(folder)] == [
+        (number, sample.source, sample.label, names[number]) for number, sample in enumerate(dataset.samples)
+    ]
+    return dataset
 
 
-def string(text):
-    return varint(len(text.encode())) + text.encode()
+def write_tar(path, members, **options):
+    with tarfile.open(path, "w", **options) as tar:
+        for name, content in members.items():
+            header = tarfile.TarInfo(name)
+            header.size = len(content)
+            tar.addfile(header, io.BytesIO(content))
 
 
-def open_manifest(dataset):
-    manifest = json.loads((dataset / "manifest.json").read_text())
-    covered = struct.pack("<3Q", int(manifest["seed"], 16), manifest["short_side"], manifest["quality"])
-    for names in (manifest["classes"], manifest["fields"]):
-        covered += varint(len(names)) + b"".join(map(string, names))
-    fingerprint = 0
-    for s in manifest["shards"]:
-        own, index = int(s["hash"], 16), int(s["index_hash"], 16)
-        covered += string(s["name"]) + struct.pack(
-            "<6Q", s["samples"], s["bytes"], s["tar_bytes"], own, s["index_bytes"], index
-        )
-        fingerprint = digest(struct.pack("<3Q", fingerprint, own, s["samples"]))
-    assert (manifest["checksum"], manifest["fingerprint"]) == (
-        f"{digest(covered):016x}",
-        f"{fingerprint:016x}",
-    )
-    return manifest
+@pytest.mark.parametrize(("compress", "suffix"), [("zstd", ".tar.zst"), ("none", ".tar")])
+def test_packed_shards(tmp_path, small_source, compress, suffix):
+    dataset = pack(small_source, tmp_path, "--compress", compress, "--shard-size", "100k", "--seed", 3)
+    assert len(dataset.shards) > 1
+    assert dataset.manifest["seed"] == "0000000000000003"
+    keys = [sample.key for sample in dataset.samples]
+    assert keys == sorted(keys) == [f"{spec.digest(sample.source, 3):016x}" for sample in dataset.samples]
+    for sample in dataset.samples:
+        source = sample.source.decode()
+        assert list(sample.members) == ["jpg", "cls", "json"]
+        assert sample.members["jpg"] == (small_source / source).read_bytes()
+        assert sample.members["cls"] == b"%d" % sample.label
+        assert sample.metadata() == {"source": source, "class": f"class{sample.label}"}
+        assert sample.image == ("JPEG", 1, 48, 40)
+        assert len(sample.frames) == 1
+    for number, shard in enumerate(dataset.shards):
+        assert shard.path.name == f"shard-{number:06d}{suffix}"
+        assert len(shard.headers) == 3 * len(shard.samples)
+        assert {(h.mode, h.mtime, h.uid, h.gid, h.uname) for h in shard.headers.values()} == {
+            (0o644, 0, 0, 0, "")
+        }
+        closing = [frame for frame in shard.frames if frame.tar_end > frame.tar_start][-1]
+        assert shard.tar[closing.tar_start :] == bytes(1024)
 
 
-def open_index(path, shard):
-    file = io.BytesIO(path.read_bytes())
-    magic, count, sections = struct.unpack("<8sII", file.read(16))
-    entries = list(struct.iter_unpack("<IQQ", file.read(20 * sections)))
-    assert (magic, count) == (b"SHPKIDX1", shard["samples"])
-    assert digest(file.getvalue()[: file.tell()]) == int(shard["index_hash"], 16)
-    contents = {kind: file.read(size) for kind, size, _ in entries}
-    assert all(digest(contents[kind]) == expected for kind, _, expected in entries)
-    assert digest(contents[1]) == int(shard["hash"], 16)
-    return {kind: io.BytesIO(content) for kind, content in contents.items()}
+def test_every_image_format_and_a_path_that_is_not_utf8(tmp_path):
+    turned = Image.Exif()
+    turned[0x0112] = 6
+    expected = {  # The field, format and orientation. The names' extensions play no part.
+        image_bytes(0, exif=turned): ("jpg", "JPEG", 6),
+        image_bytes(0, kind="PNG"): ("png", "PNG", 1),
+        image_bytes(0, kind="WEBP"): ("webp", "WebP", 1),
+        image_bytes(0, kind="TIFF"): ("tiff", "TIFF", 1),
+        image_bytes(0, kind="GIF"): ("gif", "GIF", 1),
+        image_bytes(0, kind="BMP"): ("bmp", "BMP", 1),
+        image_bytes(0, kind="PPM"): ("ppm", "PNM", 1),
+        image_bytes(0, kind="PPM", mode="L"): ("pgm", "PNM", 1),
+        image_bytes(0, kind="PPM", mode="1"): ("pbm", "PNM", 1),
+    }
+    for number, content in enumerate(expected):
+        write(tmp_path / "source" / os.fsdecode(b"\xff%d.jpg" % number), content)
+    dataset = pack(tmp_path / "source", tmp_path / "out")
+    for sample in dataset.samples:
+        field, *facts = expected.pop(sample.members[sample.main_image()])
+        assert (list(sample.members), sample.image, sample.label) == ([field, "json"], (*facts, 48, 40), -1)
+        assert sample.metadata() == {
+            "source": sample.source.decode(errors="backslashreplace"),
+            "source_hex": sample.source.hex(),
+        }
+    assert not expected
 
 
-def read_samples(dataset):
-    for number, shard in enumerate(open_manifest(dataset)["shards"]):
-        index = open_index(dataset / f"shard-{number:06}.idx", shard)
-        file, tar = io.BytesIO((dataset / shard["name"]).read_bytes()), b""
-        while file.tell() < shard["bytes"]:
-            frame, tar_bytes = file.read(read_varint(index[1])), read_varint(index[1])
-            assert struct.pack("<Q", digest(frame)) == index[1].read(8)
-            if shard["name"].endswith(".zst"):
-                frame = subprocess.run(["zstd", "-dc"], input=frame, capture_output=True, check=True).stdout
-            assert len(frame) == tar_bytes
-            tar += frame
-        names, end = [read_string(index[2]).decode() for _ in range(read_varint(index[2]))], 0
-        for _ in range(shard["samples"]):
-            fields = {}
-            for _ in range(read_varint(index[2])):
-                name, gap, size = (read_varint(index[2]) for _ in range(3))
-                end += gap + size
-                fields[names[name]] = tar[end - size : end]
-            image = (*index[5].read(2), read_varint(index[5]), read_varint(index[5]))
-            yield read_string(index[4]).decode(), struct.unpack("<i", index[3].read(4))[0], image, fields
+def test_masks_and_sidecars(tmp_path):
+    files = {"jpg": "a.jpg", "mask.png": "a_mask.png", "json": "a.json", "txt": "a.txt"}
+    contents = [image_bytes(0), image_bytes(1, kind="PNG", mode="L"), b'{"source": "a camera"}', b""]
+    for name, content in zip(files.values(), contents, strict=True):
+        write(tmp_path / "source" / name, content)
+    (sample,) = pack(tmp_path / "source", tmp_path / "out", "--pairs", "yes", "--sidecars", "yes").samples
+    assert sample.metadata() == {"source": "a.jpg", "files": files}
+    assert [sample.members[field] for field in files] == contents
+    assert sample.main_image() == "jpg"
 
 
 @pytest.mark.parametrize("compress", ["zstd", "none"])
-def test_the_format_is_as_documented(tmp_path, small_source, compress):
-    run("build", small_source, tmp_path, "--compress", compress, "--shard-size", "200k", "--seed", 3)
-    read = list(read_samples(tmp_path))
-    assert [(source, label) for source, label, _, _ in read] == [
-        (s["source"], s["label"]) for s in samples(tmp_path)
-    ]
-    assert read == sorted(read, key=lambda sample: digest(sample[0].encode(), seed=3))
-    for source, label, image, fields in read:
-        assert fields["jpg"] == (small_source / source).read_bytes()
-        assert json.loads(fields["json"]) == {"source": source, "class": f"class{label}"}
-        assert image == (1, 1, 48, 40)
-
-
-class Random:
-    def __init__(self, purpose, *words):
-        self.state = purpose
-        for word in words:
-            self.state = self.next() ^ word
-
-    def next(self):
-        z = self.state = (self.state + 0x9E3779B97F4A7C15) & MASK
-        z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 & MASK
-        z = (z ^ z >> 27) * 0x94D049BB133111EB & MASK
-        return z ^ z >> 31
-
-    def below(self, bound):
-        return self.next() * bound >> 64
-
-    def shuffled(self, items):
-        for i in range(len(items), 1, -1):
-            j = self.below(i)
-            items[i - 1], items[j] = items[j], items[i - 1]
-        return items
-
-
-def split(items, parts):
-    cuts = [len(items) // parts * i + min(len(items) % parts, i) for i in range(parts + 1)]
-    return [items[cuts[i] : cuts[i + 1]] for i in range(parts)]
-
-
-def order(shard_sizes, seed, epoch, window, partitions, partition):
-    random, pieces, first = Random(3, seed, epoch, 0), [], 0
-    for shard, size in enumerate(shard_sizes):
-        turn = random.below(size)
-        pieces.append([(shard, first + (turn + i) % size) for i in range(size)])
-        first += size
-    own = split([entry for piece in random.shuffled(pieces) for entry in piece], partitions)[partition]
-    extents = []
-    for shard in dict.fromkeys(shard for shard, _ in own):
-        ids = [sample for its_shard, sample in own if its_shard == shard]
-        extents += split(ids, -(-len(ids) // max(1, window // 14)))
-    reads = [sample for extent in Random(4, seed, epoch, partition, 0).shuffled(extents) for sample in extent]
-    starts = [0]
-    for size in (max(1, window * sevenths // 7) for sevenths in (1, 2, 4)):
-        if len(reads) - starts[-1] < 3 * size:
-            break
-        starts.append(starts[-1] + size)
-    ramp, rest = starts[-1], len(reads) - starts[-1]
-    count = -(-rest // window)
-    starts += [ramp + rest * (i + 1) // count for i in range(count)]
-    for begin, end in itertools.pairwise(starts):
-        yield from Random(5, seed, epoch, partition, begin).shuffled(reads[begin:end])
-
-
-@pytest.mark.parametrize(("window", "ranks"), [(4, 3), (30, 1), (45, 2), (1000, 2)])
-def test_the_order_is_as_documented(small_dataset, window, ranks):
-    sizes = [shard["samples"] for shard in open_manifest(small_dataset)["shards"]]
-    for rank in range(ranks):
-        settings = [
-            "--seed",
-            11,
-            "--epoch",
-            6,
-            "--shuffle-window",
-            window,
-            "--rank",
-            rank,
-            "--world-size",
-            ranks,
-        ]
-        assert ids_of(json_lines("read", small_dataset, *settings)) == list(
-            order(sizes, 11, 6, window, ranks, rank)
+def test_a_large_clip_spans_frames(tmp_path, compress):
+    for number in range(12):
+        write(tmp_path / f"source/walk/long/{number}.jpg", image_bytes(number, (160, 120)))
+        write(tmp_path / f"source/run/short/{number}.jpg", image_bytes(number))
+    dataset = pack(tmp_path / "source", tmp_path / "out", "--layout", "clips", "--compress", compress)
+    clips = {sample.source: sample for sample in dataset.samples}
+    assert {name: len(clip.frames) for name, clip in clips.items()} == {b"walk/long": 12, b"run/short": 1}
+    for name, clip in clips.items():
+        files = clip.metadata()["files"]
+        assert files == {f"{number:06d}.jpg": f"{name.decode()}/{number}.jpg" for number in range(12)}
+        assert all(
+            clip.members[field] == (tmp_path / "source" / path).read_bytes() for field, path in files.items()
         )
+        assert clip.main_image() == "000000.jpg"
+    spec.check_seek_points(clips[b"walk/long"])
+
+
+@pytest.mark.parametrize("dialect", [tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])
+def test_adopted_tars(tmp_path, dialect):
+    large, small, long_key = image_bytes(0, (96, 64), quality=95), image_bytes(1), "long" * 40
+    members = {
+        "v1.0/a.png": image_bytes(2, kind="PNG"),
+        "v1.0/a.JPG": large,
+        "v1.0/a.cls": b"2\n",
+        "no-field": bytes(300_000),
+        f"{long_key}.mask.jpg": small,
+        f"{long_key}.10.jpg": small,
+        f"{long_key}.9.jpeg": large,
+        "text.txt": b"",
+    }
+    write_tar(tmp_path / "data.tar", members, format=dialect)
+    run("index", tmp_path / "data.tar", "-o", tmp_path / "out")
+    dataset = read(tmp_path / "out")
+    assert dataset.manifest["shards"][0]["name"] == "../data.tar"
+    assert [(s.source.decode(), s.label, s.main_image(), s.image) for s in dataset.samples] == [
+        ("v1.0/a", 2, "jpg", ("JPEG", 1, 96, 64)),
+        (long_key, -1, "9.jpeg", ("JPEG", 1, 96, 64)),
+        ("text", -1, None, (None, 0, 0, 0)),
+    ]
+    assert {f"{s.key}.{field}": content for s in dataset.samples for field, content in s.members.items()} == {
+        name.lower(): content for name, content in members.items() if name != "no-field"
+    }
+    assert spec.check_seek_points(dataset.samples[0]) == spec.check_seek_points(dataset.samples[1])
+
+
+def test_splits_and_an_append(tmp_path):
+    for split in ("train", "val"):
+        image_folder(tmp_path / "source" / split, classes=2, per_class=2, seed=split)
+    run("build", tmp_path / "source", tmp_path / "out")
+    before = spec.read_splits(tmp_path / "out")
+    assert {name: len(dataset.samples) for name, dataset in before.items()} == {"train": 4, "val": 4}
+    write(tmp_path / "more/class1/new.jpg", image_bytes(0))
+    after = pack(tmp_path / "more", tmp_path / "out/train", "--append")
+    assert (after.samples[:4], after.samples[4].source) == (before["train"].samples, b"class1/new.jpg")
+    prefix = spec.fingerprint(after.manifest["shards"][:-1])
+    assert prefix == spec.from_hex(before["train"].manifest["fingerprint"])
+
+
+def test_seek_points_are_where_a_decoder_arrives(tmp_path):
+    size = (107, 70)  # No whole number of MCUs.
+    with_points = {
+        "444": image_bytes(0, size, quality=95, subsampling=0),
+        "422": image_bytes(1, size, quality=95, subsampling=1),
+        "420": image_bytes(2, size, quality=95, subsampling=2),
+        "grey": image_bytes(3, size, quality=98, mode="L"),
+        "own-tables": image_bytes(4, size, quality=95, optimize=True),
+        "trailer": image_bytes(5, size, quality=95) + b"more bytes",
+        "one-point": image_bytes(6, (16, 16), comment=bytes(5000)),
+    }
+    without = {
+        "progressive": image_bytes(7, size, quality=95, progressive=True),
+        "cmyk": image_bytes(8, size, quality=95, mode="CMYK"),
+        "narrow": image_bytes(9, (15, 400), quality=95),
+        "too-small-to-pay": image_bytes(10, (16, 16)),
+    }
+    assert all(b"\xff\0" in spec.Jpeg(with_points[name]).entropy_data for name in ("444", "420", "grey"))
+    for name, content in (with_points | without).items():
+        write(tmp_path / "source" / f"{name}.jpg", content)
+    dataset = pack(tmp_path / "source", tmp_path / "out")
+    recorded = {sample.source.decode()[:-4]: sample for sample in dataset.samples if sample.seek_record}
+    assert recorded.keys() == with_points.keys()
+    for name, sample in recorded.items():
+        _, points = spec.check_seek_points(sample)
+        assert (len(points) == 1) == (name == "one-point")
+        assert len(sample.seek_record) + 10 <= 0.0195 * len(with_points[name])
+
+
+@pytest.fixture
+def tiny(tmp_path):
+    source = image_folder(tmp_path / "source", classes=2, per_class=1, size=(96, 64))
+    run("build", source, tmp_path / "out", "--compress", "none")
+    return tmp_path / "out"
+
+
+@pytest.mark.parametrize("suffix", ["tar", "idx", "seek"])
+def test_the_hashes_reach_both_ends_of_every_file(tiny, suffix):
+    for offset in (0, -1):
+        spec.Dataset(tiny)
+        flip_byte(tiny / f"shard-000000.{suffix}", offset)
+        with pytest.raises(AssertionError):
+            spec.Dataset(tiny)
+        flip_byte(tiny / f"shard-000000.{suffix}", offset)
+
+
+def test_unknown_keys_and_sections_in_any_order_are_ignored(tiny, tmp_path):
+    dataset, changed = spec.Dataset(tiny), shutil.copytree(tiny, tmp_path / "changed")
+    sections = {99: b"from a later version", **dict(reversed(dataset.shards[0].sections.items()))}
+    header = struct.pack("<8sII", b"SHPKIDX1", len(dataset.samples), len(sections))
+    header += b"".join(
+        struct.pack("<IQQ", kind, len(data), spec.digest(data)) for kind, data in sections.items()
+    )
+    index = write(changed / "shard-000000.idx", header + b"".join(sections.values()))
+    manifest = dataset.manifest | {"later": [{"name": 1}]}
+    manifest["shards"][0] |= {
+        "index_bytes": index.stat().st_size,
+        "index_hash": f"{spec.digest(header):016x}",
+        "later": 1,
+    }
+    manifest["checksum"] = f"{spec.manifest_checksum(manifest):016x}"
+    write(changed / "manifest.json", json.dumps(manifest, indent=1, sort_keys=True))
+    assert read(changed).samples == dataset.samples
+    run("verify", changed)
+    options = ("--recipe", "eval", "--size", 32)
+    assert json_lines("read", changed, *options) == json_lines("read", tiny, *options)
+
+
+def test_the_examples_in_the_page_on_order():
+    page = (ROOT / "docs/order.md").read_text()
+    names = [f"{shard}:{sample}" for shard, size in enumerate((5, 4, 3)) for sample in range(size)]
+    source = spec.Source([range(5), range(5, 9), range(9, 12)], sample_size=1, labels=[])
+    for rank in range(2):
+        (batch,) = spec.Order([source], seed=1, shuffle_window=4).batches(2, rank, 2, 6)
+        assert f"`{' '.join(names[i] for _, i, _ in batch)}`" in page
+    state = re.search(r'\{"format":"shardpack-state".*?"checksum":"\w+"\}', page, re.DOTALL)[0]
+    assert spec.read_state(state)["stretches"] == [[1, 4, 2]]
+
+
+class Case:
+    """Settings of an epoch, for both the command and spec.Order."""
+
+    def __init__(self, datasets, mix=None, only_labels=None, class_weights=None, **settings):
+        (self.folder, dataset), (other_folder, other) = datasets
+        settings = {"seed": 11, "shuffle_window": 30} | settings
+        self.order = spec.Order([first := spec.Source.whole(dataset)], **settings)
+        self.flags = [] if settings.pop("shuffle", True) else ["--no-shuffle"]
+        self.flags += [f"--{name.replace('_', '-')}={value}" for name, value in settings.items() if value]
+        if only_labels:
+            first.members = [[i for i in ids if first.labels[i] in only_labels] for ids in first.members]
+            self.flags += ["--only-classes", ",".join(f"class{label}" for label in only_labels)]
+        if class_weights:
+            first.class_weights = class_weights
+            self.flags += ["--class-weights", ",".join(map(str, class_weights))]
+        if mix:
+            setting, *values = mix
+            self.order.sources.append(spec.Source.whole(other))
+            for source, value in zip(self.order.sources, values, strict=True):
+                setattr(source, setting, value)
+            flag = {"weight": "--weights", "repeat": "--source-repeats"}[setting]
+            self.flags += ["--mix", other_folder, flag, ",".join(map(str, values))]
+
+    def check(self, rank, world_size, batch_size, *flags, stretches=(), steps=None):
+        flags += ("--rank", rank, "--world-size", world_size, "--batch-size", batch_size)
+        flags += () if steps is None else ("--stop-after", steps)
+        lines = json_lines("read", self.folder, "--epoch", 6, *self.flags, *flags)
+        expected = self.order.batches(6, rank, world_size, batch_size, stretches)[:steps]
+        assert expected or steps == 0
+        assert [line["ids"] for line in lines] == [[i for _, i, _ in batch] for batch in expected]
+        if len(self.order.sources) > 1:
+            assert [line["source_indices"] for line in lines] == [
+                [s for s, _, _ in batch] for batch in expected
+            ]
+
+
+@pytest.fixture(scope="module")
+def datasets(tmp_path_factory, small_dataset):
+    """The second has larger samples, and so shorter extents."""
+    folder = tmp_path_factory.mktemp("other")
+    other = pack(image_folder(folder / "source", 2, 9, (120, 90)), folder / "out", "--shard-size", "50k")
+    return (small_dataset, spec.Dataset(small_dataset)), (folder / "out", other)
+
+
+@pytest.mark.parametrize(
+    ("ranks", "batch_size", "settings"),
+    [
+        (3, 7, {"shuffle_window": 4}),
+        (1, 7, {"shuffle_window": 30}),
+        (2, 7, {"shuffle_window": 45}),
+        (2, 7, {"shuffle_window": 1000}),
+        (1, 4096, {"shuffle_window": 0, "epoch_samples": 30_000}),  # Enough to feel the default window.
+        (1, 256, {"shuffle_window": 14, "epoch_samples": 2100}),  # Three groups of extents.
+        (3, 7, {"last": "drop", "epoch_samples": 104}),
+        (3, 7, {"last": "pad", "epoch_samples": 106}),  # Two ranks end without a row.
+        (3, 1, {"epoch_samples": 7}),  # Two ranks end on an empty batch.
+        (2, 6, {"partitions": 6, "last": "pad", "epoch_samples": 117}),
+        (4, 7, {"nodes": 2, "epoch_samples": 301}),
+        (3, 4, {"augment_repeats": 3, "epoch_samples": 250}),
+        (2, 7, {"only_labels": (0, 2), "epoch_samples": 77}),
+        (2, 7, {"only_labels": (0, 1, 3), "class_weights": (0.1, 0, 9, 0.7)}),
+        (3, 7, {"mix": ("repeat", 0.5, 2.25), "shuffle_window": 60}),
+        (2, 4, {"mix": ("weight", 0.7, 0.3), "augment_repeats": 2, "nodes": 2}),
+        (2, 7, {"shuffle": False}),
+        (3, 4, {"shuffle": False, "mix": ("repeat", 1, 2), "augment_repeats": 2, "epoch_samples": 200}),
+    ],
+    ids=str,
+)
+def test_the_order_of_an_epoch(datasets, ranks, batch_size, settings):
+    case = Case(datasets, **settings)
+    for rank in range(ranks):
+        case.check(rank, ranks, batch_size)
+
+
+@pytest.mark.parametrize(
+    "settings", [{"last": "exact"}, {"last": "drop"}, {"last": "pad"}, {"augment_repeats": 2}], ids=str
+)
+def test_resuming_on_other_world_sizes(tmp_path, datasets, settings):
+    case, path, flags, stretches = Case(datasets, **settings), tmp_path / "state.json", [], []
+    for ranks, batch_size, steps in [(4, 2, 0), (2, 7, 2), (2, 7, 1), (5, 5, 0), (3, 4, 2)]:
+        case.check(1, ranks, batch_size, *flags, "--save-state", path, stretches=stretches, steps=steps)
+        state = spec.read_state(path.read_text())
+        flags, stretches = ["--resume", path], state["stretches"]
+    manifest = datasets[0][1].manifest
+    assert state["datasets"] == [{"fingerprint": manifest["fingerprint"], "shards": len(manifest["shards"])}]
+    assert (state["seed"], state["epoch"], state["last"]) == ("000000000000000b", 6, case.order.last)
+    assert stretches == [[2, 7, 3], [3, 4, 2]]
+    write(path, json.dumps(state | {"later": 1}, indent=1, sort_keys=True))
+    for rank in range(4):
+        case.check(rank, 4, 5, *flags, stretches=stretches)
