@@ -70,7 +70,8 @@ TEST_CASE("a reader with full queues stops, while another thread reads and drops
 
 TEST_CASE("a reader stops while any of its requests gets no answer") {
   UsePlainEnvironment();
-  const TestDataset packed({{60}});
+  // Smaller images get no seek points.
+  const TestDataset packed({.class_sizes = {24}, .shard_bytes = 100'000, .side = 128});
   const TempDir cache;
   for (const std::string stalled : {".idx", ".zst", ".seek"}) {
     for (const bool cached : {false, true}) {
