@@ -1,9 +1,20 @@
 # Libraries that several folders use. One that a single folder uses is found there.
+
+# Conda's compiler goes with conda's libraries, but CMake would take the system's headers for some of them.
+cmake_path(GET CMAKE_CXX_COMPILER PARENT_PATH compiler_folder)
+cmake_path(GET compiler_folder PARENT_PATH compiler_prefix)
+if(EXISTS ${compiler_prefix}/conda-meta)
+  list(APPEND CMAKE_PREFIX_PATH ${compiler_prefix})
+endif()
+
 find_package(Threads REQUIRED)
 find_package(PkgConfig)
 shardpack_require(PkgConfig DEBIAN pkg-config CONDA pkg-config)
-find_package(absl)
-shardpack_require(absl DEBIAN libabsl-dev CONDA libabseil)
+# A project that includes us may bring its own Abseil, whose targets a second one would clash with.
+if(NOT TARGET absl::status)
+  find_package(absl)
+  shardpack_require(absl DEBIAN libabsl-dev CONDA libabseil)
+endif()
 pkg_check_modules(hwy IMPORTED_TARGET libhwy)
 shardpack_require(hwy DEBIAN libhwy-dev CONDA libhwy)
 

@@ -21,7 +21,7 @@ function(shardpack_report_missing)
       "On Debian 12, Ubuntu 24.04 or later:\n"
       "  sudo apt-get install ${debian}\n"
       "Without root, in an active conda environment:\n"
-      "  conda install -c conda-forge c-compiler cxx-compiler ${conda}\n"
+      "  conda install -c conda-forge c-compiler cxx-compiler binutils cmake ninja ${conda}\n"
       "Or install a wheel, which carries them: see docs/install.md.")
   endif()
 endfunction()

@@ -71,7 +71,7 @@ build_and_install() {
 
 # Installs what the tests need, and tells them where it is.
 prepare_tests() {
-  install_packages "${build_packages[@]}" catch2 dataset-fashion-mnist libopenmpi-dev openmpi-bin openssl zstd
+  install_packages "${build_packages[@]}" catch2 dataset-fashion-mnist dpkg-dev file libopenmpi-dev openmpi-bin openssl zstd
   install_python_packages
 
   PATH=$PATH:/usr/sbin:$downloads/nginx/usr/sbin

@@ -8,8 +8,7 @@ add_library(shardread::shardread ALIAS shardread)
 target_link_libraries(shardread PRIVATE shardpack_api)
 configure_file(${PROJECT_SOURCE_DIR}/cmake/version.h.in ${PROJECT_BINARY_DIR}/include/shardread/version.h @ONLY)
 target_include_directories(shardread INTERFACE
-  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/reader/include> $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>
-  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/reader/include> $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>)
 target_compile_features(shardread INTERFACE cxx_std_17)
 # Nothing but the API is exported, so our Abseil and CUDA runtime cannot clash with the trainer's.
 target_link_options(shardread PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -18,8 +18,4 @@ else()
   target_link_libraries(shardpack PRIVATE shardread)
 endif()
 target_link_libraries(shardpack PRIVATE shardpack_arguments CLI11::CLI11)
-file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_target_properties(shardpack PROPERTIES
-  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin
-  INSTALL_RPATH "$ORIGIN/${bin_to_lib}"
-  INSTALL_RPATH_USE_LINK_PATH ON)
+set_target_properties(shardpack PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

@@ -113,10 +113,7 @@ check_git() {
 }
 
 check_conda() {
-  local packages
-  # Those that the message about missing libraries names.
-  read -ra packages < <(git -C "$root" grep -hoP '^shardpack_require.* CONDA \K[^)]+' | sort | xargs)
-  conda_environment source python=3.12 pip c-compiler cxx-compiler "${packages[@]}"
+  source_environment
   new_venv "$environments/source/bin/python"
   install_from_git micromamba run --prefix "$environments/source" env CMAKE_ARGS=-DSHARDPACK_CUDA=OFF
   probe

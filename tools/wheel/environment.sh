@@ -30,3 +30,10 @@ conda_environment() {
 python_environment() {
   conda_environment "python-$1" "python=$1" pip
 }
+
+# Makes $environments/source: what the message about missing libraries names, and what the checks add.
+source_environment() {
+  local packages
+  read -ra packages < <(git -C "$root" grep -hoP '^ *shardpack_require.* CONDA \K[^)]+' | sort | xargs)
+  conda_environment source c-compiler cxx-compiler binutils cmake ninja "${packages[@]}" catch2 python=3.12 pip
+}
