@@ -1,18 +1,15 @@
 #include "packer/split_packer.h"
 
-#include "absl/strings/escaping.h"
 #include "common/base/hash.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
+#include "packer/source/sample_maker.h"
 
 namespace shardpack {
 namespace {
 
 std::string SkippedLine(const std::string& source, const absl::Status& fault) {
-  const std::string exact =
-      IsUtf8(source) ? "" : absl::StrFormat(R"(, "source_hex": "%s")", absl::BytesToHexString(source));
-  return absl::StrFormat(R"({"source": %s%s, "reason": %s})", JsonString(ToUtf8(source)), exact,
-                         JsonString(Message(fault)));
+  return absl::StrFormat(R"({%s, "reason": %s})", SourceAsJson(source), JsonString(Message(fault)));
 }
 
 }  // namespace

@@ -14,6 +14,9 @@ namespace shardpack {
 inline constexpr std::string_view kMetadataField = "shardpack.json";
 inline constexpr std::string_view kShortMetadataField = "json";
 
+// How it starts, which tells it from other people's JSON.
+inline constexpr std::string_view kMetadataStart = R"({"shardpack": 1, )";
+
 // Paths are exact, so not always UTF-8, and as untrusted as the shard.
 struct SampleMetadata {
   std::string source;

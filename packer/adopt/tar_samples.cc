@@ -59,17 +59,12 @@ class SampleParser {
     } else if (IsMetadata(field) && member.size <= kMaxMetadataBytes) {
       ASSIGN_OR_RETURN(metadata_, reader.ReadAll(kMaxMetadataBytes));
     } else if (const std::optional<int> rank = ImageFieldRank(field)) {
-      const bool leads = fields_.size() == 1 && HasGeneratedKey(sample_.key);
-      const bool describes = leads || *rank < image_rank_,
-                 is_decoded = recorder_ != nullptr && *rank < decoded_rank_;
-      if (!describes && !is_decoded) return absl::OkStatus();
+      if (*rank >= main_rank_) return absl::OkStatus();
+      main_rank_ = *rank;
       ASSIGN_OR_RETURN(const std::string bytes, reader.ReadAll(kMaxMemberBytes));
-      if (describes) {
-        image_rank_ = leads ? kLeading : *rank;
-        DescribeImage(bytes);
-      }
-      if (is_decoded) {
-        decoded_rank_ = *rank;
+      DescribeImage(bytes);
+      if (fields_.size() == 1) leading_image_ = sample_.record.image;
+      if (recorder_ != nullptr) {
         sample_.record.seek_points = decoder_.Open(bytes).ok() ? recorder_->Record(bytes).value_or("") : "";
       }
     }
@@ -77,10 +72,11 @@ class SampleParser {
   }
 
   FoundSample Finish() && {
-    if (metadata_.empty()) return std::move(sample_);
+    if (!metadata_.starts_with(kMetadataStart)) return std::move(sample_);
     if (absl::StatusOr<SampleMetadata> metadata = ParseSampleMetadata(metadata_); metadata.ok()) {
       sample_.is_ours = true;
-      if (image_rank_ != kLeading && HasGeneratedKey(sample_.key)) sample_.record.image = {};
+      // In the samples that we write, the image that the index describes is the first member.
+      if (HasGeneratedKey(sample_.key)) sample_.record.image = leading_image_;
       sample_.record.source = std::move(metadata->source);
       sample_.class_name = std::move(metadata->class_name);
     }
@@ -88,13 +84,8 @@ class SampleParser {
   }
 
  private:
-  // In the samples that we write, the image that the index describes is the first member.
-  static constexpr int kLeading = -1;
-
-  // Other people's JSON can have a "source" too, but not under one of our keys.
   bool IsMetadata(const std::string& field) const {
-    return field == kMetadataField || (field == kShortMetadataField && !fields_.contains(kMetadataField) &&
-                                       HasGeneratedKey(sample_.key));
+    return field == kMetadataField || (field == kShortMetadataField && !fields_.contains(kMetadataField));
   }
 
   void DescribeImage(std::string_view bytes) {
@@ -111,7 +102,8 @@ class SampleParser {
   FoundSample sample_;
   std::set<std::string, std::less<>> fields_;
   std::string metadata_;
-  int image_rank_ = INT32_MAX, decoded_rank_ = INT32_MAX;
+  int main_rank_ = INT32_MAX;
+  ImageFacts leading_image_;
 };
 
 // The size of the header that we write for a member.

@@ -7,6 +7,7 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/format/index_builder.h"
+#include "common/format/sample_metadata.h"
 #include "common/format/timm_info.h"
 #include "packer/output/journal.h"
 #include "packer/output_files.h"
@@ -15,8 +16,8 @@ namespace shardpack {
 namespace {
 
 // Empty if it cannot be read, so that the file counts as somebody else's.
-std::string StartOf(const std::string& path) {
-  std::string start(64, '\0');
+std::string StartOf(const std::string& path, size_t bytes = 64) {
+  std::string start(bytes, '\0');
   const Descriptor file = Descriptor::Open(path, O_RDONLY | O_NONBLOCK);
   start.resize(std::max<int64_t>(0, file.ReadAt(0, start.data(), start.size())));
   return start;
@@ -31,7 +32,9 @@ absl::Status FindRemains(const std::string& folder, std::set<std::string>& own) 
       continue;
     own.insert({name, SeekName(*number), ShardName(*number, Compression::kZstd)});
     const std::string tar = ShardName(*number, Compression::kNone);
-    if (HasGeneratedKey(StartOf(JoinPath(folder, tar)))) own.insert(tar);
+    // It may be an adopted one. Ours has metadata after its first image, and in doubt it is left alone.
+    const std::string start = StartOf(JoinPath(folder, tar), 16 * kMiB);
+    if (HasGeneratedKey(start) && start.find(kMetadataStart) != std::string::npos) own.insert(tar);
   }
   return absl::OkStatus();
 }

@@ -4,6 +4,7 @@
 #include "absl/strings/str_join.h"
 #include "common/base/text.h"
 #include "common/format/fields.h"
+#include "common/format/sample_metadata.h"
 
 namespace shardpack {
 namespace {
@@ -70,7 +71,7 @@ absl::StatusOr<SampleMaker::Made> SampleMaker::Make(size_t sample, std::span<con
     paths.emplace_back(name, part.file.path());
     fields.push_back({std::move(name), part.bytes});
   }
-  std::string json = "{" + SourceAsJson(entry.path());
+  std::string json = std::string(kMetadataStart) + SourceAsJson(entry.path());
   if (!cls.empty()) json += ", \"class\": " + JsonString(contents.classes[entry.label]);
   if (parts.size() > 1 || parts[0].field.role != Role::kImage || paths[0].second != entry.path())
     json += FilesAsJson(paths);

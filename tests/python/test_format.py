@@ -49,7 +49,7 @@ def test_packed_shards(tmp_path, small_source, compress, suffix):
         assert list(sample.members) == ["jpg", "cls", "json"]
         assert sample.members["jpg"] == (small_source / source).read_bytes()
         assert sample.members["cls"] == b"%d" % sample.label
-        assert sample.metadata() == {"source": source, "class": f"class{sample.label}"}
+        assert sample.metadata() == {"shardpack": 1, "source": source, "class": f"class{sample.label}"}
         assert sample.image == ("JPEG", 1, 48, 40)
         assert len(sample.frames) == 1
     for number, shard in enumerate(dataset.shards):
@@ -83,6 +83,7 @@ def test_every_image_format_and_a_path_that_is_not_utf8(tmp_path):
         field, *facts = expected.pop(sample.members[sample.main_image()])
         assert (list(sample.members), sample.image, sample.label) == ([field, "json"], (*facts, 48, 40), -1)
         assert sample.metadata() == {
+            "shardpack": 1,
             "source": sample.source.decode(errors="backslashreplace"),
             "source_hex": sample.source.hex(),
         }
@@ -95,7 +96,7 @@ def test_masks_and_sidecars(tmp_path):
     for name, content in zip(files.values(), contents, strict=True):
         write(tmp_path / "source" / name, content)
     (sample,) = pack(tmp_path / "source", tmp_path / "out", "--pairs", "yes", "--sidecars", "yes").samples
-    assert sample.metadata() == {"source": "a.jpg", "files": files}
+    assert sample.metadata() == {"shardpack": 1, "source": "a.jpg", "files": files}
     assert [sample.members[field] for field in files] == contents
     assert sample.main_image() == "jpg"
 

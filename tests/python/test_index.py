@@ -34,6 +34,22 @@ def labelled(path, labels, dialect=tarfile.USTAR_FORMAT):
     return write(path, tar_bytes(members, dialect))
 
 
+def test_foreign_keys_that_look_like_ours_stay_foreign(tmp_path):
+    keys = ["000002b66c9c498e", "000002b97e5471a0"]  # As in Open Images.
+    mask = image_bytes(0, (20, 20), "PNG", "L")
+    fields = {"mask.png": mask, "jpg": image_bytes(1, (96, 64)), "json": '{"source": "flickr"}'}
+    members = [(f"{key}.{field}", data) for key in keys for field, data in fields.items()]
+    tar = write(tmp_path / "out" / "shard-000000.tar", tar_bytes(members))
+    run("index", tar, "-o", tar.parent)
+    assert [row["source"] for row in samples(tar.parent)] == keys
+    assert summary(tar.parent)["width"]["max"] == 96
+
+    (tar.parent / "manifest.json").unlink()
+    write(tmp_path / "source" / "a.jpg", image_bytes(2))
+    run("build", tmp_path / "source", tar.parent, "--overwrite", status=None)
+    assert tar.read_bytes() == tar_bytes(members)
+
+
 def test_foreign_tars_are_adopted_as_they_are(tmp_path):
     tars, out = tmp_path / "tars", tmp_path / "out"
     for number, dialect in enumerate([tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT]):

@@ -20,8 +20,9 @@ struct ExtractArguments {
 std::map<std::string, std::string> PathsOf(const shardread::Sample& sample, const std::string& source) {
   const std::vector<std::string> fields = sample.fields();
   const std::string_view field = sample.has(kMetadataField) ? kMetadataField : kShortMetadataField;
-  const auto metadata = ParseSampleMetadata(sample.has(field) ? sample.field(field) : "");
-  if (metadata.ok() && metadata->source == source) {
+  const std::string_view text = sample.has(field) ? sample.field(field) : "";
+  const auto metadata = ParseSampleMetadata(text);
+  if (text.starts_with(kMetadataStart) && metadata.ok() && metadata->source == source) {
     if (!metadata->files.empty()) return metadata->files;
     for (const std::string& name : fields) {
       if (ImageFieldRank(name)) return {{name, source}};
