@@ -150,7 +150,14 @@ def test_mixup_draws_as_timm_does(black_and_white, mixup_alpha, cutmix_alpha, ch
             white[:, :, -4:].mean((1, 2)),
         )
 
-    mixup = recipes.Mixup(mixup_alpha, cutmix_alpha, chance, cutmix_chance, "element", 0)
+    mixup = recipes.Mixup(
+        mixup_alpha,
+        cutmix_alpha,
+        chance=chance,
+        cutmix_chance=cutmix_chance,
+        mode="element",
+        label_smoothing=0,
+    )
     [(images, soft, batch)] = epoch(
         black_and_white, recipes.Recipe(WHOLE, mixup=mixup), 12000, epoch_samples=12000
     )

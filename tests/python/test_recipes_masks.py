@@ -113,7 +113,7 @@ def test_masks_stay_aligned_through_warps_and_gain_no_ids(tmp_path):
         )
         write(tmp_path / "source" / "masks" / "a" / f"{frame}.png", with_palette(blocks(0)))
     run("build", tmp_path / "source", tmp_path / "out", "--layout", "clips")
-    warp = steps.RandomAffine(30, (0.1, 0.1), (0.8, 1.2), 10, "bicubic")
+    warp = steps.RandomAffine(30, (0.1, 0.1), (0.8, 1.2), 10, interpolation="bicubic")
     shared = [
         steps.RandomResizedCrop(80, (0.5, 1)),
         steps.RandomVerticalFlip(),
