@@ -1,0 +1,90 @@
+"""What each release wrote, and programs written against it. See docs/compatibility.md."""
+
+import hashlib
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from support import PREFIX, ROOT, json_lines, run, summary, tree_digest
+
+import shardpack
+
+# By release. A folder is never changed, so neither is its digest.
+FROZEN = {"1.0": "6948f4e2f48b1485fa98328cbb3a41c8288aaddf3afaae85fba2d104ea0839e5"}
+
+
+@pytest.fixture(params=FROZEN)
+def release(request):
+    return ROOT / "tests" / "compat" / request.param
+
+
+def recorded(release, name):
+    return json.loads((release / name).read_text())
+
+
+def holds(now, then):
+    """Later releases may add keys."""
+    if isinstance(then, dict):
+        return all(key in now and holds(now[key], value) for key, value in then.items())
+    if isinstance(then, list):
+        return len(now) == len(then) and all(map(holds, now, then))
+    return now == then
+
+
+def output_of(*command, **options):
+    return subprocess.run(
+        list(map(str, command)), check=True, stdout=subprocess.PIPE, text=True, **options
+    ).stdout
+
+
+def test_nothing_was_regenerated(release):
+    files = json.dumps(tree_digest(release), sort_keys=True)
+    assert hashlib.sha256(files.encode()).hexdigest() == FROZEN[release.name]
+
+
+def test_datasets_open_whole(release):
+    for name, expected in recorded(release, "samples.json").items():
+        run("verify", release / name)
+        dataset = shardpack.Dataset(release / name)
+        found = {
+            sample.source_path: {
+                field: hashlib.sha256(data).hexdigest()[:16] for field, data in sample.items()
+            }
+            for sample in map(dataset.sample, range(len(dataset)))
+        }
+        assert list(found.items()) == list(expected.items()), name
+
+
+def test_indexing_again_gives_the_fingerprint_that_states_hold(release, tmp_path):
+    for name in ("zstd", "plain", "adopted", "clips"):
+        run("index", *sorted((release / name).glob("*.tar*")), "-o", tmp_path / name)
+        assert (
+            summary(tmp_path / name)["fingerprint"]
+            == recorded(release / name, "manifest.json")["fingerprint"]
+        )
+
+
+@pytest.mark.parametrize("decoder", ["auto", "portable", "libjpeg"])
+def test_commands_give_the_same_order_and_pixels(release, decoder):
+    for command, expected in recorded(release, "commands.json").items():
+        found = json_lines(*command.split(), cwd=release, env={"SHARDPACK_DECODER": decoder})
+        assert holds(found, expected), command
+
+
+def test_every_flag_is_still_there(release):
+    for command, flags in recorded(release, "flags.json").items():
+        words = run(command, "--help").stdout.replace(",", " ").split()
+        assert set(flags) <= set(words), command
+
+
+def test_the_cpp_program_builds_and_prints_the_same(release, tmp_path):
+    found = {**os.environ, "PKG_CONFIG_PATH": str(PREFIX / "lib" / "pkgconfig")}
+    flags = output_of("pkg-config", "--cflags", "--libs", "shardread", env=found).split()
+    output_of("c++", "-std=c++17", release / "program.cc", "-o", tmp_path / "program", *flags)
+    assert output_of(tmp_path / "program", cwd=release) == (release / "program_cc.txt").read_text()
+
+
+def test_the_python_program_prints_the_same(release):
+    assert output_of(sys.executable, "program.py", cwd=release) == (release / "program_py.txt").read_text()
