@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
 # tools/sanitize.sh address|thread [PYTEST_ARGUMENT...]
-# Builds with clang and those sanitizers, and runs the tests. "address" includes undefined behaviour.
+# Builds with those sanitizers, and runs the tests. "address" includes undefined behaviour, and uses GCC,
+# since clang takes many minutes over each file of kernels. "thread" uses clang.
 set -euo pipefail
 kind=${1:-}
 case $kind in
-  address) sanitizers=address,undefined runtime=asan python=ON ;;
-  thread) sanitizers=thread runtime='' python=OFF ;;
+  address) sanitizers=address,undefined python=ON CC=gcc CXX=g++ ;;
+  thread) sanitizers=thread python=OFF CC=clang CXX=clang++ ;;
   *) echo "usage: $0 address|thread [PYTEST_ARGUMENT...]" >&2 && exit 2 ;;
 esac
 shift
@@ -17,13 +18,7 @@ source tools/environment.sh
 install_packages clang libclang-rt-dev
 prepare_tests
 
-# Python has to load the runtime before our module, so it must be a shared library.
-link=
-if [[ $runtime ]]; then
-  runtime=$(clang -print-file-name="libclang_rt.$runtime-$(uname -m).so")
-  link="-shared-libasan -Wl,-rpath,$(dirname "$runtime")"
-fi
-CC=clang CXX=clang++ LDFLAGS=$link build_and_install "${everything[@]}" -DSHARDPACK_PYTHON=$python \
+CC=$CC CXX=$CXX build_and_install "${everything[@]}" -DSHARDPACK_PYTHON=$python \
   -DSHARDPACK_CUDA=OFF -DSHARDPACK_SANITIZE=$sanitizers -DCMAKE_CXX_FLAGS_RELEASE=-O1
 
 # Reports go to files, since many tests expect the command to fail and keep its messages to themselves.
@@ -35,13 +30,17 @@ export TSAN_OPTIONS=log_path=$reports/thread:die_after_fork=0
 status=0
 ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure --no-tests=error || status=1
 
-if (($# == 0)) && [[ $kind == thread ]]; then
+preload=
+if [[ $kind == address ]]; then
+  # Python has to load the runtime before our module, and the runtime looks for C++'s exceptions at once.
+  preload="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so)"
+elif (($# == 0)); then
   # Python and torch are not instrumented, so their locks would not be seen.
   mapfile -t only_the_command < <(grep -L -E '(import|from) (shardpack|torch|migration_|distributed_)' tests/python/test_*.py)
   set -- "${only_the_command[@]}"
 fi
 # Python and the compilers leak by design.
-ASAN_OPTIONS+=:detect_leaks=0:alloc_dealloc_mismatch=0 LD_PRELOAD=$runtime run_pytest "$@" || status=1
+ASAN_OPTIONS+=:detect_leaks=0:alloc_dealloc_mismatch=0 LD_PRELOAD=$preload run_pytest "$@" || status=1
 
 if grep -r -h -A40 -E 'ERROR|WARNING: Thread|runtime error' "$reports"; then status=1; fi
 exit $status
