@@ -1,6 +1,7 @@
 #include "common/base/descriptor.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include "common/base/text.h"
 #include "common/base/units.h"
@@ -35,8 +36,12 @@ bool Descriptor::WriteAt(uint64_t offset, std::string_view bytes) const {
 absl::StatusOr<std::string> ReadFile(const std::string& path, uint64_t max_bytes) {
   const Descriptor file = Descriptor::Open(path, O_RDONLY);
   if (!file) return SystemError(errno, "open", path);
+  // A pipe has no size, and a file may grow.
+  struct stat facts {};
+  const uint64_t size = fstat(file.get(), &facts) == 0 && S_ISREG(facts.st_mode) ? facts.st_size : 0;
   std::string bytes;
-  for (char chunk[16384]; bytes.size() <= max_bytes;) {
+  if (size <= max_bytes) bytes.reserve(size);
+  for (char chunk[16384]; std::max<uint64_t>(size, bytes.size()) <= max_bytes;) {
     const ssize_t got = TEMP_FAILURE_RETRY(read(file.get(), chunk, sizeof(chunk)));
     if (got < 0) return SystemError(errno, "read", path);
     if (got == 0) return bytes;

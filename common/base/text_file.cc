@@ -1,6 +1,8 @@
 #include "common/base/text_file.h"
 
+#include <fcntl.h>
 #include <iconv.h>
+#include <sys/stat.h>
 
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
@@ -10,6 +12,8 @@
 
 namespace shardpack {
 namespace {
+
+constexpr uint64_t kMaxTextBytes = 16 * kGiB;
 
 // By its byte order mark, or by the zero half of a first character that is ASCII.
 const char* Utf16Kind(std::string_view bytes) {
@@ -32,10 +36,26 @@ std::optional<std::string> Convert(std::string bytes, const char* kind, size_t m
   return text;
 }
 
+absl::Status NotText(const std::string& name) {
+  return InvalidArgument("%s is not a text file; save it as plain text", Printable(name));
+}
+
+// Tells an archive that was named by mistake before gigabytes of it are read. A pipe opens only once.
+bool StartsAsBinary(const std::string& path) {
+  struct stat facts {};
+  if (stat(path.c_str(), &facts) != 0 || S_ISFIFO(facts.st_mode)) return false;
+  char buffer[16384];
+  const int64_t got = Descriptor::Open(path, O_RDONLY).ReadAt(0, buffer, sizeof(buffer));
+  const std::string_view start(buffer, std::max<int64_t>(got, 0));
+  // Three zeros hold a whole unit of UTF-16.
+  return start.find(std::string(Utf16Kind(start) != nullptr ? 3 : 1, '\0')) != std::string_view::npos;
+}
+
 }  // namespace
 
 absl::StatusOr<std::string> ReadTextFile(const std::string& path) {
-  ASSIGN_OR_RETURN(std::string bytes, ReadFile(path, 16 * kGiB));
+  if (StartsAsBinary(path)) return NotText(path);
+  ASSIGN_OR_RETURN(std::string bytes, ReadFile(path, kMaxTextBytes));
   return DecodeText(std::move(bytes), path);
 }
 
@@ -50,8 +70,7 @@ absl::StatusOr<std::string> DecodeText(std::string bytes, const std::string& nam
   }
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
   if (text.ends_with('\x1A')) text.pop_back();  // The end of a file, to DOS.
-  if (text.find('\0') != std::string::npos)
-    return InvalidArgument("%s is not a text file; save it as plain text", Printable(name));
+  if (text.find('\0') != std::string::npos) return NotText(name);
   // In place, since a label file can be a large part of the memory that is allowed.
   size_t kept = 0;
   for (size_t at = 0; at < text.size(); ++at) {

@@ -9,7 +9,6 @@ namespace shardpack {
 namespace {
 
 constexpr size_t kRecentIndexBytes = 160 * kMiB;
-constexpr uint64_t kMaxIndexBytes = 4 * kGiB;
 
 }  // namespace
 
@@ -22,7 +21,7 @@ absl::StatusOr<T> StoredDataset::InIndex(size_t shard, absl::StatusOr<T> result)
 absl::StatusOr<std::string> StoredDataset::ReadIndexBytes(size_t shard, uint64_t offset, uint64_t size,
                                                           const ReadContext& context) {
   const uint64_t expected = manifest_.shards[shard].index_bytes;
-  if (expected == 0 || expected > kMaxIndexBytes) return Damaged("the manifest gives it %d bytes", expected);
+  if (expected == 0) return Damaged("the manifest gives it %d bytes", expected);
   const ReadBuffer buffer = NewReadBuffer(size);
   ASSIGN_OR_RETURN(const ReadResult read, ReadOrigin(IndexName(shard), offset, size, buffer, context));
   if (read.file_bytes != expected || read.bytes != size) {

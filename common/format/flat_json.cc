@@ -16,11 +16,10 @@ std::optional<std::map<std::string, std::string>> ParseFlatJson(std::string_view
   return members;
 }
 
-std::optional<std::map<std::string, std::string>> ParseJsonCells(std::string_view text) {
-  const absl::StatusOr<Json> object = ParseJsonObject(text);
-  if (!object.ok()) return std::nullopt;
+absl::StatusOr<std::map<std::string, std::string>> ParseJsonCells(std::string_view text) {
+  ASSIGN_OR_RETURN(const Json object, ParseJsonObject(text));
   std::map<std::string, std::string> cells;
-  for (const auto& member : object->items()) {
+  for (const auto& member : object.items()) {
     const Json& whole = member.value();
     const Json& value = whole.is_array() && whole.size() == 1 && whole[0].is_primitive() ? whole[0] : whole;
     cells[member.key()] = value.is_string() ? value.get<std::string>() : value.is_null() ? "" : value.dump();

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "common/base/status.h"
+
 namespace shardpack {
 
 // The strings and numbers of a JSON object, as text; other members are left out.
@@ -13,8 +15,8 @@ namespace shardpack {
 std::optional<std::map<std::string, std::string>> ParseFlatJson(std::string_view text);
 
 // Every member of a JSON object as a table's cell: a string as it is, null as "", a list of one value as
-// that value, and anything else as JSON.
-std::optional<std::map<std::string, std::string>> ParseJsonCells(std::string_view text);
+// that value, and anything else as JSON. A failure holds the cause alone.
+absl::StatusOr<std::map<std::string, std::string>> ParseJsonCells(std::string_view text);
 
 std::optional<std::vector<std::string>> ParseJsonStrings(std::string_view array);
 std::string JsonList(const std::vector<std::string>& texts);

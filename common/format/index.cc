@@ -7,6 +7,9 @@
 namespace shardpack {
 namespace {
 
+// A block of zstd has four bytes or more, and stands for 128 KiB at most.
+constexpr uint64_t kMaxZstdRatio = 32768;
+
 absl::Status Malformed(const char* section) { return Damaged("its %s section is malformed", section); }
 
 absl::StatusOr<std::vector<Frame>> ParseFrames(std::string_view section, const ShardInfo& shard) {
@@ -19,7 +22,9 @@ absl::StatusOr<std::vector<Frame>> ParseFrames(std::string_view section, const S
              .tar_offset = frame.tar_end(),
              .tar_bytes = reader.Varint(),
              .hash = reader.Little<uint64_t>()};
-    const bool sizes_agree = shard.compression() == Compression::kZstd || frame.bytes == frame.tar_bytes;
+    const bool sizes_agree = shard.compression() == Compression::kZstd
+                                 ? frame.tar_bytes / kMaxZstdRatio <= frame.bytes
+                                 : frame.bytes == frame.tar_bytes;
     if (!reader.ok() || !sizes_agree || frame.bytes == 0 || frame.bytes > 2 * kMaxFrameBytes ||
         frame.tar_bytes > kMaxFrameBytes) {
       return Malformed("frames");

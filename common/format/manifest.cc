@@ -5,6 +5,7 @@
 #include "common/base/text.h"
 #include "common/format/flat_json.h"
 #include "common/format/json_fields.h"
+#include "common/format/limits.h"
 
 namespace shardpack {
 namespace {
@@ -43,6 +44,20 @@ absl::StatusOr<ShardInfo> ParseShard(const Json& json) {
   if (shard.name.empty() || shard.name.find('\0') != std::string::npos)
     return Damaged("a shard has no valid name");
   return shard;
+}
+
+// Readers size their plans and buffers by these numbers, before they have seen a shard.
+absl::Status CheckSizes(const Manifest& manifest) {
+  constexpr uint64_t kTarHeaderBytes = 512;
+  uint64_t total = 0;
+  for (const ShardInfo& shard : manifest.shards) {
+    total += std::max(shard.bytes, shard.tar_bytes);
+    if (total > kMaxBytes || shard.samples > shard.tar_bytes / kTarHeaderBytes ||
+        shard.samples > shard.index_bytes / sizeof(int32_t)) {
+      return Damaged("it gives %s sizes that cannot be true", Printable(shard.name));
+    }
+  }
+  return CheckLimits(manifest);
 }
 
 absl::Status CheckVersion(JsonFields& fields, std::string_view format) {
@@ -84,6 +99,7 @@ absl::StatusOr<Manifest> Parse(std::string_view text) {
                           fields.Hex("checksum") == Checksum(manifest) && fields.List("shards").empty();
   RETURN_IF_ERROR(fields.status());
   if (!consistent) return Damaged("its contents do not match its checksum");
+  RETURN_IF_ERROR(CheckSizes(manifest));
   return manifest;
 }
 

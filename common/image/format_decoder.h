@@ -43,11 +43,18 @@ std::unique_ptr<FormatDecoder> MakePnmDecoder();
 // The palette indices or grey values of a PNG that has been opened; nothing if it holds colours.
 absl::StatusOr<std::optional<Mask>> DecodePngValues(std::string_view bytes);
 
+// A row, and the weights of a resize, take more memory than the pixels of a very thin image.
+inline constexpr int64_t kMaxImageSide = 1 << 20;
+
 inline absl::Status CheckSize(int64_t width, int64_t height) {
   if (width <= 0 || height <= 0) return Damaged("the header gives a size of %d x %d pixels", width, height);
   if (width > kMaxImagePixels / height) {
     return Unsupported("the image is too large: %d x %d pixels, and the limit is %d in all", width, height,
                        kMaxImagePixels);
+  }
+  if (width > kMaxImageSide || height > kMaxImageSide) {
+    return Unsupported("the image is too long: %d x %d pixels, and the limit is %d a side", width, height,
+                       kMaxImageSide);
   }
   return absl::OkStatus();
 }

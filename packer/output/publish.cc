@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "common/base/text.h"
+#include "common/base/units.h"
+#include "common/format/limits.h"
 #include "common/format/timm_info.h"
 #include "packer/output/journal.h"
 #include "packer/output_files.h"
@@ -88,10 +90,22 @@ class Planner {
     SyncDatasets();
     for (const NewDataset& dataset : datasets_)
       RETURN_IF_ERROR(InstallTimmInfo(dataset.split, {{dataset.split, "", &dataset.manifest}}));
-    for (const NewDataset& dataset : datasets_)
-      RETURN_IF_ERROR(Install(JoinPath(dataset.split, kManifestName), SerializeManifest(dataset.manifest)));
+    for (const NewDataset& dataset : datasets_) RETURN_IF_ERROR(InstallManifest(dataset));
     SyncDatasets();
     return datasets_.front().split.empty() ? absl::OkStatus() : InstallSplits();
+  }
+
+  // Unless no reader would open it.
+  absl::Status InstallManifest(const NewDataset& dataset) {
+    const std::string path = JoinPath(dataset.split, kManifestName),
+                      text = SerializeManifest(dataset.manifest);
+    absl::Status fits = CheckLimits(dataset.manifest);
+    if (fits.ok() && text.size() > kMaxManifestBytes) {
+      fits = Unsupported("it has %s, over the limit of %s; use larger shards, or fewer classes",
+                         FormatSize(text.size()), FormatSize(kMaxManifestBytes));
+    }
+    if (fits.ok()) return Install(path, text);
+    return Annotate(fits, "cannot write " + Printable(JoinPath(workspace_.root(), path)) + ": ");
   }
 
   absl::Status InstallSplits() {

@@ -21,6 +21,11 @@ namespace {
 constexpr size_t kBlockBytes = 256 * kKiB;
 constexpr int kStopCheckMilliseconds = 50;
 
+// What an archive may expand to, with all those within it. Deflate alone never reaches half of this ratio.
+constexpr uint64_t kMaxExpansion = 2100, kFreeBytes = 2'000'000'000;
+// Millions of empty members take memory too.
+constexpr uint64_t kHeaderBytes = 512;
+
 // libarchive converts names to the thread's locale. A tar's names come through unchanged only in the "C"
 // locale, and a zip's UTF-8 names only in a UTF-8 one.
 class NameLocale {
@@ -63,6 +68,8 @@ struct ArchiveReader::State {
   size_t peeked = 0;  // Bytes in `block` that libarchive has yet to get.
   bool zip = false, lacks_end = false;
   ArchiveMember member;
+  uint64_t counted_ahead = 0;                     // Of the member's bytes that are yet to be read.
+  uint64_t stored_bytes = 0, expanded_bytes = 0;  // So far. Only the outermost archive counts them.
   std::unique_ptr<archive, int (*)(archive*)> reader{archive_read_new(), archive_read_free};
 
   const char* error() const {
@@ -72,9 +79,29 @@ struct ArchiveReader::State {
 
   absl::Status Failure(std::string_view cause) const {
     RETURN_IF_ERROR(CheckNotStopped(stop));
+    // libarchive cannot raise zstd's limit, and only its text tells this failure apart.
+    if (cause.find("requires too much memory") != std::string_view::npos) {
+      return Unsupported(
+          "%s needs a zstd window over the limit of 128 MiB; unpack it first, with zstd -d --long=31", shown);
+    }
     const std::string where = member.name.empty() ? "" : " at or after " + Printable(member.name);
     return Damaged("cannot read the archive %s%s: %s; check that it is a complete tar or zip file", shown,
                    where, Printable(cause));
+  }
+
+  bool is_piped() const { return outer != nullptr ? outer->is_piped() : !file_bytes; }
+
+  absl::Status CountExpanded(uint64_t bytes) {
+    if (outer != nullptr) return outer->CountExpanded(bytes);
+    const uint64_t limit = kFreeBytes + kMaxExpansion * file_bytes.value_or(stored_bytes);
+    if (bytes <= limit - expanded_bytes) {
+      expanded_bytes += bytes;
+      return absl::OkStatus();
+    }
+    return Unsupported(
+        "%s expands past the limit of %s times its size plus %s, at or after %s; if that is right, unpack it "
+        "and pack the folder",
+        shown, FormatCount(kMaxExpansion), FormatSize(kFreeBytes), Printable(member.name));
   }
 
   ssize_t ReadOwnFile(char* out) const {
@@ -91,6 +118,7 @@ struct ArchiveReader::State {
     char* out = block.Reserve(kBlockBytes);
     const la_ssize_t got =
         outer != nullptr ? archive_read_data(outer->reader.get(), out, kBlockBytes) : ReadOwnFile(out);
+    stored_bytes += std::max<la_ssize_t>(got, 0);
     if (got >= 0) return got;
     archive_set_error(reader.get(), EIO, "%s", outer != nullptr ? outer->error() : std::strerror(errno));
     return ARCHIVE_FATAL;
@@ -190,6 +218,12 @@ absl::StatusOr<const ArchiveMember*> ArchiveReader::Next() {
   }
   if (member.kind == ArchiveMember::Kind::kFile && is_plain_tar() && !member.sparse)
     member.data_offset = archive_filter_bytes(handle, 0);
+  // Passing over a member decompresses it too. A pipe's size is not known ahead, so only reading counts
+  // there.
+  const bool is_free_to_pass = member.sparse || (member.data_offset && state_->outer == nullptr);
+  state_->counted_ahead = is_free_to_pass || state_->is_piped() ? 0 : member.size;
+  RETURN_IF_ERROR(state_->CountExpanded(kHeaderBytes + member.name.size() + member.link_target.size() +
+                                        state_->counted_ahead));
   return &member;
 }
 
@@ -201,15 +235,21 @@ absl::StatusOr<size_t> ArchiveReader::Read(char* out, size_t size) {
     if (got == 0) break;
     done += got;
   }
+  const uint64_t counted = std::min<uint64_t>(done, state_->counted_ahead);
+  state_->counted_ahead -= counted;
+  RETURN_IF_ERROR(state_->CountExpanded(done - counted));
   return done;
 }
 
 absl::StatusOr<std::string> ArchiveReader::ReadAll(uint64_t max_bytes) {
   std::string bytes;
   // Asking for one byte more reaches the member's end, where a zip's checksum is compared.
-  for (uint64_t room = state_->member.size + 1; room <= max_bytes + 1 && bytes.size() < room;
-       room = std::min(2 * room + 4 * kKiB, max_bytes + 1)) {
+  const uint64_t declared = state_->member.size + 1;
+  while (declared <= max_bytes + 1 && bytes.size() <= max_bytes) {
     const size_t done = bytes.size();
+    // A damaged header may promise far more than there is, so memory grows with what comes.
+    const uint64_t room = done < declared ? std::min(declared, 8 * done + 4 * kMiB)
+                                          : std::min(2 * done + 4 * kKiB, max_bytes + 1);
     bytes.resize(room);
     ASSIGN_OR_RETURN(const size_t got, Read(bytes.data() + done, room - done));
     bytes.resize(done + got);

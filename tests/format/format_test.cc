@@ -13,8 +13,8 @@ Manifest SomeManifest() {
   return {.seed = UINT64_MAX,
           .classes = {"cat", "\"d\xC3\xB6g\"\n"},
           .fields = {"cls", "jpg"},
-          .shards = {{"shard-000000.tar.zst", 3, 100, 200, 0xABC, 50, 0xDEF},
-                     {"../x.tar", 4, 300, 300, 1, 60, 2}}};
+          .shards = {{"shard-000000.tar.zst", 3, 100, 2048, 0xABC, 50, 0xDEF},
+                     {"../x.tar", 4, 3072, 3072, 1, 60, 2}}};
 }
 
 // Every one-bit change and every cut must give the same value or an error.
@@ -50,6 +50,18 @@ TEST_CASE("a manifest may be reformatted and extended, but new versions and feat
   CHECK_FAILS(with("\"version\": 1", "\"version\": 7"), "version 7");
   CHECK_FAILS(with("features\": []", "features\": [\"encryption\"]"), "'encryption'");
   CHECK_FAILS(ParseManifest(std::string(100'000, '[')), "nested");
+}
+
+TEST_CASE("a manifest whose checksum is right must still have sizes that can be true") {
+  const auto with = [](uint64_t ShardInfo::*size, uint64_t value) {
+    Manifest manifest = SomeManifest();
+    manifest.shards.back().*size = value;
+    return ParseManifest(SerializeManifest(manifest));
+  };
+  CHECK_FAILS(with(&ShardInfo::tar_bytes, 2047), "../x.tar sizes that cannot be true");
+  CHECK_FAILS(with(&ShardInfo::index_bytes, 15), "cannot be true");
+  CHECK_FAILS(with(&ShardInfo::bytes, uint64_t{1} << 62), "cannot be true");
+  CHECK_FAILS(with(&ShardInfo::index_bytes, uint64_t{5} << 30), "over the limit");
 }
 
 TEST_CASE("an append keeps the fingerprint of what was there") {

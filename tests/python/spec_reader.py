@@ -87,7 +87,7 @@ def fingerprint(shards):
 
 
 def manifest_checksum(manifest):
-    data = u64(from_hex(manifest["seed"]), manifest["short_side"], manifest["quality"])
+    data = bytearray(u64(from_hex(manifest["seed"]), manifest["short_side"], manifest["quality"]))
     for names in (manifest["classes"], manifest["fields"]):
         data += varint(len(names)) + b"".join(map(string, names))
     for shard in manifest["shards"]:

@@ -7,6 +7,7 @@
 #include "common/base/text_file.h"
 #include "common/base/units.h"
 #include "common/dataset/stored_dataset.h"
+#include "common/format/limits.h"
 #include "packer/source/labels/columns.h"
 #include "packer/source/labels/spelling.h"
 #include "packer/source/names.h"
@@ -120,6 +121,9 @@ absl::Status TakeNames(std::vector<TextLine>& lines) {
 
 absl::StatusOr<std::vector<std::string>> ListedClasses(std::string_view text, const std::string& shown,
                                                        const Log& log) {
+  if (static_cast<size_t>(std::count(text.begin(), text.end(), '\n')) > kMaxClassNames) {
+    return Unsupported("it is over the limit of %s lines; list each class once", FormatCount(kMaxClassNames));
+  }
   std::vector<TextLine> lines;
   if (TrimCell(text).starts_with('[') && TrimCell(text).ends_with(']')) {
     ASSIGN_OR_RETURN(const std::vector<std::string> names, ParseJsonNames(text));
@@ -135,6 +139,10 @@ absl::StatusOr<std::vector<std::string>> ListedClasses(std::string_view text, co
   std::map<std::string, size_t> seen;
   std::vector<std::string> classes;
   for (const TextLine& line : lines) {
+    if (line.text.size() > kLongestPath) {
+      return Unsupported("line %d has a name over the limit of %d bytes; give one name on each line",
+                         line.number, kLongestPath);
+    }
     if (const auto [earlier, is_new] = seen.try_emplace(line.text, line.number); !is_new) {
       return Damaged("'%s' is on both line %d and line %d; give each class a name of its own",
                      Printable(line.text), earlier->second, line.number);

@@ -17,7 +17,7 @@ absl::Status TakeObject(const std::map<std::string, std::string>& object, uint32
     values.cells.emplace_back(TrimCell(value));
   }
   if (keys.cells.empty() || !std::all_of(keys.cells.begin(), keys.cells.end(), HasImageExtension))
-    return take(keys, values);
+    return keys.cells.size() > kMaxColumns ? TooManyColumns(line) : take(keys, values);
   for (size_t i = 0; i < keys.cells.size(); ++i)
     RETURN_IF_ERROR(take({line, {"path", "label"}}, {line, {keys.cells[i], values.cells[i]}}));
   return absl::OkStatus();
@@ -57,10 +57,12 @@ absl::Status ReadJsonRecords(std::string_view text, const Take& take) {
     if (length == 0) {
       length = ObjectLength(text);
       const auto object = ParseJsonCells(text.substr(0, length));
-      if (!object)
+      if (!object.ok()) {
         return Damaged(
-            "line %d is not a JSON object; give one like {\"path\": \"a.jpg\", \"label\": \"cat\"}, in UTF-8",
-            line);
+            "line %d is not a JSON object that can be read (%s); on each line, give one like "
+            "{\"path\": \"a.jpg\", \"label\": \"cat\"}, in UTF-8",
+            line, object.status().message());
+      }
       RETURN_IF_ERROR(TakeObject(*object, line, take));
     }
     line += std::count(text.begin(), text.begin() + length, '\n');

@@ -15,14 +15,17 @@ class TableParser {
       : table_(table), options_(options), log_(log) {}
 
   absl::Status ParseJson(std::string_view text) {
+    Record row;
     return ReadJsonRecords(text, [&](const Record& keys, const Record& values) -> absl::Status {
       if (table_.rows.empty()) {
         RETURN_IF_ERROR(Start(keys, values));
         return AddRow(values);
       }
       // Later objects are read by the keys of the first, and may lack some.
-      Record row{values.line, std::vector<std::string>(header_.cells.size())};
+      row.line = values.line;
+      row.cells.resize(header_.cells.size());
       for (const size_t column : {columns_.path, columns_.label}) {
+        row.cells[column].clear();
         for (size_t i = 0; i < keys.cells.size(); ++i) {
           if (HeaderWord(keys.cells[i]) == HeaderWord(header_.cells[column]))
             row.cells[column] = values.cells[i];
@@ -117,13 +120,16 @@ class TableParser {
           "line %d: %s is not one label; a sample has a single class, so keep lists in sidecar files",
           row.line, Printable(label.substr(0, 80)));
     }
-    if (!columns_.is_boxes) {
-      table_.Add(path, AsLabel(label), row.line);
-      return absl::OkStatus();
+    const std::string_view first = columns_.is_boxes ? label.substr(0, label.find(' ')) : label;
+    if (std::max(path.size(), first.size()) > kLongestPath) {
+      return Unsupported(
+          "line %d has a path or a label over the limit of %d bytes; choose the right columns with "
+          "--path-column and --label-column",
+          row.line, kLongestPath);
     }
-    // Boxes of different classes become rows that conflict.
-    const std::string_view first = label.substr(0, label.find(' '));
     table_.Add(path, AsLabel(first), row.line);
+    if (!columns_.is_boxes) return absl::OkStatus();
+    // Boxes of different classes become rows that conflict.
     for (size_t at = label.find(" n"); at != std::string_view::npos; at = label.find(" n", at + 1)) {
       const std::string_view other = label.substr(at + 1, first.size());
       if (other != first && IsWordNetId(other)) table_.Add(path, std::string(other), row.line);

@@ -4,6 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "common/base/text.h"
+#include "common/base/units.h"
 #include "packer/source/names.h"
 
 namespace shardpack {
@@ -20,15 +21,22 @@ std::string_view Unquoted(std::string_view cell) {
 // Where a line of a path and a label divides: after an image's name, else before one, else before the last
 // word.
 size_t FindDivide(std::string_view line) {
+  // Looking further back from every blank would take quadratic time.
+  constexpr size_t kEndingBytes = 16;
   const auto next_blank = [&](size_t from) { return line.find_first_of(kBlanks, from); };
   if (line.starts_with('"')) return next_blank(line.find('"', 1));
   for (size_t at = next_blank(0); at != std::string_view::npos; at = next_blank(at + 1)) {
-    if (HasImageExtension(line.substr(0, at))) return at;
+    if (HasImageExtension(line.substr(0, at).substr(at - std::min(at, kEndingBytes)))) return at;
   }
   return HasImageExtension(Unquoted(line)) ? next_blank(0) : line.find_last_of(kBlanks);
 }
 
 }  // namespace
+
+absl::Status TooManyColumns(uint32_t line) {
+  return Unsupported("line %d is over the limit of %s columns; keep only those of the paths and the labels",
+                     line, FormatCount(kMaxColumns));
+}
 
 std::string_view TrimCell(std::string_view cell) {
   for (size_t before = 0; before != cell.size();) {
@@ -78,11 +86,7 @@ absl::StatusOr<bool> RecordReader::Next(Record& record) {
   record.cells.clear();
   while (record.cells.empty() && !rest_.empty()) {
     record.line = line_;
-    if (separator_ == ' ') {
-      ReadWords(record.cells);
-    } else {
-      RETURN_IF_ERROR(ReadCells(record.cells));
-    }
+    RETURN_IF_ERROR(separator_ == ' ' ? ReadWords(record.cells) : ReadCells(record.cells));
     while (!record.cells.empty() && record.cells.back().empty()) record.cells.pop_back();
   }
   return !record.cells.empty();
@@ -91,6 +95,7 @@ absl::StatusOr<bool> RecordReader::Next(Record& record) {
 absl::Status RecordReader::ReadCells(std::vector<std::string>& cells) {
   const char ends[] = {separator_, '\n', '\0'};
   for (bool more = true; more;) {
+    if (cells.size() == kMaxColumns) return TooManyColumns(line_);
     std::string cell;
     if (const size_t start = rest_.find_first_not_of(' ');
         start != std::string_view::npos && rest_[start] == '"') {
@@ -116,7 +121,7 @@ absl::Status RecordReader::ReadCells(std::vector<std::string>& cells) {
   return absl::OkStatus();
 }
 
-void RecordReader::ReadWords(std::vector<std::string>& cells) {
+absl::Status RecordReader::ReadWords(std::vector<std::string>& cells) {
   const size_t end = std::min(rest_.find('\n'), rest_.size());
   std::string_view line = TrimCell(rest_.substr(0, end));
   rest_.remove_prefix(std::min(end + 1, rest_.size()));
@@ -129,12 +134,14 @@ void RecordReader::ReadWords(std::vector<std::string>& cells) {
   if (last_word == 0 || !IsDigits(line.substr(last_word)) ||
       (line.find_first_of(kBlanks) + 1 == last_word && !absl::ascii_isdigit(line[0]))) {
     cells.emplace_back(Unquoted(line));
-    return;
+    return absl::OkStatus();
   }
   while (!line.empty()) {
+    if (cells.size() == kMaxColumns) return TooManyColumns(line_ - 1);
     cells.emplace_back(line.substr(0, line.find_first_of(kBlanks)));
     line = Trim(line.substr(cells.back().size()));
   }
+  return absl::OkStatus();
 }
 
 }  // namespace shardpack

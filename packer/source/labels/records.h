@@ -10,6 +10,9 @@
 
 namespace shardpack {
 
+inline constexpr size_t kMaxColumns = 200'000;
+absl::Status TooManyColumns(uint32_t line);
+
 struct Record {
   uint32_t line = 0;
   std::vector<std::string> cells;  // Trimmed. The last one is not empty.
@@ -29,7 +32,7 @@ class RecordReader {
   RecordReader(std::string_view text, char separator) : rest_(text), separator_(separator) {}
 
   absl::Status ReadCells(std::vector<std::string>& cells);
-  void ReadWords(std::vector<std::string>& cells);
+  absl::Status ReadWords(std::vector<std::string>& cells);
 
   std::string_view rest_;
   char separator_ = ' ';

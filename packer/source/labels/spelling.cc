@@ -8,6 +8,7 @@
 
 #include "absl/strings/numbers.h"
 #include "common/base/text_file.h"
+#include "packer/source/names.h"
 
 namespace shardpack {
 namespace {
@@ -29,7 +30,8 @@ std::string WithoutFraction(std::string text) {
 }  // namespace
 
 std::string Respell(std::string_view text, Spelling spelling) {
-  if (IsAscii(text)) return std::string(text);
+  // Sorting a run of accents takes quadratic time, and no name is that long.
+  if (IsAscii(text) || text.size() > kLongestPath) return std::string(text);
   const int options = UTF8PROC_STABLE |
                       (spelling == Spelling::kApart ? UTF8PROC_DECOMPOSE : UTF8PROC_COMPOSE) |
                       (spelling == Spelling::kPlain ? UTF8PROC_COMPAT : 0);

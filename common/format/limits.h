@@ -1,0 +1,17 @@
+// What both the packer and the reader hold a dataset to, beyond the format's own limits (docs/limits.md).
+#pragma once
+
+#include <cstdint>
+
+#include "common/base/status.h"
+#include "common/format/manifest.h"
+
+namespace shardpack {
+
+inline constexpr uint64_t kMaxIndexBytes = uint64_t{4} << 30;
+inline constexpr size_t kMaxClassNames = 10'000'000;
+
+// Unsupported, with the cause and the remedy, if no reader could use the dataset.
+absl::Status CheckLimits(const Manifest& manifest);
+
+}  // namespace shardpack
