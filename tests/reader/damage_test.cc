@@ -1,9 +1,16 @@
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <filesystem>
-#include <map>
+#include <random>
 #include <set>
 
+#include "absl/strings/str_join.h"
+#include "common/base/descriptor.h"
+#include "common/base/text.h"
+#include "common/image/encode.h"
+#include "packer/adopt/adopt.h"
+#include "packer/tar/tar_writer.h"
 #include "tests/support/datasets.h"
 #include "tests/support/test.h"
 
@@ -18,45 +25,156 @@ void Flip(const std::string& path, size_t offset) {
   Spit(path, bytes);
 }
 
-std::string Everything(const std::string& path) {
-  const Dataset dataset = Dataset::Open(path);
-  Options options = Quiet(8);
-  options.planned_epochs = options.threads = 1;
+std::string NoiseJpeg(int side) {
+  std::mt19937 random(side);
+  std::vector<uint8_t> pixels(size_t{3} * side * side + kImageSlack);
+  std::generate(pixels.begin(), pixels.end(), std::ref(random));
+  return Must(EncodeJpeg({pixels.data(), side, side, size_t{3} * side}, 90));
+}
+
+// The first is just large enough to get seek points.
+std::vector<std::string> TwoImages() { return {NoiseJpeg(48), NoiseJpeg(8)}; }
+
+void PackTwoImages(const TempDir& folder, Compression compression) {
+  for (const std::string& image : TwoImages())
+    Spit(folder / absl::StrFormat("source/%d/image.jpg", image.size()), image);
+  REQUIRE_OK(Pack(
+      {.source = {.roots = {folder / "source"}}, .output = folder / "dataset", .compression = compression}));
+}
+
+void AdoptTwoImages(const TempDir& folder) {
+  std::string tar;
+  int label = 0;
+  for (const std::string& image : TwoImages()) {
+    const std::string name = std::to_string(label++);
+    const FieldData fields[] = {{"cls", name}, {"jpg", image}};
+    tar += Must(WriteTarSample(name, fields, {})).tar;
+  }
+  Spit(folder / "dataset/theirs.tar", tar.append(kTarEndBytes, '\0'));
+  REQUIRE_OK(Adopt({.tars = {folder / "dataset/theirs.tar"}, .output = folder / "dataset"}));
+}
+
+std::string Raw(const Dataset& dataset) {
   std::string all;
-  for (const Batch& batch : Reader(dataset, options).Epoch(0)) {
-    for (int row = 0; row < batch.size(); ++row) {
-      all += dataset.classes().at(batch.labels()[row]) + dataset.SourcePath(batch.ids()[row]);
-      for (const std::string& field : batch.sample(row).fields())
-        all += field + std::string(batch.sample(row).field(field));
-    }
+  for (int64_t id = 0; id < dataset.size(); ++id) {
+    const Sample sample = dataset.Get(id);
+    all += dataset.classes().at(sample.label()) + dataset.SourcePath(id);
+    for (const std::string& field : sample.fields()) all += field + std::string(sample.field(field));
   }
   return all;
 }
 
-TEST_CASE("a flipped byte or a cut anywhere gives the same samples or an error that names the file") {
-  const bool compress = GENERATE(true, false);
-  const TestDataset packed({{1, 1}, 100'000, compress, 2});
-  const std::string expected = Everything(packed.path());
-  for (const std::string name :
-       {compress ? "shard-000000.tar.zst" : "shard-000000.tar", "shard-000000.idx"}) {
-    const std::string path = packed.path() + "/" + name, intact = Slurp(path);
-    int refused = 0, tried = 0;
-    for (size_t offset = 0; offset < intact.size(); offset += name.ends_with(".tar") ? 37 : 1) {
-      for (const bool cut : {false, true}) {
-        CAPTURE(name, offset, cut);
-        Spit(path, intact.substr(0, cut ? offset : intact.size()));
-        if (!cut) Flip(path, offset);
-        std::string got;
-        const std::string message = Thrown(ErrorCode::kDamaged, [&] { got = Everything(packed.path()); });
-        const bool named = message.find(name) != std::string::npos;
-        REQUIRE((named || (!cut && got == expected)));
-        refused += named;
-        ++tried;
-      }
+std::string Decoded(const Dataset& dataset) {
+  Options options = Quiet(2);
+  options.planned_epochs = options.threads = 1;
+  options.recipe = Recipe::Eval(8, 8);
+  options.dtype = DType::kUint8;
+  std::string all;
+  for (const Seen& batch : ReadAll(Reader(dataset, options).Epoch(0)))
+    all += absl::StrJoin(batch.ids, ",") + absl::StrJoin(batch.labels, ",") + batch.pixels;
+  return all;
+}
+
+// Damages one file of a dataset in every way, and keeps what should not have happened.
+class DamageTrial {
+ public:
+  DamageTrial(const std::string& folder, std::string name)
+      : folder_(folder), name_(std::move(name)), opened_(Dataset::Open(folder)) {}
+
+  void Run() {
+    const std::string path = JoinPath(folder_, name_), intact = Slurp(path);
+    const Descriptor file = Descriptor::Open(path, O_WRONLY);
+    for (size_t at = 0; at < intact.size(); ++at) {
+      const char flipped = static_cast<char>(intact[at] ^ 1 << at % 8);
+      REQUIRE(file.WriteAt(at, {&flipped, 1}));
+      Judge("a flip", at);
+      REQUIRE(file.WriteAt(at, intact.substr(at, 1)));
     }
-    CHECK(refused > tried * 0.8);
-    Spit(path, intact);
+    for (size_t length = intact.size(); length-- > 0;) {
+      REQUIRE(ftruncate(file.get(), length) == 0);
+      Judge("a cut", length);
+    }
+    REQUIRE(file.WriteAt(0, intact));
   }
+
+  std::vector<std::string> faults;
+  size_t tried = 0, noticed = 0;
+
+ private:
+  void Judge(const char* damage, size_t at) {
+    complaints_.clear();
+    const auto fault = [&](const char* what) {
+      faults.push_back(absl::StrFormat("%s at %d: %s", damage, at, what));
+    };
+    // False after an error.
+    const auto reads = [&](std::string (*read)(const Dataset&), const std::string& expected) {
+      try {
+        if (read(Open()) != expected) fault("other samples");
+        return true;
+      } catch (const Error& error) {
+        // A manifest may now claim another version. Damage to seek points is only logged.
+        const bool fits = error.code() == ErrorCode::kDamaged ||
+                          (error.code() == ErrorCode::kUnsupported && name_ == kManifestName);
+        const std::string message = error.what();
+        if (!fits || message.find(name_) == std::string::npos || name_.ends_with(".seek"))
+          fault(error.what());
+        complaints_ += message;
+        return false;
+      }
+    };
+    // A reader takes long to start, and checks a shard's frames just as Get does.
+    const bool passed = reads(Raw, raw_);
+    if (passed || !is_shard() || at % 31 == 0) reads(Decoded, decoded_);
+    ++tried;
+    noticed += complaints_.find(name_) != std::string::npos;
+  }
+
+  bool is_shard() const { return name_.find(".tar") != std::string::npos; }
+
+  Dataset Open() {
+    if (is_shard()) return opened_;  // It keeps nothing of a shard.
+    OpenOptions options{.log = [&](const std::string& line) { complaints_ += line; }};
+    // Without a cache, timing decides whether seek points are read.
+    if (name_.ends_with(".seek")) options.cache_folder = cache_.emplace().path();
+    return Dataset::Open(folder_, options);
+  }
+
+  const std::string folder_, name_;
+  const Dataset opened_;
+  const std::string raw_ = Raw(opened_), decoded_ = Decoded(opened_);
+  std::optional<TempDir> cache_;
+  std::string complaints_;
+};
+
+void CheckEveryDamage(const TempDir& folder, const std::string& shard) {
+  for (const std::string& name : {std::string(kManifestName), shard, IndexName(0), SeekName(0)}) {
+    CAPTURE(name);
+    DamageTrial trial(folder / "dataset", name);
+    trial.Run();
+    CHECK(trial.faults == std::vector<std::string>());
+    // Some bytes, such as the end of a tar, are never read.
+    CHECK(trial.noticed > trial.tried * 0.8);
+  }
+}
+
+TEST_CASE("with zstd, a flip or a cut anywhere gives the same samples or an error that names the file") {
+  const TempDir folder;
+  PackTwoImages(folder, Compression::kZstd);
+  CheckEveryDamage(folder, "shard-000000.tar.zst");
+}
+
+TEST_CASE(
+    "with plain tars, a flip or a cut anywhere gives the same samples or an error that names the file") {
+  const TempDir folder;
+  PackTwoImages(folder, Compression::kNone);
+  CheckEveryDamage(folder, "shard-000000.tar");
+}
+
+TEST_CASE(
+    "with adopted tars, a flip or a cut anywhere gives the same samples or an error that names the file") {
+  const TempDir folder;
+  AdoptTwoImages(folder);
+  CheckEveryDamage(folder, "theirs.tar");
 }
 
 TEST_CASE("damage stops the reader at its batch, says where, and can be tried again") {
