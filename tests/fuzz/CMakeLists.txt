@@ -1,8 +1,39 @@
-# libFuzzer brings the main function. Without it, the target is still compiled, so that it cannot rot.
+add_library(fuzz_support STATIC support.cc ../support/files.cc)
+target_link_libraries(fuzz_support PUBLIC shardpack_base)
+add_library(fuzz_pictures STATIC ../image/pictures.cc)
+target_link_libraries(fuzz_pictures PUBLIC fuzz_support shardpack_image)
+
 if(SHARDPACK_SANITIZE MATCHES "fuzzer-no-link")
-  add_executable(seek_fuzzer seek_fuzzer.cc)
-  target_link_options(seek_fuzzer PRIVATE -fsanitize=fuzzer)
+  add_library(fuzz_main OBJECT libfuzzer_main.cc)
+  target_link_options(fuzz_main PUBLIC -fsanitize=fuzzer)
+  # With every check, clang takes many minutes over each of these. Their reads and writes are still checked.
+  set_property(SOURCE ${PROJECT_SOURCE_DIR}/common/image/seek/pixel_kernels.cc
+                      ${PROJECT_SOURCE_DIR}/reader/augment/kernels.cc
+               TARGET_DIRECTORY shardpack_seek shardpack_augment
+               APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=undefined -fno-sanitize-address-use-after-scope
+                                               -fsanitize-address-outline-instrumentation)
 else()
-  add_library(seek_fuzzer OBJECT seek_fuzzer.cc)
+  add_library(fuzz_main OBJECT quick_main.cc)
 endif()
-target_link_libraries(seek_fuzzer PRIVATE shardpack_seek)
+target_link_libraries(fuzz_main PUBLIC fuzz_support)
+
+# shardpack_fuzzer(NAME RUNS LIBRARY...) makes NAME_fuzzer, and a test that gives it RUNS seeded inputs.
+function(shardpack_fuzzer name runs)
+  add_executable(${name}_fuzzer ${name}_fuzzer.cc)
+  target_link_libraries(${name}_fuzzer PRIVATE fuzz_main ${ARGN})
+  if(NOT SHARDPACK_SANITIZE MATCHES "fuzzer-no-link")
+    # Optimising takes longer than the test.
+    target_compile_options(${name}_fuzzer PRIVATE -O0)
+    add_test(NAME "fuzz: ${name}" COMMAND ${name}_fuzzer ${runs})
+    set_tests_properties("fuzz: ${name}" PROPERTIES TIMEOUT 300)
+  endif()
+endfunction()
+
+shardpack_fuzzer(image 3000 fuzz_pictures)
+shardpack_fuzzer(index 500 shardpack_dataset)
+shardpack_fuzzer(labels 1000 shardpack_source)
+shardpack_fuzzer(manifest 2000 shardpack_format)
+shardpack_fuzzer(recipe 3000 shardpack_augment)
+shardpack_fuzzer(seek 500 fuzz_pictures shardpack_seek)
+shardpack_fuzzer(state 6000 shardpack_setup)
+shardpack_fuzzer(tar 500 fuzz_pictures shardpack_packer)

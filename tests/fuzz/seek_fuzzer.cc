@@ -1,20 +1,35 @@
-// For libFuzzer. The input is a JPEG, and its last bytes choose a box and changes to its seek points.
-#include <cstdlib>
+// Seek points and their decoder. The input is choices, a mask to XOR with the seek points, and a JPEG.
 #include <cstring>
 
+#include "common/base/bytes.h"
 #include "common/image/codec.h"
 #include "common/image/seek/lane_choice.h"
+#include "common/image/seek/pixel_kernels.h"
 #include "common/image/seek/recorder.h"
 #include "common/image/seek/seek_decoder.h"
+#include "hwy/targets.h"
+#include "tests/fuzz/fuzzer.h"
+#include "tests/image/pictures.h"
 
-namespace shardpack {
+namespace shardpack::testing {
 namespace {
 
-constexpr size_t kChoiceBytes = 8;
-constexpr int64_t kMaxPixels = 1 << 18;
+constexpr int64_t kMaxPixels = 1 << 16;
 
-void Require(bool condition) {
-  if (!condition) std::abort();
+// Each vector unit of this processor, with each kind of lanes that it can run.
+template <typename Run>
+void OnEveryPath(const Run& run) {
+  static const std::vector<int64_t> targets = hwy::SupportedAndGeneratedTargets();
+  int last_bytes = 0;
+  for (const int64_t target : targets) {
+    hwy::SetSupportedTargetsForTest(target);
+    if (std::exchange(last_bytes, VectorBytes()) == VectorBytes()) continue;
+    for (const LaneKind kind : {LaneKind::kScalar, LaneKind::kVector}) {
+      if (VectorBytes() < (kind == LaneKind::kVector ? 32 : 16)) continue;
+      ForceLanes(kind);
+      run();
+    }
+  }
 }
 
 // Points that fit the image's shape but know nothing of its stream.
@@ -28,41 +43,82 @@ std::string MadeUpRecord(const BaselineJpeg& jpeg, int seed) {
   return made_up.Pack(jpeg);
 }
 
-void Fuzz(std::string_view input) {
-  static ImageDecoder libjpeg;
-  static SeekRecorder recorder;
-  static SeekDecoder decoder;
-  const std::optional<BaselineJpeg> jpeg = BaselineJpeg::Parse(input);
-  if (!jpeg || int64_t{jpeg->width} * jpeg->height > kMaxPixels) return;
-  const auto* choices = reinterpret_cast<const uint8_t*>(input.data() + input.size() - kChoiceBytes);
-  Box box{choices[0] % jpeg->width, choices[1] % jpeg->height};
-  box.width = jpeg->width - box.x - choices[2] % (jpeg->width - box.x);
-  box.height = jpeg->height - box.y - choices[3] % (jpeg->height - box.y);
+void CheckPoints(std::string_view record, const BaselineJpeg& jpeg) {
+  SeekPoints unpacked;
+  if (!unpacked.Unpack(record, jpeg)) return;
+  FUZZ_REQUIRE(std::ssize(unpacked.points) == unpacked.PerRow(jpeg) * jpeg.mcus_down());
+  for (size_t i = 1; i < unpacked.points.size(); ++i)
+    FUZZ_REQUIRE(unpacked.points[i - 1].bit < unpacked.points[i].bit);
+  FUZZ_REQUIRE(unpacked.points.back().bit < 8 * jpeg.scan.size());
+}
 
-  std::string wrong = MadeUpRecord(*jpeg, choices[4]);
-  decoder.Decode(input, wrong, box, [](const RgbView&) {});
-  wrong[choices[5] % wrong.size()] = static_cast<char>(choices[6]);
-  decoder.Decode(input, wrong, box, [](const RgbView&) {});
-
-  const std::string record = recorder.Record(input, (1 + choices[7]) / 256.0).value_or("");
-  if (record.empty() || !libjpeg.Open(input).ok()) return;
-  const absl::StatusOr<RgbView> expected = libjpeg.Decode(box);
-  Require(expected.ok());
-  int y = 0;
-  decoder.Decode(input, record, box, [&](const RgbView& strip) {
-    for (int i = 0; i < strip.height; ++i)
-      Require(std::memcmp(strip.row(i), expected->row(y++), size_t{3} * box.width) == 0);
-  });
-  Require(y == box.height);
+Box ChooseBox(const BaselineJpeg& jpeg, ByteReader& choices) {
+  Box box{choices.Little<uint8_t>() % jpeg.width, choices.Little<uint8_t>() % jpeg.height};
+  box.width = jpeg.width - box.x - choices.Little<uint8_t>() % (jpeg.width - box.x);
+  box.height = jpeg.height - box.y - choices.Little<uint8_t>() % (jpeg.height - box.y);
+  return box;
 }
 
 }  // namespace
-}  // namespace shardpack
 
-extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
-  for (const auto kind : {shardpack::LaneKind::kScalar, shardpack::LaneKind::kVector}) {
-    shardpack::ForceLanes(kind);
-    shardpack::Fuzz({data, size});
+std::vector<std::string> Seeds() {
+  std::mt19937 random(1);
+  std::vector<std::string> seeds;
+  for (const int quality : {10, 90}) {
+    for (JpegStyle style : {JpegStyle{1, 1}, {2, 1}, {2, 2}, {1, 1, JpegStyle::Colours::kGrey}}) {
+      style.quality = quality;
+      style.fitted_codes = quality < 50;
+      // The large ones have more segments than there are lanes.
+      const Picture picture = quality < 50 ? Noise(33, 290, random) : Noise(41, 19, random);
+      seeds.push_back(JoinParts({"\3\5\2\1\7\xFF", std::string(24, '\0') + '\1', MakeJpeg(picture, style)}));
+    }
   }
-  return 0;
+  return seeds;
 }
+
+bool Fuzz(std::string_view input) {
+  static ImageDecoder libjpeg;
+  static SeekRecorder recorder;
+  static SeekDecoder decoder;
+  const std::vector<std::string> parts = SplitParts(input, 3);
+  // The end of the input, where a sanitizer sees a read past it.
+  const std::string_view file = input.substr(input.size() - parts[2].size()), mask = parts[1];
+  const std::optional<BaselineJpeg> jpeg = BaselineJpeg::Parse(file);
+  if (!jpeg || int64_t{jpeg->width} * jpeg->height > kMaxPixels) return false;
+  ByteReader choices(parts[0]);
+  const Box box = ChooseBox(*jpeg, choices);
+  const std::string made_up = MadeUpRecord(*jpeg, choices.Little<uint8_t>());
+  const std::string record = recorder.Record(file, (1 + choices.Little<uint8_t>()) / 256.0).value_or("");
+
+  std::string wrong = record.empty() ? made_up : record;
+  for (size_t i = 0; i < std::min(mask.size(), wrong.size()); ++i) wrong[i] ^= mask[i];
+  CheckPoints(wrong, *jpeg);
+  CheckPoints(mask, *jpeg);
+  OnEveryPath([&] {
+    int rows = 0;
+    const bool fits = decoder.Decode(file, wrong, box, [&](const RgbView& strip) {
+      FUZZ_REQUIRE(strip.width == box.width);
+      rows += strip.height;
+    });
+    FUZZ_REQUIRE(rows == (fits ? box.height : 0));
+  });
+
+  if (record.empty() || !libjpeg.Open(file).ok()) return false;
+  SeekPoints points;
+  FUZZ_REQUIRE(points.Unpack(record, *jpeg) && points.Pack(*jpeg) == record);
+  // The packer takes a record for proof that the file is sound.
+  FUZZ_REQUIRE(libjpeg.Check().ok());
+  const absl::StatusOr<RgbView> expected = libjpeg.Decode(box);
+  FUZZ_REQUIRE(expected.ok());
+  OnEveryPath([&] {
+    int y = 0;
+    decoder.Decode(file, record, box, [&](const RgbView& strip) {
+      for (int i = 0; i < strip.height; ++i)
+        FUZZ_REQUIRE(std::memcmp(strip.row(i), expected->row(y++), size_t{3} * box.width) == 0);
+    });
+    FUZZ_REQUIRE(y == box.height);
+  });
+  return true;
+}
+
+}  // namespace shardpack::testing

@@ -1,0 +1,125 @@
+// Saved state, restored and read to the end of its epoch. The input is a state.
+#include <set>
+
+#include "common/format/json_fields.h"
+#include "reader/setup/position.h"
+#include "tests/fuzz/fuzzer.h"
+
+namespace shardpack::testing {
+namespace {
+
+using shardread::Last;
+
+constexpr uint32_t kRanks = 3;
+// More would only be slow.
+constexpr uint32_t kMostNodes = 1024;
+
+// Planning reads nothing but the manifest.
+std::shared_ptr<StoredDataset> DatasetOf(size_t shards) {
+  Manifest manifest{.fields = {"jpg"}};
+  for (uint64_t i = 0; i < shards; ++i)
+    manifest.shards.push_back({ShardName(i, Compression::kNone), 11 + 5 * i, 102'400, 102'400, i, 1000, i});
+  const std::string folder = std::to_string(shards);
+  WriteScratch(folder + "/manifest.json", SerializeManifest(manifest));
+  return StoredDataset::Open(ScratchPath(folder)).value();
+}
+
+ReaderSetup MakeSetup(size_t shards, Last last, int ranks, int batch_size) {
+  const shardread::Options options{.batch_size = batch_size,
+                                   .shuffle = last != Last::kPad,
+                                   .last = last,
+                                   .shuffle_window = 9,
+                                   .nodes = ranks % 2 == 0 ? 2 : 1,
+                                   .rank = 0,
+                                   .world_size = ranks};
+  return ReaderSetup::Make({{DatasetOf(shards)}}, options).value();
+}
+
+// Gives the text the checksum of whatever it says.
+std::string FixChecksum(std::string_view input) {
+  std::string text(input);
+  const absl::StatusOr<Json> json = ParseJsonObject(text);
+  if (!json.ok()) return text;
+  JsonFields fields(*json);
+  SavedState claimed{{},
+                     fields.Hex("seed"),
+                     fields.Flag("shuffle"),
+                     fields.Text("last"),
+                     fields.Hex("sampling"),
+                     fields.Count("epoch"),
+                     static_cast<uint32_t>(fields.Count("nodes"))};
+  for (const Json& entry : fields.List("datasets")) {
+    JsonFields dataset(entry);
+    claimed.datasets.push_back({dataset.Hex("fingerprint"), dataset.Count("shards")});
+  }
+  for (const Json& entry : fields.List("stretches")) {
+    if (!entry.is_array() || entry.size() != 3) continue;
+    const auto at = [&](size_t i) { return entry[i].is_number_unsigned() ? entry[i].get<uint64_t>() : 0; };
+    claimed.stretches.push_back({static_cast<uint32_t>(at(0)), static_cast<uint32_t>(at(1)), at(2)});
+  }
+  CopyHash("checksum", SerializeState(claimed), text);
+  return text;
+}
+
+// What the ranks have left must exist, come once, and make up for what the stretches can have delivered.
+void CheckRest(const ReaderSetup& setup, const SavedState& state, const Position& position) {
+  const EpochOrder order = position.Order(setup);
+  const Schedule& schedule = position.schedule();
+  const std::vector<ShardInfo>& shards = setup.sources[0].dataset->manifest().shards;
+  std::set<Draw> rest;
+  for (uint32_t rank = 0; rank < kRanks && !position.finished(); ++rank) {
+    const size_t before = rest.size();
+    SegmentCursor cursor(order, schedule.Remaining(rank, position.stretch_step()));
+    for (std::vector<Draw> window; !(window = cursor.NextWindow()).empty();) {
+      for (const Draw& draw : window) {
+        FUZZ_REQUIRE(draw.shard < state.datasets[0].shards && draw.sample < shards[draw.shard].samples);
+        FUZZ_REQUIRE(draw.occurrence == 0 && rest.insert(draw).second);
+      }
+    }
+    FUZZ_REQUIRE(rest.size() - before <= (position.end_step() - position.step()) * setup.stretch.batch_size);
+  }
+  double most_delivered = 0;
+  for (const Stretch& stretch : state.stretches)
+    most_delivered += 1.0 * stretch.steps * stretch.partitions * stretch.batch_size;
+  if (setup.last != Last::kDrop) FUZZ_REQUIRE(rest.size() + most_delivered >= order.samples());
+}
+
+}  // namespace
+
+std::vector<std::string> Seeds() {
+  std::vector<std::string> seeds;
+  for (const Last last : {Last::kExact, Last::kDrop, Last::kPad}) {
+    // With three shards, the state is from before an append.
+    std::string state = Position::Start(MakeSetup(last == Last::kDrop ? 3 : 4, last, 2, 4), 7).Save();
+    seeds.push_back(state);
+    for (const auto& [ranks, batch_size] : {std::pair(2, 4), {5, 1}, {3, 2}}) {
+      const size_t shards = last == Last::kDrop && ranks == 2 ? 3 : 4;
+      Position position = Position::Restore(MakeSetup(shards, last, ranks, batch_size), state).value();
+      position.Advance();
+      position.Advance();
+      seeds.push_back(state = position.Save());
+    }
+  }
+  return seeds;
+}
+
+bool Fuzz(std::string_view input) {
+  static const ReaderSetup setups[] = {MakeSetup(4, Last::kExact, kRanks, 2),
+                                       MakeSetup(4, Last::kDrop, kRanks, 2),
+                                       MakeSetup(4, Last::kPad, kRanks, 2)};
+  const std::string text = FixChecksum(input);
+  const absl::StatusOr<SavedState> state = ParseState(text);
+  if (!Accepted(state)) return false;
+  FUZZ_REQUIRE(ParseState(SerializeState(*state)) == state);
+
+  const ReaderSetup& setup = setups[state->last == "drop" ? 1 : state->last == "pad" ? 2 : 0];
+  const absl::StatusOr<Position> position = Position::Restore(setup, text);
+  if (!Accepted(position)) return false;
+  FUZZ_REQUIRE(position->epoch() == state->epoch && position->step() <= position->end_step());
+  const absl::StatusOr<Position> again = Position::Restore(setup, position->Save());
+  FUZZ_REQUIRE(again.ok() && again->step() == position->step() && again->end_step() == position->end_step());
+  if (state->nodes <= kMostNodes) CheckRest(setup, ParseState(position->Save()).value(), *position);
+  return true;
+}
+
+}  // namespace shardpack::testing

@@ -1,0 +1,139 @@
+// Tars as they are adopted and as sources, and zstd's seek table. The input is a tar and, to have it
+// compressed as a shard, a mask to XOR with the seek table.
+#include <numeric>
+
+#include "common/base/hash.h"
+#include "common/format/seek_table.h"
+#include "packer/adopt/tar_indexer.h"
+#include "packer/source/source.h"
+#include "packer/tar/archive_reader.h"
+#include "packer/tar/webdataset.h"
+#include "tests/fuzz/fuzzer.h"
+#include "tests/image/pictures.h"
+
+namespace shardpack::testing {
+namespace {
+
+constexpr size_t kBlockBytes = 512;
+
+void FixChecksums(std::string& tar) {
+  constexpr size_t kSumAt = 148, kSumBytes = 8, kMagicAt = 257;
+  for (size_t at = 0; at + kBlockBytes <= tar.size(); at += kBlockBytes) {
+    if (tar.compare(at + kMagicAt, 5, "ustar") != 0) continue;
+    tar.replace(at + kSumAt, kSumBytes, kSumBytes, ' ');
+    const auto* header = reinterpret_cast<const uint8_t*>(tar.data() + at);
+    tar.replace(at + kSumAt, 7,
+                absl::StrFormat("%06o%c", std::accumulate(header, header + kBlockBytes, 0), 0));
+  }
+}
+
+std::string Compress(std::string_view tar, std::string_view mask) {
+  constexpr size_t kFrameBytes = 4 * kBlockBytes;
+  static FrameEncoder encoder;
+  std::string shard;
+  std::vector<SeekTableEntry> frames;
+  for (size_t at = 0; at < tar.size(); at += kFrameBytes) {
+    const std::string_view piece = tar.substr(at, kFrameBytes);
+    const std::string frame = encoder.Compress(piece).value();
+    frames.push_back({static_cast<uint32_t>(frame.size()), static_cast<uint32_t>(piece.size())});
+    shard += frame;
+  }
+  std::string table = SerializeSeekTable(frames);
+  for (size_t i = 0; i < std::min(mask.size(), table.size()); ++i) table[i] ^= mask[i];
+  for (const std::string_view bytes : {std::string_view(table), mask}) {
+    if (const auto parsed = ParseSeekTable(bytes))
+      FUZZ_REQUIRE(SeekTableBytes(parsed->size()) == bytes.size());
+  }
+  return shard + table;
+}
+
+// Reading through the index must give what reading the tar from its start gives.
+void CheckMembers(const IndexedTar& indexed, const std::string& path, std::string_view file) {
+  static FrameDecoder decoder;
+  ShardInfo shard = indexed.shard;
+  shard.name = path;
+  FUZZ_REQUIRE(shard.bytes == file.size());
+  const IndexHeader header = IndexHeader::Parse(indexed.index, shard).value();
+  const auto section = [&](Section which) {
+    const IndexHeader::Entry entry = header.Find(which).value();
+    return std::string_view(indexed.index).substr(entry.offset, entry.bytes);
+  };
+  FUZZ_REQUIRE(ParseSources(section(Section::kSources), shard.samples).ok());
+  const absl::StatusOr<ShardIndex> index =
+      ShardIndex::Parse(shard, indexed.highest_label + size_t{1}, section(Section::kFrames),
+                        section(Section::kMembers), section(Section::kLabels));
+  FUZZ_REQUIRE(index.ok());
+
+  ArchiveReader reader = ArchiveReader::Open(path).value();
+  for (uint32_t sample = 0; sample < index->samples(); ++sample) {
+    for (const Member& member : index->Members(sample)) {
+      std::optional<MemberName> name;
+      while (!name) {
+        const ArchiveMember* next = reader.Next().value();
+        FUZZ_REQUIRE(next != nullptr);
+        if (next->kind == ArchiveMember::Kind::kFile) name = SplitMemberName(next->name);
+      }
+      FUZZ_REQUIRE(name->field == index->fields()[member.field]);
+      const Frame& frame = index->frames()[member.frame];
+      const auto tar = decoder.Open(frame, file.substr(frame.offset, frame.bytes), shard.compression());
+      FUZZ_REQUIRE(tar.ok());
+      FUZZ_REQUIRE(tar->substr(member.tar_offset - frame.tar_offset, member.bytes) ==
+                   reader.ReadAll(file.size() + frame.tar_bytes).value());
+    }
+  }
+}
+
+void CheckAsSource(const std::string& path) {
+  // With classes given, no label makes a million of them.
+  static const std::string classes = WriteScratch("classes.txt", "cat\ndog\n");
+  const SourceContext context{.scratch = ScratchPath("spill"), .log = [](const std::string&) {}};
+  const absl::StatusOr<Source> source =
+      OpenSource({.roots = {path}, .labels = {.classes = classes}}, context);
+  if (NotFound.Matches(source.status()) || !Accepted(source)) return;
+  for (const std::unique_ptr<SplitSource>& split : source->splits) {
+    for (size_t sample = 1; sample < split->size(); ++sample)
+      FUZZ_REQUIRE(split->order(sample - 1) <= split->order(sample));
+  }
+}
+
+std::string Members(std::string_view key, const std::vector<FieldData>& fields) {
+  return WriteTarSample(key, fields, {}).value().tar;
+}
+
+// A link, which we never write.
+std::string Link(std::string_view key, char type, std::string_view target) {
+  constexpr size_t kTypeAt = 156;
+  return Members(key, {{"pgm", ""}}).replace(kTypeAt, 1 + target.size(), type + std::string(target));
+}
+
+}  // namespace
+
+std::vector<std::string> Seeds() {
+  std::mt19937 random(1);
+  const std::string jpeg = MakeJpeg(Noise(16, 16, random), {.quality = 5, .fitted_codes = true});
+  const std::string end(kTarEndBytes, '\0'), image = "P5 1 1 255 x";
+  const std::string ours = Members(
+      HashToHex(1),
+      {{"jpg", jpeg}, {"cls", "1"}, {"json", R"({"shardpack": 1, "source": "dog/a", "class": "dog"})"}});
+  return {ours + end, JoinParts({ours + end, std::string(SeekTableBytes(2), '\0')}),
+          Members("d/1", {{"pgm", image}, {"cls", "0\n"}}) + Members("d/2", {{"PGM", image}, {"cls", "-1"}}) +
+              end,
+          Members("train/cat/" + std::string(120, 'a'), {{"pgm", image}}) +
+              Link("train/dog/b", '2', "../cat/c.pgm") + Members("train/cat/c", {{"pgm", image}}) +
+              Link("val/cat/d", '1', "train/cat/c.pgm") + end,
+          Members("cat", {{"tar", Members("a", {{"pgm", image}}) + end}}) + end};
+}
+
+bool Fuzz(std::string_view input) {
+  std::vector<std::string> parts = SplitParts(input, 2);
+  FixChecksums(parts[0]);
+  const bool plain = parts[1].empty();
+  const std::string file = plain ? parts[0] : Compress(parts[0], parts[1]);
+  const std::string path = WriteScratch(plain ? "shard.tar" : "shard.tar.zst", file);
+  if (plain) CheckAsSource(path);
+  const absl::StatusOr<IndexedTar> indexed = IndexTar(path, "", {});
+  if (Accepted(indexed)) CheckMembers(*indexed, path, file);
+  return indexed.ok();
+}
+
+}  // namespace shardpack::testing
