@@ -38,13 +38,13 @@ absl::Status CheckClassNames(const std::vector<std::string>& given, const std::s
 }
 
 absl::StatusOr<std::vector<std::string>> DeriveClassNames(const FoundLabels& found) {
-  if (found.highest >= static_cast<int64_t>(kMaxClassNames)) {
-    return Unsupported("%s has the label %d, over the limit of %s classes; number the classes from 0",
-                       Printable(found.highest_in), found.highest, FormatCount(kMaxClassNames));
-  }
   if (found.highest >= kMaxNumberedClasses && !found.names.contains(found.highest)) {
     return Unsupported("%s has the label %d; labels count classes from 0, and over %s need --classes FILE",
                        Printable(found.highest_in), found.highest, FormatCount(kMaxNumberedClasses));
+  }
+  if (found.highest >= static_cast<int64_t>(kMaxClassNames)) {
+    return Unsupported("%s has the label %d, over the limit of %s classes; number the classes from 0",
+                       Printable(found.highest_in), found.highest, FormatCount(kMaxClassNames));
   }
   std::vector<std::string> classes;
   for (int64_t label = 0; label <= found.highest; ++label) {
