@@ -1,6 +1,5 @@
 #include "packer/source/files/unwrap.h"
 
-#include <cstring>
 #include <optional>
 
 #include "absl/strings/ascii.h"
@@ -32,14 +31,15 @@ std::optional<SoleFolder> FindSoleFolder(const Root& root, const Inventory& inve
 
 void Strip(const std::string& folder, Root& root, Inventory& inventory) {
   const std::string outer = JoinPath(root.prefix, folder) + "/";
-  const size_t cut = folder.size() + 1, kept = outer.size() - cut;
+  const size_t cut = folder.size() + 1;
+  const std::string kept = outer.substr(0, outer.size() - cut);
   for (size_t i = root.first_file; i < root.end_file; ++i) {
     File& file = inventory.files[i];
     if (!file.path().starts_with(outer)) {
       if (file.fate == Fate::kOpen) file.fate = Fate::kNoImage;
       continue;
     }
-    std::memmove(file.path_start + cut, file.path_start, kept);
+    kept.copy(file.path_start + cut, kept.size());
     file.path_start += cut;
     file.path_bytes -= cut;
   }
