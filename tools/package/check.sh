@@ -51,15 +51,16 @@ check_conda() {
 }
 
 # inside FOLDER SCRIPT runs the script in that system. Its mount of /proc is private, and ends with it.
+# ccache hashes LANG.
 inside() {
   unshare --mount --pid --fork --root "$1" --wd /root --mount-proc \
-    /usr/bin/env -i HOME=/root PATH=/usr/sbin:/usr/bin DEBIAN_FRONTEND=noninteractive bash -euc "$2"
+    /usr/bin/env -i HOME=/root PATH=/usr/sbin:/usr/bin LANG=C.UTF-8 DEBIAN_FRONTEND=noninteractive bash -euc "$2"
 }
 
 check_debian() {
   # It mounts too, and would leave that behind if it were stopped.
   unshare --mount debootstrap --variant=minbase bookworm builder >debootstrap.log || fail "$(tail debootstrap.log)"
-  # With the same security updates as this machine, its ccache serves the build.
+  # With the security updates, the ccache of an updated Debian 12 serves the build.
   awk '{print $1, $2 "-security", $3 "-security", $4}' builder/etc/apt/sources.list \
     >builder/etc/apt/sources.list.d/security.list
   cp -a builder user
