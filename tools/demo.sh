@@ -43,4 +43,9 @@ RANK=0 LOCAL_RANK=0 stream "$dataset" &
 first=$!
 RANK=1 LOCAL_RANK=1 stream "$dataset"
 wait "$first"
-printf '\nThe command is %s, and the example is examples/stream/stream.cc.\n' "$prefix/bin/shardpack"
+cat <<END
+
+To use the command, and to link the library through CMake or pkg-config, as examples/stream does:
+  export PATH="$prefix/bin:\$PATH" CMAKE_PREFIX_PATH="$prefix" PKG_CONFIG_PATH="$prefix/lib/pkgconfig"
+docs/install.md covers linking, and Python.
+END

@@ -16,7 +16,14 @@ build_packages=(
 )
 
 as_root() {
-  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+  if ((EUID == 0)); then
+    "$@"
+  elif command -v sudo >/dev/null && { sudo -n true 2>/dev/null || sudo -v; }; then
+    sudo "$@"
+  else
+    echo "Installing packages needs root or sudo. Without them, see \"Without root\" in docs/install.md." >&2
+    return 1
+  fi
 }
 
 install_packages() {
