@@ -12,6 +12,27 @@ from dataclasses import KW_ONLY, dataclass
 
 from ._frozen import Frozen, as_tuple, is_list
 
+__all__ = [
+    "CenterCrop",
+    "ColorJitter",
+    "EachFrame",
+    "Fill",
+    "GaussianBlur",
+    "Grayscale",
+    "RandAugment",
+    "RandomAffine",
+    "RandomApply",
+    "RandomChoice",
+    "RandomCrop",
+    "RandomHorizontalFlip",
+    "RandomResizedCrop",
+    "RandomVerticalFlip",
+    "Resize",
+    "ResizeTo",
+    "Solarize",
+    "Step",
+]
+
 
 @dataclass(frozen=True)
 class Fill(Frozen):

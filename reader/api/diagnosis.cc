@@ -34,7 +34,8 @@ std::string Explain(const Diagnosis& diagnosis, const Stats& stats) {
           Quantity(stats.streams, "stream"), Rate(diagnosis.decode_rate));
     case Stage::kDecode:
       return absl::StrFormat(
-          "decoding gives %s samples/s (%.2f ms each on %s) and storage could do %s; more cores for each "
+          "decoding gives %s samples/s (%.2f ms of wall time each on %s) and storage could do %s; more cores "
+          "for each "
           "rank or "
           "smaller images (build --short-side) would help",
           Rate(diagnosis.decode_rate), 1e3 * ThreadSecondsPerSample(stats), Quantity(stats.threads, "thread"),

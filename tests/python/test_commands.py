@@ -3,7 +3,18 @@ import shutil
 
 import pytest
 from PIL import Image
-from support import flip_byte, ids_of, image_bytes, json_lines, run, samples, summary, tree_digest, write
+from support import (
+    flip_byte,
+    ids_of,
+    image_bytes,
+    image_folder,
+    json_lines,
+    run,
+    samples,
+    summary,
+    tree_digest,
+    write,
+)
 
 COMMANDS = ["build", "merge", "index", "ls", "plan", "read", "verify", "bench", "preview", "extract"]
 
@@ -209,3 +220,13 @@ def test_a_state_is_refused_if_an_append_has_moved_the_labels_of_a_mix(tmp_path)
     assert "resumes epoch 0 after 1 of its 4 steps" in run(*mix, "--resume", tmp_path / "state").stderr
     run("build", tmp_path / "more", tmp_path / "first.out", "--append")
     assert "labels of a mix" in run(*mix, "--resume", tmp_path / "state", status=1).stderr
+
+
+def test_a_dataset_beside_the_splits_is_not_passed_over_in_silence(tmp_path):
+    for split in ("train", "val"):
+        image_folder(tmp_path / "source" / split, classes=2, per_class=1)
+    run("build", tmp_path / "source", tmp_path / "out")
+    assert "warning" not in run("verify", tmp_path / "out").stderr
+    run("build", tmp_path / "source" / "val", tmp_path / "out" / "extra")
+    for command in (["verify"], ["extract", tmp_path / "restored"]):
+        assert "leaving out" in run(command[0], tmp_path / "out", *command[1:]).stderr

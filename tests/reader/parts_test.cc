@@ -106,7 +106,7 @@ TEST_CASE("the diagnosis names the slowest stage, with its numbers") {
   CHECK(Diagnose(stats).bottleneck == Stage::kTrainer);
   stats.wait_seconds = 9.5;
   CHECK_CONTAINS(Diagnose(stats).summary,
-                 "limited by decode: decoding gives 500 samples/s (4.00 ms each on 2 threads)");
+                 "limited by decode: decoding gives 500 samples/s (4.00 ms of wall time each on 2 threads)");
   stats.storage_seconds = 8;
   CHECK_CONTAINS(Diagnose(stats).summary, "limited by storage: storage gives 250 samples/s (25.0 MB/s");
   stats.upload_seconds = 9;

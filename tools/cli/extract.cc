@@ -35,7 +35,8 @@ std::map<std::string, std::string> PathsOf(const shardread::Sample& sample, cons
 }
 
 absl::Status Extract(const ExtractArguments& arguments, const std::string& location,
-                     const Manifest& manifest) {
+                     const StoredDataset& stored) {
+  const Manifest& manifest = stored.manifest();
   ASSIGN_OR_RETURN(const ConfinedFolder folder, ConfinedFolder::Open(arguments.folder));
   if (manifest.short_side != 0) {
     LogToStderr(absl::StrFormat("images were shrunk to a short side of %d when packed, and come out so",
@@ -69,7 +70,8 @@ absl::Status Extract(const ExtractArguments& arguments, const std::string& locat
     }
   }
   bar.Erase();
-  Print("%s: %s, %s\n", Printable(arguments.folder), Quantity(files, "file"), FormatSize(bytes));
+  Print("%s: %s, %s, from %s\n", Printable(arguments.folder), Quantity(files, "file"), FormatSize(bytes),
+        stored.storage().Describe(""));
   if (refused == 0) return absl::OkStatus();
   return IoError("%s could not be written, as listed above; the dataset still holds them",
                  Quantity(refused, "file"));
@@ -88,7 +90,7 @@ Command ExtractCommand() {
       {"--overwrite", "", "Replace files in DIR that hold other bytes", Switch(arguments->overwrite)});
   command.run = [arguments] {
     return ForEachDataset(arguments->dataset, [&](const std::string& location, const StoredDataset& dataset) {
-      return Extract(*arguments, location, dataset.manifest());
+      return Extract(*arguments, location, dataset);
     });
   };
   return command;

@@ -1,8 +1,8 @@
 #include "packer/source/layout/layout.h"
 
-#include <unistd.h>
-
+#include "common/base/descriptor.h"
 #include "common/base/text.h"
+#include "common/format/manifest.h"
 #include "packer/source/layout/folder_samples.h"
 #include "packer/source/layout/shard_samples.h"
 
@@ -59,6 +59,13 @@ std::set<const Root*> FindClassRoots(const SourceOptions& options, const Invento
   return classes;
 }
 
+bool IsInManifestBeside(const std::string& tar) {
+  const size_t name = tar.rfind('/') + 1;
+  const absl::StatusOr<std::string> manifest =
+      ReadFile(tar.substr(0, name) + std::string(kManifestName), kMaxManifestBytes);
+  return manifest.ok() && manifest->find(JsonString(tar.substr(name))) != std::string::npos;
+}
+
 // Says, once for all tars, which class names are lost by reading them as WebDataset.
 void ReportLostClasses(const SourceOptions& options, const Inventory& inventory, const Log& log) {
   if (!options.labels.files.empty()) return;
@@ -72,8 +79,8 @@ void ReportLostClasses(const SourceOptions& options, const Inventory& inventory,
       has_labels |= file.number >= 0;
       is_ours |= file.name().ends_with(".shardpack.json");
     }
-    const std::string manifest = root.location.substr(0, root.location.rfind('/') + 1) + "manifest.json";
-    if (has_labels && options.labels.classes.empty() && (is_ours || access(manifest.c_str(), F_OK) == 0)) {
+
+    if (has_labels && options.labels.classes.empty() && (is_ours || IsInManifestBeside(root.location))) {
       return log(
           absl::StrFormat("warning: %s is a shard of a dataset, whose class names are not read from it; add "
                           "--classes DATASET "
