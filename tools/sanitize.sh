@@ -18,15 +18,17 @@ source tools/environment.sh
 install_packages clang libclang-rt-dev
 prepare_tests
 
-CC=$CC CXX=$CXX build_and_install "${everything[@]}" -DSHARDPACK_PYTHON=$python \
-  -DSHARDPACK_CUDA=OFF -DSHARDPACK_SANITIZE=$sanitizers -DCMAKE_CXX_FLAGS_RELEASE=-O1
+CC=$CC CXX=$CXX build_and_install "${everything[@]}" -DSHARDPACK_PYTHON="$python" \
+  -DSHARDPACK_CUDA=OFF -DSHARDPACK_SANITIZE="$sanitizers" -DCMAKE_CXX_FLAGS_RELEASE=-O1
 
 # Reports go to files, since many tests expect the command to fail and keep its messages to themselves.
+# GCC's reports of undefined behaviour do not, so they abort, which no test expects.
 reports=$build/reports
 rm -rf "$reports" && mkdir "$reports"
 export ASAN_OPTIONS=log_path=$reports/address:allocator_may_return_null=1
-export UBSAN_OPTIONS=log_path=$reports/undefined:print_stacktrace=1
+export UBSAN_OPTIONS=log_path=$reports/undefined:print_stacktrace=1:abort_on_error=1
 export TSAN_OPTIONS=log_path=$reports/thread:die_after_fork=0
+export SHARDPACK_TEST_SANITIZED=1
 status=0
 ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure --no-tests=error || status=1
 

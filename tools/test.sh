@@ -8,4 +8,4 @@ source "$(dirname "$0")/environment.sh"
 prepare_tests
 build_and_install "${everything[@]}" "$@"
 ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure --no-tests=error
-run_pytest
+run_pytest tests/python

@@ -11,16 +11,32 @@
 #include "common/format/timm_info.h"
 #include "packer/output/journal.h"
 #include "packer/output_files.h"
+#include "packer/tar/archive_reader.h"
 
 namespace shardpack {
 namespace {
 
 // Empty if it cannot be read, so that the file counts as somebody else's.
-std::string StartOf(const std::string& path, size_t bytes = 64) {
-  std::string start(bytes, '\0');
+std::string StartOf(const std::string& path) {
+  std::string start(64, '\0');
   const Descriptor file = Descriptor::Open(path, O_RDONLY | O_NONBLOCK);
   start.resize(std::max<int64_t>(0, file.ReadAt(0, start.data(), start.size())));
   return start;
+}
+
+absl::StatusOr<bool> StartsWithOurSample(const std::string& tar) {
+  const std::string start = StartOf(tar);
+  if (!HasGeneratedKey(start)) return false;
+  const std::string key = start.substr(0, start.find('.') + 1);
+  ASSIGN_OR_RETURN(ArchiveReader reader, ArchiveReader::Open(tar));
+  while (true) {
+    ASSIGN_OR_RETURN(const ArchiveMember* member, reader.Next());
+    if (member == nullptr || !member->name.starts_with(key)) return false;
+    if (!member->name.ends_with(kShortMetadataField)) continue;
+    std::string text(kMetadataStart.size(), '\0');
+    RETURN_IF_ERROR(reader.Read(text.data(), text.size()).status());
+    if (text == kMetadataStart) return true;
+  }
 }
 
 // Without a manifest, only their content tells which files are ours.
@@ -32,9 +48,8 @@ absl::Status FindRemains(const std::string& folder, std::set<std::string>& own) 
       continue;
     own.insert({name, SeekName(*number), ShardName(*number, Compression::kZstd)});
     const std::string tar = ShardName(*number, Compression::kNone);
-    // It may be an adopted one. Ours has metadata after its first image, and in doubt it is left alone.
-    const std::string start = StartOf(JoinPath(folder, tar), 16 * kMiB);
-    if (HasGeneratedKey(start) && start.find(kMetadataStart) != std::string::npos) own.insert(tar);
+    // It may be an adopted one, so in doubt it is left alone.
+    if (StartsWithOurSample(JoinPath(folder, tar)).value_or(false)) own.insert(tar);
   }
   return absl::OkStatus();
 }

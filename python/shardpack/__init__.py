@@ -1,5 +1,7 @@
 """Packs image folders into shards and streams them into trainers."""
 
+import inspect as _inspect
+
 from . import recipes, steps
 from ._batch import BadSample, BatchInfo
 from ._dataset import Dataset
@@ -63,7 +65,13 @@ __all__ = [
     "steps",
 ]
 
-# Tracebacks and pickles then use these names, which last, and not those of the private modules.
-for _name in (*__all__, "TimeoutError"):
-    if callable(globals()[_name]):
-        globals()[_name].__module__ = __name__
+
+def _publish(kind: type) -> None:
+    """Tracebacks and pickles then use a name that lasts, and not that of a private module."""
+    kind.__annotations__ = _inspect.get_annotations(kind, eval_str=True)  # While their names can be found.
+    kind.__module__ = __name__
+
+
+for _kind in (TimeoutError, *map(globals().get, __all__)):
+    if isinstance(_kind, type) and (issubclass(_kind, Exception) or hasattr(_kind, "__dataclass_fields__")):
+        _publish(_kind)

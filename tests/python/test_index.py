@@ -50,6 +50,15 @@ def test_foreign_keys_that_look_like_ours_stay_foreign(tmp_path):
     assert tar.read_bytes() == tar_bytes(members)
 
 
+def test_our_own_plain_shard_is_known_without_its_manifest_however_large_its_first_image(tmp_path):
+    write(tmp_path / "source" / "a.pgm", b"P5 5000 4000 255 " + bytes(20_000_000))
+    command = ["build", tmp_path / "source", tmp_path / "out", "--compress", "none"]
+    run(*command)
+    (tmp_path / "out" / "manifest.json").unlink()
+    run(*command, "--overwrite")
+    assert summary(tmp_path / "out")["samples"] == 1
+
+
 def test_foreign_tars_are_adopted_as_they_are(tmp_path):
     tars, out = tmp_path / "tars", tmp_path / "out"
     for number, dialect in enumerate([tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT]):

@@ -22,6 +22,8 @@ TAR_END = bytes(1024)
 
 
 def cap():
+    if "SHARDPACK_TEST_SANITIZED" in os.environ:
+        return  # Shadow memory would count as data.
     resource.setrlimit(resource.RLIMIT_DATA, (900 << 20,) * 2)
     resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
     # Each thread's stack counts as data.

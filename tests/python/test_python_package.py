@@ -1,9 +1,11 @@
 """What the package links, exports and imports. tools/wheel/check.sh does the same for wheels."""
 
+import dataclasses
 import os
 import signal
 import subprocess
 import sys
+import typing
 from pathlib import Path
 
 from support import run
@@ -54,3 +56,12 @@ def test_running_the_package_is_running_the_command(small_dataset):
     ended = subprocess.run([*command, "ls", small_dataset], stdout=pipe, timeout=120)
     os.close(pipe)
     assert ended.returncode == -signal.SIGPIPE
+
+
+def test_public_classes_keep_their_type_hints():
+    hints = {
+        name: typing.get_type_hints(kind)
+        for name in shardpack.__all__
+        if dataclasses.is_dataclass(kind := getattr(shardpack, name))
+    }
+    assert hints["Recipe"]["mixup"] == shardpack.Mixup | None
