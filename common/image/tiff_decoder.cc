@@ -70,7 +70,7 @@ class TiffDecoder final : public FormatDecoder {
 
  private:
   absl::Status CheckLayout(const TiffFile& file) const {
-    constexpr uint64_t kMaxTileBytes = 4 * kMaxImagePixels;
+    constexpr uint64_t kMaxTileBytes = 4 * kMaxImagePixels, kMaxPageBytes = 8 * kMaxTileBytes;
     const auto compression = file.Tag<uint16_t>(TIFFTAG_COMPRESSION, COMPRESSION_NONE);
     if (!TIFFIsCODECConfigured(compression)) {
       return Unsupported("TIFF images with compression %d are not supported", compression);
@@ -86,6 +86,12 @@ class TiffDecoder final : public FormatDecoder {
     RETURN_IF_ERROR(CheckSize(tiling.width, tiling.height));
     if (tiling.bytes > kMaxTileBytes / std::max(pixels.planes(), 1)) {
       return Unsupported("the TIFF is too large: one strip or tile has over %d bytes", kMaxTileBytes);
+    }
+    // Tiles may be far wider than the image, pixels may have any number of channels, and all may share data.
+    const uint64_t tiles = tiling.tiled ? TIFFNumberOfTiles(file.get()) : TIFFNumberOfStrips(file.get());
+    if (tiles > kMaxPageBytes / tiling.bytes) {
+      return Unsupported("the TIFF is too large: its strips or tiles have over %d bytes in all",
+                         kMaxPageBytes);
     }
     const uint64_t ratio = MaxRatio(compression);
     const uint64_t least_bytes = std::max(tiling.bytes, tiling.row_bytes * image_.height);
@@ -124,6 +130,8 @@ class TiffDecoder final : public FormatDecoder {
                         uint8_t* out) const {
     TIFF* tiff = file.get();
     const auto room = static_cast<tmsize_t>(tiling.bytes);
+    // With libdeflate, libtiff accepts a stream that is too long without writing all of the tile.
+    std::memset(out, 0, tiling.bytes);
     const tmsize_t bytes =
         tiling.tiled ? TIFFReadEncodedTile(tiff, TIFFComputeTile(tiff, left, top, 0, plane), out, room)
                      : TIFFReadEncodedStrip(tiff, TIFFComputeStrip(tiff, top, plane), out, room);

@@ -1,7 +1,6 @@
 // Every image format, EXIF and masks. The input is a file.
+#include <malloc.h>
 #include <zlib.h>
-
-#include <tuple>
 
 #include "common/base/bytes.h"
 #include "common/base/hash.h"
@@ -131,6 +130,10 @@ std::vector<std::string> Seeds() {
                                  {.compressed = true, .alpha = true}}) {
     seeds.push_back(MakeTiff(picture, style));
   }
+  // Its strip holds more rows than it has, and libtiff may then leave the pixels unwritten.
+  std::string& lower = seeds.emplace_back(MakeTiff(Noise(90, 5, random), {.compressed = true}));
+  const std::string height_tag = "\1\1\3\0\1\0\0\0"s;
+  lower.at(lower.rfind(height_tag) + height_tag.size()) = 4;
   AddJpegs(Noise(35, 18, random), seeds);
   AddBitmaps(picture, seeds);
   return seeds;
@@ -152,10 +155,16 @@ bool Fuzz(std::string_view input) {
   const Box box = RandomBox(info->width, info->height, random);
   CheckMask(file, *info, box);
   const bool sound = Accepted(decoder.Check());
+  // Pixels that a decoder never writes will differ between the two, unless glibc's cache of small blocks
+  // serves them.
+  mallopt(M_PERTURB, 1);
   const absl::StatusOr<RgbView> whole = decoder.Decode({0, 0, info->width, info->height});
   FUZZ_REQUIRE(Accepted(whole) || !sound);
   const Picture kept = whole.ok() ? Picture(*whole) : Picture(0, 0);
-  const absl::StatusOr<RgbView> part = decoder.Decode(box);
+  mallopt(M_PERTURB, 2);
+  ImageDecoder fresh;
+  FUZZ_REQUIRE(fresh.Open(file).ok());
+  const absl::StatusOr<RgbView> part = fresh.Decode(box);
   FUZZ_REQUIRE(Accepted(part) || !sound);
   if (sound) FUZZ_REQUIRE(Difference(*part, kept.view().Crop(box)) == 0);
   return sound;

@@ -1,4 +1,5 @@
 // Runs a target without libFuzzer: on a number of mutations of its seeds, the same each time, or on a file.
+#include <csignal>
 #include <cstdio>
 #include <random>
 
@@ -39,14 +40,25 @@ void Mutate(std::string& input, std::string_view other, std::mt19937& random) {
   }
 }
 
+std::string_view current_input;
+
+// The process is ending, so it does not matter that these calls are unsafe in a handler.
+void KeepFailedInput(int) {
+  std::signal(SIGABRT, SIG_DFL);
+  Spit("./failed-input", current_input);
+  std::fputs("the input is in ./failed-input\n", stderr);
+}
+
 // In memory of its exact size, so that a sanitizer sees a read past the end.
 bool FuzzCopy(std::string_view input) {
+  current_input = input;
   const std::vector<char> copy(input.begin(), input.end());
   return Fuzz({copy.data(), copy.size()});
 }
 
 void FuzzMutations(int runs) {
   const std::vector<std::string> seeds = Seeds();
+  std::signal(SIGABRT, KeepFailedInput);
   for (const std::string& seed : seeds) {
     if (FuzzCopy(seed)) continue;
     std::fprintf(stderr, "seed %td was refused\n", &seed - seeds.data());
@@ -59,6 +71,7 @@ void FuzzMutations(int runs) {
     for (int left = 1 + random() % 3; left > 0; --left) Mutate(input, seeds[random() % seeds.size()], random);
     accepted += FuzzCopy(input);
   }
+  std::signal(SIGABRT, SIG_DFL);
   std::printf("%d of %d mutations of %zu seeds were accepted\n", accepted, runs, seeds.size());
   std::fflush(stdout);
   // Otherwise the target stops at a checksum, or never reaches the parser.

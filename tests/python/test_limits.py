@@ -83,6 +83,16 @@ def jpeg_of_size(width, height):
     return JPEG[:at] + struct.pack(">HH", height, width) + JPEG[at + 4 :]
 
 
+def tiff_of_wide_tiles():
+    """One column of pixels, in 4,096 tiles of 32 MiB that are all the same blank fax."""
+    count, start = 4096, 8 + 2 + 9 * 12 + 4
+    tags = {256: 1, 257: 256 * count, 258: 1, 259: 4, 262: 0, 322: 2**20, 323: 256}
+    entries = [struct.pack("<HHII", tag, 4, 1, value) for tag, value in tags.items()]
+    entries += [struct.pack("<HHII", 324 + i, 4, count, start + 4 * count * i) for i in range(2)]
+    places = struct.pack("<I", start + 8 * count) * count + struct.pack("<I", 32) * count
+    return b"II*\0\x08\0\0\0\x09\0" + b"".join(entries) + bytes(4) + places + b"\xff" * 32
+
+
 def jpeg_with_scans(count):
     jpeg = image_bytes(0, mode="L", progressive=True)
     start = jpeg.index(b"\xff\xda")
@@ -101,8 +111,9 @@ def jpeg_with_scans(count):
         ("x.png", png_of_size(16_000, 16_000), "the PNG is truncated"),
         ("x.jpg", jpeg_of_size(16_000, 16_000), "the JPEG is truncated"),
         ("x.jpg", jpeg_with_scans(501), "more than 500 scans"),
+        ("x.tiff", tiff_of_wide_tiles(), "its strips or tiles have over 8589934592 bytes"),
     ],
-    ids=["png", "jpeg", "pgm", "thin", "hollow png", "hollow jpeg", "scans"],
+    ids=["png", "jpeg", "pgm", "thin", "hollow png", "hollow jpeg", "scans", "tiles"],
 )
 def test_an_image_past_a_limit_is_refused_by_the_packer_and_the_reader(tmp_path, name, image, cause):
     path = write(tmp_path / "source" / name, image)
