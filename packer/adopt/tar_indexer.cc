@@ -39,7 +39,7 @@ class TarIndexer {
       RETURN_IF_ERROR(AddFramesUpTo(size_));
       RETURN_IF_ERROR(CheckTail(facts.data_end));
     } else if (facts.data_end + kTarEndBytes != index_.totals().tar_bytes) {
-      return RefuseCompressed();
+      return RefuseCompressed(shown_);
     }
     if (facts.passed_over > 0)
       Warn(Quantity(facts.passed_over, "link or file without a key and a field",
@@ -60,11 +60,6 @@ class TarIndexer {
     result_.warnings.push_back(absl::StrFormat("warning: %s has %s", shown_, what));
   }
 
-  absl::Status RefuseCompressed() const {
-    return Unsupported("%s is compressed, so its samples cannot be read in place; %s", shown_,
-                       RepackAdvice(shown_));
-  }
-
   // Whether it is a plain tar. Readers go by the name.
   absl::StatusOr<bool> CheckKind() const {
     ASSIGN_OR_RETURN(ArchiveReader reader, ArchiveReader::Open(path_));
@@ -74,7 +69,7 @@ class TarIndexer {
     if (reader.is_plain_tar() && named_zstd)
       return Unsupported("%s is not compressed; rename it to end in .tar", shown_);
     if (!reader.is_plain_tar() && !(named_zstd && first != nullptr && HasGeneratedKey(first->name)))
-      return RefuseCompressed();
+      return RefuseCompressed(shown_);
     return reader.is_plain_tar();
   }
 
@@ -159,7 +154,7 @@ class TarIndexer {
     if (index_.totals().samples == kMaxShardSamples)
       return Unsupported("%s has too many samples; %s", shown_, RepackAdvice(shown_));
     result_.is_ours &= sample.is_ours;
-    if (!plain_ && !sample.is_ours) return RefuseCompressed();
+    if (!plain_ && !sample.is_ours) return RefuseCompressed(shown_);
     if (sample.has_unreadable_image && unreadable_images_++ == 0) first_unreadable_ = Printable(sample.key);
     result_.highest_label = std::max(result_.highest_label, sample.record.label);
     if (sample.class_name && sample.record.label != kNoLabel)

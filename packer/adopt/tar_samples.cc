@@ -106,11 +106,12 @@ class SampleParser {
   ImageFacts leading_image_;
 };
 
-// The size of the header that we write for a member.
-absl::StatusOr<uint64_t> OwnHeaderBytes(const MemberName& name) {
+// The size of the header that we write for a member. A name that we cannot write is from another's tar.
+absl::StatusOr<uint64_t> OwnHeaderBytes(const MemberName& name, const std::string& shown) {
   const FieldData empty[] = {{name.field, ""}};
-  ASSIGN_OR_RETURN(const TarSample sample, WriteTarSample(name.key, empty, {}));
-  return sample.tar.size();
+  const absl::StatusOr<TarSample> sample = WriteTarSample(name.key, empty, {});
+  if (!sample.ok()) return RefuseCompressed(shown);
+  return sample->tar.size();
 }
 
 }  // namespace
@@ -128,7 +129,7 @@ absl::StatusOr<TarFacts> ReadTarSamples(ArchiveReader& reader, bool seek_points,
         member->kind == ArchiveMember::Kind::kFile ? SplitMemberName(member->name) : std::nullopt;
     MemberRecord record{.offset = member->data_offset.value_or(0), .bytes = member->size};
     if (name && !reader.is_plain_tar()) {
-      ASSIGN_OR_RETURN(record.offset, OwnHeaderBytes(*name));
+      ASSIGN_OR_RETURN(record.offset, OwnHeaderBytes(*name, reader.shown()));
       record.offset += facts.data_end;
     }
     if (record.offset > 0) facts.data_end = PaddedEnd(record);
@@ -152,6 +153,11 @@ absl::StatusOr<TarFacts> ReadTarSamples(ArchiveReader& reader, bool seek_points,
   }
   if (sample) RETURN_IF_ERROR(take(std::move(*sample).Finish()));
   return facts;
+}
+
+absl::Status RefuseCompressed(const std::string& shown) {
+  return Unsupported("%s is compressed, so its samples cannot be read in place; %s", shown,
+                     RepackAdvice(shown));
 }
 
 std::string RepackAdvice(const std::string& shown) {

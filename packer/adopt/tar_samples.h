@@ -28,6 +28,9 @@ struct TarFacts {
 absl::StatusOr<TarFacts> ReadTarSamples(ArchiveReader& reader, bool seek_points,
                                         const std::function<absl::Status(FoundSample)>& take);
 
+// For a compressed tar that we did not write.
+absl::Status RefuseCompressed(const std::string& shown);
+
 // A remedy for a tar that cannot be used as it is.
 std::string RepackAdvice(const std::string& shown);
 

@@ -129,6 +129,16 @@ def test_shuffled_shards_with_many_classes_are_not_called_skewed(tmp_path):
 WHOLE = tar_bytes([("a.txt", "x" * 2000), ("b.txt", "y")])
 
 
+def seekable_zstd(tar):
+    frame = subprocess.run(["zstd", "-c"], input=tar, capture_output=True, check=True).stdout
+    return frame + struct.pack("<5IBI", 0x184D2A5E, 17, len(frame), len(tar), 1, 0, 0x8F92EAB1)
+
+
+def test_a_foreign_tar_that_looks_like_a_shard_is_named(tmp_path):
+    tar = write(tmp_path / "a.tar.zst", seekable_zstd(tar_bytes([("0123456789abcdef.\udcff", "x")])))
+    assert "a.tar.zst is compressed" in run("index", tar, "-o", tmp_path / "out", status=1).stderr
+
+
 @pytest.mark.parametrize(
     ("name", "content", "complaint"),
     [
