@@ -62,13 +62,12 @@ absl::Status RowFiller::Fill(const StepPlan& plan, int row, BatchData& batch,
                              std::vector<shardread::BadSample>& bad_samples) {
   const Draw& draw = plan.rows[row].draw;
   const auto& fetched = plan.rows[row].slot->result();
-  const absl::Status fault =
-      fetched.ok() ? Put(draw, plan.rows[row].seed, *fetched, row, batch) : fetched.status();
+  absl::Status fault = fetched.ok() ? Put(draw, plan.rows[row].seed, *fetched, row, batch) : fetched.status();
   if (fault.ok() || setup_.options.max_bad_samples == 0 || !IsBadSample(fault)) return fault;
 
   // The substitute depends on the bad sample alone, so a resumed run picks the same one.
   for (uint32_t attempt = 0; attempt < kMaxSubstitutes; ++attempt) {
-    const absl::Status status = PutSubstitute(plan.order->Substitute(draw, attempt), row, batch);
+    absl::Status status = PutSubstitute(plan.order->Substitute(draw, attempt), row, batch);
     if (status.ok() && row < plan.valid) {
       bad_samples.push_back(
           {row, static_cast<int>(draw.source), static_cast<int64_t>(IdOf(setup_, draw)), Message(fault)});
@@ -103,7 +102,7 @@ absl::Status RowFiller::Put(const Draw& draw, uint64_t seed,
   if (setup_.recipe.mixup && batch.labels[row] < 0) {
     return InvalidArgument("%s has no label, which Mixup needs; choose a subset by classes", Describe(draw));
   }
-  const absl::Status status = writer_.Write(*sample, row, batch);
+  absl::Status status = writer_.Write(*sample, row, batch);
   if (status.ok()) return status;
   const bool mendable = !InvalidArgument.Matches(status);
   const std::string remedy = absl::StrFormat(
