@@ -61,8 +61,10 @@ def check(source: Path, build: Path, cache: Path, commands: dict[Path, str], ver
         print(f"clang-tidy: {source.relative_to(ROOT)} is left out, as there is no CUDA toolkit")
         return True
     flags = ["-p", str(build)] if source in commands else ["--", *standalone_flags()]
-    if source not in commands and source.is_relative_to(ROOT / "reader"):
-        flags.append(f"-I{ROOT}")  # A part of the library that this build leaves out.
+    if source not in commands and any(
+        source.is_relative_to(ROOT / part) for part in ("reader", "tests/fuzz")
+    ):
+        flags.append(f"-I{ROOT}")  # Code of our own that this build leaves out.
     recipe = commands.get(source, " ".join(flags)).replace(str(ROOT), "")
     inputs = [version, recipe, *(path.read_text() for path in [ROOT / ".clang-tidy", *sorted(files)])]
     passed = cache / hashlib.sha256("\0".join(inputs).encode()).hexdigest()

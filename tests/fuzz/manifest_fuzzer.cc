@@ -58,11 +58,11 @@ std::vector<std::string> Seeds() {
                                  {"../x.tar", 4, 10240, 10240, 1, 260, 2}},
                       .short_side = 256,
                       .quality = 90};
+  const std::string metadata = R"({"source": "a/\u00e9", "source_hex": "61ff", "class": "a",)"
+                               R"( "files": {"jpg": "a/b"}, "files_hex": {"png": "00"}})";
   return {SerializeManifest(full), SerializeManifest({}),
           SerializeManifest(full).insert(1, R"("later": [{"a": [1.5e3, -1, null, true]}],)"),
-          SerializeSplits({"train", "val"}),
-          R"({"source": "a/\u00e9", "source_hex": "61ff", "class": "a", "files": {"jpg": "a/b"},)"
-          R"( "files_hex": {"png": "00"}})"};
+          SerializeSplits({"train", "val"}), metadata};
 }
 
 bool Fuzz(std::string_view input) {
