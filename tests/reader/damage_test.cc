@@ -151,7 +151,8 @@ void CheckEveryDamage(const TempDir& folder, const std::string& shard) {
     CAPTURE(name);
     DamageTrial trial(folder / "dataset", name);
     trial.Run();
-    CHECK(trial.faults == std::vector<std::string>());
+    CAPTURE(trial.faults);
+    CHECK(trial.faults.empty());
     // Some bytes, such as the end of a tar, are never read.
     CHECK(trial.noticed > trial.tried * 0.8);
   }
