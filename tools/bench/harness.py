@@ -93,6 +93,14 @@ class Bench:
         output_of([self.shardpack, "build", self.source, self.plain_dataset, *plain])
         os.sync()
 
+    def fill_page_cache(self) -> None:
+        """A virtual machine may drop pages that lay unused for a minute."""
+        for folder in (self.source, self.dataset, self.plain_dataset):
+            for path in filter(Path.is_file, folder.rglob("*")):
+                with path.open("rb") as file:
+                    while file.read(MIB):
+                        pass
+
     def ours(self, dataset: Path | str, *options: Any) -> Command:
         return [self.shardpack, "bench", dataset, "--json", *options]
 

@@ -146,10 +146,12 @@ def from_python(where: str, recipe: str, cores: int, count: int) -> Run:
 
     torch.set_num_threads(1)
     transform = pillow_transform("train") if recipe == "pillow" else None
-    options: dict[str, Any] = (
-        {"batch_size": SWAV_BATCH} if recipe == "swav" else {"batch_size": BATCH, "dtype": torch.uint8}
-    )
-    options |= {"workers": cores} if transform else {"recipe": getattr(shardpack.recipes, recipe)()}
+    options: dict[str, Any] = {"batch_size": SWAV_BATCH if recipe == "swav" else BATCH}
+    if transform:
+        options["workers"] = cores
+    else:
+        options["recipe"] = getattr(shardpack.recipes, recipe)()
+        options["dtype"] = torch.float32 if recipe == "swav" else torch.uint8
 
     def run() -> int:
         dataset = shardpack.Dataset(where, transform=transform)

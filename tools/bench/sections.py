@@ -31,8 +31,12 @@ class Race:
     """Runs the commands in turn, round after round."""
 
     def __init__(self, bench: Bench, commands: dict[str, Command]) -> None:
+        def run(command: Command) -> Any:
+            bench.fill_page_cache()
+            return json_of(command)
+
         self._rounds = [
-            {name: json_of(command) for name, command in commands.items()} for _ in range(bench.rounds)
+            {name: run(command) for name, command in commands.items()} for _ in range(bench.rounds)
         ]
         for name in commands:
             cpu = median(r[name]["cpu_ms_per_image"] for r in self._rounds)
