@@ -31,6 +31,16 @@ def run(*arguments, status=0, env=None, launcher=(), timeout=120, **options):
     return result
 
 
+def output_of(*command, **options):
+    return subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE, **options).stdout
+
+
+def library_flags():
+    """What pkg-config gives for building against the installed library."""
+    found = {**os.environ, "PKG_CONFIG_PATH": str(PREFIX / "lib" / "pkgconfig")}
+    return output_of("pkg-config", "--cflags", "--libs", "shardread", env=found, text=True).split()
+
+
 def json_lines(*arguments, **options):
     return [json.loads(line) for line in run(*arguments, **options).stdout.splitlines()]
 

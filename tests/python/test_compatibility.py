@@ -2,12 +2,10 @@
 
 import hashlib
 import json
-import os
-import subprocess
 import sys
 
 import pytest
-from support import PREFIX, ROOT, json_lines, run, summary, tree_digest
+from support import ROOT, json_lines, library_flags, output_of, run, summary, tree_digest
 
 import shardpack
 
@@ -31,12 +29,6 @@ def holds(now, then):
     if isinstance(then, list):
         return len(now) == len(then) and all(map(holds, now, then))
     return now == then
-
-
-def output_of(*command, **options):
-    return subprocess.run(
-        list(map(str, command)), check=True, stdout=subprocess.PIPE, text=True, **options
-    ).stdout
 
 
 def test_nothing_was_regenerated(release):
@@ -80,11 +72,12 @@ def test_every_flag_is_still_there(release):
 
 
 def test_the_cpp_program_builds_and_prints_the_same(release, tmp_path):
-    found = {**os.environ, "PKG_CONFIG_PATH": str(PREFIX / "lib" / "pkgconfig")}
-    flags = output_of("pkg-config", "--cflags", "--libs", "shardread", env=found).split()
-    output_of("c++", "-std=c++17", release / "program.cc", "-o", tmp_path / "program", *flags)
-    assert output_of(tmp_path / "program", cwd=release) == (release / "program_cc.txt").read_text()
+    output_of("c++", "-std=c++17", release / "program.cc", "-o", tmp_path / "program", *library_flags())
+    assert output_of(tmp_path / "program", cwd=release, text=True) == (release / "program_cc.txt").read_text()
 
 
 def test_the_python_program_prints_the_same(release):
-    assert output_of(sys.executable, "program.py", cwd=release) == (release / "program_py.txt").read_text()
+    assert (
+        output_of(sys.executable, "program.py", cwd=release, text=True)
+        == (release / "program_py.txt").read_text()
+    )

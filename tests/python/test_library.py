@@ -1,29 +1,31 @@
 """The installed library, from C++."""
 
-import os
-import subprocess
-
 import numpy as np
 import pytest
 import torch
 from PIL import Image, ImageOps
-from support import PREFIX, ROOT, image_folder, run, samples
+from support import PREFIX, ROOT, image_folder, library_flags, output_of, run, samples
 from torchvision import transforms
 from torchvision.transforms import functional
-
-
-def output_of(*command, **options):
-    return subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE, **options).stdout
 
 
 @pytest.fixture(scope="module")
 def dump_images(tmp_path_factory):
     """Built through pkg-config, as C++17."""
     program = tmp_path_factory.mktemp("programs") / "dump_images"
-    found = {**os.environ, "PKG_CONFIG_PATH": str(PREFIX / "lib" / "pkgconfig")}
-    flags = output_of("pkg-config", "--cflags", "--libs", "shardread", env=found, text=True).split()
     source = ROOT / "tests" / "programs" / "dump_images.cc"
-    output_of("c++", "-std=c++17", "-Wall", "-Wextra", "-Wpedantic", "-Werror", source, "-o", program, *flags)
+    output_of(
+        "c++",
+        "-std=c++17",
+        "-Wall",
+        "-Wextra",
+        "-Wpedantic",
+        "-Werror",
+        source,
+        "-o",
+        program,
+        *library_flags(),
+    )
 
     def dump(dataset, recipe, interpolation="bilinear", dtype="uint8", orientation="stored"):
         record = np.dtype([("id", "<i8"), ("crop", "<i8", 5), ("pixels", dtype, (3, 224, 224))])
