@@ -65,7 +65,8 @@ class SampleParser {
       DescribeImage(bytes);
       if (fields_.size() == 1) leading_image_ = sample_.record.image;
       if (recorder_ != nullptr) {
-        sample_.record.seek_points = decoder_.Open(bytes).ok() ? recorder_->Record(bytes).value_or("") : "";
+        sample_.record.seek_points =
+            sample_.has_unreadable_image ? "" : recorder_->Record(bytes).value_or("");
       }
     }
     return absl::OkStatus();

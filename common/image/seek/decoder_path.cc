@@ -5,7 +5,6 @@
 #include "hwy/targets.h"
 
 namespace shardpack {
-
 namespace {
 
 absl::StatusOr<SeekUse> FollowEnvironment() {
@@ -22,7 +21,6 @@ absl::StatusOr<SeekUse> FollowEnvironment() {
   hwy::DisableTargets(bytes == 64 ? 0 : bytes == 32 ? kAvx2 - 1 : 2 * kAvx2 - 1);
   if (VectorBytes() != bytes)
     return InvalidArgument("SHARDPACK_DECODER is %s, which this processor cannot run; unset it", path);
-
   return SeekUse::kAlways;
 }
 

@@ -9,6 +9,7 @@
 #include <memory>
 #include <string_view>
 
+#include "common/image/seek/baseline_jpeg.h"
 #include "common/image/seek/huffman.h"
 #include "common/image/seek/pixel_kernels.h"
 #include "common/image/seek/seek_points.h"
@@ -17,6 +18,13 @@ namespace shardpack {
 
 inline constexpr int kMaxLanes = 32;
 inline constexpr int kMaxMcuBlocks = 6;
+
+// A cursor is the number of the last coefficient decoded, counted on through the segment's blocks. It starts
+// at the end of an imaginary first block.
+inline constexpr int kFirstCursor = kBlockSize - 1;
+
+// How far a block's coefficient `k`, in the stream's order, lies from its first within their pair.
+constexpr int PlaceInPair(int k) { return kZigzag[k] / 8 * 16 + kZigzag[k] % 8; }
 
 // Where a segment's coefficients go. Each row of blocks of each component is a run of pairs.
 struct SegmentLayout {

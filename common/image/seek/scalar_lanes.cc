@@ -12,9 +12,7 @@ namespace {
 constexpr int kLanes = 4;
 constexpr int kStepsPerLoad = 56 / kMaxLookupSymbolBits;
 
-// A cursor is the number of the last coefficient decoded, counted on through the segment's blocks. It starts
-// at the end of an imaginary first block. Ends are checked once a load, so it may overshoot by two blocks.
-constexpr uint32_t kFirstCursor = kBlockSize - 1;
+// Ends are checked once a load, so a cursor may overshoot by two blocks.
 constexpr int kSpareBlocks = 2;
 static_assert(kStepsPerLoad <= 2 * kSpareBlocks);
 constexpr int kCursors = (1 + kMaxSegmentBlocks + kSpareBlocks) * kBlockSize;
@@ -186,15 +184,13 @@ class ScalarLanes final : public Lanes {
 
  private:
   void BuildSteps() {
-    std::array<uint16_t, kBlockSize> within_pair{};
-    for (int k = 0; k < kBlockSize; ++k) within_pair[k] = kZigzag[k] / 8 * 16 + kZigzag[k] % 8;
     Memory::Step* step = &memory_.steps[kFirstCursor];
     for (int block = 0; block < layout_.blocks + kSpareBlocks; ++block) {
       const int component = layout_.components[block % layout_.mcu_blocks];
       const uint16_t place = block < layout_.blocks ? layout_.places[block] : layout_.blocks * kBlockSize;
       const uint16_t ac = memory_.codes.ac_number(component) << kLookupBits;
       step++->lookup = memory_.codes.dc_number(component) << kLookupBits;
-      for (int k = 0; k < kBlockSize; ++k) step[k] = {static_cast<uint16_t>(place + within_pair[k]), ac};
+      for (int k = 0; k < kBlockSize; ++k) step[k] = {static_cast<uint16_t>(place + PlaceInPair(k)), ac};
       step += kBlockSize - 1;
     }
   }

@@ -26,8 +26,7 @@ struct VectorMemory {
   // Idle lanes write to the spare place at the end. It also keeps lanes out of each other's sets of the
   // cache.
   static constexpr int kSparePlace = kMaxSegmentBlocks * kBlockSize, kLaneCoefficients = kSparePlace + 160;
-  // A cursor is the number of the last coefficient decoded. It starts at the end of an imaginary first block.
-  static constexpr int kIdleCursor = 1, kFirstCursor = kBlockSize - 1;
+  static constexpr int kIdleCursor = 1;
   static constexpr int kLaneBytes = kMaxSegmentBlocks * kBlockSize * kMaxSymbolBits / 8 + 64;
   // A turn is the start of a table plus the number of a block within its MCU.
   static constexpr int kTurnBlockMask = 7;

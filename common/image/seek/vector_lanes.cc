@@ -42,7 +42,7 @@ class VectorLanes final : public Lanes {
     const int first_byte = lane * VectorMemory::kLaneBytes;
     Unstuff(stuffed.substr(0, size_t{2} * VectorMemory::kLaneBytes), &memory_.streams[first_byte]);
     memory_.positions[lane] = 8 * first_byte + bit;
-    memory_.cursors[lane] = VectorMemory::kFirstCursor;
+    memory_.cursors[lane] = kFirstCursor;
     memory_.ends[lane] = memory_.cursors[lane] + blocks * kBlockSize;
     memory_.turns[lane] = memory_.next_turns[layout_.mcu_blocks - 1];
   }
@@ -59,12 +59,11 @@ class VectorLanes final : public Lanes {
   void BuildPlaces(const SegmentLayout& layout) {
     uint16_t* place = std::fill_n(memory_.places.data(), kBlockSize, VectorMemory::kSparePlace);
     for (int block = 0; block < layout.blocks; ++block) {
-      for (const int k : kZigzag) *place++ = layout.places[block] + k / 8 * 16 + k % 8;
+      for (int k = 0; k < kBlockSize; ++k) *place++ = layout.places[block] + PlaceInPair(k);
     }
   }
 
   VectorMemory memory_{};
-
   SegmentLayout layout_;
 };
 

@@ -59,16 +59,25 @@ std::set<const Root*> FindClassRoots(const SourceOptions& options, const Invento
   return classes;
 }
 
-bool IsInManifestBeside(const std::string& tar) {
-  const size_t name = tar.rfind('/') + 1;
-  const absl::StatusOr<std::string> manifest =
-      ReadFile(tar.substr(0, name) + std::string(kManifestName), kMaxManifestBytes);
-  return manifest.ok() && manifest->find(JsonString(tar.substr(name))) != std::string::npos;
-}
+// Keeps the last manifest that it read, since a folder may hold thousands of tars.
+class ManifestBeside {
+ public:
+  bool Names(const std::string& tar) {
+    const size_t name = tar.rfind('/') + 1;
+    const std::string path = tar.substr(0, name) + std::string(kManifestName);
+    if (path != path_) text_ = ReadFile(path, kMaxManifestBytes).value_or("");
+    path_ = path;
+    return text_.find(JsonString(tar.substr(name))) != std::string::npos;
+  }
+
+ private:
+  std::string path_, text_;
+};
 
 // Says, once for all tars, which class names are lost by reading them as WebDataset.
 void ReportLostClasses(const SourceOptions& options, const Inventory& inventory, const Log& log) {
   if (!options.labels.files.empty()) return;
+  ManifestBeside manifest;
   for (const Root& root : inventory.roots) {
     if (!root.is_webdataset) continue;
     std::set<std::string_view> folders;
@@ -80,7 +89,7 @@ void ReportLostClasses(const SourceOptions& options, const Inventory& inventory,
       is_ours |= file.name().ends_with(".shardpack.json");
     }
 
-    if (has_labels && options.labels.classes.empty() && (is_ours || IsInManifestBeside(root.location))) {
+    if (has_labels && options.labels.classes.empty() && (is_ours || manifest.Names(root.location))) {
       return log(
           absl::StrFormat("warning: %s is a shard of a dataset, whose class names are not read from it; add "
                           "--classes DATASET "
