@@ -1,5 +1,7 @@
 #include "common/format/index.h"
 
+#include <set>
+
 #include "common/base/bytes.h"
 #include "common/base/hash.h"
 #include "common/format/index_builder.h"
@@ -47,7 +49,9 @@ absl::StatusOr<IndexHeader> IndexHeader::Parse(std::string_view start, const Sha
   if (!reader.ok() || Hash(start.substr(0, offset)) != shard.index_hash) {
     return Damaged("its header does not match the manifest");
   }
+  std::set<uint32_t> kinds;
   for (Entry& entry : header.entries_) {
+    if (!kinds.insert(entry.section).second) return Malformed("header");
     if (offset > shard.index_bytes || entry.bytes > shard.index_bytes - offset) return Malformed("header");
     entry.offset = offset;
     offset += entry.bytes;

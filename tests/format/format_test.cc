@@ -1,6 +1,7 @@
 #include <random>
 
 #include "absl/strings/str_replace.h"
+#include "common/base/hash.h"
 #include "common/format/fields.h"
 #include "common/format/index_builder.h"
 #include "common/format/state.h"
@@ -122,6 +123,19 @@ TEST_CASE("an index locates every member, and malformed sections stay in bounds"
     }
   }
   CHECK(outside == 0);
+}
+
+TEST_CASE("an index with two sections of one kind is refused, though its checksums are right") {
+  IndexBuilder builder;
+  builder.AddSample({"a", 0, {}, {{"jpg", 512, 100}}}, 0);
+  builder.AddFrame(500, 1024, 0);
+  auto built = builder.Finish("shard-000000.tar.zst");
+  const IndexHeader header = Must(IndexHeader::Parse(built.index, built.shard));
+  constexpr size_t kEntryBytes = 20;
+  const size_t header_bytes = header.entries().front().offset;
+  built.index[header_bytes - kEntryBytes] = static_cast<char>(header.entries().front().section);
+  built.shard.index_hash = Hash(built.index.substr(0, header_bytes));
+  CHECK_FAILS(IndexHeader::Parse(built.index, built.shard), "header section is malformed");
 }
 
 TEST_CASE("a photograph comes before its mask as the main image") {
