@@ -1,11 +1,13 @@
 #include "common/dataset/stored_dataset.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "absl/strings/str_join.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/format/frames.h"
+#include "common/storage/url.h"
 
 namespace shardpack {
 namespace {
@@ -18,10 +20,25 @@ absl::StatusOr<std::vector<std::string>> ReadSplits(Storage& storage) {
   return Annotate(splits.status(), storage.Describe(name) + " cannot be used: ");
 }
 
-absl::Status ExplainMissingManifest(Storage& storage, const absl::Status& missing) {
+// Only for a folder: a server is asked for nothing outside the location that was given.
+std::optional<std::string> DatasetAbove(const std::string& location) {
+  if (!SchemeOf(location).empty()) return std::nullopt;
+  const std::string parent = SplitLocation(location.substr(0, location.find_last_not_of('/') + 1)).folder;
+  std::error_code ignored;
+  if (std::filesystem::exists(location, ignored)) return std::nullopt;
+  if (!std::filesystem::exists(JoinPath(parent, kManifestName), ignored)) return std::nullopt;
+  return parent;
+}
+
+absl::Status ExplainMissingManifest(const std::string& location, Storage& storage,
+                                    const absl::Status& missing) {
   if (const auto splits = ReadSplits(storage); splits.ok()) {
     return NotFound("%s holds the splits %s; open one of them, such as %s", storage.Describe(""),
                     absl::StrJoin(*splits, ", "), storage.Describe(splits->front()));
+  }
+  if (const std::optional<std::string> parent = DatasetAbove(location)) {
+    return NotFound("%s is not a dataset, since %s has no splits; open that itself", storage.Describe(""),
+                    Printable(*parent));
   }
   return NotFound("%s is not a dataset, or its pack did not finish ('shardpack build' makes one): %s",
                   storage.Describe(""), missing.message());
@@ -34,7 +51,7 @@ absl::StatusOr<std::shared_ptr<StoredDataset>> StoredDataset::Open(const std::st
   ASSIGN_OR_RETURN(std::unique_ptr<Storage> storage, OpenStorage(location, options.storage));
   const std::string name(kManifestName);
   const absl::StatusOr<std::string> text = ReadWhole(*storage, name, kMaxManifestBytes);
-  if (NotFound.Matches(text.status())) return ExplainMissingManifest(*storage, text.status());
+  if (NotFound.Matches(text.status())) return ExplainMissingManifest(location, *storage, text.status());
   RETURN_IF_ERROR(text.status());
   absl::StatusOr<Manifest> manifest = ParseManifest(*text);
   if (!manifest.ok()) return Annotate(manifest.status(), storage->Describe(name) + " cannot be used: ");

@@ -62,6 +62,14 @@ def test_splits_share_one_class_list(tmp_path, names):
     assert run("verify", tmp_path / "out").stdout.count("OK") == 2
 
 
+@pytest.mark.parametrize("split", ["train", "train/"])
+def test_asking_for_a_split_of_a_dataset_without_splits_names_the_dataset(tmp_path, split):
+    out = tmp_path / "out"
+    run("build", image_folder(tmp_path / "source"), out)
+    assert f"{out}/ has no splits; open that itself" in run("bench", f"{out}/{split}", status=1).stderr
+    assert "no splits" not in run("bench", tmp_path / "source" / split, status=1).stderr
+
+
 @pytest.mark.parametrize("compress", ["zstd", "none"])
 @pytest.mark.parametrize(("size", "limit"), [("1k", 1000), ("9 KiB", 9216), ("0.05M", 50_000)])
 def test_no_shard_exceeds_the_size_unless_one_sample_does(tmp_path, small_source, compress, size, limit):
