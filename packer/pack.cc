@@ -14,6 +14,7 @@
 #include "packer/parts.h"
 #include "packer/source/listing.h"
 #include "packer/source/names.h"
+#include "packer/split_labels.h"
 #include "packer/split_packer.h"
 
 namespace shardpack {
@@ -84,6 +85,13 @@ class PackRun {
     if (const Manifest* base = options_.append ? LeadingManifest(workspace_, old_) : nullptr) {
       context_.known_classes = base->classes;
       if (!base->shards.empty()) compression_ = base->shards.back().compression();
+    } else {
+      context_.known_classes = ClassesOfOtherSplits(workspace_, old_);
+      if (!context_.known_classes.empty()) {
+        options_.log(
+            absl::StrFormat("keeping the labels of the other splits of %s; overwrite all of it for new ones",
+                            Printable(workspace_.root())));
+      }
     }
     compression_ = options_.compression.value_or(compression_);
     ASSIGN_OR_RETURN(context_.scratch, workspace_.ClaimScratch(staged_.stage, options_.scratch));
@@ -170,6 +178,7 @@ class PackRun {
                            .threads = options_.threads > 0 ? options_.threads : UsableCores(),
                            .result = {.name = name, .manifest = {.seed = options_.seed}}};
     split.Describe(task.result.manifest);
+    if (name.empty()) WarnOfOtherLabelsBeside(options_.output, task.result.manifest.classes, options_.log);
     if (split.name().empty() && task.result.manifest.short_side > 0 &&
         !options_.source.shrink.evaluation_too &&
         IsOneOf(SplitHint(BaseName(folder.substr(0, folder.find_last_not_of('/') + 1))), {"val", "test"})) {

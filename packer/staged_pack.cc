@@ -158,9 +158,10 @@ absl::StatusOr<PackSummary> PublishParts(Workspace& workspace, std::span<const S
   ASSIGN_OR_RETURN(const OldOutput old, ExamineOutput(workspace, names));
   if (!first.append && !first.overwrite) RETURN_IF_ERROR(CheckNothingToOverwrite(workspace, old, names));
   const auto is_stale = [base = BaseIdentity(old)](const StagedPack& part) { return part.base != base; };
-  if (first.append && std::any_of(parts.begin(), parts.end(), is_stale)) {
-    return Mismatch("the dataset in %s has changed since the append began; run that again",
-                    Printable(workspace.root()));
+  const bool keeps_old_labels = first.append || !workspace.only_split().empty();
+  if (keeps_old_labels && std::any_of(parts.begin(), parts.end(), is_stale)) {
+    return Mismatch("the dataset in %s has changed since the %s began; run that again",
+                    Printable(workspace.root()), first.append ? "append" : "pack");
   }
 
   PackSummary summary{.notes = first.notes};
@@ -168,7 +169,7 @@ absl::StatusOr<PackSummary> PublishParts(Workspace& workspace, std::span<const S
   for (size_t i = 0; i < names.size(); ++i) {
     ASSIGN_OR_RETURN(datasets.emplace_back(), Join(workspace, old, parts, i, summary.splits.emplace_back()));
   }
-  if (first.append) ExtendOtherSplits(old, names, datasets);
+  if (keeps_old_labels) ExtendOtherSplits(old, names, datasets);
   RETURN_IF_ERROR(
       Publish(workspace, old, datasets, first.overwrite ? Withdraw::kEverything : Withdraw::kNothing, job));
   for (const SplitSummary& split : summary.splits) {

@@ -62,7 +62,9 @@ class Planner {
     if (!journal_.clear.empty()) journal_.clear.push_back({Action::kSyncFolder});
     std::vector<std::string> going;
     for (const auto& [split, dataset] : old_.datasets) {
-      if (withdraw_ == Withdraw::kNothing || !dataset.exists() || !(replaces_all_ || Find(split))) continue;
+      if (withdraw_ == Withdraw::kNothing || !dataset.exists() ||
+          !(replaces_all_ || split == workspace_.only_split()))
+        continue;
       going.push_back(split);
       Remove(split, kManifestName);
       Remove(split, kTimmInfoName);
