@@ -20,6 +20,18 @@ const BatchData::View& ViewOf(const BatchData& batch, int view) {
   return batch.views[view];
 }
 
+std::shared_ptr<const LoadedSample> WithLabel(const std::shared_ptr<const LoadedSample>& sample,
+                                              int64_t label) {
+  if (sample->label == label) return sample;
+  struct Relabelled {
+    std::shared_ptr<const LoadedSample> owner_of_bytes;
+    LoadedSample sample;
+  };
+  const auto both = std::make_shared<Relabelled>(
+      Relabelled{sample, {.id = sample->id, .label = static_cast<int32_t>(label), .fields = sample->fields}});
+  return {both, &both->sample};
+}
+
 }  // namespace
 
 int64_t Batch::epoch() const { return Data(state_).epoch; }
@@ -43,7 +55,7 @@ Sample Batch::sample(int row) const {
   if (views() > 0) ThrowIfError(InvalidArgument("this batch is decoded; raw samples need Recipe::None"));
   if (row < 0 || row >= size())
     ThrowIfError(InvalidArgument("this batch has %d rows, so no row %d", size(), row));
-  return Access::MakeSample(Data(state_).samples[row]);
+  return Access::MakeSample(WithLabel(Data(state_).samples[row], labels()[row]));
 }
 
 void* Batch::images(int view) const { return ViewOf(Data(state_), view).memory->images(); }

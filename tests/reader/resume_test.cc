@@ -213,6 +213,15 @@ TEST_CASE("datasets mix by repeat or weight, with their labels joined by the rul
   options.label_rule = LabelRule::kOffset;
   CHECK(CountLabels(ReadJob(sources, options, 3)) ==
         Counts{{0, 10}, {1, 10}, {2, 8}, {3, 8}, {4, 8}, {5, 6}});
+  Reader raw(sources, options);
+  for (const Batch& batch : raw.Epoch(0)) {
+    for (int row = 0; row < batch.size(); ++row) {
+      const Sample sample = batch.sample(row);
+      CHECK(sample.label() == batch.labels()[row]);
+      CHECK(sample.field("cls") ==
+            sources[batch.source_indices()[row]].dataset.Get(sample.id()).field("cls"));
+    }
+  }
 
   sources = {first.Open(), third.Open()};
   sources[0].weight = 0.4;

@@ -20,7 +20,7 @@ using Logger = std::function<void(const std::string&)>;
 class SHARDREAD_API Sample {
  public:
   int64_t id() const;
-  int64_t label() const;  // In its own dataset; -1 if it has none.
+  int64_t label() const;  // -1 if it has none. From a batch of a mix, it is the mix's label.
 
   // Such as "jpg", "cls" and "json".
   std::vector<std::string> fields() const;
