@@ -23,6 +23,13 @@ from ._stats import GroupStats, Stats, _compared
 from ._tensors import Tensors, dtype_name
 
 
+def _check_switches(**switches: object) -> None:
+    """A string from a configuration file, such as "False", would count as true."""
+    for name, value in switches.items():
+        if value not in (True, False, None):
+            raise InvalidArgumentError(f"{name} cannot be {value!r}; give True or False")
+
+
 class Loader:
     """Each iteration is one epoch of this rank's batches. Every rank takes the same number of steps.
 
@@ -68,6 +75,13 @@ class Loader:
         warn_after_seconds: float = 30,
         log: Callable[[str], object] | None = None,
     ) -> None:
+        _check_switches(
+            with_labels=with_labels,
+            with_ids=with_ids,
+            shuffle=shuffle,
+            distributed=distributed,
+            check_ranks=check_ranks,
+        )
         sources = as_sources(dataset)
         datasets = [source.dataset for source in sources]
         _mode.check_recipe(recipe, datasets)
@@ -166,6 +180,7 @@ class Loader:
 
     @mixup_enabled.setter
     def mixup_enabled(self, enabled: bool) -> None:
+        _check_switches(mixup_enabled=enabled)
         if enabled and not self._has_mixup():
             raise InvalidArgumentError("there is no Mixup to enable; give the recipe one")
         self._driver.set_mixing(bool(enabled))

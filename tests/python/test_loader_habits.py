@@ -77,6 +77,8 @@ def test_mappings_sets_and_bools_are_no_lists(dataset):
 def test_a_wrong_type_is_told_what_fits(dataset):
     for options, message in [
         ({"seed": None}, "^seed cannot be None; give a whole number of 0 or more"),
+        ({"shuffle": "False"}, "^shuffle cannot be 'False'; give True or False"),
+        ({"distributed": "no"}, "^distributed cannot be 'no'"),
         ({"recipe": Recipe([steps.ColorJitter((0.5, 1.5))])}, "^ColorJitter.brightness .*give a number"),
         ({"recipe": Recipe([steps.GaussianBlur(1.0)])}, "give 2 values, each a number"),
     ]:
