@@ -36,10 +36,10 @@ preload=
 if [[ $kind == address ]]; then
   # Python has to load the runtime before our module, and the runtime looks for C++'s exceptions at once.
   preload="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so)"
-elif (($# == 0)); then
+elif [[ " $*" != *" tests/"* ]]; then
   # Python and torch are not instrumented, so their locks would not be seen.
   mapfile -t only_the_command < <(grep -L -E '(import|from) (shardpack|torch|migration_|distributed_)' tests/python/test_*.py)
-  set -- "${only_the_command[@]}"
+  set -- "$@" "${only_the_command[@]}"
 fi
 # Python and the compilers leak by design.
 ASAN_OPTIONS+=:detect_leaks=0:alloc_dealloc_mismatch=0 LD_PRELOAD=$preload run_pytest "$@" || status=1

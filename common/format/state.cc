@@ -13,8 +13,8 @@ constexpr size_t kMaxStateBytes = 1 << 20;
 std::string Body(const SavedState& state) {
   std::string datasets, stretches;
   for (const DatasetIdentity& dataset : state.datasets) {
-    absl::StrAppendFormat(&datasets, R"(%s{"fingerprint":"%016x","shards":%d})", datasets.empty() ? "" : ",",
-                          dataset.fingerprint, dataset.shards);
+    absl::StrAppendFormat(&datasets, R"(%s{"fingerprint":"%016x","shards":%d,"classes":%d})",
+                          datasets.empty() ? "" : ",", dataset.fingerprint, dataset.shards, dataset.classes);
   }
   for (const Stretch& stretch : state.stretches) {
     absl::StrAppendFormat(&stretches, "%s[%d,%d,%d]", stretches.empty() ? "" : ",", stretch.partitions,
@@ -58,7 +58,7 @@ absl::StatusOr<SavedState> Parse(std::string_view text) {
                    .nodes = static_cast<uint32_t>(fields.Count("nodes", kMaxPartitions))};
   for (const Json& entry : fields.List("datasets")) {
     JsonFields dataset(entry);
-    state.datasets.push_back({dataset.Hex("fingerprint"), dataset.Count("shards")});
+    state.datasets.push_back({dataset.Hex("fingerprint"), dataset.Count("shards"), dataset.Count("classes")});
     RETURN_IF_ERROR(dataset.status());
   }
   for (const Json& entry : fields.List("stretches")) {

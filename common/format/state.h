@@ -23,7 +23,7 @@ struct Stretch {
 
 struct DatasetIdentity {
   uint64_t fingerprint = 0;
-  uint64_t shards = 0;
+  uint64_t shards = 0, classes = 0;  // An append adds to both.
   bool operator==(const DatasetIdentity&) const = default;
 };
 

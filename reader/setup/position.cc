@@ -12,7 +12,7 @@ absl::Status CheckFits(const SavedState& saved, const ReaderSetup& setup) {
   }
   for (size_t i = 0; i < saved.datasets.size(); ++i) {
     const StoredDataset& dataset = *setup.sources[i].dataset;
-    const auto [fingerprint, shards] = saved.datasets[i];
+    const uint64_t fingerprint = saved.datasets[i].fingerprint, shards = saved.datasets[i].shards;
     if (shards > dataset.manifest().shards.size() || dataset.manifest().Fingerprint(shards) != fingerprint) {
       return Mismatch(
           "the state is from another dataset (fingerprint %016x) than %s (%016x); open that one, or start "
@@ -32,12 +32,11 @@ absl::Status CheckFits(const SavedState& saved, const ReaderSetup& setup) {
   }
   if (saved.last != LastName(setup.last))
     return differs("'last'", Printable(saved.last), LastName(setup.last));
-  if (saved.sampling != setup.sampling_hash) {
+  const bool has_grown = saved.datasets != setup.identities;
+  if (saved.sampling != (has_grown ? setup.SamplingHash(saved.datasets) : setup.sampling_hash)) {
     return Mismatch(
         "the state was saved with other sampling (subset, weights, repeats, the labels of a mix, epoch "
-        "length or "
-        "shuffle "
-        "window); set it as it was, or start afresh");
+        "length or shuffle window); set it as it was, or start afresh");
   }
   if (saved.stretches.empty() || saved.nodes > saved.stretches.front().partitions) {
     return Damaged("the saved state is damaged: it holds no valid position; use an earlier checkpoint");

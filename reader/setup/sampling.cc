@@ -136,15 +136,18 @@ absl::StatusOr<Population> BuildPopulation(const std::vector<SourceSpec>& source
   return population;
 }
 
-uint64_t HashSampling(const std::vector<SourceSpec>& sources) {
+uint64_t HashSampling(const std::vector<SourceSpec>& sources,
+                      const std::vector<DatasetIdentity>& identities) {
   std::string bytes;
-  for (const SourceSpec& source : sources) {
+  for (size_t i = 0; i < sources.size(); ++i) {
+    const SourceSpec& source = sources[i];
     AppendSet(bytes, source.ids, AppendVarint);
     AppendSet(bytes, source.paths, AppendString);
     AppendSet(bytes, source.classes, AppendString);
     AppendVarint(bytes, source.balance_classes);
-    AppendVarint(bytes, source.class_weights.size());
-    for (const double weight : source.class_weights) AppendLittle(bytes, weight);
+    const size_t weights = std::min<uint64_t>(source.class_weights.size(), identities[i].classes);
+    AppendVarint(bytes, weights);
+    for (size_t label = 0; label < weights; ++label) AppendLittle(bytes, source.class_weights[label]);
     AppendLittle(bytes, source.repeat);
     AppendLittle(bytes, source.weight.value_or(-1));
   }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/dataset/stored_dataset.h"
+#include "common/format/state.h"
 #include "reader/plan/population.h"
 #include "shardread/source.h"
 
@@ -27,8 +28,9 @@ struct SourceSpec {
 absl::StatusOr<Population> BuildPopulation(const std::vector<SourceSpec>& sources, int64_t epoch_samples,
                                            const std::vector<uint64_t>& shard_counts = {});
 
-// Of everything in the sources but their datasets. The order of a subset's list does not count.
-uint64_t HashSampling(const std::vector<SourceSpec>& sources);
+// Of everything in the sources but their datasets, and the weights of classes that came after `identities`.
+// The order of a subset's list does not count.
+uint64_t HashSampling(const std::vector<SourceSpec>& sources, const std::vector<DatasetIdentity>& identities);
 
 struct LabelMap {
   std::vector<std::string> classes;

@@ -107,8 +107,8 @@ absl::StatusOr<ReaderSetup> ReaderSetup::Make(std::vector<SourceSpec> sources, c
   ReaderSetup setup{
       .options = options, .sources = std::move(sources), .log = options.log ? options.log : LogToStderr};
   for (const SourceSpec& source : setup.sources) {
-    setup.identities.push_back(
-        {source.dataset->manifest().Fingerprint(), source.dataset->manifest().shards.size()});
+    const Manifest& manifest = source.dataset->manifest();
+    setup.identities.push_back({manifest.Fingerprint(), manifest.shards.size(), manifest.classes.size()});
   }
 
   ASSIGN_OR_RETURN(setup.placement, Place(options));
@@ -132,18 +132,7 @@ absl::StatusOr<ReaderSetup> ReaderSetup::Make(std::vector<SourceSpec> sources, c
                  .nodes = static_cast<uint32_t>(options.nodes)};
   setup.last = options.last.value_or(setup.recipe.decodes() && !options.recipe.evaluation ? Last::kDrop
                                                                                           : Last::kExact);
-  // Saved states hold this hash, so a new setting may join it only where it is not at its default.
-  const int64_t settings[] = {options.shuffle_window, options.epoch_samples, options.augment_repeats,
-                              static_cast<int64_t>(options.label_rule)};
-  setup.sampling_hash =
-      Hash({reinterpret_cast<const char*>(settings), sizeof(settings)}, HashSampling(setup.sources));
-
-  // A class that is appended to one source can move the labels of those after it.
-  for (size_t source = 1; source < setup.sources.size(); ++source) {
-    const std::vector<int64_t>& labels = setup.labels.by_source[source];
-    setup.sampling_hash = Hash(
-        {reinterpret_cast<const char*>(labels.data()), labels.size() * sizeof(int64_t)}, setup.sampling_hash);
-  }
+  setup.sampling_hash = setup.SamplingHash(setup.identities);
 
   if (setup.steps() == 0) {
     return InvalidArgument(
@@ -164,6 +153,21 @@ absl::StatusOr<CheckedRecipe> ReaderSetup::Check(const Recipe& wanted) const {
   for (const SourceSpec& source : sources)
     classes = std::max(classes, source.dataset->manifest().classes.size());
   return CheckedRecipe::Make(wanted, classes);
+}
+
+uint64_t ReaderSetup::SamplingHash(const std::vector<DatasetIdentity>& earlier) const {
+  // Saved states hold this hash, so a new setting may join it only where it is not at its default.
+  const int64_t settings[] = {options.shuffle_window, options.epoch_samples, options.augment_repeats,
+                              static_cast<int64_t>(options.label_rule)};
+  uint64_t hash =
+      Hash({reinterpret_cast<const char*>(settings), sizeof(settings)}, HashSampling(sources, earlier));
+  // A class that is appended to one source can move the labels of those after it.
+  for (size_t source = 1; source < sources.size(); ++source) {
+    const std::vector<int64_t>& map = labels.by_source[source];
+    const size_t classes = std::min<uint64_t>(map.size(), earlier[source].classes);
+    hash = Hash({reinterpret_cast<const char*>(map.data()), classes * sizeof(int64_t)}, hash);
+  }
+  return hash;
 }
 
 uint64_t ReaderSetup::steps() const {

@@ -19,6 +19,9 @@ struct ReaderSetup {
 
   absl::StatusOr<CheckedRecipe> Check(const shardread::Recipe& wanted) const;
 
+  // What `sampling_hash` would have been when the datasets were `earlier`, if no label has moved since.
+  uint64_t SamplingHash(const std::vector<DatasetIdentity>& earlier) const;
+
   // Only a clip's first frame has any, which is not worth a request.
   SeekUse seek_points() const { return recipe.decodes() && !recipe.clip ? decoder_path : SeekUse::kNever; }
   uint32_t own_partitions() const { return stretch.partitions / placement.world_size; }

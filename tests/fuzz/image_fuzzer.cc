@@ -156,7 +156,7 @@ bool Fuzz(std::string_view input) {
   CheckMask(file, *info, box);
   const bool sound = Accepted(decoder.Check());
   // Pixels that a decoder never writes will differ between the two, unless glibc's cache of small blocks
-  // serves them.
+  // serves them. It works in the seeded test; the address sanitizer has its own allocator.
   mallopt(M_PERTURB, 1);
   const absl::StatusOr<RgbView> whole = decoder.Decode({0, 0, info->width, info->height});
   FUZZ_REQUIRE(Accepted(whole) || !sound);

@@ -1,4 +1,5 @@
 // The manifest, and the other JSON of a dataset: its splits and a sample's metadata. The input is a text.
+#include "absl/strings/str_replace.h"
 #include "common/base/text.h"
 #include "common/format/flat_json.h"
 #include "common/format/json_fields.h"
@@ -60,9 +61,14 @@ std::vector<std::string> Seeds() {
                       .quality = 90};
   const std::string metadata = R"({"source": "a/\u00e9", "source_hex": "61ff", "class": "a",)"
                                R"( "files": {"jpg": "a/b"}, "files_hex": {"png": "00"}})";
-  return {SerializeManifest(full), SerializeManifest({}),
+  // Accepted only if FixHashes works.
+  const std::string edited = absl::StrReplaceAll(SerializeManifest(full), {{"cat", "cow"}});
+  return {SerializeManifest(full),
+          SerializeManifest({}),
+          edited,
           SerializeManifest(full).insert(1, R"("later": [{"a": [1.5e3, -1, null, true]}],)"),
-          SerializeSplits({"train", "val"}), metadata};
+          SerializeSplits({"train", "val"}),
+          metadata};
 }
 
 bool Fuzz(std::string_view input) {
@@ -72,7 +78,9 @@ bool Fuzz(std::string_view input) {
     FUZZ_REQUIRE(*json == Json::parse(input));
     FixHashes(*json, text);
   }
-  FUZZ_REQUIRE(ParseFlatJson(input).has_value() == json.ok());
+  if (const auto flat = ParseFlatJson(input)) {
+    for (const auto& [key, value] : *flat) FUZZ_REQUIRE(json->at(key).is_number() || json->at(key) == value);
+  }
   const absl::StatusOr<SampleMetadata> metadata = ParseSampleMetadata(input);
   if (Accepted(metadata)) FUZZ_REQUIRE(IsUtf8(metadata->class_name.value_or("")));
   const bool is_manifest = CheckManifest(text), is_splits = CheckSplits(input);

@@ -1,4 +1,5 @@
 // Saved state, restored and read to the end of its epoch. The input is a state.
+#include <algorithm>
 #include <set>
 
 #include "common/format/json_fields.h"
@@ -12,7 +13,7 @@ using shardread::Last;
 
 constexpr uint32_t kRanks = 3;
 // More would only be slow.
-constexpr uint32_t kMostNodes = 1024;
+constexpr uint32_t kMostPartitions = 1024;
 
 // Planning reads nothing but the manifest.
 std::shared_ptr<StoredDataset> DatasetOf(size_t shards) {
@@ -50,7 +51,8 @@ std::string FixChecksum(std::string_view input) {
                      static_cast<uint32_t>(fields.Count("nodes"))};
   for (const Json& entry : fields.List("datasets")) {
     JsonFields dataset(entry);
-    claimed.datasets.push_back({dataset.Hex("fingerprint"), dataset.Count("shards")});
+    claimed.datasets.push_back(
+        {dataset.Hex("fingerprint"), dataset.Count("shards"), dataset.Count("classes")});
   }
   for (const Json& entry : fields.List("stretches")) {
     if (!entry.is_array() || entry.size() != 3) continue;
@@ -61,27 +63,45 @@ std::string FixChecksum(std::string_view input) {
   return text;
 }
 
-// What the ranks have left must exist, come once, and make up for what the stretches can have delivered.
-void CheckRest(const ReaderSetup& setup, const SavedState& state, const Position& position) {
+std::vector<Draw> DrawsOf(const EpochOrder& order, std::vector<Segment> segments) {
+  std::vector<Draw> draws;
+  SegmentCursor cursor(order, std::move(segments));
+  for (std::vector<Draw> window; !(window = cursor.NextWindow()).empty();)
+    draws.insert(draws.end(), window.begin(), window.end());
+  return draws;
+}
+
+// What each stretch delivered, and then what the ranks have left, must together be each sample once.
+void CheckEpoch(const ReaderSetup& setup, const SavedState& state, const Position& position) {
   const EpochOrder order = position.Order(setup);
-  const Schedule& schedule = position.schedule();
   const std::vector<ShardInfo>& shards = setup.sources[0].dataset->manifest().shards;
-  std::set<Draw> rest;
-  for (uint32_t rank = 0; rank < kRanks && !position.finished(); ++rank) {
-    const size_t before = rest.size();
-    SegmentCursor cursor(order, schedule.Remaining(rank, position.stretch_step()));
-    for (std::vector<Draw> window; !(window = cursor.NextWindow()).empty();) {
-      for (const Draw& draw : window) {
-        FUZZ_REQUIRE(draw.shard < state.datasets[0].shards && draw.sample < shards[draw.shard].samples);
-        FUZZ_REQUIRE(draw.occurrence == 0 && rest.insert(draw).second);
-      }
+  std::set<Draw> seen;
+  const auto see = [&](std::span<const Draw> draws) {
+    for (const Draw& draw : draws) {
+      FUZZ_REQUIRE(draw.shard < state.datasets[0].shards && draw.sample < shards[draw.shard].samples);
+      FUZZ_REQUIRE(draw.occurrence == 0 && seen.insert(draw).second);
     }
-    FUZZ_REQUIRE(rest.size() - before <= (position.end_step() - position.step()) * setup.stretch.batch_size);
+  };
+  for (size_t count = 1; count <= state.stretches.size(); ++count) {
+    const Stretch& stretch = state.stretches[count - 1];
+    const Schedule then =
+        Schedule::Make(order.samples(), std::span(state.stretches).first(count), setup.last).value();
+    for (uint32_t partition = 0; partition < stretch.partitions; ++partition) {
+      const std::vector<Draw> share = DrawsOf(order, then.Remaining(partition, 0));
+      const uint64_t delivered = then.Delivered(partition, stretch.steps);
+      FUZZ_REQUIRE(delivered <= share.size());
+      see(std::span(share).first(delivered));
+    }
   }
-  double most_delivered = 0;
-  for (const Stretch& stretch : state.stretches)
-    most_delivered += 1.0 * stretch.steps * stretch.partitions * stretch.batch_size;
-  if (setup.last != Last::kDrop) FUZZ_REQUIRE(rest.size() + most_delivered >= order.samples());
+  for (uint32_t rank = 0; rank < kRanks && !position.finished(); ++rank) {
+    const std::vector<Draw> rest =
+        DrawsOf(order, position.schedule().Remaining(rank, position.stretch_step()));
+    FUZZ_REQUIRE(rest.size() <= (position.end_step() - position.step()) * setup.stretch.batch_size);
+    see(rest);
+  }
+  const Stretch& last = state.stretches.back();
+  const uint64_t may_drop = setup.last == Last::kDrop ? uint64_t{last.partitions} * last.batch_size - 1 : 0;
+  FUZZ_REQUIRE(seen.size() <= order.samples() && order.samples() - seen.size() <= may_drop);
 }
 
 }  // namespace
@@ -118,7 +138,9 @@ bool Fuzz(std::string_view input) {
   FUZZ_REQUIRE(position->epoch() == state->epoch && position->step() <= position->end_step());
   const absl::StatusOr<Position> again = Position::Restore(setup, position->Save());
   FUZZ_REQUIRE(again.ok() && again->step() == position->step() && again->end_step() == position->end_step());
-  if (state->nodes <= kMostNodes) CheckRest(setup, ParseState(position->Save()).value(), *position);
+  const auto is_small = [](const Stretch& stretch) { return stretch.partitions <= kMostPartitions; };
+  if (std::all_of(state->stretches.begin(), state->stretches.end(), is_small))
+    CheckEpoch(setup, ParseState(position->Save()).value(), *position);
   return true;
 }
 

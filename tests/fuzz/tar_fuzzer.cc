@@ -3,8 +3,11 @@
 #include <numeric>
 
 #include "common/base/hash.h"
+#include "common/base/text.h"
+#include "common/base/units.h"
 #include "common/format/seek_table.h"
 #include "packer/adopt/tar_indexer.h"
+#include "packer/selection.h"
 #include "packer/source/source.h"
 #include "packer/tar/archive_reader.h"
 #include "packer/tar/webdataset.h"
@@ -47,6 +50,15 @@ std::string Compress(std::string_view tar, std::string_view mask) {
   return shard + table;
 }
 
+// The next member that WebDataset takes, if any.
+std::optional<MemberName> NextMember(ArchiveReader& reader) {
+  while (const ArchiveMember* next = reader.Next().value()) {
+    if (next->kind != ArchiveMember::Kind::kFile) continue;
+    if (std::optional<MemberName> name = SplitMemberName(next->name)) return name;
+  }
+  return std::nullopt;
+}
+
 // Reading through the index must give what reading the tar from its start gives.
 void CheckMembers(const IndexedTar& indexed, const std::string& path, std::string_view file) {
   static FrameDecoder decoder;
@@ -65,22 +77,26 @@ void CheckMembers(const IndexedTar& indexed, const std::string& path, std::strin
   FUZZ_REQUIRE(index.ok());
 
   ArchiveReader reader = ArchiveReader::Open(path).value();
+  std::string key;
   for (uint32_t sample = 0; sample < index->samples(); ++sample) {
+    bool is_first = true;
+    std::optional<int32_t> label = kNoLabel;
     for (const Member& member : index->Members(sample)) {
-      std::optional<MemberName> name;
-      while (!name) {
-        const ArchiveMember* next = reader.Next().value();
-        FUZZ_REQUIRE(next != nullptr);
-        if (next->kind == ArchiveMember::Kind::kFile) name = SplitMemberName(next->name);
-      }
+      const std::optional<MemberName> name = NextMember(reader);
+      if (!name) Fail("the tar has every member of the index", __FILE__, __LINE__);
       FUZZ_REQUIRE(name->field == index->fields()[member.field]);
+      FUZZ_REQUIRE(std::exchange(is_first, false) == (name->key != key));
+      key = name->key;
       const Frame& frame = index->frames()[member.frame];
       const auto tar = decoder.Open(frame, file.substr(frame.offset, frame.bytes), shard.compression());
       FUZZ_REQUIRE(tar.ok());
-      FUZZ_REQUIRE(tar->substr(member.tar_offset - frame.tar_offset, member.bytes) ==
-                   reader.ReadAll(file.size() + frame.tar_bytes).value());
+      const std::string bytes = reader.ReadAll(file.size() + frame.tar_bytes).value();
+      FUZZ_REQUIRE(tar->substr(member.tar_offset - frame.tar_offset, member.bytes) == bytes);
+      if (name->field == "cls") label = ParseInteger<int32_t>(Trim(bytes));
     }
+    FUZZ_REQUIRE(label == index->label(sample));
   }
+  FUZZ_REQUIRE(!NextMember(reader));
 }
 
 void CheckAsSource(const std::string& path) {
@@ -93,6 +109,16 @@ void CheckAsSource(const std::string& path) {
   for (const std::unique_ptr<SplitSource>& split : source->splits) {
     for (size_t sample = 1; sample < split->size(); ++sample)
       FUZZ_REQUIRE(split->order(sample - 1) <= split->order(sample));
+    Selection all;
+    all.Add(0, split->size());
+    uint64_t taken = 0;
+    const absl::Status read =
+        ReadSelection(*split, all, 1, [&](uint64_t position, const SampleStream::Item& item, WorkerPool&) {
+          FUZZ_REQUIRE(position == taken++);
+          if (Accepted(item.sample)) FUZZ_REQUIRE(item.sample->record.source == split->path(position));
+          return absl::OkStatus();
+        });
+    FUZZ_REQUIRE(read.ok() && taken == split->size());
   }
 }
 

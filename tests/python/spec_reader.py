@@ -201,6 +201,13 @@ def decompress(frames):
     return b"".join(parts)
 
 
+def split_name(name):
+    """A member's key and field. One is empty if it belongs to no sample."""
+    folder, slash, last = name.rpartition("/")
+    stem, _, field = last.partition(".")
+    return (folder + slash + stem if stem and not re.match(r"__.*__(/|$)", name) else ""), field.lower()
+
+
 class Shard:
     def __init__(self, folder, number, entry):
         self.path = folder / entry["name"]
@@ -231,15 +238,18 @@ class Shard:
                 assert self.frames[frame].tar_start <= start, "a member crosses frames"
                 header = self.headers[start]
                 assert header.size == end - start
-                assert header.name.lower().endswith("." + field)
+                assert split_name(header.name)[1] == field
                 assert field not in content
                 content[field] = self.tar[start:end]
                 frames.add(frame)
-                keys.add(header.name[: -len(field) - 1])
+                keys.add(split_name(header.name)[0])
             (key,) = keys
             image = IMAGE_FORMATS[images.number("B")], images.number("B"), images.varint(), images.varint()
             samples.append(Sample(key, content, frames, labels.number("i"), sources.string(), image))
         assert all(cursor.done() for cursor in cursors)
+        assert all(sample.label == int(sample.members.get("cls", -1)) for sample in samples)
+        named = [header for header in self.headers.values() if all(split_name(header.name))]
+        assert len(named) == sum(len(sample.members) for sample in samples), "the index lacks a member"
         return samples
 
     def _read_seek_records(self, seek_file):
@@ -462,6 +472,9 @@ class Order:
                 rest += share[starts[0] :]
         return [joined(parts) for parts in zip(*to_come[rank * own : (rank + 1) * own], strict=True)]
 
+    def augmentation_seed(self, epoch, delivery):
+        return Random(6, self.seed, epoch, *delivery).next()
+
     def deliveries(self, epoch, count, batch):
         """Those of each of `count` partitions."""
         epoch = epoch if self.shuffle else 0
@@ -588,7 +601,9 @@ def read_state(text):
         "stretches",
     )
     covered = {key: state[key] for key in keys}
-    covered["datasets"] = [{key: d[key] for key in ("fingerprint", "shards")} for d in state["datasets"]]
+    covered["datasets"] = [
+        {key: d[key] for key in ("fingerprint", "shards", "classes")} for d in state["datasets"]
+    ]
     line = json.dumps(covered, separators=(",", ":"))[:-1] + ","
     assert from_hex(state["checksum"]) == digest(line.encode())
     return state

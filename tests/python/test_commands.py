@@ -175,6 +175,18 @@ def test_extract_restores_the_source_and_keeps_other_files(tmp_path, small_sourc
     assert tree_digest(tmp_path) == tree_digest(small_source)
 
 
+def test_extract_restores_all_but_the_damaged_samples(tmp_path, small_source, small_dataset):
+    damaged = shutil.copytree(small_dataset, tmp_path / "damaged")
+    flip_byte(damaged / "shard-000000.tar.zst", 100)
+    errors = run("extract", damaged, tmp_path / "restored", status=1).stderr
+    source, restored = tree_digest(small_source), tree_digest(tmp_path / "restored")
+    assert restored.items() <= source.items()
+    lost = len(source) - len(restored)
+    assert 0 < lost <= summary(damaged)["shards"][0]["samples"]
+    assert errors.count("shard-000000.tar.zst") == lost
+    assert f"error: {lost} sample" in errors
+
+
 def test_extract_follows_no_link_out_of_its_folder(tmp_path, small_dataset):
     outside = write(tmp_path / "outside" / "1.jpg", "untouched")
     (tmp_path / "target" / "class1").mkdir(parents=True)
@@ -220,6 +232,39 @@ def test_a_state_is_refused_if_an_append_has_moved_the_labels_of_a_mix(tmp_path)
     assert "resumes epoch 0 after 1 of its 4 steps" in run(*mix, "--resume", tmp_path / "state").stderr
     run("build", tmp_path / "more", tmp_path / "first.out", "--append")
     assert "labels of a mix" in run(*mix, "--resume", tmp_path / "state", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        *[(f"first --mix grows --label-rule {rule}",) * 2 for rule in ("name", "offset", "keep")],
+        ("grows --balance-classes",) * 2,
+        ("grows --class-weights 1,2,3", "grows --class-weights 1,2,3,9"),
+    ],
+)
+def test_a_state_outlasts_an_appended_class_that_moves_no_label(tmp_path, before, after):
+    def read(options, *more):
+        return json_lines("read", *options.split(), "--batch-size", 2, *more, cwd=tmp_path)
+
+    run("build", image_folder(tmp_path / "a", classes=2), tmp_path / "first")
+    run("build", image_folder(tmp_path / "b", classes=3), tmp_path / "grows")
+    whole = read(before)
+    read(before, "--stop-after", 1, "--save-state", "state")
+    run(
+        "build",
+        write(tmp_path / "c" / "new" / "0.jpg", image_bytes(0)).parents[1],
+        tmp_path / "grows",
+        "--append",
+    )
+    assert read(after, "--resume", "state", "--stop-after", 2, "--save-state", "state") == whole[1:3]
+    assert read(after, "--resume", "state") == whole[3:]
+    if before != after:
+        run("read", "grows", "--class-weights", "1,2,4,9", "--resume", "state", cwd=tmp_path, status=1)
+
+
+@pytest.mark.parametrize("flag", ["--size=32", "--apply-exif"])
+def test_a_flag_of_a_recipe_needs_one(small_dataset, flag):
+    assert "need a recipe that decodes" in run("read", small_dataset, flag, status=2).stderr
 
 
 def test_a_dataset_beside_the_splits_is_not_passed_over_in_silence(tmp_path):

@@ -13,6 +13,8 @@ import spec_reader as spec
 from PIL import Image
 from support import ROOT, flip_byte, image_bytes, image_folder, json_lines, run, samples, write
 
+import shardpack
+
 
 def pack(source, output, *options):
     run("build", source, output, *options)
@@ -313,6 +315,21 @@ def test_the_order_of_an_epoch(datasets, ranks, batch_size, settings):
         case.check(rank, ranks, batch_size)
 
 
+@pytest.mark.parametrize("shuffle", [True, False])
+def test_the_seeds_of_augmentation(datasets, shuffle):
+    settings = {"seed": 11, "shuffle": shuffle, "shuffle_window": 30, "augment_repeats": 2}
+    order = Case(datasets, mix=("repeat", 1, 5), **settings).order
+    sources = [
+        shardpack.Source(shardpack.Dataset(folder), repeat=source.repeat)
+        for (folder, _), source in zip(datasets, order.sources, strict=True)
+    ]
+    loader = shardpack.Loader(sources, 7, rank=1, world_size=2, tensors="numpy", **settings)
+    loader.set_epoch(6)
+    assert [loader.batch.seeds.tolist() for _ in loader] == [
+        [order.augmentation_seed(6, delivery) for delivery in batch] for batch in order.batches(6, 1, 2, 7)
+    ]
+
+
 @pytest.mark.parametrize(
     "settings", [{"last": "exact"}, {"last": "drop"}, {"last": "pad"}, {"augment_repeats": 2}], ids=str
 )
@@ -323,7 +340,8 @@ def test_resuming_on_other_world_sizes(tmp_path, datasets, settings):
         state = spec.read_state(path.read_text())
         flags, stretches = ["--resume", path], state["stretches"]
     manifest = datasets[0][1].manifest
-    assert state["datasets"] == [{"fingerprint": manifest["fingerprint"], "shards": len(manifest["shards"])}]
+    counts = {key: len(manifest[key]) for key in ("shards", "classes")}
+    assert state["datasets"] == [{"fingerprint": manifest["fingerprint"], **counts}]
     assert (state["seed"], state["epoch"], state["last"]) == ("000000000000000b", 6, case.order.last)
     assert stretches == [[2, 7, 3], [3, 4, 2]]
     write(path, json.dumps(state | {"later": 1}, indent=1, sort_keys=True))

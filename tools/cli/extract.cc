@@ -1,4 +1,5 @@
 #include <map>
+#include <set>
 
 #include "common/format/fields.h"
 #include "common/format/sample_metadata.h"
@@ -48,11 +49,19 @@ absl::Status Extract(const ExtractArguments& arguments, const std::string& locat
                                      .rank = 0,
                                      .world_size = 1,
                                      .planned_epochs = 1,
+                                     .max_bad_samples = dataset.size(),
                                      .log = [](const std::string&) {}});
   ProgressBar bar("samples");
-  uint64_t files = 0, bytes = 0, refused = 0;
+  uint64_t files = 0, bytes = 0, refused = 0, damaged = 0;
   for (const shardread::Batch& batch : reader.Epoch(0)) {
+    std::set<int> substitutes;
+    for (const shardread::BadSample& bad : batch.bad_samples()) {
+      bar.Log(bad.reason);
+      substitutes.insert(bad.row);
+      ++damaged;
+    }
     for (int row = 0; row < batch.size(); ++row) {
+      if (substitutes.contains(row)) continue;
       const shardread::Sample sample = batch.sample(row);
       for (const auto& [field, path] : PathsOf(sample, dataset.SourcePath(sample.id()))) {
         const absl::Status status = folder.Write(path, sample.field(field), arguments.overwrite);
@@ -72,6 +81,11 @@ absl::Status Extract(const ExtractArguments& arguments, const std::string& locat
   bar.Erase();
   Print("%s: %s, %s, from %s\n", Printable(arguments.folder), Quantity(files, "file"), FormatSize(bytes),
         stored.storage().Describe(""));
+  if (damaged > 0) {
+    return Damaged(
+        "%s could not be read, as listed above; restore the dataset from a copy, and run this again",
+        Quantity(damaged, "sample"));
+  }
   if (refused == 0) return absl::OkStatus();
   return IoError("%s could not be written, as listed above; the dataset still holds them",
                  Quantity(refused, "file"));

@@ -144,6 +144,9 @@ absl::StatusOr<shardread::Options> ReaderArguments::Options() const {
   shardread::Options all = options;
   all.seed = seed.value_or(0);
   ASSIGN_OR_RETURN(all.recipe, NamedRecipe(AsciiLower(recipe), image_size));
+  if (all.recipe.views.empty() && (image_size || apply_exif))
+    return InvalidArgument(
+        "--size and --apply-exif need a recipe that decodes; add one, such as --recipe eval");
   all.recipe.apply_exif = apply_exif;
   return all;
 }

@@ -48,7 +48,9 @@ def show_resume():
 
 def show_mix():
     few = shardpack.Source(shardpack.Dataset("zstd"), ids=range(1, 9), classes=["cat", "dog"], repeat=2)
-    weighted = shardpack.Source(shardpack.Dataset("plain"), class_weights={"cat": 1, "dog": 3, "owl": 0})
+    weighted = shardpack.Source(
+        shardpack.Dataset("plain"), class_weights={"cat": 1, "dog": 3, "owl": 0, "yak": 1}
+    )
     order = {"shuffle": True, "shuffle_window": 8, "epoch_samples": 24, "augment_repeats": 2, "partitions": 4}
     loader = loader_of([few, weighted], 6, rank=1, world_size=2, label_rule="offset", **order)
     loader.set_epoch(1)
