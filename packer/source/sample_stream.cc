@@ -82,20 +82,20 @@ void FileStream::Start(size_t number) {
   job->number = number;
   results_.push_back(job->result.get_future());
   readers_.Post(number, [this, job](int) {
-    const absl::Status status = Guarded([&] {
+    absl::Status status = Guarded([&] {
       return job->read.Read(split_, job->number, [&](uint64_t bytes) { return Reserve(*job, bytes); });
     });
     if (status.ok()) {
       workers_.Post(job->number, [this, job](int worker) { Make(*job, worker); });
     } else {
-      job->result.set_value({job->source_bytes, status});
+      job->result.set_value({job->source_bytes, std::move(status)});
     }
   });
 }
 
 void FileStream::Make(Job& job, int worker) {
   Item item{job.source_bytes, absl::CancelledError()};
-  const absl::Status status = Guarded([&]() -> absl::Status {
+  absl::Status status = Guarded([&]() -> absl::Status {
     if (!makers_[worker]) makers_[worker] = std::make_unique<SampleMaker>(split_);
     ASSIGN_OR_RETURN(SampleMaker::Made made, makers_[worker]->Make(job.number, job.read.files));
     findings_.rotated += made.sample.record.image.orientation > 1;
@@ -104,7 +104,8 @@ void FileStream::Make(Job& job, int worker) {
     item.sample = std::move(made.sample);
     return absl::OkStatus();
   });
-  if (!status.ok()) item.sample = status;
+  // Moved, since the thread sanitizer cannot see Abseil count a status's copies.
+  if (!status.ok()) item.sample = std::move(status);
   job.result.set_value(std::move(item));
 }
 
