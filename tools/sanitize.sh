@@ -35,14 +35,17 @@ ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure --no-tests=e
 preload=
 if [[ $kind == address ]]; then
   # Python has to load the runtime before our module, and the runtime looks for C++'s exceptions at once.
-  preload="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so)"
+  # An empty library starts it before all others. Started from within libp11-kit's newlocale, it leaves a lock taken.
+  gcc -shared -fsanitize=address -Wl,-z,initfirst -x c /dev/null -o "$build/start_first.so"
+  preload="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so) $build/start_first.so"
 elif [[ " $*" != *" tests/"* ]]; then
   # Python and torch are not instrumented, so their locks would not be seen.
   mapfile -t only_the_command < <(grep -L -E '(import|from) (shardpack|torch|migration_|distributed_)' tests/python/test_*.py)
   set -- "$@" "${only_the_command[@]}"
 fi
-# Python and the compilers leak by design.
-ASAN_OPTIONS+=:detect_leaks=0:alloc_dealloc_mismatch=0 LD_PRELOAD=$preload run_pytest "$@" || status=1
+# Python and the compilers leak by design. Some tests preload a library of their own, and one crashes a worker.
+ASAN_OPTIONS+=:detect_leaks=0:alloc_dealloc_mismatch=0:verify_asan_link_order=0:handle_segv=0
+LD_PRELOAD=$preload run_pytest "$@" || status=1
 
 if grep -r -h -A40 -E 'ERROR|WARNING: Thread|runtime error' "$reports"; then status=1; fi
 exit $status

@@ -14,6 +14,7 @@ ROOT = Path(__file__).resolve().parents[2]
 # Where the product is installed; a build folder will do for tests that only need the command.
 PREFIX = Path(os.environ.get("SHARDPACK_PREFIX", ROOT / "build" / "prefix")).resolve()
 SHARDPACK = PREFIX / "bin" / "shardpack"
+SANITIZED = "SHARDPACK_TEST_SANITIZED" in os.environ
 
 
 def run(*arguments, status=0, env=None, launcher=(), timeout=120, **options):

@@ -1,5 +1,7 @@
 """The installed library, from C++."""
 
+import os
+
 import numpy as np
 import pytest
 import torch
@@ -116,9 +118,8 @@ def test_the_example_builds_with_cmake_and_runs_as_two_ranks(tmp_path, small_dat
     )
     output_of("cmake", "--build", tmp_path)
     for rank in "01":
-        lines = output_of(
-            tmp_path / "stream", small_dataset, env={"RANK": rank, "WORLD_SIZE": "2"}, text=True
-        )
+        environment = {**os.environ, "RANK": rank, "WORLD_SIZE": "2"}
+        lines = output_of(tmp_path / "stream", small_dataset, env=environment, text=True)
         assert f"rank {rank}, epoch 1: 60 images in 2 steps" in lines
 
 

@@ -14,7 +14,7 @@ import zlib
 import pytest
 from PIL import Image
 from spec_reader import digest, fingerprint, manifest_checksum, string, varint
-from support import ids_of, image_bytes, image_folder, run, write
+from support import SANITIZED, ids_of, image_bytes, image_folder, run, write
 
 GIB = 2**30
 JPEG = image_bytes(0, (8, 8))
@@ -22,7 +22,7 @@ TAR_END = bytes(1024)
 
 
 def cap():
-    if "SHARDPACK_TEST_SANITIZED" in os.environ:
+    if SANITIZED:
         return  # Shadow memory would count as data.
     resource.setrlimit(resource.RLIMIT_DATA, (900 << 20,) * 2)
     resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
