@@ -44,13 +44,10 @@ class FrameWalker {
   absl::StatusOr<std::string_view> tar_;
 };
 
-// The sample gets memory of its own, so that a shuffle window is freed sample by sample.
 absl::StatusOr<LoadedSample> CopyOut(const SampleRead::Wanted& wanted, const ShardIndex& index, uint64_t id,
-                                     FrameWalker& walker) {
+                                     std::unique_ptr<char[]> block, FrameWalker& walker) {
   LoadedSample sample{.id = id, .label = index.label(wanted.sample), .pictures = wanted.pictures};
-  size_t size = wanted.seek_points.size();
-  for (const Member& member : wanted.members) size += member.bytes;
-  sample.bytes.reset(new char[size]);
+  sample.bytes = std::move(block);
   sample.fields.reserve(wanted.members.size());
   char* next = sample.bytes.get();
   for (const Member& member : wanted.members) {
@@ -144,15 +141,27 @@ void FetchSeekPoints(StoredDataset& dataset, SampleRead& read, const ReadContext
   }
 }
 
+SampleBlocks AllocateSamples(const SampleRead& read) {
+  SampleBlocks blocks;
+  blocks.reserve(read.samples.size());
+  for (const SampleRead::Wanted& wanted : read.samples) {
+    size_t size = wanted.seek_points.size();
+    for (const Member& member : wanted.members) size += member.bytes;
+    blocks.emplace_back(new char[size]);
+  }
+  return blocks;
+}
+
 std::vector<absl::StatusOr<LoadedSample>> Unpack(const StoredDataset& dataset, const SampleRead& read,
-                                                 bool salvage, FrameDecoder& decoder) {
+                                                 SampleBlocks blocks, bool salvage, FrameDecoder& decoder) {
   const absl::Status size = salvage ? absl::OkStatus() : dataset.CheckShardSize(read.shard, read.file_bytes);
   FrameWalker walker(dataset, read, decoder);
   std::vector<absl::StatusOr<LoadedSample>> samples;
   samples.reserve(read.samples.size());
   for (const SampleRead::Wanted& wanted : read.samples) {
     const uint64_t id = dataset.first_id(read.shard) + wanted.sample;
-    samples.push_back(size.ok() ? CopyOut(wanted, *read.index, id, walker) : size);
+    std::unique_ptr<char[]>& block = blocks[samples.size()];
+    samples.push_back(size.ok() ? CopyOut(wanted, *read.index, id, std::move(block), walker) : size);
     if (!samples.back().ok()) {
       samples.back() =
           Annotate(samples.back().status(),
@@ -172,7 +181,7 @@ absl::StatusOr<LoadedSample> LoadSample(StoredDataset& dataset, uint64_t id, con
   SampleRead read = std::move(PlanReads(shard, index, sample, choice, UINT64_MAX, seeds).front());
   RETURN_IF_ERROR(Fetch(dataset, read, NewReadBuffer(read.bytes), context));
   FrameDecoder decoder;
-  return std::move(Unpack(dataset, read, salvage, decoder).front());
+  return std::move(Unpack(dataset, read, AllocateSamples(read), salvage, decoder).front());
 }
 
 }  // namespace shardpack

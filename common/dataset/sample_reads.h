@@ -57,11 +57,15 @@ absl::Status Fetch(StoredDataset& dataset, SampleRead& read, ReadBuffer buffer, 
 // Adds the seek points of the samples' main images, where they have any that can be read.
 void FetchSeekPoints(StoredDataset& dataset, SampleRead& read, const ReadContext& context);
 
+// One block for each of read.samples, so that a shuffle window is freed sample by sample.
+using SampleBlocks = std::vector<std::unique_ptr<char[]>>;
+SampleBlocks AllocateSamples(const SampleRead& read);
+
 // One result for each of read.samples. A shard of the wrong size fails them all, unless `salvage` is set.
 std::vector<absl::StatusOr<LoadedSample>> Unpack(const StoredDataset& dataset, const SampleRead& read,
-                                                 bool salvage, FrameDecoder& decoder);
+                                                 SampleBlocks blocks, bool salvage, FrameDecoder& decoder);
 
-// All three steps for one sample.
+// All these steps for one sample.
 absl::StatusOr<LoadedSample> LoadSample(StoredDataset& dataset, uint64_t id, const FieldChoice& choice,
                                         bool salvage, const ReadContext& context = {}, uint64_t seed = 0);
 

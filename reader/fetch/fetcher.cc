@@ -47,6 +47,8 @@ Fetcher::Fetcher(FetchOptions options, WorkerPool& workers, Meters& meters, std:
       tuner_(WidestShape(options_.datasets)),
       readers_(tuner_.streams(), "shardread-io") {
   meters_.streams = tuner_.streams();
+  // Tasks post to these pools and must not throw, so any failure to start a thread has to come now.
+  for (WorkerPool* pool : {&allocator_, &workers_}) pool->Post(0, [](int) {});
 }
 
 Fetcher::Window Fetcher::Submit(const std::vector<Draw>& draws, const std::vector<uint64_t>& seeds) {
@@ -167,7 +169,15 @@ void Fetcher::Read(const std::shared_ptr<Request>& request) {
   if (meters_.streams.exchange(tuner_.streams()) != tuner_.streams()) readers_.SetLimit(tuner_.streams());
   lock.unlock();
   if (!status.ok()) return Finish(*request, status);
+  allocator_.Post(0, [this, request](int) { Allocate(request); });
+}
 
+void Fetcher::Allocate(const std::shared_ptr<Request>& request) {
+  const absl::Status status = Guarded([&] {
+    request->blocks = AllocateSamples(request->read);
+    return absl::OkStatus();
+  });
+  if (!status.ok()) return Finish(*request, status);
   workers_.Post(options_.unpack_priority, [this, request](int worker) {
     Finish(*request, Guarded([&] {
       if (!decoders_[worker]) decoders_[worker] = std::make_unique<FrameDecoder>();
@@ -198,7 +208,8 @@ bool Fetcher::SeekPointsPay(const Request& request) {
 
 void Fetcher::UnpackRequest(Request& request, FrameDecoder& decoder) {
   const double start = Now();
-  auto samples = Unpack(*options_.datasets[request.source], request.read, options_.salvage, decoder);
+  auto samples = Unpack(*options_.datasets[request.source], request.read, std::move(request.blocks),
+                        options_.salvage, decoder);
   int64_t deliveries = 0;
   for (size_t i = 0; i < samples.size(); ++i) {
     Slot& slot = *request.slots[i];
@@ -253,6 +264,7 @@ bool Fetcher::WaitFor(uint64_t window) {
 
 void Fetcher::Stop() {
   readers_.Stop();
+  allocator_.Stop();
   std::unique_lock lock(mutex_);
   const auto dropped = std::exchange(waiting_, {});
   Admit();

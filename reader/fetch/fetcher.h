@@ -77,6 +77,7 @@ class Fetcher {
     uint32_t source = 0;
     SampleRead read;
     Slots slots;  // One for each of read.samples.
+    SampleBlocks blocks;
   };
   using RequestOrder = std::tuple<uint64_t, uint32_t, size_t, uint32_t>;  // Window, source, shard, sample.
 
@@ -85,6 +86,7 @@ class Fetcher {
   void Read(const std::shared_ptr<Request>& request);
   absl::Status OnStorage(uint32_t source, const std::function<absl::Status(StoredDataset&)>& action);
   bool SeekPointsPay(const Request& request);
+  void Allocate(const std::shared_ptr<Request>& request);
   void UnpackRequest(Request& request, FrameDecoder& decoder);
   void Finish(Request& request, const absl::Status& status);
   void MarkLoaded(uint64_t window, size_t slots);  // Needs the lock.
@@ -107,6 +109,8 @@ class Fetcher {
   bool blocked_ = false;
   double last_blocked_ = 0;
   std::map<RequestOrder, std::shared_ptr<Request>> waiting_;
+  // malloc keeps a heap for each thread. Samples allocated on many would grow each heap to its own peak.
+  WorkerPool allocator_{1, "shardread-alloc"};
   WorkerPool readers_;
 };
 

@@ -132,7 +132,7 @@ bool ReadSamples(StoredDataset& dataset, const std::shared_ptr<const ShardIndex>
        PlanReads(0, index, samples, choice, choices & kSmallReads ? 100 : kMostBytes, seeds)) {
     FUZZ_REQUIRE(Fetch(dataset, read, NewReadBuffer(read.bytes), {}).ok());
     FetchSeekPoints(dataset, read, {});
-    const auto results = Unpack(dataset, read, choices & kSalvage, decoder);
+    const auto results = Unpack(dataset, read, AllocateSamples(read), choices & kSalvage, decoder);
     for (size_t i = 0; i < results.size(); ++i) {
       if (!Accepted(results[i])) continue;
       CheckSample(*results[i], read.samples[i], *index, parts, !(choices & kZstd));

@@ -187,14 +187,12 @@ def diagnosis(bench: Bench) -> None:
 
 def memory(bench: Bench) -> None:
     """Memory and start-up of the reader, with float32 batches of 256"""
-    # A slow trainer fills every queue.
-    result = json_of(bench.ours(bench.dataset, "--dtype", "float32", "--epochs", 8, "--step-ms", 200))
+    # A slow trainer fills every queue. Heaps that fragment take many epochs to show it.
+    result = json_of(bench.ours(bench.dataset, "--dtype", "float32", "--epochs", 24, "--step-ms", 200))
     bench.under("peak, the trainer's batch included", result["peak_memory_bytes"] / MIB, 1024, " MiB")
     resident = [epoch["memory_bytes"] / MIB for epoch in result["epochs"]]
     print("         after each epoch:", ", ".join(f"{size:.0f}" for size in resident), "MiB")
-    bench.under(
-        "growth from epochs 2-3 to epochs 6-7", 100 * (max(resident[5:7]) / max(resident[1:3]) - 1), 5, "%"
-    )
+    bench.under("growth after epochs 2-3", 100 * (max(resident[3:]) / max(resident[1:3]) - 1), 5, "%")
     for shard in bench.dataset.iterdir():
         with shard.open("rb") as file:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
