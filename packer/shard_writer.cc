@@ -11,12 +11,24 @@ namespace {
 // Bounds the memory of an index, for the packer and for readers, however large shards may be.
 constexpr uint64_t kSamplesPerShard = 1'000'000;
 
+FrameEncoder::Content ContentOf(const std::vector<SampleRecord>& samples, uint64_t tar_bytes) {
+  uint64_t jpeg_bytes = 0;
+  for (const SampleRecord& sample : samples) {
+    for (const MemberRecord& member : sample.members) {
+      if (member.field == "jpg" || member.field.ends_with(".jpg")) jpeg_bytes += member.bytes;
+    }
+  }
+  return 10 * jpeg_bytes > 9 * tar_bytes ? FrameEncoder::Content::kMostlyJpeg
+                                         : FrameEncoder::Content::kAnything;
+}
+
 }  // namespace
 
 absl::StatusOr<FrameGroup> PackFrames(std::string tar, std::vector<SampleRecord> samples,
                                       Compression compression, FrameEncoder& encoder) {
   const std::vector<uint64_t> ends = samples.size() == 1 ? FrameEnds(samples.front().members, tar.size())
                                                          : std::vector<uint64_t>{tar.size()};
+  const FrameEncoder::Content content = ContentOf(samples, tar.size());
   FrameGroup group{.samples = std::move(samples)};
   uint64_t start = 0;
   for (const uint64_t end : ends) {
@@ -30,7 +42,7 @@ absl::StatusOr<FrameGroup> PackFrames(std::string tar, std::vector<SampleRecord>
       group.frames.push_back({.bytes = piece.size(), .tar_bytes = piece.size(), .hash = Hash(piece)});
       continue;
     }
-    ASSIGN_OR_RETURN(std::string stored, encoder.Compress(piece));
+    ASSIGN_OR_RETURN(std::string stored, encoder.Compress(piece, content));
     group.frames.push_back({.bytes = stored.size(), .tar_bytes = piece.size(), .hash = Hash(stored)});
     if (group.stored.empty()) {
       group.stored = std::move(stored);

@@ -9,6 +9,8 @@ namespace {
 
 // Images are compressed already. What zstd removes is tar's padding, and level 1 finds all of that.
 constexpr int kLevel = 1;
+// This level tries no Huffman code, which gains nothing on a JPEG and takes two thirds of the time.
+constexpr int kJpegLevel = -1;
 
 constexpr uint32_t kSeekTableFrameMagic = 0x184D2A5E;
 constexpr uint32_t kSeekTableFooterMagic = 0x8F92EAB1;
@@ -17,11 +19,12 @@ constexpr uint32_t kSeekTableFooterMagic = 0x8F92EAB1;
 
 FrameEncoder::FrameEncoder() : context_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
   if (!context_) throw std::bad_alloc();
-  ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, kLevel);
   ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_checksumFlag, 1);
 }
 
-absl::StatusOr<std::string> FrameEncoder::Compress(std::string_view tar) {
+absl::StatusOr<std::string> FrameEncoder::Compress(std::string_view tar, Content content) {
+  ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel,
+                         content == Content::kMostlyJpeg ? kJpegLevel : kLevel);
   std::string stored(ZSTD_compressBound(tar.size()), '\0');
   const size_t bytes = ZSTD_compress2(context_.get(), stored.data(), stored.size(), tar.data(), tar.size());
   if (ZSTD_isError(bytes)) return IoError("zstd cannot compress: %s", ZSTD_getErrorName(bytes));

@@ -18,9 +18,11 @@ namespace shardpack {
 // Use one per thread.
 class FrameEncoder {
  public:
+  enum class Content { kAnything, kMostlyJpeg };
+
   FrameEncoder();
   // One checksummed zstd frame.
-  absl::StatusOr<std::string> Compress(std::string_view tar);
+  absl::StatusOr<std::string> Compress(std::string_view tar, Content content = Content::kAnything);
 
  private:
   std::unique_ptr<ZSTD_CCtx_s, size_t (*)(ZSTD_CCtx_s*)> context_;

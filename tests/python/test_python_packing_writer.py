@@ -251,3 +251,15 @@ def test_neither_a_forked_child_nor_a_change_of_folder_disturbs_a_writer(tmp_pat
     assert os.waitpid(child, 0)[1] == 0
     assert writer.close().samples == 1
     run("verify", tmp_path / "out")
+
+
+def test_other_data_among_photographs_is_still_entropy_coded(tmp_path):
+    photo = image_bytes(1, (500, 375))
+    # Five bits a byte, with no repeats to find.
+    depths = np.random.default_rng(0).integers(0, 32, (4, 200_000), np.uint8)
+    with shardpack.Writer(tmp_path / "out") as writer:
+        for number, depth in enumerate(depths):
+            writer.write(photo, source_path=f"{number}-photo")
+            writer.write(JPEG, source_path=f"{number}-depth", fields={"depth": depth})
+    stored = (tmp_path / "out" / "shard-000000.tar.zst").stat().st_size
+    assert stored < 4 * len(photo) + 0.7 * depths.size
