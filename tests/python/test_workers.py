@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import torch
 from support import image_folder, run
-from torchvision import transforms
+from torchvision import transforms, tv_tensors
 
 import shardpack
 
@@ -119,6 +119,7 @@ def everything(sample):
         "arrays": Pair(pixels, pixels[:2, :3].astype(np.int16)),
         "tensors": collections.OrderedDict(turned=tensor.permute(2, 0, 1), half=tensor.bfloat16()),
         "odd": [tensor > 9, tensor[0, 0, 0], tensor[:0], np.array(sample.id), tensor[..., :1].double()],
+        "unsigned": [pixels[:2, :3].astype(np.uint16), pixels.astype(np.uint32)],
         "promoted": tensor.float() if sample.id % 2 else tensor.int(),
     }
 
@@ -131,6 +132,26 @@ def test_batches_equal_those_of_default_collate(small_dataset, workers):
     for batch in batches:
         items = [loader.dataset[id] for id in batch["numbers"][0]]
         assert_same(batch, torch.utils.data.default_collate(items))
+
+
+@pytest.mark.filterwarnings("ignore:ComplexHalf")
+@pytest.mark.parametrize("side", [3, 300], ids=["copied", "mapped"])
+def test_tensors_of_every_type_come_back_from_a_worker(small_dataset, side):
+    types = {each for each in vars(torch).values() if isinstance(each, torch.dtype)}
+    types = [each for each in types if str(each).startswith(("torch.float", "torch.bfloat", "torch.bool"))]
+    types += [getattr(torch, f"{kind}{bits}") for kind in ("int", "uint") for bits in (8, 16, 32, 64)]
+    types += [torch.complex32, torch.complex64, torch.complex128]
+    noise = torch.randint(2, (side, side * 16), dtype=torch.uint8, generator=torch.manual_seed(0))
+    plain = [noise.view(dtype)[:, :side].contiguous() for dtype in types]
+    sent = [*plain, *(each.T for each in plain), *(each.as_subclass(tv_tensors.Mask) for each in plain)]
+
+    def described(tensor):
+        data = torch.empty(0, dtype=torch.uint8).set_(tensor.untyped_storage())
+        data = data[tensor.storage_offset() * tensor.itemsize :][: tensor.nbytes].numpy().tobytes()
+        return type(tensor), tensor.dtype, tensor.shape, tensor.stride(), data
+
+    (received,) = loader_of(small_dataset, lambda _: 0, 120, workers=1, collate_fn=lambda _: sent)
+    assert list(map(described, received)) == list(map(described, sent))
 
 
 @pytest.mark.parametrize("workers", [0, 1])

@@ -7,6 +7,7 @@ arrays instead of copying them. The kernel frees the file with its last user, ho
 from __future__ import annotations
 
 import ctypes
+import importlib
 import io
 import math
 import mmap
@@ -26,6 +27,11 @@ from .collate import Stack, is_tensor, stack
 _MAPPED_FROM_BYTES = 64 << 10
 _ALIGNMENT = 64
 _OFFSET = struct.Struct("Q")
+# torch cannot unpickle tensors of its later types, such as uint16, though it loads them if it saved them.
+_PICKLED_TYPES = {
+    *(f"torch.{name}" for name in ("bool", "uint8", "int8", "int16", "int32", "int64")),
+    *(f"torch.{name}" for name in ("bfloat16", "float16", "float32", "float64", "complex64", "complex128")),
+}
 
 # Conda's Python lacks os.memfd_create, and the mmap module would keep a descriptor for each batch held.
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -90,6 +96,10 @@ def _bytes_of(value: Any) -> Any:
     return np.ascontiguousarray(value).reshape(-1).view(np.uint8)
 
 
+def _load_tensor(saved: bytes) -> Any:
+    return importlib.import_module("torch").load(io.BytesIO(saved), weights_only=False)
+
+
 class _Packer(pickle.Pickler):
     def __init__(self, rest: BinaryIO, arrays: BinaryIO) -> None:
         super().__init__(rest, pickle.HIGHEST_PROTOCOL)
@@ -105,6 +115,13 @@ class _Packer(pickle.Pickler):
         if is_tensor(value) and type(value) is sys.modules["torch"].Tensor and _is_plain(value):
             return self._put([value], tuple(value.shape)) if value.is_contiguous() else None
         return None
+
+    def reducer_override(self, value: Any) -> Any:
+        if not is_tensor(value) or str(value.dtype) in _PICKLED_TYPES:
+            return NotImplemented
+        saved = io.BytesIO()
+        sys.modules["torch"].save(value, saved)
+        return _load_tensor, (saved.getvalue(),)
 
     def _put(self, parts: Sequence[Any], shape: tuple[int, ...]) -> tuple[Any, ...] | None:
         first = parts[0]
