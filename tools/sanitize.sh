@@ -18,6 +18,22 @@ source tools/environment.sh
 install_packages clang libclang-rt-dev
 prepare_tests
 
+if [[ $kind == address ]]; then
+  # Before GCC 15, the runtime's allocator stays locked in a child if a thread was in it at the fork.
+  runtime=$(gcc -print-file-name=libasan.so)
+  if (($(gcc -dumpversion | cut -d. -f1) < 15)); then
+    if [[ $(readlink -f "$runtime") == */libasan.so.8.* ]] && install_from_conda sanitizer libsanitizer=15; then
+      # A folder of its own keeps conda's other libraries out.
+      mkdir -p "$build/runtime"
+      cp "$downloads"/sanitizer/lib/lib{asan.so.8,ubsan.so.1} "$build/runtime"
+      export LD_LIBRARY_PATH=$build/runtime${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+      runtime=$build/runtime/libasan.so.8
+    else
+      echo "Tests that fork may hang. Use GCC 15, or GCC 12 or later and micromamba." >&2
+    fi
+  fi
+fi
+
 CC=$CC CXX=$CXX build_and_install "${everything[@]}" -DSHARDPACK_PYTHON="$python" \
   -DSHARDPACK_CUDA=OFF -DSHARDPACK_SANITIZE="$sanitizers" -DCMAKE_CXX_FLAGS_RELEASE=-O1
 
@@ -37,7 +53,7 @@ if [[ $kind == address ]]; then
   # Python has to load the runtime before our module, and the runtime looks for C++'s exceptions at once.
   # An empty library starts it before all others. Started from within libp11-kit's newlocale, it leaves a lock taken.
   gcc -shared -fsanitize=address -Wl,-z,initfirst -x c /dev/null -o "$build/start_first.so"
-  preload="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so) $build/start_first.so"
+  preload="$runtime $(gcc -print-file-name=libstdc++.so) $build/start_first.so"
 elif [[ " $*" != *" tests/"* ]]; then
   # Python and torch are not instrumented, so their locks would not be seen.
   mapfile -t only_the_command < <(grep -L -E '(import|from) (shardpack|torch|migration_|distributed_)' tests/python/test_*.py)

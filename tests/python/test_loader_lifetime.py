@@ -13,7 +13,6 @@ import weakref
 import numpy as np
 import pytest
 from servers import FaultyServer, isolate
-from support import SANITIZED
 
 import shardpack
 from shardpack import Dataset, Loader, recipes
@@ -179,7 +178,6 @@ def test_exit_with_a_live_loader_is_quiet(small_dataset, script):
     assert python(textwrap.dedent(script) + "\nprint('done')", small_dataset)[-1] == "done"
 
 
-@pytest.mark.skipif(SANITIZED, reason="the sanitizer's allocator may be locked at the fork")
 def test_a_forked_child_gets_an_error_keeps_its_batch_and_can_start_afresh(small_dataset):
     script = """
         import warnings

@@ -148,10 +148,6 @@ TEST_CASE("after a fork, the dataset works and the old reader fails clearly") {
   std::optional<Reader> reader(std::in_place, dataset, Quiet(4));
   std::optional<Batches> batches = reader->Epoch(0);
   batches->Next();
-#ifdef __SANITIZE_ADDRESS__
-  // This sanitizer's allocator stays locked in the child if a thread is in it at the fork. They soon go idle.
-  sleep(1);
-#endif
   const pid_t child = fork();
   if (child == 0) {
     alarm(60);
