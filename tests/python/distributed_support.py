@@ -23,7 +23,11 @@ MPIRUN_OPTIONS = (
 def mpirun():
     if not shutil.which("ompi_info") or not shutil.which("mpicxx"):
         pytest.skip("Open MPI is not installed (Debian: openmpi-bin, libopenmpi-dev)")
-    return ("mpirun", *MPIRUN_OPTIONS.split())
+    command = ("mpirun", *MPIRUN_OPTIONS.split())
+    if preload := os.environ.get("LD_PRELOAD"):
+        # The sanitizer is for the ranks alone: mpirun reads freed memory when one of them aborts.
+        return ("env", "-u", "LD_PRELOAD", *command, "--mca", "mca_base_env_list", f"LD_PRELOAD={preload}")
+    return command
 
 
 def torch_folder():
