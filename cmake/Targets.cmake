@@ -22,9 +22,13 @@ if(SHARDPACK_SANITIZE)
   target_link_options(shardpack_settings INTERFACE -fsanitize=${SHARDPACK_SANITIZE})
 endif()
 
-# shardpack_library(NAME SOURCES ... [LINK ...]) makes the private static library shardpack_NAME.
+# shardpack_library(NAME [SOURCES ...] [LINK ...]) makes the private static library shardpack_NAME.
+# Without SOURCES, it holds every .cc file in the calling folder and below it.
 function(shardpack_library name)
   cmake_parse_arguments(ARG "" "" "SOURCES;LINK" ${ARGN})
+  if(NOT ARG_SOURCES)
+    file(GLOB_RECURSE ARG_SOURCES CONFIGURE_DEPENDS *.cc)
+  endif()
   add_library(shardpack_${name} STATIC ${ARG_SOURCES})
   target_link_libraries(shardpack_${name} PUBLIC shardpack_settings ${ARG_LINK})
 endfunction()

@@ -1,5 +1,6 @@
 add_subdirectory(base)
 add_subdirectory(format)
 add_subdirectory(image)
+add_subdirectory(codec)
 add_subdirectory(storage)
 add_subdirectory(dataset)

@@ -1,8 +1,6 @@
 pkg_check_modules(xxhash IMPORTED_TARGET libxxhash)
 shardpack_require(xxhash DEBIAN libxxhash-dev CONDA xxhash)
-shardpack_library(base
-  SOURCES cores.cc descriptor.cc hash.cc log.cc parallel.cc status.cc text.cc text_file.cc units.cc worker_pool.cc
-  LINK absl::status absl::statusor absl::str_format absl::strings PkgConfig::xxhash Threads::Threads)
+shardpack_library(base LINK absl::status absl::statusor absl::str_format absl::strings PkgConfig::xxhash Threads::Threads)
 # glibc has iconv, but in a conda environment GNU libiconv's header comes first, and needs its library.
 find_library(iconv_LIBRARY iconv)
 if(iconv_LIBRARY)

@@ -10,7 +10,7 @@
 #include "common/base/descriptor.h"
 #include "common/base/log.h"
 #include "common/format/index.h"
-#include "common/storage/file_lock.h"
+#include "common/storage/file/file_lock.h"
 
 namespace shardpack {
 

@@ -7,7 +7,7 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/format/frames.h"
-#include "common/storage/url.h"
+#include "common/storage/http/url.h"
 
 namespace shardpack {
 namespace {

@@ -6,6 +6,14 @@
 
 namespace shardpack {
 
+// A larger image is Unsupported, because a small file could otherwise take all our memory.
+inline constexpr int64_t kMaxImagePixels = int64_t{1} << 28;
+
+struct ImageSize {
+  int width = 0, height = 0;
+  bool operator==(const ImageSize&) const = default;
+};
+
 struct Box {
   int x = 0, y = 0, width = 0, height = 0;
   bool operator==(const Box&) const = default;

@@ -6,11 +6,6 @@
 
 namespace shardpack {
 
-struct ImageSize {
-  int width = 0, height = 0;
-  bool operator==(const ImageSize&) const = default;
-};
-
 ImageSize OrientedSize(ImageSize stored, int orientation);
 
 // The box of the stored image that, once oriented, is the box `oriented` of the upright image.

@@ -4,8 +4,8 @@
 
 #include "common/base/text.h"
 #include "common/base/units.h"
-#include "common/storage/file_storage.h"
-#include "common/storage/http_storage.h"
+#include "common/storage/file/file_storage.h"
+#include "common/storage/http/http_storage.h"
 
 namespace shardpack {
 namespace {

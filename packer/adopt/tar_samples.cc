@@ -3,10 +3,10 @@
 #include <set>
 
 #include "common/base/text.h"
+#include "common/codec/codec.h"
+#include "common/codec/seek_points/recorder.h"
 #include "common/format/fields.h"
 #include "common/format/sample_metadata.h"
-#include "common/image/codec.h"
-#include "common/image/seek/recorder.h"
 #include "packer/framing.h"
 #include "packer/output/old_output.h"
 #include "packer/tar/tar_writer.h"

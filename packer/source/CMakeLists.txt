@@ -16,5 +16,5 @@ shardpack_library(source
           labels/class_file.cc labels/class_numbers.cc labels/columns.cc labels/devkit.cc
           labels/json_records.cc labels/label_table.cc labels/labelling.cc labels/matching.cc labels/records.cc
           labels/spelling.cc
-  LINK shardpack_dataset shardpack_seek shardpack_tar ${matio_LIBRARY} PkgConfig::utf8proc)
+  LINK shardpack_dataset shardpack_codec shardpack_tar ${matio_LIBRARY} PkgConfig::utf8proc)
 target_include_directories(shardpack_source SYSTEM PRIVATE ${matio_INCLUDE_DIR})

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "common/image/codec.h"
-#include "common/image/seek/recorder.h"
+#include "common/codec/codec.h"
+#include "common/codec/seek_points/recorder.h"
 #include "packer/source/contents.h"
 #include "packer/source/shrinker.h"
 #include "packer/tar/tar_writer.h"

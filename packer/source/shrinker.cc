@@ -1,7 +1,7 @@
 #include "packer/source/shrinker.h"
 
-#include "common/image/encode.h"
-#include "common/image/png_mask.h"
+#include "common/codec/encode.h"
+#include "common/codec/png_mask.h"
 
 namespace shardpack {
 

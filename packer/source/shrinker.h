@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "common/image/codec.h"
+#include "common/codec/codec.h"
 #include "common/image/orient.h"
 #include "common/image/resize.h"
 

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "common/base/log.h"
+#include "common/base/stop.h"
 #include "common/base/worker_pool.h"
 #include "packer/source/source_options.h"
-#include "packer/stop.h"
 #include "packer/tar/tar_writer.h"
 
 namespace shardpack {

@@ -11,9 +11,9 @@
 
 #include "common/base/bytes.h"
 #include "common/base/descriptor.h"
+#include "common/base/stop.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
-#include "packer/stop.h"
 
 namespace shardpack {
 namespace {

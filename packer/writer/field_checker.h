@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
-#include "common/image/codec.h"
-#include "common/image/seek/recorder.h"
+#include "common/codec/codec.h"
+#include "common/codec/seek_points/recorder.h"
 #include "packer/source/catalog.h"
 #include "packer/source/source_options.h"
 

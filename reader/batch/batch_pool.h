@@ -6,8 +6,8 @@
 #include <span>
 
 #include "common/base/status.h"
-#include "reader/batch/erasure.h"
 #include "reader/batch/tensor_format.h"
+#include "reader/recipe/erasure.h"
 
 namespace shardpack {
 

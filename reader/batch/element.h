@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <cstring>
 
-#include "reader/batch/erasure.h"
 #include "reader/batch/tensor_format.h"
+#include "reader/recipe/erasure.h"
 
 #ifdef __CUDACC__
 #define SHARDPACK_HOST_DEVICE __host__ __device__

@@ -1,1 +1,1 @@
-shardpack_library(fetch SOURCES buffer_pool.cc fetcher.cc stream_tuner.cc LINK shardpack_dataset)
+shardpack_library(fetch LINK shardpack_dataset)

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "common/base/worker_pool.h"
+#include "common/codec/seek_points/decoder_path.h"
 #include "common/dataset/sample_reads.h"
-#include "common/image/seek/decoder_path.h"
 #include "reader/fetch/buffer_pool.h"
 #include "reader/fetch/meters.h"
 #include "reader/fetch/stream_tuner.h"

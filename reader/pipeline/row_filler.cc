@@ -1,7 +1,7 @@
 #include "reader/pipeline/row_filler.h"
 
 #include "common/base/text.h"
-#include "reader/augment/clip.h"
+#include "reader/recipe/clip.h"
 
 namespace shardpack {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "reader/augment/clip.h"
-#include "reader/augment/erasing.h"
-#include "reader/augment/mixup.h"
+#include "reader/cpu/mixup.h"
+#include "reader/recipe/clip.h"
+#include "reader/recipe/erasing.h"
 
 namespace shardpack {
 

@@ -3,7 +3,7 @@
 #include <array>
 #include <vector>
 
-#include "reader/decode/transformer.h"
+#include "reader/cpu/transformer.h"
 #include "reader/pipeline/batch_data.h"
 
 namespace shardpack {

@@ -1,1 +1,1 @@
-shardpack_library(plan SOURCES epoch_order.cc lane.cc schedule.cc LINK shardpack_base)
+shardpack_library(plan LINK shardpack_base)

@@ -1,3 +1,1 @@
-shardpack_library(setup
-  SOURCES checked_recipe.cc launcher.cc open_options.cc position.cc sampling.cc setup.cc subset.cc
-  LINK shardpack_augment shardpack_dataset shardpack_plan shardpack_seek)
+shardpack_library(setup LINK shardpack_recipe shardpack_dataset shardpack_plan shardpack_codec)

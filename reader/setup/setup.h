@@ -3,11 +3,11 @@
 #include <memory>
 #include <vector>
 
+#include "common/base/launcher.h"
 #include "common/base/log.h"
+#include "common/codec/seek_points/decoder_path.h"
 #include "common/format/state.h"
-#include "common/image/seek/decoder_path.h"
-#include "reader/setup/checked_recipe.h"
-#include "reader/setup/launcher.h"
+#include "reader/recipe/checked_recipe.h"
 #include "reader/setup/sampling.h"
 #include "shardread/options.h"
 

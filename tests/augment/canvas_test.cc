@@ -1,5 +1,5 @@
 // The Python tests compare the best target with Pillow. These tie the other targets to it.
-#include "reader/augment/canvas.h"
+#include "reader/cpu/canvas.h"
 
 #include <hwy/targets.h>
 
@@ -7,8 +7,8 @@
 #include <cstring>
 #include <vector>
 
-#include "reader/augment/affine.h"
-#include "reader/augment/sequence.h"
+#include "reader/recipe/affine.h"
+#include "reader/recipe/sequence.h"
 #include "tests/augment/random_steps.h"
 #include "tests/support/test.h"
 

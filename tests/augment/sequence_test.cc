@@ -1,4 +1,4 @@
-#include "reader/augment/sequence.h"
+#include "reader/recipe/sequence.h"
 
 #include <cmath>
 #include <set>

@@ -1,15 +1,15 @@
 add_library(fuzz_support STATIC support.cc ../support/files.cc)
 target_link_libraries(fuzz_support PUBLIC shardpack_base)
 add_library(fuzz_pictures STATIC ../image/pictures.cc)
-target_link_libraries(fuzz_pictures PUBLIC fuzz_support shardpack_image)
+target_link_libraries(fuzz_pictures PUBLIC fuzz_support shardpack_codec)
 
 if(SHARDPACK_SANITIZE MATCHES "fuzzer-no-link")
   add_library(fuzz_main OBJECT libfuzzer_main.cc)
   target_link_options(fuzz_main PUBLIC -fsanitize=fuzzer)
   # With every check, clang takes many minutes over each of these. Their reads and writes are still checked.
-  set_property(SOURCE ${PROJECT_SOURCE_DIR}/common/image/seek/pixel_kernels.cc
-                      ${PROJECT_SOURCE_DIR}/reader/augment/kernels.cc
-               TARGET_DIRECTORY shardpack_seek shardpack_augment
+  set_property(SOURCE ${PROJECT_SOURCE_DIR}/common/codec/seek_points/pixel_kernels.cc
+                      ${PROJECT_SOURCE_DIR}/reader/cpu/kernels.cc
+               TARGET_DIRECTORY shardpack_codec shardpack_cpu
                APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=undefined -fno-sanitize-address-use-after-scope
                                                -fsanitize-address-outline-instrumentation)
 else()
@@ -33,7 +33,7 @@ shardpack_fuzzer(image 3000 fuzz_pictures)
 shardpack_fuzzer(index 500 shardpack_dataset)
 shardpack_fuzzer(labels 1000 shardpack_source)
 shardpack_fuzzer(manifest 2000 shardpack_format)
-shardpack_fuzzer(recipe 3000 shardpack_augment)
-shardpack_fuzzer(seek 500 fuzz_pictures shardpack_seek)
+shardpack_fuzzer(recipe 3000 shardpack_recipe)
+shardpack_fuzzer(seek 500 fuzz_pictures shardpack_codec)
 shardpack_fuzzer(state 6000 shardpack_setup)
 shardpack_fuzzer(tar 500 fuzz_pictures shardpack_packer)

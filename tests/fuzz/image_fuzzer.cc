@@ -4,11 +4,11 @@
 
 #include "common/base/bytes.h"
 #include "common/base/hash.h"
-#include "common/image/big_endian.h"
-#include "common/image/codec.h"
-#include "common/image/encode.h"
-#include "common/image/mask.h"
-#include "common/image/png_mask.h"
+#include "common/codec/big_endian.h"
+#include "common/codec/codec.h"
+#include "common/codec/encode.h"
+#include "common/codec/mask.h"
+#include "common/codec/png_mask.h"
 #include "tests/fuzz/fuzzer.h"
 #include "tests/image/pictures.h"
 

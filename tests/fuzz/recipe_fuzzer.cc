@@ -2,9 +2,9 @@
 #include <cmath>
 
 #include "common/base/hash.h"
-#include "reader/augment/canvas.h"
-#include "reader/augment/rand_augment.h"
-#include "reader/augment/sequence.h"
+#include "reader/cpu/canvas.h"
+#include "reader/recipe/rand_augment.h"
+#include "reader/recipe/sequence.h"
 #include "tests/fuzz/fuzzer.h"
 
 namespace shardpack::testing {

@@ -2,11 +2,11 @@
 #include <cstring>
 
 #include "common/base/bytes.h"
-#include "common/image/codec.h"
-#include "common/image/seek/lane_choice.h"
-#include "common/image/seek/pixel_kernels.h"
-#include "common/image/seek/recorder.h"
-#include "common/image/seek/seek_decoder.h"
+#include "common/codec/codec.h"
+#include "common/codec/seek_points/lane_choice.h"
+#include "common/codec/seek_points/pixel_kernels.h"
+#include "common/codec/seek_points/recorder.h"
+#include "common/codec/seek_points/seek_decoder.h"
 #include "hwy/targets.h"
 #include "tests/fuzz/fuzzer.h"
 #include "tests/image/pictures.h"

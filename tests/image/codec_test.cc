@@ -1,4 +1,4 @@
-#include "common/image/codec.h"
+#include "common/codec/codec.h"
 
 #include <unistd.h>
 
@@ -7,8 +7,8 @@
 #include <map>
 #include <sstream>
 
-#include "common/image/encode.h"
-#include "common/image/exif.h"
+#include "common/codec/encode.h"
+#include "common/codec/exif.h"
 #include "tests/image/pictures.h"
 #include "tests/support/files.h"
 #include "tests/support/test.h"

@@ -13,8 +13,8 @@
 #include <type_traits>
 #include <vector>
 
-#include "reader/augment/canvas.h"
-#include "reader/augment/node.h"
+#include "reader/cpu/canvas.h"
+#include "reader/recipe/node.h"
 
 namespace shardpack {
 namespace {

@@ -8,7 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "common/base/descriptor.h"
 #include "common/base/text.h"
-#include "common/image/encode.h"
+#include "common/codec/encode.h"
 #include "packer/adopt/adopt.h"
 #include "packer/tar/tar_writer.h"
 #include "tests/support/datasets.h"

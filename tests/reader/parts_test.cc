@@ -4,8 +4,8 @@
 #include <deque>
 #include <map>
 
+#include "common/base/launcher.h"
 #include "reader/fetch/stream_tuner.h"
-#include "reader/setup/launcher.h"
 #include "shardread/stats.h"
 #include "tests/support/test.h"
 

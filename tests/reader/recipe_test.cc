@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include "reader/augment/clip.h"
+#include "reader/recipe/clip.h"
 #include "tests/support/datasets.h"
 #include "tests/support/test.h"
 

@@ -1,8 +1,8 @@
 // Nothing here opens a socket.
 #include "common/base/units.h"
-#include "common/storage/aws_credentials.h"
-#include "common/storage/metadata_guard.h"
-#include "common/storage/remote.h"
+#include "common/storage/http/metadata_guard.h"
+#include "common/storage/http/remote.h"
+#include "common/storage/s3/aws_credentials.h"
 #include "tests/storage/loopback_server.h"
 #include "tests/support/files.h"
 #include "tests/support/test.h"

@@ -7,7 +7,7 @@
 #include <random>
 #include <stdexcept>
 
-#include "common/storage/url.h"
+#include "common/storage/http/url.h"
 
 namespace shardpack::testing {
 

@@ -4,7 +4,7 @@
 #include <numeric>
 #include <random>
 
-#include "common/image/encode.h"
+#include "common/codec/encode.h"
 #include "packer/pack.h"
 
 namespace shardpack::testing {

@@ -8,7 +8,7 @@
 #include "common/base/parallel.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
-#include "common/image/codec.h"
+#include "common/codec/codec.h"
 
 namespace shardpack::cli {
 namespace {

@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "common/base/bytes.h"
-#include "common/image/encode.h"
+#include "common/codec/encode.h"
 #include "tools/cli/font.h"
 
 namespace shardpack::cli {

@@ -1,7 +1,7 @@
 #include "tools/cli/pack_arguments.h"
 
 #include "common/base/cores.h"
-#include "reader/setup/launcher.h"
+#include "common/base/launcher.h"
 #include "tools/cli/source_arguments.h"
 
 namespace shardpack::cli {

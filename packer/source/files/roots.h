@@ -2,8 +2,8 @@
 #pragma once
 
 #include "common/base/log.h"
+#include "common/base/stop.h"
 #include "packer/source/files/inventory.h"
-#include "packer/stop.h"
 
 namespace shardpack {
 

@@ -1,0 +1,70 @@
+#include "common/codec/codec.h"
+
+#include <array>
+#include <iterator>
+
+#include "common/codec/format_decoder.h"
+#include "common/codec/sniff.h"
+#include "common/image/rgb_buffer.h"
+
+namespace shardpack {
+namespace {
+
+struct Format {
+  const char* name;
+  std::unique_ptr<FormatDecoder> (*make_decoder)();
+};
+
+// In the order of ImageFormat.
+constexpr Format kFormats[] = {{"JPEG", MakeJpegDecoder}, {"PNG", MakePngDecoder}, {"WebP", MakeWebpDecoder},
+                               {"TIFF", MakeTiffDecoder}, {"GIF", MakeGifDecoder}, {"BMP", MakeBmpDecoder},
+                               {"PNM", MakePnmDecoder}};
+
+size_t IndexOf(ImageFormat format) { return static_cast<size_t>(format) - 1; }
+
+bool IsInside(const Box& box, const ImageInfo& image) {
+  return box.x >= 0 && box.y >= 0 && box.width > 0 && box.height > 0 && box.width <= image.width - box.x &&
+         box.height <= image.height - box.y;
+}
+
+}  // namespace
+
+const char* FormatName(ImageFormat format) {
+  return IndexOf(format) < std::size(kFormats) ? kFormats[IndexOf(format)].name : "unknown";
+}
+
+struct ImageDecoder::State {
+  std::array<std::unique_ptr<FormatDecoder>, std::size(kFormats)> decoders;  // Made on first use.
+  FormatDecoder* open = nullptr;
+  ImageInfo info;
+  RgbBuffer buffer;
+};
+
+ImageDecoder::ImageDecoder() : state_(std::make_unique<State>()) {}
+ImageDecoder::~ImageDecoder() = default;
+
+absl::StatusOr<ImageInfo> ImageDecoder::Open(std::string_view bytes) {
+  state_->open = nullptr;
+  ASSIGN_OR_RETURN(const ImageFormat format, SniffFormat(bytes));
+  std::unique_ptr<FormatDecoder>& decoder = state_->decoders[IndexOf(format)];
+  if (decoder == nullptr) decoder = kFormats[IndexOf(format)].make_decoder();
+  ASSIGN_OR_RETURN(state_->info, decoder->Open(bytes));
+  state_->open = decoder.get();
+  return state_->info;
+}
+
+absl::Status ImageDecoder::Check() {
+  if (state_->open == nullptr) return InvalidArgument("no image is open");
+  return state_->open->Check({state_->info.width - 1, state_->info.height - 1, 1, 1}, state_->buffer);
+}
+
+absl::StatusOr<RgbView> ImageDecoder::Decode(const Box& box) {
+  if (state_->open == nullptr) return InvalidArgument("no image is open");
+  if (!IsInside(box, state_->info)) {
+    return InvalidArgument("a box of %d x %d pixels at (%d, %d) is not inside an image of %d x %d", box.width,
+                           box.height, box.x, box.y, state_->info.width, state_->info.height);
+  }
+  return state_->open->Decode(box, state_->buffer);
+}
+
+}  // namespace shardpack

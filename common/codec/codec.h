@@ -1,0 +1,50 @@
+// Recognises, checks and decodes images, by their content and never by their name.
+//
+// Failures are Damaged or Unsupported, with the cause alone: callers add the file and the remedy.
+// Any bytes are safe to pass.
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "common/base/status.h"
+#include "common/image/image.h"
+
+namespace shardpack {
+
+// The numbers are stored in indexes.
+enum class ImageFormat : uint8_t { kJpeg = 1, kPng = 2, kWebp = 3, kTiff = 4, kGif = 5, kBmp = 6, kPnm = 7 };
+
+const char* FormatName(ImageFormat format);  // "JPEG"
+
+// A JPEG with more scans is Unsupported, because a small file could otherwise take all our time.
+inline constexpr int kMaxJpegScans = 500;
+
+struct ImageInfo {
+  ImageFormat format = ImageFormat::kJpeg;
+  const char* extension = "jpg";  // jpg, png, webp, tiff, gif, bmp, ppm, pgm or pbm.
+  int width = 0, height = 0;      // As stored, whatever the orientation.
+  int orientation = 1;            // EXIF, 1 to 8.
+};
+
+// Keeps its buffers from one image to the next. Use one per thread.
+class ImageDecoder {
+ public:
+  ImageDecoder();
+  ~ImageDecoder();
+
+  // Reads the header alone. The bytes must outlive the calls below, which work on this image.
+  absl::StatusOr<ImageInfo> Open(std::string_view bytes);
+
+  // Goes through the image to its end. An image that passes decodes with any box.
+  absl::Status Check();
+
+  // The pixels in `box`, as Pillow's convert("RGB") gives them, valid until the next call.
+  absl::StatusOr<RgbView> Decode(const Box& box);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace shardpack

@@ -1,0 +1,97 @@
+// What ImageDecoder asks of each format, and what the formats share.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include "common/base/status.h"
+#include "common/codec/codec.h"
+#include "common/codec/mask.h"
+#include "common/image/rgb_buffer.h"
+
+namespace shardpack {
+
+// After a successful Open, the other calls may come in any order and number, also after a failure.
+class FormatDecoder {
+ public:
+  virtual ~FormatDecoder() = default;
+
+  // Passes the size through CheckSize before anything depends on it.
+  virtual absl::StatusOr<ImageInfo> Open(std::string_view bytes) = 0;
+
+  // `box` is inside the image and not empty. The result lies in `buffer`.
+  virtual absl::StatusOr<RgbView> Decode(const Box& box, RgbBuffer& buffer) = 0;
+
+  // Unless a format knows better, decoding the last pixel takes it through all of its data.
+  virtual absl::Status Check(const Box& last_pixel, RgbBuffer& buffer) {
+    return Decode(last_pixel, buffer).status();
+  }
+};
+
+std::unique_ptr<FormatDecoder> MakeJpegDecoder();
+std::unique_ptr<FormatDecoder> MakePngDecoder();
+std::unique_ptr<FormatDecoder> MakeWebpDecoder();
+std::unique_ptr<FormatDecoder> MakeTiffDecoder();
+std::unique_ptr<FormatDecoder> MakeGifDecoder();
+std::unique_ptr<FormatDecoder> MakeBmpDecoder();
+std::unique_ptr<FormatDecoder> MakePnmDecoder();
+
+// The palette indices or grey values of a PNG that has been opened; nothing if it holds colours.
+absl::StatusOr<std::optional<Mask>> DecodePngValues(std::string_view bytes);
+
+// A row, and the weights of a resize, take more memory than the pixels of a very thin image.
+inline constexpr int64_t kMaxImageSide = 1 << 20;
+
+inline absl::Status CheckSize(int64_t width, int64_t height) {
+  if (width <= 0 || height <= 0) return Damaged("the header gives a size of %d x %d pixels", width, height);
+  if (width > kMaxImagePixels / height) {
+    return Unsupported("the image is too large: %d x %d pixels, and the limit is %d in all", width, height,
+                       kMaxImagePixels);
+  }
+  if (width > kMaxImageSide || height > kMaxImageSide) {
+    return Unsupported("the image is too long: %d x %d pixels, and the limit is %d a side", width, height,
+                       kMaxImageSide);
+  }
+  return absl::OkStatus();
+}
+
+inline absl::Status Truncated(ImageFormat format) {
+  return Damaged("the %s is truncated", FormatName(format));
+}
+
+inline absl::Status Corrupt(ImageFormat format, const char* cause) {
+  return Damaged("the %s is corrupt (%s)", FormatName(format), cause);
+}
+
+// The most bytes that one compressed byte can stand for. With these, a header that promises more
+// than its file can hold is refused before memory is set aside for it.
+inline constexpr uint64_t kMaxDeflateRatio = 1032, kMaxLzwRatio = 4096;
+
+using Rgb = std::array<uint8_t, 3>;
+using Palette = std::array<Rgb, 256>;
+
+inline void StorePixel(const Rgb& colour, uint8_t* row, size_t x) {
+  std::memcpy(row + 3 * x, colour.data(), 3);
+}
+
+inline void FillImage(const Rgb& colour, RgbBuffer& buffer) {
+  const RgbView image = buffer.view();
+  for (int y = 0; y < image.height; ++y) {
+    for (int x = 0; x < image.width; ++x) StorePixel(colour, buffer.row(y), x);
+  }
+}
+
+// Sample `index` of a row of 1, 2, 4 or 8-bit samples that starts at the most significant bit.
+inline uint8_t PackedSample(const uint8_t* row, size_t index, int bits) {
+  const size_t bit = index * bits;
+  return (row[bit / 8] >> (8 - bits - bit % 8)) & ((1 << bits) - 1);
+}
+
+// One channel of CMYK as RGB, from the light that its ink and the black ink let through.
+inline uint8_t ThroughInks(uint8_t colour, uint8_t black) { return (colour * black + 127) / 255; }
+
+}  // namespace shardpack

@@ -1,0 +1,147 @@
+#include "common/codec/seek_points/baseline_jpeg.h"
+
+#include <cstring>
+#include <numeric>
+
+#include "common/base/bytes.h"
+#include "common/codec/big_endian.h"
+#include "common/codec/jpeg_markers.h"
+
+namespace shardpack {
+namespace {
+
+// Below this, libjpeg changes to a cruder upsampling, and there is nothing to seek anyway.
+constexpr int kMinSide = 16;
+
+class Parser {
+ public:
+  // False if the file is not for us.
+  bool Take(const JpegSegment& segment) {
+    ByteReader bytes(segment.payload);
+    switch (segment.marker) {
+      case 0xC0:
+      case 0xC1:
+        return TakeFrame(bytes);
+      case 0xC4:
+        return TakeCodes(bytes);
+      case 0xDB:
+        return TakeQuantizers(bytes);
+      case 0xDD:
+        return BigEndian(bytes.Bytes(2)) == 0;
+      case 0xEE:
+        // Adobe's marker may say that the channels are RGB.
+        if (segment.payload.starts_with("Adobe") && segment.payload.size() >= 12 && segment.payload[11] != 1)
+          is_ycc_ = false;
+        return true;
+      default:
+        return segment.marker == 0xFE || (segment.marker >= 0xE0 && segment.marker <= 0xEF);
+    }
+  }
+
+  std::optional<BaselineJpeg> TakeScan(ByteReader bytes) {
+    if (jpeg_.component_count == 0 || bytes.Little<uint8_t>() != jpeg_.component_count) return std::nullopt;
+    if (jpeg_.component_count == 3 && (!is_ycc_ || (ids_[0] == 'R' && ids_[1] == 'G' && ids_[2] == 'B')))
+      return std::nullopt;
+    for (int i = 0; i < jpeg_.component_count; ++i) {
+      const int id = bytes.Little<uint8_t>(), codes = bytes.Little<uint8_t>();
+      if (id != ids_[i] || (codes & 0xCC) != 0 || !quantizers_[quantizer_numbers_[i]]) return std::nullopt;
+      BaselineJpeg::Component& component = jpeg_.components[i];
+      component.quantizer = *quantizers_[quantizer_numbers_[i]];
+      component.dc_code = codes_[0][codes >> 4];
+      component.ac_code = codes_[1][codes & 3];
+      if (component.dc_code.empty() || component.ac_code.empty()) return std::nullopt;
+    }
+    if (bytes.Bytes(3) != std::string_view("\0\x3F\0", 3) || !bytes.finished()) return std::nullopt;
+    return jpeg_;
+  }
+
+ private:
+  bool TakeFrame(ByteReader& bytes) {
+    if (jpeg_.component_count != 0 || bytes.Little<uint8_t>() != 8) return false;
+    jpeg_.height = BigEndian(bytes.Bytes(2));
+    jpeg_.width = BigEndian(bytes.Bytes(2));
+    const int count = bytes.Little<uint8_t>();
+    if (jpeg_.width < kMinSide || jpeg_.height < kMinSide || (count != 1 && count != 3)) return false;
+    jpeg_.component_count = count;
+    for (int i = 0; i < count; ++i) {
+      ids_[i] = bytes.Little<uint8_t>();
+      const int sampling = bytes.Little<uint8_t>();
+      quantizer_numbers_[i] = bytes.Little<uint8_t>();
+      if (quantizer_numbers_[i] > 3) return false;
+      // A lone component is coded block by block, whatever its sampling.
+      if (count == 1) continue;
+      if (sampling != 0x11 && (i > 0 || (sampling != 0x21 && sampling != 0x22))) return false;
+      jpeg_.components[i].across = sampling >> 4;
+      jpeg_.components[i].down = sampling & 15;
+    }
+    return bytes.finished() &&
+           (count == 1 || (ids_[0] != ids_[1] && ids_[1] != ids_[2] && ids_[0] != ids_[2]));
+  }
+
+  bool TakeCodes(ByteReader& bytes) {
+    while (bytes.ok() && !bytes.finished()) {
+      const int which = bytes.Little<uint8_t>();
+      const std::string_view counts = bytes.Bytes(16);
+      const size_t symbols = std::accumulate(counts.begin(), counts.end(), 0,
+                                             [](int sum, uint8_t count) { return sum + count; });
+      bytes.Bytes(symbols);
+      if (!bytes.ok() || (which & 0xEC) != 0 || symbols > 256) return false;
+      codes_[which >> 4][which & 3] = {counts.data(), 16 + symbols};
+    }
+    return true;
+  }
+
+  bool TakeQuantizers(ByteReader& bytes) {
+    while (bytes.ok() && !bytes.finished()) {
+      const int which = bytes.Little<uint8_t>();
+      if ((which & 0xEC) != 0) return false;
+      for (int16_t& step : quantizers_[which & 3].emplace()) {
+        const uint32_t value = which >> 4 != 0 ? BigEndian(bytes.Bytes(2)) : bytes.Little<uint8_t>();
+        if (value == 0 || value > INT16_MAX) return false;
+        step = static_cast<int16_t>(value);
+      }
+    }
+    return bytes.ok();
+  }
+
+  BaselineJpeg jpeg_{};
+  std::array<int, 3> ids_{}, quantizer_numbers_{};
+  std::array<std::optional<std::array<int16_t, kBlockSize>>, 4> quantizers_;
+  std::string_view codes_[2][4];
+  bool is_ycc_ = true;
+};
+
+}  // namespace
+
+std::optional<BaselineJpeg> BaselineJpeg::Parse(std::string_view file) {
+  constexpr uint8_t kStartOfScan = 0xDA;
+  if (!file.starts_with("\xFF\xD8")) return std::nullopt;
+  Parser parser;
+  JpegSegments segments(file);
+  while (const std::optional<JpegSegment> segment = segments.Next()) {
+    if (segment->marker == kStartOfScan) {
+      std::optional<BaselineJpeg> jpeg = parser.TakeScan(ByteReader(segment->payload));
+      if (jpeg) jpeg->scan = file.substr(segment->payload.data() + segment->payload.size() - file.data());
+      return jpeg;
+    }
+    if (!parser.Take(*segment)) break;
+  }
+  return std::nullopt;
+}
+
+Unstuffed Unstuff(std::string_view stuffed, uint8_t* out, std::vector<uint32_t>* stuffing) {
+  Unstuffed done;
+  while (done.read < stuffed.size()) {
+    const size_t plain = std::min(stuffed.find('\xFF', done.read), stuffed.size()) - done.read;
+    std::memcpy(out + done.written, stuffed.data() + done.read, plain);
+    done.read += plain;
+    done.written += plain;
+    if (stuffed.size() - done.read < 2 || stuffed[done.read + 1] != '\0') break;
+    out[done.written++] = 0xFF;
+    done.read += 2;
+    if (stuffing != nullptr) stuffing->push_back(done.written);
+  }
+  return done;
+}
+
+}  // namespace shardpack

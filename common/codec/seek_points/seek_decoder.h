@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "common/codec/seek_points/planes.h"
+#include "common/image/image.h"
+
+namespace shardpack {
+
+// Decodes only the part of a JPEG that lies under a box, from its seek points. Use one per thread.
+//
+// With the record that SeekRecorder made of the file, the pixels are libjpeg-turbo's, bit for bit.
+// With any other bytes in either, they are meaningless, but nothing worse happens.
+class SeekDecoder {
+ public:
+  SeekDecoder();
+  ~SeekDecoder();
+
+  // False, before the sink gets anything, if the record does not fit the file or the box the image.
+  bool Decode(std::string_view file, std::string_view record, const Box& box, const StripSink& sink);
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace shardpack

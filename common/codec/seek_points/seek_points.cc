@@ -1,0 +1,85 @@
+#include "common/codec/seek_points/seek_points.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "common/base/bytes.h"
+
+namespace shardpack {
+namespace {
+
+constexpr int kMaxValueBits = 24;
+
+// A point is a row of numbers: its distance from the one before, then its predictors.
+int64_t ValueOf(const std::vector<SeekPoint>& points, size_t point, int column) {
+  return column > 0 ? points[point].predictors[column - 1] : points[point].bit - points[point - 1].bit;
+}
+
+}  // namespace
+
+// The first point is always at bit 0 with predictors of 0, and is left out.
+std::string SeekPoints::Pack(const BaselineJpeg& jpeg) const {
+  std::string record(1, static_cast<char>(interval));
+  AppendVarint(record, jpeg.scan.size());
+  std::array<int64_t, 4> bases{};
+  std::array<int, 4> widths{};
+  for (int column = 0; column <= jpeg.component_count; ++column) {
+    int64_t least = INT16_MAX, most = INT16_MIN;
+    for (size_t point = 1; point < points.size(); ++point) {
+      least = std::min(least, ValueOf(points, point, column));
+      most = std::max(most, ValueOf(points, point, column));
+    }
+    bases[column] = least;
+    widths[column] = std::bit_width(static_cast<uint64_t>(std::max(most, least) - least));
+    AppendLittle<uint8_t>(record, widths[column]);
+    AppendLittle<int16_t>(record, least);
+  }
+  uint64_t pending = 0;
+  int pending_bits = 0;
+  for (size_t point = 1; point < points.size(); ++point) {
+    for (int column = 0; column <= jpeg.component_count; ++column) {
+      pending |= static_cast<uint64_t>(ValueOf(points, point, column) - bases[column]) << pending_bits;
+      for (pending_bits += widths[column]; pending_bits >= 8; pending_bits -= 8, pending >>= 8) {
+        record.push_back(static_cast<char>(pending));
+      }
+    }
+  }
+  if (pending_bits > 0) record.push_back(static_cast<char>(pending));
+  return record;
+}
+
+bool SeekPoints::Unpack(std::string_view record, const BaselineJpeg& jpeg) {
+  ByteReader reader(record);
+  interval = reader.Little<uint8_t>();
+  if (interval == 0 || interval % 2 != 0 || interval * jpeg.mcu_blocks() > kMaxSegmentBlocks) return false;
+  if (reader.Varint() != jpeg.scan.size()) return false;
+  std::array<int, 4> bases{}, widths{};
+  uint64_t point_bits = 0;
+  for (int column = 0; column <= jpeg.component_count; ++column) {
+    point_bits += widths[column] = reader.Little<uint8_t>();
+    bases[column] = reader.Little<int16_t>();
+    if (widths[column] > kMaxValueBits) return false;
+  }
+  const uint64_t count = static_cast<uint64_t>(PerRow(jpeg)) * jpeg.mcus_down(),
+                 scan_bits = 8 * jpeg.scan.size();
+  if (!reader.ok() || bases[0] < 1 || count > scan_bits ||
+      reader.remaining() != CeilDiv<uint64_t>((count - 1) * point_bits, 8)) {
+    return false;
+  }
+  const std::string padded = std::string(reader.Bytes(reader.remaining())).append(sizeof(uint32_t), '\0');
+  uint64_t position = 0;
+  const auto next = [&](int column) {
+    const uint32_t bits = LoadLittle<uint32_t>(padded.data() + position / 8) >> (position % 8);
+    position += widths[column];
+    return bases[column] + static_cast<int>(bits & ((1u << widths[column]) - 1));
+  };
+  points.assign(count, {});
+  for (size_t point = 1; point < count; ++point) {
+    points[point].bit = points[point - 1].bit + next(0);
+    for (int i = 0; i < jpeg.component_count; ++i)
+      points[point].predictors[i] = static_cast<int16_t>(next(i + 1));
+  }
+  return points.back().bit < scan_bits;
+}
+
+}  // namespace shardpack

@@ -1,0 +1,33 @@
+// One JPEG's seek points, and their packed form (docs/format.md).
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/codec/seek_points/baseline_jpeg.h"
+
+namespace shardpack {
+
+// A segment is the MCUs from one point to the next, or to the end of their row.
+inline constexpr int kMaxSegmentBlocks = 96;
+
+struct SeekPoint {
+  uint64_t bit = 0;                     // From the start of the scan, stuffed bytes included.
+  std::array<int16_t, 3> predictors{};  // Each component's last DC value.
+};
+
+struct SeekPoints {
+  int interval = 0;               // MCUs from one point to the next. It is even.
+  std::vector<SeekPoint> points;  // Row by row, each row starting with one.
+
+  int PerRow(const BaselineJpeg& jpeg) const { return (jpeg.mcus_across() + interval - 1) / interval; }
+
+  std::string Pack(const BaselineJpeg& jpeg) const;
+  // False unless the record has the right shape for the image, and every point lies in its scan.
+  bool Unpack(std::string_view record, const BaselineJpeg& jpeg);
+};
+
+}  // namespace shardpack

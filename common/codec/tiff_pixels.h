@@ -1,0 +1,39 @@
+// Turns a TIFF's samples into RGB as Pillow does. libtiff's own conversion multiplies colours by
+// alpha and rounds differently.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "common/codec/format_decoder.h"
+#include "common/codec/tiff_file.h"
+
+namespace shardpack {
+
+class TiffPixels {
+ public:
+  // May ask libtiff to hand over JPEG data as RGB.
+  explicit TiffPixels(const TiffFile& file);
+
+  // False for the colour spaces and sample types that are left to libtiff.
+  bool convertible() const;
+
+  // How many separately stored planes a pixel needs.
+  int planes() const { return separate_ ? channels_ : 1; }
+
+  // Converts `count` pixels from pixel `first` of a row, whose planes lie `plane_bytes` apart.
+  void Convert(const uint8_t* row, size_t plane_bytes, size_t first, int count, uint8_t* out) const;
+
+ private:
+  void ReadPalette(const TiffFile& file);
+  uint8_t Level(const uint8_t* row, size_t index) const;
+  Rgb Colour(const uint8_t (&levels)[4]) const;
+
+  int photometric_, bits_, samples_, sample_format_;
+  bool separate_;
+  bool premultiplied_ = false;
+  int channels_ = 0;  // The samples that decide the colour; 0 in an unknown colour space.
+  Palette palette_ = {};
+};
+
+}  // namespace shardpack

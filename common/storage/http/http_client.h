@@ -1,0 +1,81 @@
+// One ranged GET over libcurl, with no retry and no redirect.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/storage/http/url.h"
+
+namespace shardpack {
+
+struct HttpRequest {
+  Url url;                           // Its user and password log in or, with `sign_as`, are S3's keys.
+  std::vector<std::string> headers;  // "Name: value". Secret.
+  std::string sign_as;               // "aws:amz:REGION:s3" for a SigV4 signature.
+};
+
+struct Transfer {
+  uint64_t first = 0, last = 0;  // The range, inclusive.
+  double silence_seconds = 0;
+  double deadline = 0;  // By Now().
+  bool new_connection = false;
+};
+
+struct HttpReply {
+  enum class End {
+    kComplete,     // Also when the sink ended it.
+    kUnreachable,  // No connection came about.
+    kSilent,
+    kBroken,
+    kRefused,  // Trying again would not help.
+    kCancelled,
+  };
+  End end = End::kComplete;
+  std::string problem;  // Unless it is complete.
+
+  int status = 0;
+  std::map<std::string, std::string> headers;  // By lower-case name.
+  std::string error_body;                      // Its start. It may echo secrets.
+  std::string redirect;                        // An absolute URL.
+  double retry_after_seconds = 0;
+
+  bool has_content() const { return status == 200 || status == 206; }
+  bool is_transient_status() const {
+    return status == 408 || status == 429 || (status >= 500 && status != 501 && status != 505);
+  }
+  std::string Header(const std::string& name) const {
+    const auto found = headers.find(name);
+    return found == headers.end() ? "" : found->second;
+  }
+};
+
+// Receives a reply that has content. Returning false ends the transfer.
+class BodySink {
+ public:
+  virtual ~BodySink() = default;
+  virtual bool Begin(const HttpReply& reply) = 0;
+  virtual bool Take(std::string_view bytes) = 0;
+};
+
+// Safe to call from many threads. In a forked child it may be destroyed, but not used.
+class HttpClient {
+ public:
+  // With no `ca_file`, the usual variables or the system decide whom to trust.
+  explicit HttpClient(std::string ca_file);
+  ~HttpClient();
+  HttpClient(const HttpClient&) = delete;
+  HttpClient& operator=(const HttpClient&) = delete;
+
+  HttpReply Get(const HttpRequest& request, const Transfer& transfer, BodySink& sink,
+                const std::stop_token& stop);
+
+ private:
+  class ConnectionPool& pool_;
+  const std::string ca_file_, ca_folder_;
+};
+
+}  // namespace shardpack

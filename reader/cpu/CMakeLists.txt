@@ -1,0 +1,1 @@
+shardpack_library(cpu LINK shardpack_batch shardpack_codec shardpack_recipe)

@@ -1,0 +1,103 @@
+#include "reader/cpu/canvas.h"
+
+#include <utility>
+
+#include "reader/cpu/kernels.h"
+#include "reader/cpu/move.h"
+#include "reader/cpu/raster.h"
+
+namespace shardpack {
+
+struct Canvas::State {
+  Raster image;
+  Workspace<uint8_t> front, back;  // The image is in `front`.
+  KernelMemory memory;
+  Resizer resizer;
+
+  bool is_mask() const { return image.channels == 1; }
+
+  // Makes room for a result, which becomes the image. Returns the old one, valid until the next call.
+  Raster Advance(ImageSize size) {
+    const Raster old = image;
+    std::swap(front, back);
+    Reset(size);
+    return old;
+  }
+
+  void Reset(ImageSize size) {
+    image.width = size.width;
+    image.height = size.height;
+    image.data = front.Reserve(image.bytes());
+  }
+
+  // Makes only `window` of the result.
+  void Resize(const op::Resize& resize, const Box& window) {
+    const Resizing resizing = {resize.size.width, resize.size.height, window, resize.filter};
+    const Raster old = Advance({window.width, window.height});
+    if (is_mask()) return ResizeMask(old, resizing, memory.integers, image);
+    const Box part = resizer.Prepare(old.width, old.height, resizing);
+    resizer.Run(RgbView{old.data, old.width, old.height, old.stride()}.Crop(part), image.data,
+                image.stride());
+  }
+
+  void Apply(const op::Resize& resize) { Resize(resize, {0, 0, resize.size.width, resize.size.height}); }
+
+  void Apply(const op::Crop& crop) {
+    const Raster old = Advance({crop.box.width, crop.box.height});
+    CropRaster(old, crop.box, image);
+  }
+
+  void Apply(op::FlipHorizontally) {
+    const Raster old = Advance(image.size());
+    FlipColumns(old, image);
+  }
+
+  void Apply(op::FlipVertically) {
+    const Raster old = Advance(image.size());
+    FlipRows(old, image);
+  }
+
+  void Apply(const op::Pad& pad) {
+    const Raster old = Advance({pad.left + image.width + pad.right, pad.top + image.height + pad.bottom});
+    PadRaster(old, pad, image);
+  }
+
+  void Apply(const op::Warp& warp) {
+    if (!is_mask()) return WarpImage(warp, image, memory);
+    const Raster old = Advance(image.size());
+    WarpMask(old, warp, memory.integers, image);
+  }
+
+  void Apply(const op::Adjust& adjust) {
+    if (!is_mask()) AdjustImage(adjust, image, memory);
+  }
+};
+
+Canvas::Canvas(Content content) : state_(std::make_unique<State>()) {
+  state_->image.channels = content == Content::kMask ? 1 : 3;
+}
+
+Canvas::~Canvas() = default;
+
+uint8_t* Canvas::Reset(ImageSize size) {
+  state_->Reset(size);
+  return pixels();
+}
+
+void Canvas::Apply(std::span<const Operation> operations) {
+  for (size_t i = 0; i < operations.size(); ++i) {
+    const auto* resize = std::get_if<op::Resize>(&operations[i]);
+    const auto* crop = i + 1 < operations.size() ? std::get_if<op::Crop>(&operations[i + 1]) : nullptr;
+    if (resize != nullptr && crop != nullptr) {
+      state_->Resize(*resize, crop->box);
+      ++i;
+    } else {
+      std::visit([&](const auto& operation) { state_->Apply(operation); }, operations[i]);
+    }
+  }
+}
+
+uint8_t* Canvas::pixels() { return state_->image.data; }
+ImageSize Canvas::size() const { return state_->image.size(); }
+
+}  // namespace shardpack

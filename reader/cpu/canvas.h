@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "reader/recipe/operation.h"
+
+namespace shardpack {
+
+// An image or a mask that operations work on. It keeps its buffers from one to the next. Use one per thread.
+class Canvas {
+ public:
+  enum class Content { kRgb, kMask };  // Three bytes a pixel, or one.
+
+  explicit Canvas(Content content);
+  ~Canvas();
+
+  // Room for packed rows, with kImageSlack bytes after them, for the caller to fill.
+  uint8_t* Reset(ImageSize size);
+
+  // A mask moves by nearest neighbour, and is not adjusted.
+  void Apply(std::span<const Operation> operations);
+
+  // Packed as above, and valid until the next call. The caller may change them.
+  uint8_t* pixels();
+  ImageSize size() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace shardpack

@@ -1,0 +1,19 @@
+// The operations that compute new colours, vectorised. Every processor gives the same bytes.
+#pragma once
+
+#include "reader/cpu/raster.h"
+#include "reader/recipe/operation.h"
+
+namespace shardpack {
+
+struct KernelMemory {
+  Workspace<uint8_t> bytes;
+  Workspace<int32_t> integers;
+  Workspace<float> floats;
+};
+
+// Both change an RGB image in place.
+void AdjustImage(const op::Adjust& adjust, const Raster& image, KernelMemory& memory);
+void WarpImage(const op::Warp& warp, const Raster& image, KernelMemory& memory);
+
+}  // namespace shardpack

@@ -1,0 +1,87 @@
+#include "reader/cpu/mixup.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <numbers>
+
+namespace shardpack {
+namespace {
+
+double Positive(Random& random) { return 1 - random.Uniform(); }
+
+double Normal(Random& random) {
+  const double radius = std::sqrt(-2 * std::log(Positive(random)));
+  return radius * std::cos(2 * std::numbers::pi * random.Uniform());
+}
+
+// The logarithm of a gamma variate, by Marsaglia and Tsang's method. With a small shape, the variate itself
+// would underflow.
+double LogGamma(double shape, Random& random) {
+  const double boost = shape < 1 ? std::log(Positive(random)) / shape : 0;
+  const double d = (shape < 1 ? shape + 1 : shape) - 1.0 / 3, c = 1 / std::sqrt(9 * d);
+  while (true) {
+    const double x = Normal(random), root = 1 + c * x, v = root * root * root;
+    if (v > 0 && std::log(Positive(random)) < x * x / 2 + d * (1 - v + std::log(v)))
+      return std::log(d * v) + boost;
+  }
+}
+
+double SymmetricBeta(double alpha, Random& random) {
+  // Below this every draw is 0 or 1 anyway, and the logarithms would overflow.
+  alpha = std::max(alpha, 1e-12);
+  const double own = LogGamma(alpha, random), other = LogGamma(alpha, random);
+  return 1 / (1 + std::exp(other - own));
+}
+
+// The start and the length of a stretch about a random centre, cut off at the ends.
+std::pair<int, int> DrawCut(int side, double share, Random& random) {
+  const int half = static_cast<int>(side * share) / 2, centre = static_cast<int>(random.Below(side));
+  const int start = std::max(centre - half, 0);
+  return {start, std::min(centre + half, side) - start};
+}
+
+// In 16 bits throughout, which compilers vectorise on any processor. The sum has 8 fractional bits.
+void Blend(const uint8_t* own, const uint8_t* partner, size_t count, uint16_t partner_weight,
+           uint8_t* __restrict out) {
+  const auto weigh = [partner_weight](uint16_t level) {
+    return static_cast<uint16_t>(static_cast<uint32_t>(level) * partner_weight >> 16);
+  };
+  for (size_t i = 0; i < count; ++i) {
+    const auto a = static_cast<uint16_t>(own[i] << 8), b = static_cast<uint16_t>(partner[i] << 8);
+    out[i] = static_cast<uint16_t>(a - weigh(a) + weigh(b) + 128) >> 8;
+  }
+}
+
+}  // namespace
+
+Mix DrawMix(const shardread::Mixup& mixup, ImageSize image, Random random) {
+  const bool blends = mixup.mixup_alpha > 0, cuts = mixup.cutmix_alpha > 0;
+  if (random.Uniform() >= mixup.chance || !(blends || cuts)) return {};
+  if (!cuts || (blends && random.Uniform() >= mixup.cutmix_chance))
+    return {static_cast<float>(SymmetricBeta(mixup.mixup_alpha, random))};
+  const double share = std::sqrt(1 - SymmetricBeta(mixup.cutmix_alpha, random));
+  const auto [y, height] = DrawCut(image.height, share, random);
+  const auto [x, width] = DrawCut(image.width, share, random);
+  const double taken = static_cast<double>(width) * height / image.width / image.height;
+  return {static_cast<float>(1 - taken), Box{x, y, width, height}};
+}
+
+void MixImages(const Mix& mix, ImageSize image, const uint8_t* own, const uint8_t* partner, uint8_t* out) {
+  const size_t stride = size_t{3} * image.width, bytes = stride * image.height;
+  if (!mix.cut)
+    return Blend(own, partner, bytes, std::min(std::lround((1 - mix.own_share) * 65536), 65535L), out);
+  std::memcpy(out, own, bytes);
+  for (int y = mix.cut->y; y < mix.cut->y + mix.cut->height; ++y) {
+    const size_t start = y * stride + size_t{3} * mix.cut->x;
+    std::memcpy(out + start, partner + start, size_t{3} * mix.cut->width);
+  }
+}
+
+void MixLabels(const Mix& mix, double smoothing, int64_t own, int64_t partner, std::span<float> out) {
+  std::fill(out.begin(), out.end(), static_cast<float>(smoothing / out.size()));
+  out[own] += static_cast<float>((1 - smoothing) * mix.own_share);
+  out[partner] += static_cast<float>((1 - smoothing) * (1 - mix.own_share));
+}
+
+}  // namespace shardpack

@@ -1,1 +1,0 @@
-shardpack_library(decode SOURCES transformer.cc LINK shardpack_batch shardpack_seek shardpack_setup)

@@ -1,0 +1,1 @@
+shardpack_library(recipe LINK shardpack_image)

@@ -1,0 +1,173 @@
+#include "reader/recipe/node.h"
+
+namespace shardpack {
+namespace {
+
+namespace steps = shardread::steps;
+using shardread::Interpolation;
+using shardread::Range;
+using shardread::Step;
+
+constexpr int kMostDepth = 16;
+
+// Keeps the first complaint about the parameters of one step.
+class Checker {
+ public:
+  explicit Checker(const char* step) : step_(step) {}
+
+  Checker& Number(const char* name, double value, double least, double most) {
+    if (!(value >= least && value <= most)) {
+      status_.Update(
+          InvalidArgument("%s's %s is %.10g; give a number from %g to %g", step_, name, value, least, most));
+    }
+    return *this;
+  }
+
+  Checker& Interval(const char* name, Range range, double least, double most) {
+    if (!(range.least >= least && range.least <= range.most && range.most <= most)) {
+      status_.Update(
+          InvalidArgument("%s's %s is (%.10g, %.10g); give two numbers from %g to %g, the lesser first",
+                          step_, name, range.least, range.most, least, most));
+    }
+    return *this;
+  }
+
+  Checker& Sides(shardread::Size size) {
+    if (size.height < 1 || size.height > kMaxStepSide || size.width < 1 || size.width > kMaxStepSide) {
+      status_.Update(InvalidArgument("%s's size is (%d, %d); give a height and a width from 1 to %d", step_,
+                                     size.height, size.width, kMaxStepSide));
+    }
+    return *this;
+  }
+
+  Checker& Filter(Interpolation value) {
+    if (value != Interpolation::kBilinear && value != Interpolation::kBicubic &&
+        value != Interpolation::kRandom) {
+      status_.Update(InvalidArgument("%s's interpolation is %d; give bilinear, bicubic or random", step_,
+                                     static_cast<int>(value)));
+    }
+    return *this;
+  }
+
+  Checker& Chance(double value) { return Number("chance", value, 0, 1); }
+
+  absl::Status status() const { return status_; }
+
+ private:
+  const char* step_;
+  absl::Status status_;
+};
+
+absl::Status Check(const steps::RandomResizedCrop& step) {
+  Checker checker("RandomResizedCrop");
+  checker.Sides(step.size).Interval("scale", step.scale, 0, 1).Interval("ratio", step.ratio, 1e-6, 1e6);
+  RETURN_IF_ERROR(checker.Filter(step.interpolation).status());
+  if (step.scale.most > 0) return absl::OkStatus();
+  return InvalidArgument("RandomResizedCrop's scale is (0, 0); give a share of the area above 0");
+}
+
+absl::Status Check(const steps::Resize& step) {
+  Checker checker("Resize");
+  return checker.Number("short side", step.short_side, 1, kMaxStepSide).Filter(step.interpolation).status();
+}
+
+absl::Status Check(const steps::ResizeTo& step) {
+  return Checker("ResizeTo").Sides(step.size).Filter(step.interpolation).status();
+}
+
+absl::Status Check(const steps::CenterCrop& step) { return Checker("CenterCrop").Sides(step.size).status(); }
+
+absl::Status Check(const steps::RandomCrop& step) {
+  return Checker("RandomCrop").Sides(step.size).Number("padding", step.padding, 0, kMaxStepSide).status();
+}
+
+absl::Status Check(const steps::RandomHorizontalFlip& step) {
+  return Checker("RandomHorizontalFlip").Chance(step.chance).status();
+}
+
+absl::Status Check(const steps::RandomVerticalFlip& step) {
+  return Checker("RandomVerticalFlip").Chance(step.chance).status();
+}
+
+absl::Status Check(const steps::RandomAffine& step) {
+  return Checker("RandomAffine")
+      .Interval("degrees", step.degrees, -360, 360)
+      .Number("translate along x", step.translate.x, 0, 1)
+      .Number("translate along y", step.translate.y, 0, 1)
+      .Interval("scale", step.scale, 0.001, 1000)
+      .Interval("shear", step.shear, -89, 89)
+      .Filter(step.interpolation)
+      .status();
+}
+
+absl::Status Check(const steps::ColorJitter& step) {
+  return Checker("ColorJitter")
+      .Number("brightness", step.brightness, 0, 255)
+      .Number("contrast", step.contrast, 0, 255)
+      .Number("saturation", step.saturation, 0, 255)
+      .Number("hue", step.hue, 0, 0.5)
+      .status();
+}
+
+absl::Status Check(const steps::Grayscale&) { return absl::OkStatus(); }
+
+absl::Status Check(const steps::Solarize& step) {
+  return Checker("Solarize").Number("threshold", step.threshold, 0, 256).status();
+}
+
+absl::Status Check(const steps::GaussianBlur& step) {
+  return Checker("GaussianBlur").Interval("radius", step.radius, 0, kMaxBlurRadius).status();
+}
+
+absl::StatusOr<std::vector<Node>> CheckList(const std::vector<Step>& list, int depth);
+
+absl::StatusOr<Node> Group(const char* name, Step emptied, const std::vector<Step>& within, int depth) {
+  if (depth == kMostDepth) {
+    return InvalidArgument("%s lies within %d other steps; nest them less deeply", name, depth);
+  }
+  ASSIGN_OR_RETURN(std::vector<Node> children, CheckList(within, depth + 1));
+  return Node{std::move(emptied), std::move(children)};
+}
+
+template <typename Simple>
+absl::StatusOr<Node> MakeNode(const Simple& step, int /*depth*/) {
+  RETURN_IF_ERROR(Check(step));
+  return Node{step};
+}
+
+absl::StatusOr<Node> MakeNode(const steps::RandAugment& step, int /*depth*/) {
+  RETURN_IF_ERROR(Checker("RandAugment").Filter(step.interpolation).status());
+  ASSIGN_OR_RETURN(const RandAugmentPolicy policy, RandAugmentPolicy::Parse(step.config));
+  return Node{step, {}, policy};
+}
+
+absl::StatusOr<Node> MakeNode(const steps::RandomApply& step, int depth) {
+  RETURN_IF_ERROR(Checker("RandomApply").Chance(step.chance).status());
+  return Group("RandomApply", steps::RandomApply{{}, step.chance}, step.steps, depth);
+}
+
+absl::StatusOr<Node> MakeNode(const steps::RandomChoice& step, int depth) {
+  if (step.steps.empty())
+    return InvalidArgument("RandomChoice has no steps to choose from; give at least one");
+  return Group("RandomChoice", steps::RandomChoice{}, step.steps, depth);
+}
+
+absl::StatusOr<Node> MakeNode(const steps::EachFrame& step, int depth) {
+  return Group("EachFrame", steps::EachFrame{}, step.steps, depth);
+}
+
+absl::StatusOr<std::vector<Node>> CheckList(const std::vector<Step>& list, int depth) {
+  std::vector<Node> nodes;
+  nodes.reserve(list.size());
+  for (const Step& step : list) {
+    ASSIGN_OR_RETURN(Node node, VisitStep(step, [&](const auto& held) { return MakeNode(held, depth); }));
+    nodes.push_back(std::move(node));
+  }
+  return nodes;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Node>> CheckSteps(const std::vector<Step>& steps) { return CheckList(steps, 0); }
+
+}  // namespace shardpack

@@ -1,0 +1,47 @@
+// Steps once they are checked.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "common/base/status.h"
+#include "reader/recipe/rand_augment.h"
+#include "reader/recipe/sequence.h"
+
+namespace shardread {
+
+struct StepAccess {
+  using Held = Step::Held;
+  static const Held& Of(const Step& step) { return step.held_; }
+};
+
+}  // namespace shardread
+
+namespace shardpack {
+
+template <typename Visitor>
+auto VisitStep(const shardread::Step& step, const Visitor& visitor) {
+  return std::visit(visitor, shardread::StepAccess::Of(step));
+}
+
+struct Node {
+  shardread::Step step;        // Without the steps within it,
+  std::vector<Node> children;  // which are here.
+  RandAugmentPolicy policy;    // Of a RandAugment step.
+};
+
+absl::StatusOr<std::vector<Node>> CheckSteps(const std::vector<shardread::Step>& steps);
+
+// The size that the steps give every image.
+absl::StatusOr<ImageSize> FixedSize(const std::vector<Node>& nodes);
+
+inline ImageSize SizeOf(shardread::Size size) { return {size.width, size.height}; }
+inline int64_t PixelsOf(ImageSize size) { return int64_t{size.width} * size.height; }
+
+// Longer sides are cut to this, and refused.
+inline constexpr int kEndlessSide = 1 << 30;
+
+// What steps::Resize makes of an image.
+ImageSize WithShortSide(ImageSize image, int short_side);
+
+}  // namespace shardpack

@@ -1,0 +1,68 @@
+// What steps come to once their random parameters are drawn.
+#pragma once
+
+#include <array>
+#include <variant>
+
+#include "common/image/image.h"
+#include "common/image/resize.h"
+#include "shardread/steps.h"
+
+namespace shardpack {
+
+inline constexpr int kMaxBlurRadius = 100;
+
+namespace op {
+
+struct Crop {
+  Box box;  // Within the image.
+};
+
+struct Resize {
+  ImageSize size;
+  Filter filter = Filter::kBilinear;
+};
+
+struct FlipHorizontally {};
+struct FlipVertically {};
+
+struct Pad {
+  int left = 0, top = 0, right = 0, bottom = 0;
+  bool reflect = false;
+  shardread::Fill fill;
+};
+
+// Pillow's affine transform, which keeps the size. The matrix leads from the result to the source.
+struct Warp {
+  std::array<double, 6> matrix{};
+  Filter filter = Filter::kBilinear;
+  shardread::Fill fill;
+};
+
+// Changes colours and moves nothing.
+struct Adjust {
+  enum class Kind {
+    kBrightness,
+    kContrast,
+    kSaturation,
+    kSharpness,
+    kHue,
+    kGrayscale,
+    kInvert,
+    kAutoContrast,
+    kEqualize,
+    kPosterize,
+    kSolarize,
+    kSolarizeAdd,
+    kBlur,
+  };
+  Kind kind = Kind::kGrayscale;
+  double amount = 0;  // As Pillow, torchvision or timm takes it.
+};
+
+}  // namespace op
+
+using Operation = std::variant<op::Crop, op::Resize, op::FlipHorizontally, op::FlipVertically, op::Pad,
+                               op::Warp, op::Adjust>;
+
+}  // namespace shardpack

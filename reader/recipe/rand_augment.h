@@ -1,0 +1,37 @@
+// timm's RandAugment, from its configuration strings.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "common/base/status.h"
+#include "reader/plan/random.h"
+#include "reader/recipe/operation.h"
+
+namespace shardpack {
+
+class RandAugmentPolicy {
+ public:
+  struct Choice;
+
+  // InvalidArgument quotes the string and names the part that is wrong.
+  static absl::StatusOr<RandAugmentPolicy> Parse(std::string_view config);
+
+  int layers() const { return layers_; }
+
+  // The operation of the next layer, if it is applied. A warp lacks its filter and fill. `taken` starts at 0
+  // for each image, and holds the choices that may not come again.
+  std::optional<Operation> DrawLayer(ImageSize image, Random& random, uint32_t& taken) const;
+
+ private:
+  const Choice& Choose(Random& random, uint32_t& taken) const;
+  double DrawMagnitude(Random& random) const;
+
+  const Choice* choices_ = nullptr;
+  size_t choice_count_ = 0;
+  bool weighted_ = false;
+  int layers_ = 2;
+  double chance_ = 0.5, magnitude_ = 10, deviation_ = 0, most_magnitude_ = 10;
+};
+
+}  // namespace shardpack

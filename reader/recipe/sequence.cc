@@ -1,0 +1,272 @@
+#include "reader/recipe/sequence.h"
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+#include "reader/recipe/affine.h"
+#include "reader/recipe/node.h"
+
+namespace shardpack {
+namespace {
+
+namespace steps = shardread::steps;
+using Kind = op::Adjust::Kind;
+using shardread::Interpolation;
+
+// Python's round: halves go to the even neighbour.
+int Round(double value) { return static_cast<int>(std::nearbyint(std::min(value, 2e9))); }
+
+double Within(const shardread::Range& range, Random& random) {
+  return random.Uniform(range.least, range.most);
+}
+
+Filter DrawFilter(Interpolation interpolation, Random& random) {
+  const bool bicubic = interpolation == Interpolation::kRandom ? random.Below(2) == 1
+                                                               : interpolation == Interpolation::kBicubic;
+  return bicubic ? Filter::kBicubic : Filter::kBilinear;
+}
+
+Box DrawBox(const steps::RandomResizedCrop& step, ImageSize image, Random& random) {
+  const auto [width, height] = image;
+  const auto [narrowest, widest] = step.ratio;
+  for (int attempt = 0; attempt < 10; ++attempt) {
+    const double area = static_cast<double>(width) * height * Within(step.scale, random);
+    const double ratio = std::exp(random.Uniform(std::log(narrowest), std::log(widest)));
+    Box box{.width = Round(std::sqrt(area * ratio)), .height = Round(std::sqrt(area / ratio))};
+    if (box.width < 1 || box.width > width || box.height < 1 || box.height > height) continue;
+    box.y = random.Below(height - box.height + 1);
+    box.x = random.Below(width - box.width + 1);
+    return box;
+  }
+  Box box{.width = width, .height = height};
+  const double ratio = static_cast<double>(width) / height;
+  if (ratio < narrowest) box.height = std::max(1, Round(width / narrowest));
+  if (ratio > widest) box.width = std::max(1, Round(height * widest));
+  box.x = (width - box.width) / 2;
+  box.y = (height - box.height) / 2;
+  return box;
+}
+
+bool ChangesNothing(const op::Adjust& adjust) {
+  switch (adjust.kind) {
+    case Kind::kBrightness:
+    case Kind::kContrast:
+    case Kind::kSaturation:
+    case Kind::kSharpness:
+      return adjust.amount == 1;
+    case Kind::kPosterize:
+      return adjust.amount >= 8;
+    case Kind::kSolarize:
+      return adjust.amount >= 256;
+    case Kind::kSolarizeAdd:
+    case Kind::kBlur:
+      return adjust.amount == 0;
+    default:  // Even a hue of 0 does something: Pillow's way to HSV and back loses levels.
+      return false;
+  }
+}
+
+// Draws the operations for one image.
+class Drawing {
+ public:
+  Drawing(ImageSize image, Random frame, std::vector<Operation>& operations)
+      : size_(image), frame_(frame), operations_(operations) {}
+
+  void Draw(std::span<const Node> nodes, Random& random) {
+    for (const Node& node : nodes) {
+      if (too_large_) return;
+      VisitStep(node.step, [&](const auto& held) { Draw(held, node, random); });
+    }
+  }
+
+  const std::optional<ImageSize>& too_large() const { return too_large_; }
+
+ private:
+  void Draw(const steps::RandomResizedCrop& step, const Node&, Random& random) {
+    // How many numbers a box takes depends on the size. Once that may differ by frame, the box gets a
+    // generator of its own, so that the steps after it still agree.
+    if (frames_differ_) {
+      Random own(Purpose::kAugment, {random.Next()});
+      Crop(DrawBox(step, size_, own));
+    } else {
+      Crop(DrawBox(step, size_, random));
+    }
+    Resize(SizeOf(step.size), DrawFilter(step.interpolation, random));
+  }
+
+  void Draw(const steps::Resize& step, const Node&, Random& random) {
+    Resize(WithShortSide(size_, step.short_side), DrawFilter(step.interpolation, random));
+  }
+
+  void Draw(const steps::ResizeTo& step, const Node&, Random& random) {
+    Resize(SizeOf(step.size), DrawFilter(step.interpolation, random));
+  }
+
+  void Draw(const steps::CenterCrop& step, const Node&, Random&) {
+    const auto [width, height] = SizeOf(step.size);
+    const auto [columns, rows] = Lacking(step.size);
+    // Cropping first gives the same pixels, and lets a decoder skip the others.
+    Crop({Round(std::max(0, size_.width - width) / 2.0), Round(std::max(0, size_.height - height) / 2.0),
+          width - columns, height - rows});
+    Pad({columns / 2, rows / 2, (columns + 1) / 2, (rows + 1) / 2, false, step.fill});
+  }
+
+  void Draw(const steps::RandomCrop& step, const Node&, Random& random) {
+    const bool reflect = step.padding_mode == shardread::PaddingMode::kReflect;
+    Pad({step.padding, step.padding, step.padding, step.padding, reflect, step.fill});
+    const auto [columns, rows] = Lacking(step.size);
+    Pad({columns, rows, columns, rows, reflect, step.fill});
+    Box box{.width = step.size.width, .height = step.size.height};
+    box.y = random.Below(size_.height - box.height + 1);
+    box.x = random.Below(size_.width - box.width + 1);
+    Crop(box);
+  }
+
+  void Draw(const steps::RandomHorizontalFlip& step, const Node&, Random& random) {
+    if (random.Uniform() < step.chance) Add(op::FlipHorizontally{});
+  }
+
+  void Draw(const steps::RandomVerticalFlip& step, const Node&, Random& random) {
+    if (random.Uniform() < step.chance) Add(op::FlipVertically{});
+  }
+
+  void Draw(const steps::RandomAffine& step, const Node&, Random& random) {
+    const auto shift = [&](double most) { return std::nearbyint(random.Uniform(-most, most)); };
+    const Affine affine = {.degrees = Within(step.degrees, random),
+                           .right = shift(step.translate.x * size_.width),
+                           .down = shift(step.translate.y * size_.height),
+                           .scale = Within(step.scale, random),
+                           .shear = Within(step.shear, random)};
+    Warp({AffineMatrix(size_, affine), DrawFilter(step.interpolation, random), step.fill});
+  }
+
+  void Draw(const steps::ColorJitter& step, const Node&, Random& random) {
+    op::Adjust spreads[] = {{Kind::kBrightness, step.brightness},
+                            {Kind::kContrast, step.contrast},
+                            {Kind::kSaturation, step.saturation},
+                            {Kind::kHue, step.hue}};
+    random.Shuffle(std::begin(spreads), std::end(spreads));
+    for (const auto [kind, spread] : spreads) {
+      if (spread == 0) continue;
+      Adjust({kind, kind == Kind::kHue ? random.Uniform(-spread, spread)
+                                       : random.Uniform(std::max(0.0, 1 - spread), 1 + spread)});
+    }
+  }
+
+  void Draw(const steps::Grayscale&, const Node&, Random&) { Adjust({Kind::kGrayscale}); }
+
+  void Draw(const steps::Solarize& step, const Node&, Random&) {
+    Adjust({Kind::kSolarize, static_cast<double>(step.threshold)});
+  }
+
+  void Draw(const steps::GaussianBlur& step, const Node&, Random& random) {
+    Adjust({Kind::kBlur, Within(step.radius, random)});
+  }
+
+  void Draw(const steps::RandAugment& step, const Node& node, Random& random) {
+    uint32_t taken = 0;
+    for (int layer = 0; layer < node.policy.layers(); ++layer) {
+      const std::optional<Operation> drawn = node.policy.DrawLayer(size_, random, taken);
+      if (!drawn) continue;
+      if (const auto* warp = std::get_if<op::Warp>(&*drawn)) {
+        Warp({warp->matrix, DrawFilter(step.interpolation, random), step.fill});
+      } else {
+        Adjust(std::get<op::Adjust>(*drawn));
+      }
+    }
+  }
+
+  void Draw(const steps::RandomApply& step, const Node& node, Random& random) {
+    if (random.Uniform() < step.chance) Draw(node.children, random);
+  }
+
+  void Draw(const steps::RandomChoice&, const Node& node, Random& random) {
+    Draw(std::span(node.children).subspan(random.Below(node.children.size()), 1), random);
+  }
+
+  void Draw(const steps::EachFrame&, const Node& node, Random&) {
+    frames_differ_ = true;
+    Draw(node.children, frame_);
+  }
+
+  ImageSize Lacking(shardread::Size wanted) const {
+    return {std::max(0, wanted.width - size_.width), std::max(0, wanted.height - size_.height)};
+  }
+
+  void RequireRoom() {
+    if (!too_large_ && PixelsOf(size_) > kMaxImagePixels) too_large_ = size_;
+  }
+
+  // Anything but a crop needs the whole image in memory.
+  void Add(const Operation& operation) {
+    RequireRoom();
+    operations_.push_back(operation);
+  }
+
+  void Crop(const Box& box) {
+    if (box == Box{0, 0, size_.width, size_.height}) return;
+    operations_.emplace_back(op::Crop{box});
+    size_ = {box.width, box.height};
+    RequireRoom();
+  }
+
+  void Resize(ImageSize size, Filter filter) {
+    if (size == size_) return;
+    Add(op::Resize{size, filter});
+    size_ = size;
+    if (std::max(size.width, size.height) == kEndlessSide) RequireRoom();
+  }
+
+  void Pad(const op::Pad& pad) {
+    if (pad.left + pad.top + pad.right + pad.bottom == 0) return;
+    Add(pad);
+    size_ = {pad.left + size_.width + pad.right, pad.top + size_.height + pad.bottom};
+    RequireRoom();
+  }
+
+  void Warp(const op::Warp& warp) {
+    if (warp.matrix != kIdentityMatrix) Add(warp);
+  }
+
+  void Adjust(const op::Adjust& adjust) {
+    if (!ChangesNothing(adjust)) Add(adjust);
+  }
+
+  ImageSize size_;
+  Random frame_;
+  std::vector<Operation>& operations_;
+  bool frames_differ_ = false;
+  std::optional<ImageSize> too_large_;
+};
+
+}  // namespace
+
+struct Sequence::State {
+  std::vector<Node> nodes;
+  ImageSize size;
+};
+
+absl::StatusOr<Sequence> Sequence::Make(const std::vector<shardread::Step>& steps) {
+  ASSIGN_OR_RETURN(std::vector<Node> nodes, CheckSteps(steps));
+  ASSIGN_OR_RETURN(const ImageSize size, FixedSize(nodes));
+  Sequence sequence;
+  sequence.state_ = std::make_shared<const State>(State{std::move(nodes), size});
+  return sequence;
+}
+
+ImageSize Sequence::size() const { return state_->size; }
+
+absl::Status Sequence::Draw(ImageSize image, Random clip, Random frame,
+                            std::vector<Operation>& operations) const {
+  operations.clear();
+  Drawing drawing(image, frame, operations);
+  drawing.Draw(state_->nodes, clip);
+  if (const std::optional<ImageSize>& size = drawing.too_large()) {
+    return Unsupported("the steps would enlarge its %dx%d pixels to %dx%d, which is more than %d in all",
+                       image.width, image.height, size->width, size->height, kMaxImagePixels);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace shardpack
