@@ -81,26 +81,26 @@ std::string DropDamaged(std::vector<Receipt>& receipts, const std::string& folde
 
 absl::StatusOr<ShardIndex> ParseWholeIndex(std::string_view bytes, const ShardInfo& shard) {
   ASSIGN_OR_RETURN(auto sections, IndexHeader::CheckWhole(bytes, shard));
-  return ShardIndex::Parse(shard, INT32_MAX, sections[Section::kFrames], sections[Section::kMembers],
+  return ShardIndex::Parse(shard, INT32_MAX, sections[Section::kChunks], sections[Section::kMembers],
                            sections[Section::kLabels], sections[Section::kSeekPoints]);
 }
 
-// `frames` tile the file.
-absl::Status CheckFile(const std::string& path, const std::vector<Frame>& frames, Depth depth,
+// `chunks` tile the file.
+absl::Status CheckFile(const std::string& path, const std::vector<Chunk>& chunks, Depth depth,
                        const std::stop_token& stop) {
   const Descriptor file = Descriptor::Open(path, O_RDONLY);
   if (!file) return SystemError(errno, "open", path);
-  if (lseek(file.get(), 0, SEEK_END) != static_cast<int64_t>(frames.back().end()))
+  if (lseek(file.get(), 0, SEEK_END) != static_cast<int64_t>(chunks.back().end()))
     return Damaged("%s is damaged: it has the wrong size", Printable(path));
   if (depth == Depth::kIndexAndSize) return absl::OkStatus();
   Scratch<char> buffer;
-  for (const Frame& frame : frames) {
+  for (const Chunk& chunk : chunks) {
     RETURN_IF_ERROR(CheckNotStopped(stop));
-    const int64_t got = file.ReadAt(frame.offset, buffer.Reserve(frame.bytes), frame.bytes);
+    const int64_t got = file.ReadAt(chunk.offset, buffer.Reserve(chunk.bytes), chunk.bytes);
     if (got < 0) return SystemError(errno, "read", path);
-    if (!FrameIsIntact(frame, {buffer.data(), static_cast<size_t>(got)}))
-      return Damaged("%s is damaged: bytes %d to %d fail their checksum", Printable(path), frame.offset,
-                     frame.end());
+    if (!ChunkIsIntact(chunk, {buffer.data(), static_cast<size_t>(got)}))
+      return Damaged("%s is damaged: bytes %d to %d fail their checksum", Printable(path), chunk.offset,
+                     chunk.end());
   }
   return absl::OkStatus();
 }
@@ -157,9 +157,9 @@ absl::Status CheckStagedShard(const std::string& folder, size_t number, const Sh
   ASSIGN_OR_RETURN(const std::string bytes, ReadFile(index_path, 4 * kGiB));
   const absl::StatusOr<ShardIndex> index = ParseWholeIndex(bytes, shard);
   if (!index.ok()) return Annotate(index.status(), Printable(index_path) + " is damaged: ");
-  RETURN_IF_ERROR(CheckFile(path, index->frames(), depth, stop));
+  RETURN_IF_ERROR(CheckFile(path, index->chunks(), depth, stop));
   if (!index->has_seek_points()) return absl::OkStatus();
-  std::vector<Frame> records;
+  std::vector<Chunk> records;
   for (uint32_t sample = 0; sample < index->samples(); ++sample) records.push_back(index->SeekRecord(sample));
   return CheckFile(JoinPath(folder, SeekName(number)), records, depth, stop);
 }

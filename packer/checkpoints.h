@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "packer/frame_stream.h"
+#include "packer/chunk_stream.h"
 #include "packer/selection.h"
 
 namespace shardpack {
@@ -12,7 +12,7 @@ namespace shardpack {
 struct Receipt {
   uint64_t recipe = 0;               // Names the options and the list of samples.
   Manifest shard;                    // With its fields. Only the last receipt of a split can have no shard.
-  Tally next, seen;                  // See FrameStream::OnShard.
+  Tally next, seen;                  // See ChunkStream::OnShard.
   std::vector<std::string> skipped;  // The lines for the samples that were left out on the way.
 };
 

@@ -34,17 +34,17 @@ absl::StatusOr<StagedSplit> SplitPacker::Run(PackProgress& progress) {
   if (const Selection left = task_.selection.Within(tally_.position); left.size() > 0) {
     ASSIGN_OR_RETURN(ShardWriter writer, ShardWriter::Make(task_.staging, receipts_.size(),
                                                            options_.shard_bytes, task_.compression));
-    FrameStream frames(std::move(writer), task_.threads, std::bind_front(&SplitPacker::Checkpoint, this));
+    ChunkStream chunks(std::move(writer), task_.threads, std::bind_front(&SplitPacker::Checkpoint, this));
     const auto take = [&](uint64_t position, SampleStream::Item item, WorkerPool& workers) {
       RETURN_IF_ERROR(CheckNotStopped(options_.stop));
       ++progress.done;
       progress.bytes += item.source_bytes;
-      RETURN_IF_ERROR(Take(position, std::move(item), frames, workers));
+      RETURN_IF_ERROR(Take(position, std::move(item), chunks, workers));
       if (options_.progress) options_.progress(progress);
       return absl::OkStatus();
     };
-    RETURN_IF_ERROR(ReadSelection(*task_.source, left, task_.threads, take, [&] { return frames.Drain(); }));
-    RETURN_IF_ERROR(frames.Finish(tally_));
+    RETURN_IF_ERROR(ReadSelection(*task_.source, left, task_.threads, take, [&] { return chunks.Drain(); }));
+    RETURN_IF_ERROR(chunks.Finish(tally_));
   }
   RETURN_IF_ERROR(SyncFolder(task_.staging));
 
@@ -60,14 +60,14 @@ absl::StatusOr<StagedSplit> SplitPacker::Run(PackProgress& progress) {
   return result;
 }
 
-absl::Status SplitPacker::Take(uint64_t position, SampleStream::Item item, FrameStream& frames,
+absl::Status SplitPacker::Take(uint64_t position, SampleStream::Item item, ChunkStream& chunks,
                                WorkerPool& workers) {
   const Tally before = tally_;
   tally_.position = position + 1;
   if (!item.sample.ok()) return Skip(position, item);
   tally_.stamps += StampTerm(position, item.sample->stamp);
   tally_.source_bytes += item.source_bytes;
-  return frames.Add(*std::move(item.sample), before, tally_, workers);
+  return chunks.Add(*std::move(item.sample), before, tally_, workers);
 }
 
 absl::Status SplitPacker::Skip(uint64_t position, const SampleStream::Item& item) {

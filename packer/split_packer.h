@@ -35,7 +35,7 @@ class SplitPacker {
   uint64_t stamps() const { return tally_.stamps; }
 
  private:
-  absl::Status Take(uint64_t position, SampleStream::Item item, FrameStream& frames, WorkerPool& workers);
+  absl::Status Take(uint64_t position, SampleStream::Item item, ChunkStream& chunks, WorkerPool& workers);
   absl::Status Skip(uint64_t position, const SampleStream::Item& item);
   absl::Status Checkpoint(Manifest shard, const Tally& next, const Tally& seen);
 

@@ -13,7 +13,7 @@
 #include "common/base/hash.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
-#include "common/format/frames.h"
+#include "common/format/chunks.h"
 
 namespace shardpack {
 namespace {
@@ -101,35 +101,35 @@ LocalCache::LocalCache(std::string folder, uint64_t capacity, Descriptor ledger,
       lease_(std::move(lease)),
       log_(std::move(log)) {}
 
-std::vector<bool> LocalCache::Load(const ShardInfo& shard, uint32_t first, std::span<const Frame> frames,
+std::vector<bool> LocalCache::Load(const ShardInfo& shard, uint32_t first, std::span<const Chunk> chunks,
                                    char* out) {
-  std::vector<bool> loaded(frames.size());
+  std::vector<bool> loaded(chunks.size());
   const Descriptor file = Descriptor::Open(PathOf(ShardFile(shard)), O_RDONLY | O_NOFOLLOW);
-  std::string flags(frames.size(), '\0');
+  std::string flags(chunks.size(), '\0');
   if (!file || file.ReadAt(shard.bytes + first, flags.data(), flags.size()) <= 0) return loaded;
   futimens(file.get(), nullptr);
-  const auto place = [&](size_t i) { return out + (frames[i].offset - frames[0].offset); };
+  const auto place = [&](size_t i) { return out + (chunks[i].offset - chunks[0].offset); };
   for (size_t begin = 0, end = 0; (begin = flags.find_first_not_of('\0', end)) != std::string::npos;) {
     end = std::min(flags.find('\0', begin), flags.size());
-    const int64_t size = frames[end - 1].end() - frames[begin].offset;
-    if (file.ReadAt(frames[begin].offset, place(begin), size) != size) continue;
-    for (size_t i = begin; i < end; ++i) loaded[i] = FrameIsIntact(frames[i], {place(i), frames[i].bytes});
+    const int64_t size = chunks[end - 1].end() - chunks[begin].offset;
+    if (file.ReadAt(chunks[begin].offset, place(begin), size) != size) continue;
+    for (size_t i = begin; i < end; ++i) loaded[i] = ChunkIsIntact(chunks[i], {place(i), chunks[i].bytes});
   }
   return loaded;
 }
 
-void LocalCache::Store(const ShardInfo& shard, uint32_t first, std::span<const Frame> frames,
+void LocalCache::Store(const ShardInfo& shard, uint32_t first, std::span<const Chunk> chunks,
                        const char* bytes) {
   const FileLock::Held held = ledger_.Acquire(kLockPatienceSeconds);
-  if (!held || frames.empty()) return;
-  const uint64_t start = frames.front().offset;
-  const uint64_t room = MakeRoom(frames.back().end() - start + frames.size() + kRoundingBytes);
-  while (!frames.empty() && frames.back().end() - start + frames.size() + kRoundingBytes > room) {
-    frames = frames.first(frames.size() - 1);
+  if (!held || chunks.empty()) return;
+  const uint64_t start = chunks.front().offset;
+  const uint64_t room = MakeRoom(chunks.back().end() - start + chunks.size() + kRoundingBytes);
+  while (!chunks.empty() && chunks.back().end() - start + chunks.size() + kRoundingBytes > room) {
+    chunks = chunks.first(chunks.size() - 1);
   }
-  if (frames.empty()) return;
-  Write(ShardFile(shard), start, {bytes, frames.back().end() - start}, shard.bytes + first,
-        std::string(frames.size(), '\1'));
+  if (chunks.empty()) return;
+  Write(ShardFile(shard), start, {bytes, chunks.back().end() - start}, shard.bytes + first,
+        std::string(chunks.size(), '\1'));
 }
 
 std::optional<std::string> LocalCache::LoadIndex(const ShardInfo& shard) {

@@ -22,28 +22,28 @@ struct CacheOptions {
 // "FOLDER" or "FOLDER:SIZE".
 absl::StatusOr<CacheOptions> ParseCacheSetting(std::string_view setting);
 
-// Copies of one dataset's frames and indexes on a local disk, shared by all processes that use the folder.
+// Copies of one dataset's chunks and indexes on a local disk, shared by all processes that use the folder.
 //
-// Files are named by content. A shard's file is sparse: frames lie at their own offsets, followed by
-// one byte per frame that says whether it is there. Nothing is synced, because nothing is trusted:
+// Files are named by content. A shard's file is sparse: chunks lie at their own offsets, followed by
+// one byte per chunk that says whether it is there. Nothing is synced, because nothing is trusted:
 // callers check what they read. When the cache is full it keeps what it has, since an epoch is a scan
-// and would evict each frame just before its next use; only datasets that nobody has open make room.
+// and would evict each chunk just before its next use; only datasets that nobody has open make room.
 // Failures never reach the caller, who can always go to the origin.
 class LocalCache {
  public:
   static absl::StatusOr<std::unique_ptr<LocalCache>> Open(const CacheOptions& options,
                                                           const Manifest& manifest, Log log);
 
-  // A seek file is kept like a shard whose frames are its records.
+  // A seek file is kept like a shard whose chunks are its records.
   static ShardInfo SeekFile(const ShardInfo& shard, size_t number, uint64_t bytes) {
     return {.name = SeekName(number), .bytes = bytes, .hash = shard.index_hash};
   }
 
-  // Reads the intact ones of `frames`, which start at number `first`, to their places in `out`, and flags
+  // Reads the intact ones of `chunks`, which start at number `first`, to their places in `out`, and flags
   // them.
-  std::vector<bool> Load(const ShardInfo& shard, uint32_t first, std::span<const Frame> frames, char* out);
-  // Keeps as many of these intact, adjacent frames as there is room for.
-  void Store(const ShardInfo& shard, uint32_t first, std::span<const Frame> frames, const char* bytes);
+  std::vector<bool> Load(const ShardInfo& shard, uint32_t first, std::span<const Chunk> chunks, char* out);
+  // Keeps as many of these intact, adjacent chunks as there is room for.
+  void Store(const ShardInfo& shard, uint32_t first, std::span<const Chunk> chunks, const char* bytes);
 
   std::optional<std::string> LoadIndex(const ShardInfo& shard);
   void StoreIndex(const ShardInfo& shard, std::string_view bytes);

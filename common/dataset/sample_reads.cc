@@ -10,42 +10,42 @@ namespace {
 // About what a disk reads in the time of one seek.
 constexpr uint64_t kMaxGapBytes = kMiB;
 
-// Walks a fetched read's frames in order.
-class FrameWalker {
+// Walks a fetched read's chunks in order.
+class ChunkWalker {
  public:
-  FrameWalker(const StoredDataset& dataset, const SampleRead& read, FrameDecoder& decoder)
-      : dataset_(dataset), read_(read), frames_(read.index->frames()), decoder_(decoder) {}
+  ChunkWalker(const StoredDataset& dataset, const SampleRead& read, ChunkDecoder& decoder)
+      : dataset_(dataset), read_(read), chunks_(read.index->chunks()), decoder_(decoder) {}
 
   absl::StatusOr<std::string_view> Data(const Member& member) {
-    const Frame& frame = frames_[member.frame];
-    if (&frame != open_frame_) {
-      open_frame_ = &frame;
-      for (; member.frame >= read_.runs[run_].end; ++run_) {
-        run_start_ += frames_[read_.runs[run_].end - 1].end() - frames_[read_.runs[run_].first].offset;
+    const Chunk& chunk = chunks_[member.chunk];
+    if (&chunk != open_chunk_) {
+      open_chunk_ = &chunk;
+      for (; member.chunk >= read_.runs[run_].end; ++run_) {
+        run_start_ += chunks_[read_.runs[run_].end - 1].end() - chunks_[read_.runs[run_].first].offset;
       }
-      const uint64_t start = run_start_ + frame.offset - frames_[read_.runs[run_].first].offset;
-      tar_ = start + frame.bytes > read_.bytes_present
-                 ? Damaged("the file is cut short at byte %d, before byte %d", read_.file_bytes, frame.end())
-                 : decoder_.Open(frame, {read_.buffer.get() + start, frame.bytes},
+      const uint64_t start = run_start_ + chunk.offset - chunks_[read_.runs[run_].first].offset;
+      tar_ = start + chunk.bytes > read_.bytes_present
+                 ? Damaged("the file is cut short at byte %d, before byte %d", read_.file_bytes, chunk.end())
+                 : decoder_.Open(chunk, {read_.buffer.get() + start, chunk.bytes},
                                  dataset_.manifest().shards[read_.shard].compression());
     }
     RETURN_IF_ERROR(tar_.status());
-    return tar_->substr(member.tar_offset - frame.tar_offset, member.bytes);
+    return tar_->substr(member.tar_offset - chunk.tar_offset, member.bytes);
   }
 
  private:
   const StoredDataset& dataset_;
   const SampleRead& read_;
-  const std::vector<Frame>& frames_;
-  FrameDecoder& decoder_;
+  const std::vector<Chunk>& chunks_;
+  ChunkDecoder& decoder_;
   size_t run_ = 0;
   uint64_t run_start_ = 0;  // In the buffer.
-  const Frame* open_frame_ = nullptr;
+  const Chunk* open_chunk_ = nullptr;
   absl::StatusOr<std::string_view> tar_;
 };
 
 absl::StatusOr<LoadedSample> CopyOut(const SampleRead::Wanted& wanted, const ShardIndex& index, uint64_t id,
-                                     std::unique_ptr<char[]> block, FrameWalker& walker) {
+                                     std::unique_ptr<char[]> block, ChunkWalker& walker) {
   LoadedSample sample{.id = id, .label = index.label(wanted.sample), .pictures = wanted.pictures};
   sample.bytes = std::move(block);
   sample.fields.reserve(wanted.members.size());
@@ -65,10 +65,10 @@ absl::StatusOr<LoadedSample> CopyOut(const SampleRead::Wanted& wanted, const Sha
 std::vector<SampleRead> PlanReads(size_t shard, const std::shared_ptr<const ShardIndex>& index,
                                   std::span<const uint32_t> samples, const FieldChoice& choice,
                                   uint64_t max_bytes, std::span<const std::vector<uint64_t>> seeds) {
-  const std::vector<Frame>& frames = index->frames();
+  const std::vector<Chunk>& chunks = index->chunks();
   const MemberChooser chooser(*index, choice);
   const uint64_t max_gap =
-      frames.empty() || choice.frames ? 0 : std::min(kMaxGapBytes, frames.back().end() / 4);
+      chunks.empty() || choice.frames ? 0 : std::min(kMaxGapBytes, chunks.back().end() / 4);
 
   // First the stretches of the shard that are worth reading in one sweep.
   struct Sweep {
@@ -80,10 +80,10 @@ std::vector<SampleRead> PlanReads(size_t shard, const std::shared_ptr<const Shar
     ChosenMembers chosen = chooser.Choose(samples[i], seeds.empty() ? std::span<const uint64_t>() : seeds[i]);
     const std::vector<Member>& members = chosen.members;
     if (!members.empty()) {
-      const uint64_t start = frames[members.front().frame].offset;
+      const uint64_t start = chunks[members.front().chunk].offset;
       if (sweeps.back().end != 0 && start > sweeps.back().end + max_gap) sweeps.emplace_back();
       if (sweeps.back().end == 0) sweeps.back().start = start;
-      sweeps.back().end = frames[members.back().frame].end();
+      sweeps.back().end = chunks[members.back().chunk].end();
     }
     sweeps.back().samples.push_back({std::move(chosen), samples[i]});
   }
@@ -94,16 +94,16 @@ std::vector<SampleRead> PlanReads(size_t shard, const std::shared_ptr<const Shar
     const uint64_t share = CeilDiv(length, CeilDiv(length, max_bytes));
     reads.push_back({.shard = shard, .index = index});
     for (SampleRead::Wanted& wanted : sweep.samples) {
-      const bool needs_new_frame = !wanted.members.empty() && !reads.back().runs.empty() &&
-                                   wanted.members.front().frame >= reads.back().runs.back().end;
-      if (needs_new_frame && reads.back().bytes >= share) reads.push_back({.shard = shard, .index = index});
+      const bool needs_new_chunk = !wanted.members.empty() && !reads.back().runs.empty() &&
+                                   wanted.members.front().chunk >= reads.back().runs.back().end;
+      if (needs_new_chunk && reads.back().bytes >= share) reads.push_back({.shard = shard, .index = index});
       SampleRead& read = reads.back();
       for (const Member& member : wanted.members) {
         // The members that were passed over within a sample may be most of a clip.
-        const bool skips_members = &member != wanted.members.data() && member.frame > read.runs.back().end;
-        if (read.runs.empty() || skips_members) read.runs.push_back({member.frame, member.frame});
-        for (FrameRun& run = read.runs.back(); run.end <= member.frame; ++run.end)
-          read.bytes += frames[run.end].bytes;
+        const bool skips_members = &member != wanted.members.data() && member.chunk > read.runs.back().end;
+        if (read.runs.empty() || skips_members) read.runs.push_back({member.chunk, member.chunk});
+        for (ChunkRun& run = read.runs.back(); run.end <= member.chunk; ++run.end)
+          read.bytes += chunks[run.end].bytes;
       }
       read.samples.push_back(std::move(wanted));
     }
@@ -112,16 +112,16 @@ std::vector<SampleRead> PlanReads(size_t shard, const std::shared_ptr<const Shar
 }
 
 absl::Status Fetch(StoredDataset& dataset, SampleRead& read, ReadBuffer buffer, const ReadContext& context) {
-  const std::vector<Frame>& frames = read.index->frames();
+  const std::vector<Chunk>& chunks = read.index->chunks();
   read.buffer = std::move(buffer);
   read.file_bytes = dataset.manifest().shards[read.shard].bytes;
-  for (const FrameRun run : read.runs) {
+  for (const ChunkRun run : read.runs) {
     ASSIGN_OR_RETURN(
         const ReadResult got,
-        dataset.ReadFrames(read.shard, *read.index, run, Slice(read.buffer, read.bytes_present), context));
+        dataset.ReadChunks(read.shard, *read.index, run, Slice(read.buffer, read.bytes_present), context));
     read.bytes_present += got.bytes;
     read.file_bytes = got.file_bytes;
-    if (got.bytes < frames[run.end - 1].end() - frames[run.first].offset) break;
+    if (got.bytes < chunks[run.end - 1].end() - chunks[run.first].offset) break;
   }
   return absl::OkStatus();
 }
@@ -153,9 +153,9 @@ SampleBlocks AllocateSamples(const SampleRead& read) {
 }
 
 std::vector<absl::StatusOr<LoadedSample>> Unpack(const StoredDataset& dataset, const SampleRead& read,
-                                                 SampleBlocks blocks, bool salvage, FrameDecoder& decoder) {
+                                                 SampleBlocks blocks, bool salvage, ChunkDecoder& decoder) {
   const absl::Status size = salvage ? absl::OkStatus() : dataset.CheckShardSize(read.shard, read.file_bytes);
-  FrameWalker walker(dataset, read, decoder);
+  ChunkWalker walker(dataset, read, decoder);
   std::vector<absl::StatusOr<LoadedSample>> samples;
   samples.reserve(read.samples.size());
   for (const SampleRead::Wanted& wanted : read.samples) {
@@ -180,7 +180,7 @@ absl::StatusOr<LoadedSample> LoadSample(StoredDataset& dataset, uint64_t id, con
   const std::vector<uint64_t> seeds[] = {{seed}};
   SampleRead read = std::move(PlanReads(shard, index, sample, choice, UINT64_MAX, seeds).front());
   RETURN_IF_ERROR(Fetch(dataset, read, NewReadBuffer(read.bytes), context));
-  FrameDecoder decoder;
+  ChunkDecoder decoder;
   return std::move(Unpack(dataset, read, AllocateSamples(read), salvage, decoder).front());
 }
 

@@ -8,7 +8,7 @@
 
 #include "common/dataset/field_choice.h"
 #include "common/dataset/stored_dataset.h"
-#include "common/format/frames.h"
+#include "common/format/chunks.h"
 
 namespace shardpack {
 
@@ -26,7 +26,7 @@ struct LoadedSample {
   std::unique_ptr<char[]> bytes;  // Behind all the views.
 };
 
-// Some of a shard's samples, and the frames that hold them.
+// Some of a shard's samples, and the chunks that hold them.
 struct SampleRead {
   struct Wanted : ChosenMembers {
     uint32_t sample = 0;
@@ -36,7 +36,7 @@ struct SampleRead {
   size_t shard = 0;
   std::shared_ptr<const ShardIndex> index;
   std::vector<Wanted> samples;
-  std::vector<FrameRun> runs;
+  std::vector<ChunkRun> runs;
   uint64_t bytes = 0;  // Of all the runs.
 
   // Set by Fetch.
@@ -63,7 +63,7 @@ SampleBlocks AllocateSamples(const SampleRead& read);
 
 // One result for each of read.samples. A shard of the wrong size fails them all, unless `salvage` is set.
 std::vector<absl::StatusOr<LoadedSample>> Unpack(const StoredDataset& dataset, const SampleRead& read,
-                                                 SampleBlocks blocks, bool salvage, FrameDecoder& decoder);
+                                                 SampleBlocks blocks, bool salvage, ChunkDecoder& decoder);
 
 // All these steps for one sample.
 absl::StatusOr<LoadedSample> LoadSample(StoredDataset& dataset, uint64_t id, const FieldChoice& choice,

@@ -6,7 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
-#include "common/format/frames.h"
+#include "common/format/chunks.h"
 #include "common/storage/http/url.h"
 
 namespace shardpack {
@@ -111,24 +111,24 @@ absl::StatusOr<ReadResult> StoredDataset::ReadOrigin(const std::string& name, ui
   return read;
 }
 
-absl::StatusOr<ReadResult> StoredDataset::ReadFrames(size_t shard, const ShardIndex& index, FrameRun run,
+absl::StatusOr<ReadResult> StoredDataset::ReadChunks(size_t shard, const ShardIndex& index, ChunkRun run,
                                                      const ReadBuffer& out, const ReadContext& context) {
   return ReadThroughCache(manifest_.shards[shard], run.first,
-                          std::span(index.frames()).subspan(run.first, run.end - run.first), out, context);
+                          std::span(index.chunks()).subspan(run.first, run.end - run.first), out, context);
 }
 
 absl::StatusOr<ReadResult> StoredDataset::ReadThroughCache(const ShardInfo& info, uint32_t first,
-                                                           std::span<const Frame> frames,
+                                                           std::span<const Chunk> chunks,
                                                            const ReadBuffer& out,
                                                            const ReadContext& context) {
-  const uint64_t start = frames.front().offset;
-  ReadResult result{.bytes = frames.back().end() - start, .file_bytes = info.bytes};
+  const uint64_t start = chunks.front().offset;
+  ReadResult result{.bytes = chunks.back().end() - start, .file_bytes = info.bytes};
   if (!cache_) return ReadOrigin(info.name, start, result.bytes, out, context);
 
-  const std::vector<bool> cached = cache_->Load(info, first, frames, out.get());
-  for (size_t begin = 0, end = 0; begin < frames.size(); begin = end) {
-    while (end < frames.size() && cached[end] == cached[begin]) ++end;
-    const uint64_t offset = frames[begin].offset, size = frames[end - 1].end() - offset;
+  const std::vector<bool> cached = cache_->Load(info, first, chunks, out.get());
+  for (size_t begin = 0, end = 0; begin < chunks.size(); begin = end) {
+    while (end < chunks.size() && cached[end] == cached[begin]) ++end;
+    const uint64_t offset = chunks[begin].offset, size = chunks[end - 1].end() - offset;
     if (cached[begin] || size == 0) {
       if (context.traffic != nullptr) context.traffic->cache_bytes += size;
       continue;
@@ -137,11 +137,11 @@ absl::StatusOr<ReadResult> StoredDataset::ReadThroughCache(const ShardInfo& info
     ASSIGN_OR_RETURN(const ReadResult read, ReadOrigin(info.name, offset, size, place, context));
     result.file_bytes = read.file_bytes;
     if (read.bytes < size) return ReadResult{offset - start + read.bytes, read.file_bytes};
-    const auto intact = [&](const Frame& frame) {
-      return FrameIsIntact(frame, {out.get() + (frame.offset - start), frame.bytes});
+    const auto intact = [&](const Chunk& chunk) {
+      return ChunkIsIntact(chunk, {out.get() + (chunk.offset - start), chunk.bytes});
     };
-    const auto damaged = std::find_if_not(frames.begin() + begin, frames.begin() + end, intact);
-    cache_->Store(info, first + begin, {frames.begin() + begin, damaged}, place.get());
+    const auto damaged = std::find_if_not(chunks.begin() + begin, chunks.begin() + end, intact);
+    cache_->Store(info, first + begin, {chunks.begin() + begin, damaged}, place.get());
   }
   return result;
 }

@@ -34,8 +34,8 @@ struct ReadContext {
   Traffic* traffic = nullptr;
 };
 
-// Frames `first` up to, not including, `end`.
-struct FrameRun {
+// Chunks `first` up to, not including, `end`.
+struct ChunkRun {
   uint32_t first = 0, end = 0;
 };
 
@@ -72,7 +72,7 @@ class StoredDataset {
   absl::Status CheckIndex(size_t shard);
 
   // Reads a run's bytes, unchecked. It gives fewer if the shard was cut short.
-  absl::StatusOr<ReadResult> ReadFrames(size_t shard, const ShardIndex& index, FrameRun run,
+  absl::StatusOr<ReadResult> ReadChunks(size_t shard, const ShardIndex& index, ChunkRun run,
                                         const ReadBuffer& out, const ReadContext& context);
 
   // The checked records of samples `first` up to `end`, which lie in `buffer`. The index must have seek
@@ -101,7 +101,7 @@ class StoredDataset {
   absl::StatusOr<ReadResult> ReadOrigin(const std::string& name, uint64_t offset, uint64_t size,
                                         const ReadBuffer& out, const ReadContext& context);
   absl::StatusOr<ReadResult> ReadThroughCache(const ShardInfo& info, uint32_t first,
-                                              std::span<const Frame> frames, const ReadBuffer& out,
+                                              std::span<const Chunk> chunks, const ReadBuffer& out,
                                               const ReadContext& context);
   absl::StatusOr<std::string> ReadIndexBytes(size_t shard, uint64_t offset, uint64_t size,
                                              const ReadContext& context);

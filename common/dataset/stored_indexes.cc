@@ -74,7 +74,7 @@ absl::StatusOr<std::shared_ptr<const ShardIndex>> StoredDataset::LoadIndex(size_
   RETURN_IF_ERROR(Guarded([&]() -> absl::Status {
     ASSIGN_OR_RETURN(
         const auto parts,
-        ReadSections(shard, {Section::kFrames, Section::kMembers, Section::kLabels, Section::kSeekPoints},
+        ReadSections(shard, {Section::kChunks, Section::kMembers, Section::kLabels, Section::kSeekPoints},
                      context));
     ASSIGN_OR_RETURN(ShardIndex index, ShardIndex::Parse(manifest_.shards[shard], manifest_.classes.size(),
                                                          parts[0], parts[1], parts[2], parts[3]));

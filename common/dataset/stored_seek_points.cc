@@ -1,6 +1,6 @@
 // The part of StoredDataset that loads seek points.
 #include "common/dataset/stored_dataset.h"
-#include "common/format/frames.h"
+#include "common/format/chunks.h"
 
 namespace shardpack {
 
@@ -9,7 +9,7 @@ absl::StatusOr<std::vector<std::string_view>> StoredDataset::ReadSeekPoints(size
                                                                             uint32_t first, uint32_t end,
                                                                             ReadBuffer& buffer,
                                                                             const ReadContext& context) {
-  std::vector<Frame> records;
+  std::vector<Chunk> records;
   for (uint32_t sample = first; sample < end; ++sample) records.push_back(index.SeekRecord(sample));
   const uint64_t start = records.front().offset, size = records.back().end() - start;
   std::vector<std::string_view> views(records.size());
@@ -25,7 +25,7 @@ absl::StatusOr<std::vector<std::string_view>> StoredDataset::ReadSeekPoints(size
   }
   for (size_t i = 0; i < records.size(); ++i) {
     views[i] = {buffer.get() + (records[i].offset - start), records[i].bytes};
-    if (FrameIsIntact(records[i], views[i])) continue;
+    if (ChunkIsIntact(records[i], views[i])) continue;
     return Damaged("%s is damaged: bytes %d to %d fail their checksum", storage_->Describe(file.name),
                    records[i].offset, records[i].end());
   }

@@ -14,28 +14,28 @@ constexpr uint64_t kMaxZstdRatio = 32768;
 
 absl::Status Malformed(const char* section) { return Damaged("its %s section is malformed", section); }
 
-absl::StatusOr<std::vector<Frame>> ParseFrames(std::string_view section, const ShardInfo& shard) {
+absl::StatusOr<std::vector<Chunk>> ParseChunks(std::string_view section, const ShardInfo& shard) {
   if (Hash(section) != shard.hash) return Damaged("it describes another shard");
-  std::vector<Frame> frames;
-  Frame frame;
+  std::vector<Chunk> chunks;
+  Chunk chunk;
   for (ByteReader reader(section); !reader.finished();) {
-    frame = {.offset = frame.end(),
+    chunk = {.offset = chunk.end(),
              .bytes = reader.Varint(),
-             .tar_offset = frame.tar_end(),
+             .tar_offset = chunk.tar_end(),
              .tar_bytes = reader.Varint(),
              .hash = reader.Little<uint64_t>()};
     const bool sizes_agree = shard.compression() == Compression::kZstd
-                                 ? frame.tar_bytes / kMaxZstdRatio <= frame.bytes
-                                 : frame.bytes == frame.tar_bytes;
-    if (!reader.ok() || !sizes_agree || frame.bytes == 0 || frame.bytes > 2 * kMaxFrameBytes ||
-        frame.tar_bytes > kMaxFrameBytes) {
-      return Malformed("frames");
+                                 ? chunk.tar_bytes / kMaxZstdRatio <= chunk.bytes
+                                 : chunk.bytes == chunk.tar_bytes;
+    if (!reader.ok() || !sizes_agree || chunk.bytes == 0 || chunk.bytes > 2 * kMaxChunkBytes ||
+        chunk.tar_bytes > kMaxChunkBytes) {
+      return Malformed("chunks");
     }
-    frames.push_back(frame);
+    chunks.push_back(chunk);
   }
-  if (frame.end() != shard.bytes || frame.tar_end() != shard.tar_bytes) return Malformed("frames");
-  frames.shrink_to_fit();
-  return frames;
+  if (chunk.end() != shard.bytes || chunk.tar_end() != shard.tar_bytes) return Malformed("chunks");
+  chunks.shrink_to_fit();
+  return chunks;
 }
 
 }  // namespace
@@ -65,8 +65,8 @@ std::optional<uint64_t> IndexHeader::ClaimedShardHash(std::string_view start) {
   if (reader.Bytes(kIndexMagic.size()) != kIndexMagic) return std::nullopt;
   IndexHeader header;
   header.ReadEntries(reader);
-  const absl::StatusOr<Entry> frames = header.Find(Section::kFrames);
-  return frames.ok() ? std::optional(frames->hash) : std::nullopt;
+  const absl::StatusOr<Entry> chunks = header.Find(Section::kChunks);
+  return chunks.ok() ? std::optional(chunks->hash) : std::nullopt;
 }
 
 uint32_t IndexHeader::ReadEntries(ByteReader& reader) {
@@ -105,11 +105,11 @@ absl::Status IndexHeader::Check(const Entry& entry, std::string_view bytes) {
   return Damaged("bytes %d to %d fail their checksum", entry.offset, entry.offset + entry.bytes);
 }
 
-absl::StatusOr<ShardIndex> ShardIndex::Parse(const ShardInfo& shard, size_t classes, std::string_view frames,
+absl::StatusOr<ShardIndex> ShardIndex::Parse(const ShardInfo& shard, size_t classes, std::string_view chunks,
                                              std::string_view members, std::string_view labels,
                                              std::string_view seek_points) {
   ShardIndex index;
-  ASSIGN_OR_RETURN(index.frames_, ParseFrames(frames, shard));
+  ASSIGN_OR_RETURN(index.chunks_, ParseChunks(chunks, shard));
   ASSIGN_OR_RETURN(index.labels_, ParseLabels(labels, shard.samples, classes));
 
   ByteReader reader(members);
@@ -131,7 +131,7 @@ absl::StatusOr<ShardIndex> ShardIndex::Parse(const ShardInfo& shard, size_t clas
   reader = ByteReader(seek_points);
   for (uint64_t end = 0; index.seek_records_.size() < index.samples();) {
     const uint64_t bytes = reader.Varint();
-    if (!reader.ok() || bytes > kMaxFrameBytes) return Malformed("seek points");
+    if (!reader.ok() || bytes > kMaxChunkBytes) return Malformed("seek points");
     index.seek_records_.emplace_back(end += bytes, bytes == 0 ? Hash("") : reader.Little<uint64_t>());
   }
   if (!reader.finished()) return Malformed("seek points");
@@ -143,13 +143,13 @@ bool ShardIndex::Advance(Bookmark& at, std::vector<Member>& members) const {
   ByteReader reader(std::string_view(members_).substr(at.position));
   for (uint64_t left = reader.Varint(); left > 0; --left) {
     const uint64_t field = reader.Varint(), gap = reader.Varint(), bytes = reader.Varint();
-    if (!reader.ok() || field >= fields_.size() || gap > UINT64_MAX / 4 || bytes > kMaxFrameBytes)
+    if (!reader.ok() || field >= fields_.size() || gap > UINT64_MAX / 4 || bytes > kMaxChunkBytes)
       return false;
     const uint64_t start = at.tar_offset + gap;
     at.tar_offset = start + bytes;
-    while (at.frame < frames_.size() && frames_[at.frame].tar_end() < at.tar_offset) ++at.frame;
-    if (at.frame == frames_.size() || start < frames_[at.frame].tar_offset) return false;
-    members.push_back({static_cast<uint32_t>(field), at.frame, start, bytes});
+    while (at.chunk < chunks_.size() && chunks_[at.chunk].tar_end() < at.tar_offset) ++at.chunk;
+    if (at.chunk == chunks_.size() || start < chunks_[at.chunk].tar_offset) return false;
+    members.push_back({static_cast<uint32_t>(field), at.chunk, start, bytes});
   }
   at.position = members_.size() - reader.remaining();
   return !members.empty();
@@ -163,14 +163,14 @@ std::vector<Member> ShardIndex::Members(uint32_t sample) const {
   return members;
 }
 
-Frame ShardIndex::SeekRecord(uint32_t sample) const {
+Chunk ShardIndex::SeekRecord(uint32_t sample) const {
   const uint64_t start = sample == 0 ? 0 : seek_records_[sample - 1].first;
   return {
       .offset = start, .bytes = seek_records_[sample].first - start, .hash = seek_records_[sample].second};
 }
 
 size_t ShardIndex::memory_bytes() const {
-  return sizeof(*this) + seek_records_.size() * sizeof(seek_records_[0]) + frames_.size() * sizeof(Frame) +
+  return sizeof(*this) + seek_records_.size() * sizeof(seek_records_[0]) + chunks_.size() * sizeof(Chunk) +
          fields_.size() * sizeof(std::string) + members_.size() + bookmarks_.size() * sizeof(Bookmark) +
          labels_.size() * sizeof(int32_t);
 }

@@ -14,11 +14,11 @@
 
 namespace shardpack {
 
-inline constexpr uint64_t kMaxFrameBytes = uint64_t{1} << 30;
+inline constexpr uint64_t kMaxChunkBytes = uint64_t{1} << 30;
 inline constexpr int32_t kNoLabel = -1;
 
 enum class Section : uint32_t {
-  kFrames = 1,
+  kChunks = 1,
   kMembers = 2,
   kLabels = 3,
   kSources = 4,
@@ -26,8 +26,8 @@ enum class Section : uint32_t {
   kSeekPoints = 6
 };
 
-// The unit of checking and random access. Frames tile the shard from its first byte to its last.
-struct Frame {
+// The unit of checking and random access. Chunks tile the shard from its first byte to its last.
+struct Chunk {
   uint64_t offset = 0, bytes = 0;          // In the shard.
   uint64_t tar_offset = 0, tar_bytes = 0;  // In the tar that it decompresses to.
   uint64_t hash = 0;                       // Of the bytes in the shard.
@@ -36,10 +36,10 @@ struct Frame {
   uint64_t tar_end() const { return tar_offset + tar_bytes; }
 };
 
-// One field of one sample. Its data lies within one frame.
+// One field of one sample. Its data lies within one chunk.
 struct Member {
   uint32_t field = 0;  // A position in the index's field names.
-  uint32_t frame = 0;
+  uint32_t chunk = 0;
   uint64_t tar_offset = 0, bytes = 0;
 };
 
@@ -85,18 +85,18 @@ class IndexHeader {
 class ShardIndex {
  public:
   // The sections' checksums are the caller's to check. `classes` bounds the labels.
-  static absl::StatusOr<ShardIndex> Parse(const ShardInfo& shard, size_t classes, std::string_view frames,
+  static absl::StatusOr<ShardIndex> Parse(const ShardInfo& shard, size_t classes, std::string_view chunks,
                                           std::string_view members, std::string_view labels,
                                           std::string_view seek_points = "");
 
   uint32_t samples() const { return labels_.size(); }
-  const std::vector<Frame>& frames() const { return frames_; }
+  const std::vector<Chunk>& chunks() const { return chunks_; }
   const std::vector<std::string>& fields() const { return fields_; }
   int32_t label(uint32_t sample) const { return labels_[sample]; }
   std::vector<Member> Members(uint32_t sample) const;
   bool has_seek_points() const { return !seek_records_.empty(); }
   // Where a sample's record lies in the seek file. It is empty if the sample has none.
-  Frame SeekRecord(uint32_t sample) const;
+  Chunk SeekRecord(uint32_t sample) const;
   size_t memory_bytes() const;
 
  private:
@@ -104,13 +104,13 @@ class ShardIndex {
   static constexpr uint32_t kSamplesPerBookmark = 8;
   struct Bookmark {
     uint64_t position = 0, tar_offset = 0;
-    uint32_t frame = 0;
+    uint32_t chunk = 0;
   };
 
-  // Decodes the sample at `at` and moves past it. False if it does not fit the frames or fields.
+  // Decodes the sample at `at` and moves past it. False if it does not fit the chunks or fields.
   bool Advance(Bookmark& at, std::vector<Member>& members) const;
 
-  std::vector<Frame> frames_;
+  std::vector<Chunk> chunks_;
   std::vector<std::string> fields_;
   std::string members_;
   std::vector<Bookmark> bookmarks_;

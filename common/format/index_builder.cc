@@ -5,10 +5,10 @@
 
 namespace shardpack {
 
-void IndexBuilder::AddFrame(uint64_t bytes, uint64_t tar_bytes, uint64_t hash) {
-  AppendVarint(frames_, bytes);
-  AppendVarint(frames_, tar_bytes);
-  AppendLittle(frames_, hash);
+void IndexBuilder::AddChunk(uint64_t bytes, uint64_t tar_bytes, uint64_t hash) {
+  AppendVarint(chunks_, bytes);
+  AppendVarint(chunks_, tar_bytes);
+  AppendLittle(chunks_, hash);
   shard_.bytes += bytes;
   shard_.tar_bytes += tar_bytes;
 }
@@ -42,7 +42,7 @@ IndexBuilder::Result IndexBuilder::Finish(std::string shard_name) const {
   members += members_;
   // What every reader needs comes first, so that one read fetches it.
   std::vector<std::pair<Section, std::string_view>> sections = {
-      {Section::kLabels, labels_}, {Section::kFrames, frames_}, {Section::kMembers, members}};
+      {Section::kLabels, labels_}, {Section::kChunks, chunks_}, {Section::kMembers, members}};
   if (has_seek_points_) sections.emplace_back(Section::kSeekPoints, seek_points_);
   sections.emplace_back(Section::kImages, images_);
   sections.emplace_back(Section::kSources, sources_);
@@ -57,7 +57,7 @@ IndexBuilder::Result IndexBuilder::Finish(std::string shard_name) const {
   result.shard.index_hash = Hash(result.index);
   for (const auto& [section, bytes] : sections) result.index += bytes;
   result.shard.index_bytes = result.index.size();
-  result.shard.hash = Hash(frames_);
+  result.shard.hash = Hash(chunks_);
   result.shard.name = std::move(shard_name);
   return result;
 }

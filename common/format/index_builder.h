@@ -26,10 +26,10 @@ struct SampleRecord {
   std::string seek_points;            // Of the main image, if any. The caller appends them to the seek file.
 };
 
-// Collects one shard's frames and samples, each in the shard's order.
+// Collects one shard's chunks and samples, each in the shard's order.
 class IndexBuilder {
  public:
-  void AddFrame(uint64_t bytes, uint64_t tar_bytes, uint64_t hash);
+  void AddChunk(uint64_t bytes, uint64_t tar_bytes, uint64_t hash);
   // The members' offsets count from `tar_offset`.
   void AddSample(const SampleRecord& sample, uint64_t tar_offset);
 
@@ -47,7 +47,7 @@ class IndexBuilder {
   std::vector<std::string> fields_;
   std::map<std::string, uint32_t> field_numbers_;
   uint64_t last_member_end_ = 0;
-  std::string frames_, members_, labels_, sources_, images_, seek_points_;
+  std::string chunks_, members_, labels_, sources_, images_, seek_points_;
   bool has_seek_points_ = false;
 };
 

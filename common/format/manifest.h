@@ -24,7 +24,7 @@ struct ShardInfo {
   uint64_t samples = 0;
   uint64_t bytes = 0;
   uint64_t tar_bytes = 0;  // After decompression.
-  uint64_t hash = 0;       // Of the index's frames section, and so of every byte of the shard.
+  uint64_t hash = 0;       // Of the index's chunks section, and so of every byte of the shard.
   uint64_t index_bytes = 0;
   uint64_t index_hash = 0;  // Of the index's header, and so of every section.
 

@@ -5,11 +5,11 @@
 #include "common/base/descriptor.h"
 #include "common/base/hash.h"
 #include "common/base/text.h"
-#include "common/format/seek_table.h"
+#include "common/format/zstd_seek_table.h"
 #include "packer/adopt/tar_samples.h"
-#include "packer/framing.h"
+#include "packer/chunking.h"
 #include "packer/output/old_output.h"
-#include "packer/seek_writer.h"
+#include "packer/seek_point_writer.h"
 #include "packer/tar/tar_writer.h"
 
 namespace shardpack {
@@ -29,14 +29,14 @@ class TarIndexer {
 
   absl::StatusOr<IndexedTar> Run(const std::stop_token& stop) {
     ASSIGN_OR_RETURN(plain_, CheckKind());
-    if (!plain_) RETURN_IF_ERROR(AddFramesOfSeekTable());
+    if (!plain_) RETURN_IF_ERROR(AddChunksOfZstdSeekTable());
     ASSIGN_OR_RETURN(ArchiveReader reader, ArchiveReader::Open(path_, stop));
     ASSIGN_OR_RETURN(const TarFacts facts,
                      ReadTarSamples(reader, wants_seek_points_, std::bind_front(&TarIndexer::Take, this)));
     RETURN_IF_ERROR(seek_.Finish());
     if (plain_) {
-      RETURN_IF_ERROR(CloseFrame());
-      RETURN_IF_ERROR(AddFramesUpTo(size_));
+      RETURN_IF_ERROR(CloseChunk());
+      RETURN_IF_ERROR(AddChunksUpTo(size_));
       RETURN_IF_ERROR(CheckTail(facts.data_end));
     } else if (facts.data_end + kTarEndBytes != index_.totals().tar_bytes) {
       return RefuseCompressed(shown_);
@@ -82,64 +82,64 @@ class TarIndexer {
     return std::string_view(buffer_.data(), size);
   }
 
-  uint64_t framed() const { return index_.totals().bytes; }
+  uint64_t chunked() const { return index_.totals().bytes; }
 
-  absl::Status AddFrame(uint64_t bytes, uint64_t tar_bytes) {
-    if (std::max(bytes / 2, tar_bytes) > kMaxFrameBytes) {
-      return Unsupported("%s has over %s in one piece at byte %d; %s", shown_, FormatSize(kMaxFrameBytes),
-                         framed(), RepackAdvice(shown_));
+  absl::Status AddChunk(uint64_t bytes, uint64_t tar_bytes) {
+    if (std::max(bytes / 2, tar_bytes) > kMaxChunkBytes) {
+      return Unsupported("%s has over %s in one piece at byte %d; %s", shown_, FormatSize(kMaxChunkBytes),
+                         chunked(), RepackAdvice(shown_));
     }
-    ASSIGN_OR_RETURN(const std::string_view stored, Read(framed(), bytes));
-    index_.AddFrame(bytes, tar_bytes, Hash(stored));
+    ASSIGN_OR_RETURN(const std::string_view stored, Read(chunked(), bytes));
+    index_.AddChunk(bytes, tar_bytes, Hash(stored));
     return absl::OkStatus();
   }
 
-  absl::Status AddFramesOfSeekTable() {
+  absl::Status AddChunksOfZstdSeekTable() {
     absl::Status no_table = Damaged(
         "%s does not end in its seek table, so it was cut short or compressed anew; restore it from a copy, "
         "or %s",
         shown_, RepackAdvice(shown_));
-    if (size_ < kSeekTableFooterBytes) return no_table;
+    if (size_ < kZstdSeekTableFooterBytes) return no_table;
     ASSIGN_OR_RETURN(const std::string_view footer,
-                     Read(size_ - kSeekTableFooterBytes, kSeekTableFooterBytes));
-    const uint64_t table_bytes = SeekTableBytesFromFooter(footer);
-    if (table_bytes > std::min(size_, kMaxFrameBytes)) return no_table;
+                     Read(size_ - kZstdSeekTableFooterBytes, kZstdSeekTableFooterBytes));
+    const uint64_t table_bytes = ZstdSeekTableBytesFromFooter(footer);
+    if (table_bytes > std::min(size_, kMaxChunkBytes)) return no_table;
     ASSIGN_OR_RETURN(const std::string_view table, Read(size_ - table_bytes, table_bytes));
-    const std::optional<std::vector<SeekTableEntry>> frames = ParseSeekTable(table);
-    if (!frames) return no_table;
-    for (const SeekTableEntry& frame : *frames) RETURN_IF_ERROR(AddFrame(frame.bytes, frame.tar_bytes));
-    return framed() + table_bytes == size_ ? AddFrame(table_bytes, 0) : no_table;
+    const std::optional<std::vector<ZstdSeekTableEntry>> chunks = ParseZstdSeekTable(table);
+    if (!chunks) return no_table;
+    for (const ZstdSeekTableEntry& chunk : *chunks) RETURN_IF_ERROR(AddChunk(chunk.bytes, chunk.tar_bytes));
+    return chunked() + table_bytes == size_ ? AddChunk(table_bytes, 0) : no_table;
   }
 
   // For bytes that hold no sample.
-  absl::Status AddFramesUpTo(uint64_t end) {
-    while (framed() < end) {
-      const uint64_t bytes = std::min(kFrameBytes, end - framed());
-      RETURN_IF_ERROR(AddFrame(bytes, bytes));
+  absl::Status AddChunksUpTo(uint64_t end) {
+    while (chunked() < end) {
+      const uint64_t bytes = std::min(kChunkBytes, end - chunked());
+      RETURN_IF_ERROR(AddChunk(bytes, bytes));
     }
     return absl::OkStatus();
   }
 
-  absl::Status CloseFrame() {
-    if (open_end_ <= framed()) return absl::OkStatus();
-    const uint64_t start = framed();
+  absl::Status CloseChunk() {
+    if (open_end_ <= chunked()) return absl::OkStatus();
+    const uint64_t start = chunked();
     for (MemberRecord& member : lone_members_) member.offset -= start;
-    for (const uint64_t end : FrameEnds(lone_members_, open_end_ - start)) {
-      const uint64_t bytes = start + end - framed();
-      RETURN_IF_ERROR(AddFrame(bytes, bytes));
+    for (const uint64_t end : ChunkEnds(lone_members_, open_end_ - start)) {
+      const uint64_t bytes = start + end - chunked();
+      RETURN_IF_ERROR(AddChunk(bytes, bytes));
     }
     return absl::OkStatus();
   }
 
-  // Frames a plain tar as ShardWriter does.
-  absl::Status Frame(std::vector<MemberRecord> members) {
+  // Cuts a plain tar into chunks as ShardWriter does.
+  absl::Status AddToChunks(std::vector<MemberRecord> members) {
     const uint64_t end = PaddedEnd(members.back());
-    if (open_end_ > framed() && end - framed() <= SharedFrameLimit(framed())) {
+    if (open_end_ > chunked() && end - chunked() <= SharedChunkLimit(chunked())) {
       lone_members_.clear();
     } else {
-      RETURN_IF_ERROR(CloseFrame());
-      if (members.front().offset - framed() > kFrameBytes)
-        RETURN_IF_ERROR(AddFramesUpTo(members.front().offset - kBlockBytes));
+      RETURN_IF_ERROR(CloseChunk());
+      if (members.front().offset - chunked() > kChunkBytes)
+        RETURN_IF_ERROR(AddChunksUpTo(members.front().offset - kBlockBytes));
       lone_members_ = std::move(members);
     }
     open_end_ = end;
@@ -161,13 +161,13 @@ class TarIndexer {
       RETURN_IF_ERROR(NameClass(result_.class_names, sample.record.label, *sample.class_name, path_));
     index_.AddSample(sample.record, 0);
     RETURN_IF_ERROR(seek_.Add(sample.record));
-    return plain_ ? Frame(std::move(sample.record.members)) : absl::OkStatus();
+    return plain_ ? AddToChunks(std::move(sample.record.members)) : absl::OkStatus();
   }
 
   // Readers of tar stop at its closing blocks, so tars joined with cat lose all but the first.
   absl::Status CheckTail(uint64_t offset) {
-    for (uint64_t zeros = 0; offset < size_; offset += kFrameBytes) {
-      ASSIGN_OR_RETURN(const std::string_view bytes, Read(offset, std::min(kFrameBytes, size_ - offset)));
+    for (uint64_t zeros = 0; offset < size_; offset += kChunkBytes) {
+      ASSIGN_OR_RETURN(const std::string_view bytes, Read(offset, std::min(kChunkBytes, size_ - offset)));
       for (const char byte : bytes) {
         if (byte != 0 && zeros >= kTarEndBytes) {
           Warn("more data after the end of its tar, which is not indexed");
@@ -183,12 +183,12 @@ class TarIndexer {
   const Descriptor file_;
   const uint64_t size_;
   const bool wants_seek_points_;
-  SeekWriter seek_;
+  SeekPointWriter seek_;
   bool plain_ = true;
   Scratch<char> buffer_;
   IndexBuilder index_;
   IndexedTar result_;
-  uint64_t open_end_ = 0;                   // Of the samples that wait for their frame.
+  uint64_t open_end_ = 0;                   // Of the samples that wait for their chunk.
   std::vector<MemberRecord> lone_members_;  // Theirs, if they are just one.
   uint64_t unreadable_images_ = 0;
   std::string first_unreadable_;

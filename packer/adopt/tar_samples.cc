@@ -7,7 +7,7 @@
 #include "common/codec/seek_points/recorder.h"
 #include "common/format/fields.h"
 #include "common/format/sample_metadata.h"
-#include "packer/framing.h"
+#include "packer/chunking.h"
 #include "packer/output/old_output.h"
 #include "packer/tar/tar_writer.h"
 #include "packer/tar/webdataset.h"
@@ -16,14 +16,14 @@ namespace shardpack {
 namespace {
 
 constexpr uint64_t kMaxLabelBytes = 64, kMaxMetadataBytes = 64 * kMiB;
-// Leaves room in a frame for the member's header.
-constexpr uint64_t kMaxMemberBytes = kMaxFrameBytes - kMiB;
+// Leaves room in a chunk for the member's header.
+constexpr uint64_t kMaxMemberBytes = kMaxChunkBytes - kMiB;
 
 // Gathers one sample from its members.
 class SampleParser {
  public:
   // `recorder` may be null.
-  SampleParser(std::string_view key, ImageDecoder& decoder, SeekRecorder* recorder)
+  SampleParser(std::string_view key, ImageDecoder& decoder, SeekPointRecorder* recorder)
       : decoder_(decoder), recorder_(recorder) {
     sample_.key = sample_.record.source = key;
   }
@@ -99,7 +99,7 @@ class SampleParser {
   }
 
   ImageDecoder& decoder_;
-  SeekRecorder* recorder_;
+  SeekPointRecorder* recorder_;
   FoundSample sample_;
   std::set<std::string, std::less<>> fields_;
   std::string metadata_;
@@ -121,7 +121,7 @@ absl::StatusOr<TarFacts> ReadTarSamples(ArchiveReader& reader, bool seek_points,
                                         const std::function<absl::Status(FoundSample)>& take) {
   TarFacts facts;
   ImageDecoder decoder;
-  const auto recorder = seek_points ? std::make_unique<SeekRecorder>() : nullptr;
+  const auto recorder = seek_points ? std::make_unique<SeekPointRecorder>() : nullptr;
   std::optional<SampleParser> sample;
   while (true) {
     ASSIGN_OR_RETURN(const ArchiveMember* member, reader.Next());

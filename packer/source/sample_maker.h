@@ -48,7 +48,7 @@ class SampleMaker {
 
   const SplitContents& split_;
   ImageDecoder decoder_;
-  SeekRecorder recorder_;
+  SeekPointRecorder recorder_;
   Shrinker shrinker_;
 };
 

@@ -27,7 +27,7 @@ class FieldChecker {
   absl::Status Examine(GivenField& given, Check check);
 
   ImageDecoder decoder_;
-  SeekRecorder recorder_;
+  SeekPointRecorder recorder_;
 };
 
 }  // namespace shardpack

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "common/codec/codec.h"
-#include "common/codec/seek_points/seek_decoder.h"
+#include "common/codec/seek_points/seek_point_decoder.h"
 #include "common/image/resize.h"
 #include "common/image/rgb_buffer.h"
 #include "reader/cpu/canvas.h"
@@ -53,7 +53,7 @@ class Transformer {
 
   const CheckedRecipe& recipe_;
   ImageDecoder decoder_;
-  SeekDecoder seeker_;
+  SeekPointDecoder seeker_;
   int seek_count_ = 0;
   std::string_view encoded_;
   ImageSize stored_;

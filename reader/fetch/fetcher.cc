@@ -180,7 +180,7 @@ void Fetcher::Allocate(const std::shared_ptr<Request>& request) {
   if (!status.ok()) return Finish(*request, status);
   workers_.Post(options_.unpack_priority, [this, request](int worker) {
     Finish(*request, Guarded([&] {
-      if (!decoders_[worker]) decoders_[worker] = std::make_unique<FrameDecoder>();
+      if (!decoders_[worker]) decoders_[worker] = std::make_unique<ChunkDecoder>();
       UnpackRequest(*request, *decoders_[worker]);
       return absl::OkStatus();
     }));
@@ -189,7 +189,8 @@ void Fetcher::Allocate(const std::shared_ptr<Request>& request) {
 
 // They cost a request, which on a disk is two seeks, and they save only decoding.
 bool Fetcher::SeekPointsPay(const Request& request) {
-  if (options_.seek_points != SeekUse::kWhereItPays) return options_.seek_points == SeekUse::kAlways;
+  if (options_.seek_points != SeekPointUse::kWhereItPays)
+    return options_.seek_points == SeekPointUse::kAlways;
   // With a cache they are fetched once and used in every epoch.
   if (options_.datasets[request.source]->has_cache()) return true;
   {
@@ -206,7 +207,7 @@ bool Fetcher::SeekPointsPay(const Request& request) {
   return storage_seconds < decode_seconds / options_.threads;
 }
 
-void Fetcher::UnpackRequest(Request& request, FrameDecoder& decoder) {
+void Fetcher::UnpackRequest(Request& request, ChunkDecoder& decoder) {
   const double start = Now();
   auto samples = Unpack(*options_.datasets[request.source], request.read, std::move(request.blocks),
                         options_.salvage, decoder);

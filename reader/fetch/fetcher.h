@@ -21,7 +21,7 @@ struct FetchOptions {
   std::vector<std::shared_ptr<StoredDataset>> datasets;
   FieldChoice fields;
   bool salvage = false;
-  SeekUse seek_points = SeekUse::kNever;
+  SeekPointUse seek_points = SeekPointUse::kNever;
 
   uint64_t read_ahead_bytes = 0;  // Of samples in memory or on their way, unless a batch is waiting for more.
   int threads = 1;                // Of the pool that unpacks.
@@ -87,7 +87,7 @@ class Fetcher {
   absl::Status OnStorage(uint32_t source, const std::function<absl::Status(StoredDataset&)>& action);
   bool SeekPointsPay(const Request& request);
   void Allocate(const std::shared_ptr<Request>& request);
-  void UnpackRequest(Request& request, FrameDecoder& decoder);
+  void UnpackRequest(Request& request, ChunkDecoder& decoder);
   void Finish(Request& request, const absl::Status& status);
   void MarkLoaded(uint64_t window, size_t slots);  // Needs the lock.
   void Release(uint64_t bytes);
@@ -97,7 +97,7 @@ class Fetcher {
   Meters& meters_;
   const ReadContext context_;
   ReadBufferPool buffers_;
-  std::vector<std::unique_ptr<FrameDecoder>> decoders_;  // One for each worker.
+  std::vector<std::unique_ptr<ChunkDecoder>> decoders_;  // One for each worker.
 
   std::mutex mutex_;
   std::condition_variable_any changed_;

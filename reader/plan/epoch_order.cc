@@ -34,65 +34,65 @@ EpochOrder::EpochOrder(const Population& population, const OrderSettings& settin
       samples_(EpochSamples(population)),
       window_(WindowSamples(population, settings)),
       first_(first),
-      lane_starts_{0} {
+      source_starts_{0} {
   const uint64_t partitions = first.partitions, longer = samples_ % partitions, repeats = settings.repeats;
   const uint64_t reads = longer * CeilDiv(samples_ / partitions + 1, repeats) +
                          (partitions - longer) * CeilDiv(samples_ / partitions, repeats);
   std::vector<uint64_t> lengths;
   for (const SourcePopulation& source : population) lengths.push_back(source.epoch_samples);
   lengths = Apportion(reads, std::move(lengths));
-  for (const uint64_t length : lengths) lane_starts_.push_back(lane_starts_.back() + length);
+  for (const uint64_t length : lengths) source_starts_.push_back(source_starts_.back() + length);
 
   const uint64_t mean_bytes = MeanSampleBytes(population);
-  for (uint32_t lane = 0; lane < population.size(); ++lane) {
-    lanes_.emplace_back(lane, population[lane], lengths[lane], settings.seed, epoch_);
+  for (uint32_t source = 0; source < population.size(); ++source) {
+    source_orders_.emplace_back(source, population[source], lengths[source], settings.seed, epoch_);
     extents_.push_back(std::max<uint64_t>(
-        1, MulDiv(window_, mean_bytes, population[lane].sample_bytes) / kExtentsPerWindow));
+        1, MulDiv(window_, mean_bytes, population[source].sample_bytes) / kExtentsPerWindow));
     if (!settings.shuffle) continue;
     std::vector<uint64_t> cuts;
     for (uint64_t node = 0; node <= settings.nodes; ++node)
-      cuts.push_back(Cut(lane, node * partitions / settings.nodes));
-    lanes_.back().Shuffle(cuts, settings.seed, epoch_);
+      cuts.push_back(Cut(source, node * partitions / settings.nodes));
+    source_orders_.back().Shuffle(cuts, settings.seed, epoch_);
   }
 }
 
-uint64_t EpochOrder::Cut(size_t lane, uint32_t partition) const {
-  const uint64_t start = lane_starts_[lane], end = lane_starts_[lane + 1];
+uint64_t EpochOrder::Cut(size_t source, uint32_t partition) const {
+  const uint64_t start = source_starts_[source], end = source_starts_[source + 1];
   if (!settings_.shuffle) {
-    return std::clamp(DealtBefore(lane_starts_.back(), first_.partitions, partition), start, end) - start;
+    return std::clamp(DealtBefore(source_starts_.back(), first_.partitions, partition), start, end) - start;
   }
-  // As many of each lane as dealing the whole sequence would give, so all partitions get the same mix.
+  // As many of each source as dealing the whole sequence would give, so all partitions get the same mix.
   return DealtBefore(end, first_.partitions, partition) - DealtBefore(start, first_.partitions, partition);
 }
 
 Draw EpochOrder::Substitute(const Draw& draw, uint32_t attempt) const {
-  size_t lane = draw.source;
-  while (lanes_[lane].size() == 0) lane = (lane + 1) % lanes_.size();
+  size_t source = draw.source;
+  while (source_orders_[source].size() == 0) source = (source + 1) % source_orders_.size();
   Random random(Purpose::kSubstitute,
                 {settings_.seed, epoch_, draw.source, draw.shard, draw.sample, draw.occurrence, attempt});
-  return lanes_[lane].At(random.Below(lanes_[lane].size()));
+  return source_orders_[source].At(random.Below(source_orders_[source].size()));
 }
 
 PartitionOrder::PartitionOrder(const EpochOrder& order, uint32_t partition)
     : order_(order), partition_(partition) {
-  for (size_t lane = 0; lane < order.lanes_.size(); ++lane) {
-    routes_.push_back(PlanRoute(lane));
+  for (size_t source = 0; source < order.source_orders_.size(); ++source) {
+    routes_.push_back(PlanRoute(source));
     reads_ += routes_.back().starts.back();
   }
 }
 
-PartitionOrder::Route PartitionOrder::PlanRoute(size_t lane) const {
+PartitionOrder::Route PartitionOrder::PlanRoute(size_t source) const {
   std::vector<std::pair<uint64_t, uint64_t>> extents;  // Position and length.
-  for (auto [position, end] = order_.Run(lane, partition_); position < end;) {
-    const uint64_t length = std::min(end, order_.lanes_[lane].PieceEnd(position)) - position;
-    const uint64_t count = CeilDiv(length, order_.extents_[lane]);
+  for (auto [position, end] = order_.Run(source, partition_); position < end;) {
+    const uint64_t length = std::min(end, order_.source_orders_[source].PieceEnd(position)) - position;
+    const uint64_t count = CeilDiv(length, order_.extents_[source]);
     for (uint64_t i = 0; i < count; ++i) {
       extents.emplace_back(position + DealtBefore(length, count, i), DealtTo(length, count, i));
     }
     position += length;
   }
   if (order_.settings_.shuffle) {
-    Random random(Purpose::kExtents, {order_.settings_.seed, order_.epoch_, partition_, lane});
+    Random random(Purpose::kExtents, {order_.settings_.seed, order_.epoch_, partition_, source});
     const uint64_t groups = CeilDiv<uint64_t>(extents.size(), kExtentsPerGroup);
     for (uint64_t group = 0; group < groups; ++group) {
       const auto begin = extents.begin() + DealtBefore(extents.size(), groups, group);
@@ -101,7 +101,7 @@ PartitionOrder::Route PartitionOrder::PlanRoute(size_t lane) const {
   }
   Route route;
   for (const auto& [position, length] : extents) {
-    route.lane_positions.push_back(position);
+    route.source_positions.push_back(position);
     route.starts.push_back(route.starts.back() + length);
   }
   return route;
@@ -139,24 +139,25 @@ std::vector<uint64_t> PartitionOrder::LaneProgress(uint64_t read_position) const
 std::vector<Draw> PartitionOrder::Reads(uint64_t begin, uint64_t end) const {
   std::vector<Draw> draws;
   draws.reserve(end - begin);
-  const auto add = [&](size_t lane, uint64_t from, uint64_t to) {
-    const Route& route = routes_[lane];
+  const auto add = [&](size_t source, uint64_t from, uint64_t to) {
+    const Route& route = routes_[source];
     size_t extent =
         std::upper_bound(route.starts.begin(), route.starts.end(), from) - route.starts.begin() - 1;
     for (uint64_t position = from; position < to; ++position) {
       if (position == route.starts[extent + 1]) ++extent;
-      draws.push_back(order_.lanes_[lane].At(route.lane_positions[extent] + position - route.starts[extent]));
+      draws.push_back(
+          order_.source_orders_[source].At(route.source_positions[extent] + position - route.starts[extent]));
     }
   };
   if (order_.settings_.shuffle) {
     const std::vector<uint64_t> from = LaneProgress(begin), to = LaneProgress(end);
-    for (size_t lane = 0; lane < routes_.size(); ++lane) add(lane, from[lane], to[lane]);
+    for (size_t source = 0; source < routes_.size(); ++source) add(source, from[source], to[source]);
     return draws;
   }
   uint64_t start = 0;
-  for (size_t lane = 0; lane < routes_.size(); start += routes_[lane++].starts.back()) {
-    const uint64_t stop = start + routes_[lane].starts.back();
-    add(lane, std::clamp(begin, start, stop) - start, std::clamp(end, start, stop) - start);
+  for (size_t source = 0; source < routes_.size(); start += routes_[source++].starts.back()) {
+    const uint64_t stop = start + routes_[source].starts.back();
+    add(source, std::clamp(begin, start, stop) - start, std::clamp(end, start, stop) - start);
   }
   return draws;
 }

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "common/format/state.h"
-#include "reader/plan/lane.h"
 #include "reader/plan/population.h"
+#include "reader/plan/source_order.h"
 
 namespace shardpack {
 
@@ -21,11 +21,11 @@ class EpochOrder {
              const Stretch& first);
 
   uint64_t samples() const { return samples_; }
-  const std::vector<Lane>& lanes() const { return lanes_; }
+  const std::vector<SourceOrder>& source_orders() const { return source_orders_; }
 
-  // The positions of a lane that a partition reads.
-  std::pair<uint64_t, uint64_t> Run(size_t lane, uint32_t partition) const {
-    return {Cut(lane, partition), Cut(lane, partition + 1)};
+  // The positions of a source that a partition reads.
+  std::pair<uint64_t, uint64_t> Run(size_t source, uint32_t partition) const {
+    return {Cut(source, partition), Cut(source, partition + 1)};
   }
 
   // Another of this epoch's samples, to stand in for `draw`, or to fill an empty batch.
@@ -34,14 +34,14 @@ class EpochOrder {
  private:
   friend class PartitionOrder;
 
-  uint64_t Cut(size_t lane, uint32_t partition) const;
+  uint64_t Cut(size_t source, uint32_t partition) const;
 
   const OrderSettings settings_;
   const uint64_t epoch_, samples_, window_;
   const Stretch first_;
-  std::vector<Lane> lanes_;
-  std::vector<uint64_t> lane_starts_;  // With the lanes laid end to end; one more than there are lanes.
-  std::vector<uint64_t> extents_;      // For each lane, the most samples in one.
+  std::vector<SourceOrder> source_orders_;
+  std::vector<uint64_t> source_starts_;  // With the sources laid end to end; one more than there are sources.
+  std::vector<uint64_t> extents_;        // For each source, the most samples in one.
 };
 
 // The order in which one partition delivers its samples.
@@ -54,13 +54,13 @@ class PartitionOrder {
   std::vector<Draw> Window(uint64_t begin, uint64_t end) const;
 
  private:
-  // The partition's run of one lane, as extents in the order of reading.
+  // The partition's run of one source, as extents in the order of reading.
   struct Route {
-    std::vector<uint64_t> lane_positions;
+    std::vector<uint64_t> source_positions;
     std::vector<uint64_t> starts = {0};  // One more than there are extents.
   };
 
-  Route PlanRoute(size_t lane) const;
+  Route PlanRoute(size_t source) const;
   std::pair<uint64_t, uint64_t> WindowAround(uint64_t read_position) const;
   std::vector<uint64_t> LaneProgress(uint64_t read_position) const;
   std::vector<Draw> Reads(uint64_t begin, uint64_t end) const;

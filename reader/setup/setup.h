@@ -23,7 +23,9 @@ struct ReaderSetup {
   uint64_t SamplingHash(const std::vector<DatasetIdentity>& earlier) const;
 
   // Only a clip's first frame has any, which is not worth a request.
-  SeekUse seek_points() const { return recipe.decodes() && !recipe.clip ? decoder_path : SeekUse::kNever; }
+  SeekPointUse seek_points() const {
+    return recipe.decodes() && !recipe.clip ? decoder_path : SeekPointUse::kNever;
+  }
   uint32_t own_partitions() const { return stretch.partitions / placement.world_size; }
   uint32_t first_partition() const { return placement.rank * own_partitions(); }
   uint64_t steps() const;  // Of a whole epoch.
@@ -40,7 +42,7 @@ struct ReaderSetup {
   Stretch stretch;             // With no step taken.
   Placement placement;
   int threads = 1;
-  SeekUse decoder_path = SeekUse::kNever;
+  SeekPointUse decoder_path = SeekPointUse::kNever;
   Log log;
 };
 

@@ -80,12 +80,12 @@ TEST_CASE("a state reads back, and damage never changes it") {
 
 TEST_CASE("an index locates every member, and malformed sections stay in bounds") {
   IndexBuilder builder;
-  for (int frame = 0; frame < 10; ++frame) {
+  for (int chunk = 0; chunk < 10; ++chunk) {
     for (int i = 0; i < 3; ++i) {
       builder.AddSample({"a/b", i - 1, {1, 6, 640, 480}, {{"jpg", 512, 100}, {"cls", 1536, 1}}},
-                        frame * 6144 + i * 2048);
+                        chunk * 6144 + i * 2048);
     }
-    builder.AddFrame(500, 6144, frame);
+    builder.AddChunk(500, 6144, chunk);
   }
   const auto built = builder.Finish("shard-000000.tar.zst");
   const IndexHeader header = Must(IndexHeader::Parse(built.index, built.shard));
@@ -94,7 +94,7 @@ TEST_CASE("an index locates every member, and malformed sections stay in bounds"
     return built.index.substr(entry.offset, entry.bytes);
   };
   const auto parse = [&](const std::string& members, size_t classes) {
-    return ShardIndex::Parse(built.shard, classes, section(Section::kFrames), members,
+    return ShardIndex::Parse(built.shard, classes, section(Section::kChunks), members,
                              section(Section::kLabels));
   };
   const ShardIndex index = Must(parse(section(Section::kMembers), 2));
@@ -103,7 +103,7 @@ TEST_CASE("an index locates every member, and malformed sections stay in bounds"
     REQUIRE(members.size() == 2);
     CHECK(index.fields()[members[1].field] == "cls");
     CHECK(members[1].tar_offset == sample * 2048 + 1536);
-    CHECK(members[1].frame == sample / 3);
+    CHECK(members[1].chunk == sample / 3);
     CHECK(index.label(sample) == static_cast<int>(sample % 3) - 1);
   }
   CHECK(Must(ParseImages(section(Section::kImages), 30))[29].height == 480);
@@ -117,8 +117,8 @@ TEST_CASE("an index locates every member, and malformed sections stay in bounds"
     const auto changed = parse(members, 2);
     for (uint32_t sample = 0; changed.ok() && sample < 30; ++sample) {
       for (const Member& member : changed->Members(sample)) {
-        const Frame& frame = changed->frames().at(member.frame);
-        outside += member.tar_offset < frame.tar_offset || member.tar_offset + member.bytes > frame.tar_end();
+        const Chunk& chunk = changed->chunks().at(member.chunk);
+        outside += member.tar_offset < chunk.tar_offset || member.tar_offset + member.bytes > chunk.tar_end();
       }
     }
   }
@@ -128,7 +128,7 @@ TEST_CASE("an index locates every member, and malformed sections stay in bounds"
 TEST_CASE("an index with two sections of one kind is refused, though its checksums are right") {
   IndexBuilder builder;
   builder.AddSample({"a", 0, {}, {{"jpg", 512, 100}}}, 0);
-  builder.AddFrame(500, 1024, 0);
+  builder.AddChunk(500, 1024, 0);
   auto built = builder.Finish("shard-000000.tar.zst");
   const IndexHeader header = Must(IndexHeader::Parse(built.index, built.shard));
   constexpr size_t kEntryBytes = 20;

@@ -11,7 +11,7 @@ namespace shardpack::testing {
 namespace {
 
 // The sections have their numbers.
-enum Part { kHeader = 0, kFrames = 1, kSeekPoints = 6, kShard = 7, kSeekFile = 8, kChoices = 9, kParts = 10 };
+enum Part { kHeader = 0, kChunks = 1, kSeekPoints = 6, kShard = 7, kSeekFile = 8, kChoices = 9, kParts = 10 };
 enum Choice {
   kZstd = 1,
   kMainImage = 2,
@@ -39,10 +39,10 @@ void Overwrite(std::string& bytes, ByteReader& reader, uint64_t value) {
 // Corrects every hash, so that only the parsers stand between the fuzzer and the reads.
 IndexBuilder::Result FixIndex(std::vector<std::string>& parts, int choices) {
   ShardInfo shard{.name = ShardName(0, choices & kZstd ? Compression::kZstd : Compression::kNone)};
-  for (ByteReader frames(parts[kFrames]); frames.remaining() > 0;) {
-    const uint64_t bytes = frames.Varint();
-    shard.tar_bytes += frames.Varint();
-    Overwrite(parts[kFrames], frames, Hash(Piece(parts[kShard], shard.bytes, bytes)));
+  for (ByteReader chunks(parts[kChunks]); chunks.remaining() > 0;) {
+    const uint64_t bytes = chunks.Varint();
+    shard.tar_bytes += chunks.Varint();
+    Overwrite(parts[kChunks], chunks, Hash(Piece(parts[kShard], shard.bytes, bytes)));
     shard.bytes += bytes;
   }
   uint64_t offset = 0;
@@ -58,7 +58,7 @@ IndexBuilder::Result FixIndex(std::vector<std::string>& parts, int choices) {
   shard.samples = header.Little<uint32_t>();
   for (auto left = header.Little<uint32_t>(); left > 0 && header.ok(); --left) {
     const auto number = header.Little<uint32_t>();
-    const std::string section = number >= kFrames && number <= kSeekPoints ? parts[number] : "unknown";
+    const std::string section = number >= kChunks && number <= kSeekPoints ? parts[number] : "unknown";
     if (choices & kKeepSizes) {
       header.Little<uint64_t>();
     } else {
@@ -68,7 +68,7 @@ IndexBuilder::Result FixIndex(std::vector<std::string>& parts, int choices) {
     sections += section;
   }
   parts[kHeader].resize(parts[kHeader].size() - header.remaining());
-  shard.hash = Hash(parts[kFrames]);
+  shard.hash = Hash(parts[kChunks]);
   shard.index_hash = Hash(parts[kHeader]);
   shard.index_bytes = parts[kHeader].size() + sections.size();
   return {shard, parts[kHeader] + sections};
@@ -81,11 +81,11 @@ void CheckIndex(const ShardIndex& index, const ShardInfo& shard) {
     FUZZ_REQUIRE(index.label(sample) >= kNoLabel && index.label(sample) < static_cast<int>(kClasses));
     FUZZ_REQUIRE(!index.Members(sample).empty());
     for (const Member& member : index.Members(sample)) {
-      FUZZ_REQUIRE(member.field < index.fields().size() && member.frame < index.frames().size());
-      const Frame& frame = index.frames()[member.frame];
-      FUZZ_REQUIRE(member.tar_offset >= std::max(end, frame.tar_offset));
+      FUZZ_REQUIRE(member.field < index.fields().size() && member.chunk < index.chunks().size());
+      const Chunk& chunk = index.chunks()[member.chunk];
+      FUZZ_REQUIRE(member.tar_offset >= std::max(end, chunk.tar_offset));
       end = member.tar_offset + member.bytes;
-      FUZZ_REQUIRE(end <= frame.tar_end() && frame.end() <= shard.bytes);
+      FUZZ_REQUIRE(end <= chunk.tar_end() && chunk.end() <= shard.bytes);
     }
   }
 }
@@ -114,13 +114,13 @@ void CheckSample(const LoadedSample& sample, const SampleRead::Wanted& wanted, c
     if (plain) FUZZ_REQUIRE(sample.fields[i].data == Piece(parts[kShard], member.tar_offset, member.bytes));
   }
   if (sample.seek_points.empty()) return;
-  const Frame record = index.SeekRecord(wanted.sample);
+  const Chunk record = index.SeekRecord(wanted.sample);
   FUZZ_REQUIRE(sample.seek_points == Piece(parts[kSeekFile], record.offset, record.bytes));
 }
 
 bool ReadSamples(StoredDataset& dataset, const std::shared_ptr<const ShardIndex>& index,
                  const std::vector<std::string>& parts, int choices) {
-  static FrameDecoder decoder;
+  static ChunkDecoder decoder;
   std::vector<uint32_t> samples(index->samples());
   std::iota(samples.begin(), samples.end(), 0);
   if (choices & kSmallReads) std::erase_if(samples, [](uint32_t sample) { return sample % 3 == 1; });
@@ -157,8 +157,8 @@ std::string Seed(int choices) {
       // A manifest must have room for each sample's header in the tar, which zstd makes cheap.
       std::string tar = absl::StrFormat("[ first %d ][ other %d ]", number, number);
       if (pair + 1 == sample.members.size() / 2) tar.resize(512);
-      const std::string stored = choices & kZstd ? FrameEncoder().Compress(tar).value() : tar;
-      builder.AddFrame(stored.size(), tar.size(), Hash(stored));
+      const std::string stored = choices & kZstd ? ChunkEncoder().Compress(tar).value() : tar;
+      builder.AddChunk(stored.size(), tar.size(), Hash(stored));
       parts[kShard] += stored;
     }
   }

@@ -3,10 +3,10 @@
 
 #include "common/base/bytes.h"
 #include "common/codec/codec.h"
-#include "common/codec/seek_points/lane_choice.h"
+#include "common/codec/seek_points/decoder_race.h"
 #include "common/codec/seek_points/pixel_kernels.h"
 #include "common/codec/seek_points/recorder.h"
-#include "common/codec/seek_points/seek_decoder.h"
+#include "common/codec/seek_points/seek_point_decoder.h"
 #include "hwy/targets.h"
 #include "tests/fuzz/fuzzer.h"
 #include "tests/image/pictures.h"
@@ -24,9 +24,9 @@ void OnEveryPath(const Run& run) {
   for (const int64_t target : targets) {
     hwy::SetSupportedTargetsForTest(target);
     if (std::exchange(last_bytes, VectorBytes()) == VectorBytes()) continue;
-    for (const LaneKind kind : {LaneKind::kScalar, LaneKind::kVector}) {
-      if (VectorBytes() < (kind == LaneKind::kVector ? 32 : 16)) continue;
-      ForceLanes(kind);
+    for (const DecoderKind kind : {DecoderKind::kScalar, DecoderKind::kVector}) {
+      if (VectorBytes() < (kind == DecoderKind::kVector ? 32 : 16)) continue;
+      ForceDecoderKind(kind);
       run();
     }
   }
@@ -78,8 +78,8 @@ std::vector<std::string> Seeds() {
 
 bool Fuzz(std::string_view input) {
   static ImageDecoder libjpeg;
-  static SeekRecorder recorder;
-  static SeekDecoder decoder;
+  static SeekPointRecorder recorder;
+  static SeekPointDecoder decoder;
   const std::vector<std::string> parts = SplitParts(input, 3);
   // The end of the input, where a sanitizer sees a read past it.
   const std::string_view file = input.substr(input.size() - parts[2].size()), mask = parts[1];

@@ -5,7 +5,7 @@
 #include "common/base/hash.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
-#include "common/format/seek_table.h"
+#include "common/format/zstd_seek_table.h"
 #include "packer/adopt/tar_indexer.h"
 #include "packer/selection.h"
 #include "packer/source/source.h"
@@ -31,21 +31,21 @@ void FixChecksums(std::string& tar) {
 }
 
 std::string Compress(std::string_view tar, std::string_view mask) {
-  constexpr size_t kFrameBytes = 4 * kBlockBytes;
-  static FrameEncoder encoder;
+  constexpr size_t kChunkBytes = 4 * kBlockBytes;
+  static ChunkEncoder encoder;
   std::string shard;
-  std::vector<SeekTableEntry> frames;
-  for (size_t at = 0; at < tar.size(); at += kFrameBytes) {
-    const std::string_view piece = tar.substr(at, kFrameBytes);
-    const std::string frame = encoder.Compress(piece).value();
-    frames.push_back({static_cast<uint32_t>(frame.size()), static_cast<uint32_t>(piece.size())});
-    shard += frame;
+  std::vector<ZstdSeekTableEntry> chunks;
+  for (size_t at = 0; at < tar.size(); at += kChunkBytes) {
+    const std::string_view piece = tar.substr(at, kChunkBytes);
+    const std::string chunk = encoder.Compress(piece).value();
+    chunks.push_back({static_cast<uint32_t>(chunk.size()), static_cast<uint32_t>(piece.size())});
+    shard += chunk;
   }
-  std::string table = SerializeSeekTable(frames);
+  std::string table = SerializeZstdSeekTable(chunks);
   for (size_t i = 0; i < std::min(mask.size(), table.size()); ++i) table[i] ^= mask[i];
   for (const std::string_view bytes : {std::string_view(table), mask}) {
-    if (const auto parsed = ParseSeekTable(bytes))
-      FUZZ_REQUIRE(SeekTableBytes(parsed->size()) == bytes.size());
+    if (const auto parsed = ParseZstdSeekTable(bytes))
+      FUZZ_REQUIRE(ZstdSeekTableBytes(parsed->size()) == bytes.size());
   }
   return shard + table;
 }
@@ -61,7 +61,7 @@ std::optional<MemberName> NextMember(ArchiveReader& reader) {
 
 // Reading through the index must give what reading the tar from its start gives.
 void CheckMembers(const IndexedTar& indexed, const std::string& path, std::string_view file) {
-  static FrameDecoder decoder;
+  static ChunkDecoder decoder;
   ShardInfo shard = indexed.shard;
   shard.name = path;
   FUZZ_REQUIRE(shard.bytes == file.size());
@@ -72,7 +72,7 @@ void CheckMembers(const IndexedTar& indexed, const std::string& path, std::strin
   };
   FUZZ_REQUIRE(ParseSources(section(Section::kSources), shard.samples).ok());
   const absl::StatusOr<ShardIndex> index =
-      ShardIndex::Parse(shard, indexed.highest_label + size_t{1}, section(Section::kFrames),
+      ShardIndex::Parse(shard, indexed.highest_label + size_t{1}, section(Section::kChunks),
                         section(Section::kMembers), section(Section::kLabels));
   FUZZ_REQUIRE(index.ok());
 
@@ -87,11 +87,11 @@ void CheckMembers(const IndexedTar& indexed, const std::string& path, std::strin
       FUZZ_REQUIRE(name->field == index->fields()[member.field]);
       FUZZ_REQUIRE(std::exchange(is_first, false) == (name->key != key));
       key = name->key;
-      const Frame& frame = index->frames()[member.frame];
-      const auto tar = decoder.Open(frame, file.substr(frame.offset, frame.bytes), shard.compression());
+      const Chunk& chunk = index->chunks()[member.chunk];
+      const auto tar = decoder.Open(chunk, file.substr(chunk.offset, chunk.bytes), shard.compression());
       FUZZ_REQUIRE(tar.ok());
-      const std::string bytes = reader.ReadAll(file.size() + frame.tar_bytes).value();
-      FUZZ_REQUIRE(tar->substr(member.tar_offset - frame.tar_offset, member.bytes) == bytes);
+      const std::string bytes = reader.ReadAll(file.size() + chunk.tar_bytes).value();
+      FUZZ_REQUIRE(tar->substr(member.tar_offset - chunk.tar_offset, member.bytes) == bytes);
       if (name->field == "cls") label = ParseInteger<int32_t>(Trim(bytes));
     }
     FUZZ_REQUIRE(label == index->label(sample));
@@ -141,7 +141,7 @@ std::vector<std::string> Seeds() {
   const std::string ours = Members(
       HashToHex(1),
       {{"jpg", jpeg}, {"cls", "1"}, {"json", R"({"shardpack": 1, "source": "dog/a", "class": "dog"})"}});
-  return {ours + end, JoinParts({ours + end, std::string(SeekTableBytes(2), '\0')}),
+  return {ours + end, JoinParts({ours + end, std::string(ZstdSeekTableBytes(2), '\0')}),
           Members("d/1", {{"pgm", image}, {"cls", "0\n"}}) + Members("d/2", {{"PGM", image}, {"cls", "-1"}}) +
               end,
           Members("train/cat/" + std::string(120, 'a'), {{"pgm", image}}) +

@@ -8,10 +8,10 @@
 #include "common/base/text.h"
 #include "common/codec/codec.h"
 #include "common/codec/seek_points/decoder_path.h"
-#include "common/codec/seek_points/lane_choice.h"
+#include "common/codec/seek_points/decoder_race.h"
 #include "common/codec/seek_points/pixel_kernels.h"
 #include "common/codec/seek_points/recorder.h"
-#include "common/codec/seek_points/seek_decoder.h"
+#include "common/codec/seek_points/seek_point_decoder.h"
 #include "hwy/targets.h"
 #include "tests/image/pictures.h"
 #include "tests/support/files.h"
@@ -135,7 +135,7 @@ std::string JpegWithLongSymbols(int width, int height, std::mt19937& random) {
 // emulator that takes long, so SHARDPACK_DECODER may name a single path.
 void OnEveryPath(const std::function<void(const std::string& name)>& run) {
   static const std::vector<int64_t> targets = [] {
-    const bool named = Must(ChooseDecoderPath()) == SeekUse::kAlways;
+    const bool named = Must(ChooseDecoderPath()) == SeekPointUse::kAlways;
     std::vector<int64_t> best_first = hwy::SupportedAndGeneratedTargets();
     if (named) best_first.resize(1);
     return best_first;
@@ -143,15 +143,15 @@ void OnEveryPath(const std::function<void(const std::string& name)>& run) {
   int paths = 0;
   for (const int64_t target : targets) {
     hwy::SetSupportedTargetsForTest(target);
-    for (const LaneKind kind : {LaneKind::kScalar, LaneKind::kVector}) {
-      if (VectorBytes() < (kind == LaneKind::kVector ? 32 : 16)) continue;
-      ForceLanes(kind);
-      run(hwy::TargetName(target) + std::string(kind == LaneKind::kVector ? ", vector lanes" : ""));
+    for (const DecoderKind kind : {DecoderKind::kScalar, DecoderKind::kVector}) {
+      if (VectorBytes() < (kind == DecoderKind::kVector ? 32 : 16)) continue;
+      ForceDecoderKind(kind);
+      run(hwy::TargetName(target) + std::string(kind == DecoderKind::kVector ? ", vector lanes" : ""));
       ++paths;
     }
   }
   hwy::SetSupportedTargetsForTest(0);
-  ForceLanes(std::nullopt);
+  ForceDecoderKind(std::nullopt);
   if (paths == 0) FAIL("this processor has no vector unit");
 }
 
@@ -179,8 +179,8 @@ struct Decoders {
   }
 
   ImageDecoder libjpeg;
-  SeekDecoder ours;
-  SeekRecorder recorder;
+  SeekPointDecoder ours;
+  SeekPointRecorder recorder;
 };
 
 TEST_CASE("seeking gives libjpeg-turbo's pixels for any sampling, quality, size, spacing and crop") {
@@ -230,7 +230,7 @@ TEST_CASE("seeking gives libjpeg-turbo's pixels when one segment outlasts many r
 TEST_CASE("a decoder that chooses its own lanes gives libjpeg-turbo's pixels before and after the choice") {
   std::mt19937 random(0);
   const auto decoders = std::make_unique<Decoders>();
-  for (int image = 0; image <= 2 * LaneRace::kHeatsToWin; ++image) {
+  for (int image = 0; image <= 2 * DecoderRace::kHeatsToWin; ++image) {
     const std::string file = SomeJpeg(256, 256, random);
     const Box box = {image, image, 240, 240};
     Must(decoders->libjpeg.Open(file));
@@ -240,12 +240,12 @@ TEST_CASE("a decoder that chooses its own lanes gives libjpeg-turbo's pixels bef
 }
 
 // Runs a race to its end. `time` gets the heat's number, the kind, and whether it goes first.
-LaneKind Winner(const std::function<double(int, LaneKind, bool)>& time) {
-  LaneRace race;
+DecoderKind Winner(const std::function<double(int, DecoderKind, bool)>& time) {
+  DecoderRace race;
   for (int heat = 0; !race.winner(); ++heat) {
-    REQUIRE(heat < 2 * LaneRace::kHeatsToWin - 1);
+    REQUIRE(heat < 2 * DecoderRace::kHeatsToWin - 1);
     bool first = true;
-    race.RunHeat([&](LaneKind kind) {
+    race.RunHeat([&](DecoderKind kind) {
       return std::chrono::nanoseconds(std::lround(1e5 * time(heat, kind, std::exchange(first, false))));
     });
   }
@@ -253,25 +253,25 @@ LaneKind Winner(const std::function<double(int, LaneKind, bool)>& time) {
 }
 
 TEST_CASE("the faster lanes win the race, whatever the images, the cache and other processes do") {
-  for (const LaneKind faster : {LaneKind::kScalar, LaneKind::kVector}) {
-    const auto cost = [&](LaneKind kind) { return kind == faster ? 1 : 1.1; };
-    CHECK(Winner([&](int, LaneKind kind, bool) { return cost(kind); }) == faster);
+  for (const DecoderKind faster : {DecoderKind::kScalar, DecoderKind::kVector}) {
+    const auto cost = [&](DecoderKind kind) { return kind == faster ? 1 : 1.1; };
+    CHECK(Winner([&](int, DecoderKind kind, bool) { return cost(kind); }) == faster);
     // Images that shrink fast.
-    CHECK(Winner([&](int heat, LaneKind kind, bool) { return cost(kind) * (4096 >> heat); }) == faster);
+    CHECK(Winner([&](int heat, DecoderKind kind, bool) { return cost(kind) * (4096 >> heat); }) == faster);
     // The faster kind loses its core in each of the first five heats.
-    CHECK(Winner([&](int heat, LaneKind kind, bool) {
+    CHECK(Winner([&](int heat, DecoderKind kind, bool) {
             return kind == faster && heat < 5 ? 500 : cost(kind);
           }) == faster);
     // In two images out of three, going first costs more than the kinds differ by.
-    CHECK(Winner([&](int heat, LaneKind kind, bool first) {
+    CHECK(Winner([&](int heat, DecoderKind kind, bool first) {
             return cost(kind) + (first && heat % 3 != 2);
           }) == faster);
   }
 }
 
 TEST_CASE("scalar lanes win a race that shows no difference") {
-  CHECK(Winner([](int, LaneKind, bool) { return 0; }) == LaneKind::kScalar);
-  CHECK(Winner([](int, LaneKind, bool first) { return first ? 2 : 1; }) == LaneKind::kScalar);
+  CHECK(Winner([](int, DecoderKind, bool) { return 0; }) == DecoderKind::kScalar);
+  CHECK(Winner([](int, DecoderKind, bool first) { return first ? 2 : 1; }) == DecoderKind::kScalar);
 }
 
 TEST_CASE("seeking gives libjpeg-turbo's pixels on real files, for under 2% of their bytes") {
@@ -314,7 +314,7 @@ TEST_CASE("colour follows libjpeg's arithmetic for every pair of chroma values")
 TEST_CASE("other kinds of JPEG are left to libjpeg") {
   std::mt19937 random(0);
   const Picture picture = Scene(64, 64, random);
-  const auto recorder = std::make_unique<SeekRecorder>();
+  const auto recorder = std::make_unique<SeekPointRecorder>();
   CHECK(recorder->Record(MakeJpeg(picture)));
   for (const JpegStyle& style : {JpegStyle{.luma_across = 1},
                                  {.luma_across = 4, .luma_down = 1},

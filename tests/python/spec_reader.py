@@ -3,7 +3,7 @@
 It asserts the pages' rules as it reads. It holds whole shards in memory and decodes JPEGs bit by bit, so give
 it small datasets.
 
-    dataset = Dataset(folder)  # Checks the chain of hashes, the frames and the tars' headers.
+    dataset = Dataset(folder)  # Checks the chain of hashes, the chunks and the tars' headers.
     check_seek_points(dataset.samples[0])
     order = Order([Source.whole(dataset)], seed=1)
     order.batches(epoch=0, rank=1, world_size=2, batch_size=8, stretches=read_state(line)["stretches"])
@@ -112,13 +112,13 @@ class Dataset:
 
 # Shards and indexes
 
-FRAMES, MEMBERS, LABELS, SOURCES, IMAGES, SEEK_POINTS = range(1, 7)
+CHUNKS, MEMBERS, LABELS, SOURCES, IMAGES, SEEK_POINTS = range(1, 7)
 IMAGE_FORMATS = [None, "JPEG", "PNG", "WebP", "TIFF", "GIF", "BMP", "PNM"]
 IMAGE_FIELDS = ["jpg", "jpeg", "webp", "tiff", "tif", "bmp", "ppm", "png", "gif", "pgm", "pbm"]
 
 
 @dataclass
-class Frame:
+class Chunk:
     stored: bytes
     tar_start: int
     tar_end: int
@@ -128,7 +128,7 @@ class Frame:
 class Sample:
     key: str
     members: dict  # field -> bytes, in the shard's order
-    frames: set  # the numbers of those that hold its members
+    chunks: set  # the numbers of those that hold its members
     label: int
     source: bytes
     image: tuple  # format, EXIF orientation, width, height
@@ -165,39 +165,39 @@ def read_sections(index, entry):
         sections[kind] = cursor.take(size)
         assert digest(sections[kind]) == expected, f"section {kind}"
     assert cursor.done()
-    assert digest(sections[FRAMES]) == from_hex(entry["hash"])
+    assert digest(sections[CHUNKS]) == from_hex(entry["hash"])
     return sections
 
 
-def read_frames(section, stored):
-    table, file, frames, tar_at = Cursor(section), Cursor(stored), [], 0
+def read_chunks(section, stored):
+    table, file, chunks, tar_at = Cursor(section), Cursor(stored), [], 0
     while not table.done():
         data, tar_bytes = file.take(table.varint()), table.varint()
-        assert digest(data) == table.number("Q"), f"frame {len(frames)}"
-        frames.append(Frame(data, tar_at, tar_at + tar_bytes))
+        assert digest(data) == table.number("Q"), f"chunk {len(chunks)}"
+        chunks.append(Chunk(data, tar_at, tar_at + tar_bytes))
         tar_at += tar_bytes
     assert file.done()
-    return frames
+    return chunks
 
 
-def decompress(frames):
-    *content, seek_table = frames
+def decompress(chunks):
+    *content, seek_table = chunks
     entries = b"".join(struct.pack("<II", len(f.stored), f.tar_end - f.tar_start) for f in content)
     entries += struct.pack("<IBI", len(content), 0, 0x8F92EAB1)
     assert seek_table.stored == struct.pack("<II", 0x184D2A5E, len(entries)) + entries
     assert seek_table.tar_start == seek_table.tar_end
-    for frame in content:
-        magic, descriptor = struct.unpack_from("<IB", frame.stored)
+    for chunk in content:
+        magic, descriptor = struct.unpack_from("<IB", chunk.stored)
         assert magic == 0xFD2FB528
         assert descriptor & 0xE0, "no content size"
         assert descriptor & 4, "no checksum"
-    with tempfile.TemporaryDirectory() as folder:  # Each frame alone, but with one process.
+    with tempfile.TemporaryDirectory() as folder:  # Each chunk alone, but with one process.
         paths = [Path(folder, f"{number}.zst") for number in range(len(content))]
-        for path, frame in zip(paths, content, strict=True):
-            path.write_bytes(frame.stored)
+        for path, chunk in zip(paths, content, strict=True):
+            path.write_bytes(chunk.stored)
         subprocess.run(["zstd", "-dq", *paths], check=True)
         parts = [path.with_suffix("").read_bytes() for path in paths]
-    assert [len(part) for part in parts] == [frame.tar_end - frame.tar_start for frame in content]
+    assert [len(part) for part in parts] == [chunk.tar_end - chunk.tar_start for chunk in content]
     return b"".join(parts)
 
 
@@ -214,9 +214,9 @@ class Shard:
         self.sections = read_sections((folder / f"shard-{number:06d}.idx").read_bytes(), entry)
         stored = self.path.read_bytes()
         assert len(stored) == entry["bytes"]
-        self.frames = read_frames(self.sections[FRAMES], stored)
-        self.tar = decompress(self.frames) if entry["name"].endswith(".zst") else stored
-        assert len(self.tar) == entry["tar_bytes"] == self.frames[-1].tar_end
+        self.chunks = read_chunks(self.sections[CHUNKS], stored)
+        self.tar = decompress(self.chunks) if entry["name"].endswith(".zst") else stored
+        assert len(self.tar) == entry["tar_bytes"] == self.chunks[-1].tar_end
         with tarfile.open(fileobj=io.BytesIO(self.tar), mode="r:") as archive:
             self.headers = {header.offset_data: header for header in archive if header.isfile()}
         self.samples = self._read_samples(entry["samples"])
@@ -230,22 +230,22 @@ class Shard:
         fields = [members.string().decode() for _ in range(members.varint())]
         samples, end = [], 0
         for _ in range(count):
-            content, frames, keys = {}, set(), set()
+            content, chunks, keys = {}, set(), set()
             for _ in range(members.varint()):
                 field, start = fields[members.varint()], end + members.varint()
                 end = start + members.varint()
-                frame = next(n for n, frame in enumerate(self.frames) if frame.tar_end >= end)
-                assert self.frames[frame].tar_start <= start, "a member crosses frames"
+                chunk = next(n for n, chunk in enumerate(self.chunks) if chunk.tar_end >= end)
+                assert self.chunks[chunk].tar_start <= start, "a member crosses chunks"
                 header = self.headers[start]
                 assert header.size == end - start
                 assert split_name(header.name)[1] == field
                 assert field not in content
                 content[field] = self.tar[start:end]
-                frames.add(frame)
+                chunks.add(chunk)
                 keys.add(split_name(header.name)[0])
             (key,) = keys
             image = IMAGE_FORMATS[images.number("B")], images.number("B"), images.varint(), images.varint()
-            samples.append(Sample(key, content, frames, labels.number("i"), sources.string(), image))
+            samples.append(Sample(key, content, chunks, labels.number("i"), sources.string(), image))
         assert all(cursor.done() for cursor in cursors)
         assert all(sample.label == int(sample.members.get("cls", -1)) for sample in samples)
         named = [header for header in self.headers.values() if all(split_name(header.name))]
@@ -484,7 +484,7 @@ class Order:
         reads = sum(ceil_div(share, self.augment_repeats) for share in shares)
         mean = sum(n * source.sample_size for n, source in zip(lengths, self.sources, strict=True)) // total
         window = self.shuffle_window or 14 * max(1, 2**24 // mean)
-        runs = [[] for _ in range(count)]  # by partition, then by lane
+        runs = [[] for _ in range(count)]  # by partition, then by source
         for s, (a, b) in enumerate(pairwise(accumulate(apportion(reads, lengths, total // 2), initial=0))):
             pieces = self._lane(epoch, s, b - a) if b > a else []
             if self.shuffle:
@@ -561,19 +561,19 @@ class Order:
         count = ceil_div(rest, full)
         return starts + [first + rest * i // count for i in range(1, count + 1)]
 
-    def _taken(self, lanes, x):
-        """How many of a partition's first x reads come from each lane."""
-        result, left = [], sum(map(len, lanes))
-        for lane in lanes:
-            result.append(x * len(lane) // max(1, left) if self.shuffle else min(x, len(lane)))
-            x, left = x - result[-1], left - len(lane)
+    def _taken(self, runs, x):
+        """How many of a partition's first x reads come from each source."""
+        result, left = [], sum(map(len, runs))
+        for run in runs:
+            result.append(x * len(run) // max(1, left) if self.shuffle else min(x, len(run)))
+            x, left = x - result[-1], left - len(run)
         return result
 
-    def _deliver(self, epoch, p, lanes, window, batch):
+    def _deliver(self, epoch, p, runs, window, batch):
         result = []
-        for begin, end in pairwise(self._window_starts(sum(map(len, lanes)), window, batch)):
-            ranges = zip(lanes, self._taken(lanes, begin), self._taken(lanes, end), strict=True)
-            reads, r = joined(lane[a:b] for lane, a, b in ranges), Random(5, self.seed, epoch, p, begin)
+        for begin, end in pairwise(self._window_starts(sum(map(len, runs)), window, batch)):
+            ranges = zip(runs, self._taken(runs, begin), self._taken(runs, end), strict=True)
+            reads, r = joined(run[a:b] for run, a, b in ranges), Random(5, self.seed, epoch, p, begin)
             for repeat in range(self.augment_repeats):
                 if self.shuffle:
                     groups = ceil_div(len(reads), max(1, len(reads) - batch + 1)) if repeat else 1

@@ -53,14 +53,14 @@ def test_packed_shards(tmp_path, small_source, compress, suffix):
         assert sample.members["cls"] == b"%d" % sample.label
         assert sample.metadata() == {"shardpack": 1, "source": source, "class": f"class{sample.label}"}
         assert sample.image == ("JPEG", 1, 48, 40)
-        assert len(sample.frames) == 1
+        assert len(sample.chunks) == 1
     for number, shard in enumerate(dataset.shards):
         assert shard.path.name == f"shard-{number:06d}{suffix}"
         assert len(shard.headers) == 3 * len(shard.samples)
         assert {(h.mode, h.mtime, h.uid, h.gid, h.uname) for h in shard.headers.values()} == {
             (0o644, 0, 0, 0, "")
         }
-        closing = [frame for frame in shard.frames if frame.tar_end > frame.tar_start][-1]
+        closing = [chunk for chunk in shard.chunks if chunk.tar_end > chunk.tar_start][-1]
         assert shard.tar[closing.tar_start :] == bytes(1024)
 
 
@@ -104,13 +104,13 @@ def test_masks_and_sidecars(tmp_path):
 
 
 @pytest.mark.parametrize("compress", ["zstd", "none"])
-def test_a_large_clip_spans_frames(tmp_path, compress):
+def test_a_large_clip_spans_chunks(tmp_path, compress):
     for number in range(12):
         write(tmp_path / f"source/walk/long/{number}.jpg", image_bytes(number, (160, 120)))
         write(tmp_path / f"source/run/short/{number}.jpg", image_bytes(number))
     dataset = pack(tmp_path / "source", tmp_path / "out", "--layout", "clips", "--compress", compress)
     clips = {sample.source: sample for sample in dataset.samples}
-    assert {name: len(clip.frames) for name, clip in clips.items()} == {b"walk/long": 12, b"run/short": 1}
+    assert {name: len(clip.chunks) for name, clip in clips.items()} == {b"walk/long": 12, b"run/short": 1}
     for name, clip in clips.items():
         files = clip.metadata()["files"]
         assert files == {f"{number:06d}.jpg": f"{name.decode()}/{number}.jpg" for number in range(12)}

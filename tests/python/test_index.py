@@ -246,19 +246,19 @@ def clips(root):
     return root
 
 
-def frame_sizes(shard):
+def chunk_sizes(shard):
     """The decompressed sizes in a shard's seek table, without that of the tar's end."""
     data = shard.read_bytes()
     (count,) = struct.unpack_from("<I", data, len(data) - 9)
     return [size for _, size in struct.iter_unpack("<II", data[-9 - 8 * count : -9])][:-1]
 
 
-def test_a_clip_gets_a_frame_for_each_member_and_a_large_image_just_one(tmp_path):
+def test_a_clip_gets_a_chunk_for_each_member_and_a_large_image_just_one(tmp_path):
     run("build", clips(tmp_path / "clips"), tmp_path / "out", "--layout", "clips")
-    assert len(frame_sizes(tmp_path / "out" / "shard-000000.tar.zst")) == 4 * 12
+    assert len(chunk_sizes(tmp_path / "out" / "shard-000000.tar.zst")) == 4 * 12
     write(tmp_path / "large" / "a" / "a.png", image_bytes(0, (300, 300), "PNG"))
     run("build", tmp_path / "large", tmp_path / "one")
-    assert len(frame_sizes(tmp_path / "one" / "shard-000000.tar.zst")) == 1
+    assert len(chunk_sizes(tmp_path / "one" / "shard-000000.tar.zst")) == 1
 
 
 @pytest.mark.parametrize("compress", ["zstd", "none"])

@@ -223,10 +223,10 @@ def test_a_manifest_of_many_shards_and_classes_is_read(tmp_path):
 
 
 @pytest.mark.parametrize(("stored", "tar_bytes"), [(40, GIB), (1 << 20, GIB + 1)], ids=["ratio", "size"])
-def test_a_frame_past_a_limit_is_refused(tmp_path, stored, tar_bytes):
-    frame = write(tmp_path / "shard-000000.tar.zst", bytes(stored)).read_bytes()
+def test_a_chunk_past_a_limit_is_refused(tmp_path, stored, tar_bytes):
+    chunk = write(tmp_path / "shard-000000.tar.zst", bytes(stored)).read_bytes()
     sections = {
-        1: varint(stored) + varint(tar_bytes) + struct.pack("<Q", digest(frame)),
+        1: varint(stored) + varint(tar_bytes) + struct.pack("<Q", digest(chunk)),
         2: varint(1) + string("jpg") + bytes([1, 0, 0, 9]),
         3: bytes(4),
     }
@@ -236,7 +236,7 @@ def test_a_frame_past_a_limit_is_refused(tmp_path, stored, tar_bytes):
     write_manifest(
         tmp_path, [shard(1, stored, tar_bytes, index.stat().st_size, digest(sections[1]), digest(start))]
     )
-    check_refusal(["read", tmp_path], "shard-000000.idx", "frames section is malformed", "restore the file")
+    check_refusal(["read", tmp_path], "shard-000000.idx", "chunks section is malformed", "restore the file")
 
 
 def test_an_adopted_label_makes_no_endless_list_of_classes(tmp_path):

@@ -122,7 +122,7 @@ class DamageTrial {
         return false;
       }
     };
-    // A reader takes long to start, and checks a shard's frames just as Get does.
+    // A reader takes long to start, and checks a shard's chunks just as Get does.
     const bool passed = reads(Raw, raw_);
     if (passed || !is_shard() || at % 31 == 0) reads(Decoded, decoded_);
     ++tried;

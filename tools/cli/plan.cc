@@ -21,15 +21,15 @@ struct ShardShare {
 
 std::vector<ShardShare> SharesOf(const ReaderSetup& setup, const EpochOrder& order, int rank) {
   std::vector<ShardShare> shares;
-  for (size_t lane = 0; lane < order.lanes().size(); ++lane) {
+  for (size_t source = 0; source < order.source_orders().size(); ++source) {
     std::map<uint32_t, uint64_t> samples;
-    uint64_t position = order.Run(lane, rank * setup.own_partitions()).first;
-    const uint64_t end = order.Run(lane, (rank + 1) * setup.own_partitions() - 1).second;
+    uint64_t position = order.Run(source, rank * setup.own_partitions()).first;
+    const uint64_t end = order.Run(source, (rank + 1) * setup.own_partitions() - 1).second;
     for (uint64_t stop = 0; position < end; position = stop) {
-      stop = std::min(end, order.lanes()[lane].PieceEnd(position));
-      samples[order.lanes()[lane].At(position).shard] += stop - position;
+      stop = std::min(end, order.source_orders()[source].PieceEnd(position));
+      samples[order.source_orders()[source].At(position).shard] += stop - position;
     }
-    const StoredDataset& dataset = *setup.sources[lane].dataset;
+    const StoredDataset& dataset = *setup.sources[source].dataset;
     for (const auto& [shard, count] : samples) {
       const ShardInfo& info = dataset.manifest().shards[shard];
       shares.push_back({setup.sources.size() > 1 ? dataset.DescribeShard(shard) : info.name, count,

@@ -2,7 +2,7 @@
 
 #include "common/base/cores.h"
 #include "common/base/parallel.h"
-#include "common/format/frames.h"
+#include "common/format/chunks.h"
 #include "tools/cli/progress_bar.h"
 #include "tools/cli/splits.h"
 
@@ -13,8 +13,8 @@ constexpr uint64_t kReadBytes = 16 * kMiB;
 constexpr uint32_t kRecordsPerRead = 4096;
 constexpr size_t kFaultsShownForAShard = 10;
 
-// Names the samples that lie in a frame.
-std::string SamplesIn(const StoredDataset& dataset, size_t shard, const ShardIndex& index, uint32_t frame) {
+// Names the samples that lie in a chunk.
+std::string SamplesIn(const StoredDataset& dataset, size_t shard, const ShardIndex& index, uint32_t chunk) {
   const auto first_where = [&](auto condition) {
     uint32_t low = 0;
     for (uint32_t high = index.samples(); low < high;) {
@@ -23,8 +23,8 @@ std::string SamplesIn(const StoredDataset& dataset, size_t shard, const ShardInd
     }
     return dataset.first_id(shard) + low;
   };
-  const uint64_t begin = first_where([&](const auto& members) { return members.back().frame >= frame; });
-  const uint64_t end = first_where([&](const auto& members) { return members.front().frame > frame; });
+  const uint64_t begin = first_where([&](const auto& members) { return members.back().chunk >= chunk; });
+  const uint64_t end = first_where([&](const auto& members) { return members.front().chunk > chunk; });
   if (begin >= end) return "no sample is lost";
   return end - begin == 1 ? absl::StrFormat("sample %d", begin)
                           : absl::StrFormat("samples %d to %d", begin, end - 1);
@@ -37,10 +37,10 @@ absl::Status VerifyShard(StoredDataset& dataset, size_t shard, std::vector<std::
   RETURN_IF_ERROR(dataset.Sources(shard).status());
   RETURN_IF_ERROR(dataset.Images(shard).status());
   ASSIGN_OR_RETURN(const auto index, dataset.Index(shard));
-  const std::vector<Frame>& frames = index->frames();
-  const auto report = [&](const absl::Status& fault, uint32_t frame) {
+  const std::vector<Chunk>& chunks = index->chunks();
+  const auto report = [&](const absl::Status& fault, uint32_t chunk) {
     faults.push_back(absl::StrFormat("%s is damaged: %s (%s)", dataset.DescribeShard(shard), fault.message(),
-                                     SamplesIn(dataset, shard, *index, frame)));
+                                     SamplesIn(dataset, shard, *index, chunk)));
   };
   for (uint32_t first = 0; index->has_seek_points() && first < index->samples(); first += kRecordsPerRead) {
     ReadBuffer buffer;
@@ -53,21 +53,21 @@ absl::Status VerifyShard(StoredDataset& dataset, size_t shard, std::vector<std::
     faults.push_back(Message(status) + " (no sample is lost, but decoding is slower)");
     break;
   }
-  FrameDecoder decoder;
+  ChunkDecoder decoder;
   const ReadBuffer usual = NewReadBuffer(kReadBytes);
-  for (FrameRun run; run.end < frames.size(); run.first = run.end) {
-    const uint64_t start = frames[run.end++].offset;
-    while (run.end < frames.size() && frames[run.end].end() - start <= kReadBytes) ++run.end;
-    const uint64_t size = frames[run.end - 1].end() - start;
+  for (ChunkRun run; run.end < chunks.size(); run.first = run.end) {
+    const uint64_t start = chunks[run.end++].offset;
+    while (run.end < chunks.size() && chunks[run.end].end() - start <= kReadBytes) ++run.end;
+    const uint64_t size = chunks[run.end - 1].end() - start;
     const ReadBuffer buffer = size <= kReadBytes ? usual : NewReadBuffer(size);
-    ASSIGN_OR_RETURN(const ReadResult read, dataset.ReadFrames(shard, *index, run, buffer, {}));
-    for (uint32_t i = run.first; i < run.end && frames[i].end() - start <= read.bytes; ++i) {
-      const auto tar = decoder.Open(frames[i], {buffer.get() + (frames[i].offset - start), frames[i].bytes},
+    ASSIGN_OR_RETURN(const ReadResult read, dataset.ReadChunks(shard, *index, run, buffer, {}));
+    for (uint32_t i = run.first; i < run.end && chunks[i].end() - start <= read.bytes; ++i) {
+      const auto tar = decoder.Open(chunks[i], {buffer.get() + (chunks[i].offset - start), chunks[i].bytes},
                                     dataset.manifest().shards[shard].compression());
       if (!tar.ok()) report(tar.status(), i);
     }
     advance(size);
-    if (read.bytes < size || run.end == frames.size()) {
+    if (read.bytes < size || run.end == chunks.size()) {
       return Annotate(dataset.CheckShardSize(shard, read.file_bytes),
                       dataset.DescribeShard(shard) + " is damaged: ");
     }
@@ -92,7 +92,7 @@ absl::Status VerifyDataset(StoredDataset& dataset) {
     if (faults.size() > kFaultsShownForAShard) {
       faults[kFaultsShownForAShard] =
           absl::StrFormat("%s has %s", dataset.DescribeShard(shard),
-                          Quantity(faults.size() - kFaultsShownForAShard, "more damaged frame"));
+                          Quantity(faults.size() - kFaultsShownForAShard, "more damaged chunk"));
       faults.resize(kFaultsShownForAShard + 1);
     }
     const bool is_damage = Damaged.Matches(status) || NotFound.Matches(status);

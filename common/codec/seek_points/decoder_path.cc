@@ -7,10 +7,10 @@
 namespace shardpack {
 namespace {
 
-absl::StatusOr<SeekUse> FollowEnvironment() {
+absl::StatusOr<SeekPointUse> FollowEnvironment() {
   const std::string path = AsciiLower(GetEnv("SHARDPACK_DECODER").value_or("auto"));
-  if (path == "auto") return VectorBytes() != 0 ? SeekUse::kWhereItPays : SeekUse::kNever;
-  if (path == "libjpeg") return SeekUse::kNever;
+  if (path == "auto") return VectorBytes() != 0 ? SeekPointUse::kWhereItPays : SeekPointUse::kNever;
+  if (path == "libjpeg") return SeekPointUse::kNever;
   const int bytes = path == "avx512" ? 64 : path == "avx2" ? 32 : 16;
   if (bytes == 16 && path != "portable") {
     return InvalidArgument("SHARDPACK_DECODER is '%s', but must be auto, libjpeg, portable, avx2 or avx512",
@@ -21,14 +21,14 @@ absl::StatusOr<SeekUse> FollowEnvironment() {
   hwy::DisableTargets(bytes == 64 ? 0 : bytes == 32 ? kAvx2 - 1 : 2 * kAvx2 - 1);
   if (VectorBytes() != bytes)
     return InvalidArgument("SHARDPACK_DECODER is %s, which this processor cannot run; unset it", path);
-  return SeekUse::kAlways;
+  return SeekPointUse::kAlways;
 }
 
 }  // namespace
 
-absl::StatusOr<SeekUse> ChooseDecoderPath() {
+absl::StatusOr<SeekPointUse> ChooseDecoderPath() {
   // Once, since kernels must not change under another reader that is decoding.
-  static const absl::StatusOr<SeekUse> chosen = FollowEnvironment();
+  static const absl::StatusOr<SeekPointUse> chosen = FollowEnvironment();
   return chosen;
 }
 

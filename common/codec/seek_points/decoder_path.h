@@ -4,10 +4,10 @@
 
 namespace shardpack {
 
-enum class SeekUse { kWhereItPays, kAlways, kNever };
+enum class SeekPointUse { kWhereItPays, kAlways, kNever };
 
 // Reads SHARDPACK_DECODER: auto, libjpeg, portable, avx2 or avx512. The last three also hold all of the
 // process's Highway kernels to that vector unit, and fail if the processor lacks it.
-absl::StatusOr<SeekUse> ChooseDecoderPath();
+absl::StatusOr<SeekPointUse> ChooseDecoderPath();
 
 }  // namespace shardpack

@@ -64,13 +64,13 @@ inline bool WalkBlock(SymbolReader& symbols, const Coding& coding, int16_t& pred
 
 }  // namespace
 
-std::optional<std::string> SeekRecorder::Record(std::string_view file, double share) {
+std::optional<std::string> SeekPointRecorder::Record(std::string_view file, double share) {
   const std::optional<BaselineJpeg> jpeg = BaselineJpeg::Parse(file);
   if (!jpeg || file.size() > UINT32_MAX || !Walk(*jpeg)) return std::nullopt;
   return Choose(*jpeg, share * file.size() - kIndexEntryBytes);
 }
 
-bool SeekRecorder::Walk(const BaselineJpeg& jpeg) {
+bool SeekPointRecorder::Walk(const BaselineJpeg& jpeg) {
   std::array<Coding, 3> codings{};
   for (int i = 0; i < jpeg.component_count; ++i) {
     const BaselineJpeg::Component& component = jpeg.components[i];
@@ -113,7 +113,7 @@ bool SeekRecorder::Walk(const BaselineJpeg& jpeg) {
   return CeilDiv<uint64_t>(symbols.position(), 8) == scan.written;
 }
 
-std::string SeekRecorder::Choose(const BaselineJpeg& jpeg, double budget) const {
+std::string SeekPointRecorder::Choose(const BaselineJpeg& jpeg, double budget) const {
   // Shorter segments would cost more to start than they save.
   constexpr int kMinSegmentBlocks = 12;
   const int dense_per_row = densest_.PerRow(jpeg);

@@ -12,7 +12,7 @@
 namespace shardpack {
 
 // Walks a JPEG's entropy stream to check it and to note its seek points. Use one per thread.
-class SeekRecorder {
+class SeekPointRecorder {
  public:
   // The share of a file's size that its record may take, index entry included.
   static constexpr double kUsualShare = 0.0195;

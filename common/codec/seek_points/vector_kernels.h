@@ -1,11 +1,11 @@
-// The inner loops of MakeVectorLanes, and their memory.
+// The inner loops of MakeVectorSegmentDecoder, and their memory.
 #pragma once
 
 #include <algorithm>
 #include <array>
 #include <cstdint>
 
-#include "common/codec/seek_points/lanes.h"
+#include "common/codec/seek_points/segment_decoder.h"
 
 namespace shardpack {
 

@@ -2,7 +2,7 @@
 #include <bit>
 #include <utility>
 
-#include "common/codec/seek_points/lanes.h"
+#include "common/codec/seek_points/segment_decoder.h"
 
 #ifndef SHARDPACK_SCALAR_LANES_STATE
 #define SHARDPACK_SCALAR_LANES_STATE
@@ -46,7 +46,7 @@ struct Memory {
 
 // There are no vectors here, but Highway's AVX2 target brings BMI2's shifts.
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "common/codec/seek_points/scalar_lanes.cc"
+#define HWY_TARGET_INCLUDE "common/codec/seek_points/scalar_segment_decoder.cc"
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
 
@@ -137,7 +137,7 @@ namespace {
 HWY_EXPORT(RunAllLanes);
 HWY_EXPORT(RunOneLane);
 
-class ScalarLanes final : public Lanes {
+class ScalarSegmentDecoder final : public SegmentDecoder {
  public:
   int Prepare(const BaselineJpeg& jpeg, const SegmentLayout& layout) override {
     CodeSet& codes = memory_.codes;
@@ -203,7 +203,9 @@ class ScalarLanes final : public Lanes {
 
 }  // namespace
 
-std::unique_ptr<Lanes> MakeScalarLanes() { return std::make_unique<ScalarLanes>(); }
+std::unique_ptr<SegmentDecoder> MakeScalarSegmentDecoder() {
+  return std::make_unique<ScalarSegmentDecoder>();
+}
 
 }  // namespace shardpack
 #endif

@@ -10,12 +10,12 @@ namespace shardpack {
 
 // Decodes only the part of a JPEG that lies under a box, from its seek points. Use one per thread.
 //
-// With the record that SeekRecorder made of the file, the pixels are libjpeg-turbo's, bit for bit.
+// With the record that SeekPointRecorder made of the file, the pixels are libjpeg-turbo's, bit for bit.
 // With any other bytes in either, they are meaningless, but nothing worse happens.
-class SeekDecoder {
+class SeekPointDecoder {
  public:
-  SeekDecoder();
-  ~SeekDecoder();
+  SeekPointDecoder();
+  ~SeekPointDecoder();
 
   // False, before the sink gets anything, if the record does not fit the file or the box the image.
   bool Decode(std::string_view file, std::string_view record, const Box& box, const StripSink& sink);

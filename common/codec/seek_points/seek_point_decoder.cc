@@ -1,12 +1,12 @@
-#include "common/codec/seek_points/seek_decoder.h"
+#include "common/codec/seek_points/seek_point_decoder.h"
 
 #include <algorithm>
 #include <bit>
 #include <chrono>
 
-#include "common/codec/seek_points/lane_choice.h"
-#include "common/codec/seek_points/lanes.h"
+#include "common/codec/seek_points/decoder_race.h"
 #include "common/codec/seek_points/pixel_kernels.h"
+#include "common/codec/seek_points/segment_decoder.h"
 
 namespace shardpack {
 namespace {
@@ -25,7 +25,7 @@ struct Segment {
 
 }  // namespace
 
-class SeekDecoder::State {
+class SeekPointDecoder::State {
  public:
   bool Decode(std::string_view file, std::string_view record, const Box& box, const StripSink& sink) {
     const std::optional<BaselineJpeg> parsed = BaselineJpeg::Parse(file);
@@ -43,34 +43,36 @@ class SeekDecoder::State {
     mcus_ = Planes::McusUnder(jpeg_, box);
     first_segment_ = mcus_.x / seek_.interval;
     segments_across_ = CeilDiv(mcus_.x + mcus_.width, seek_.interval) - first_segment_;
-    return DecodeRows(LanesOf(ChooseLanes()), mcus_.height, &sink);
+    return DecodeRows(DecoderOf(ChooseDecoder()), mcus_.height, &sink);
   }
 
  private:
-  LaneKind ChooseLanes() {
-    if (const std::optional<LaneKind> forced = ForcedLanes())
-      return VectorBytes() >= 32 ? *forced : LaneKind::kScalar;
-    if (VectorBytes() < 32 || segments_across_ * mcus_.height < kMinVectorSegments) return LaneKind::kScalar;
+  DecoderKind ChooseDecoder() {
+    if (const std::optional<DecoderKind> forced = ForcedDecoderKind())
+      return VectorBytes() >= 32 ? *forced : DecoderKind::kScalar;
+    if (VectorBytes() < 32 || segments_across_ * mcus_.height < kMinVectorSegments)
+      return DecoderKind::kScalar;
     if (!race_.winner()) {
-      race_.RunHeat([&](LaneKind kind) {
-        Lanes& lanes = LanesOf(kind);
+      race_.RunHeat([&](DecoderKind kind) {
+        SegmentDecoder& lanes = DecoderOf(kind);
         const auto start = std::chrono::steady_clock::now();
         DecodeRows(lanes, std::min(mcus_.height, CeilDiv(kMaxHeatSegments, segments_across_)), nullptr);
         return std::chrono::steady_clock::now() - start;
       });
-      if (race_.winner() == LaneKind::kScalar) vector_lanes_.reset();
+      if (race_.winner() == DecoderKind::kScalar) vector_decoder_.reset();
     }
-    return race_.winner().value_or(LaneKind::kScalar);
+    return race_.winner().value_or(DecoderKind::kScalar);
   }
 
-  Lanes& LanesOf(LaneKind kind) {
-    std::unique_ptr<Lanes>& lanes = kind == LaneKind::kVector ? vector_lanes_ : scalar_lanes_;
-    if (!lanes) lanes = kind == LaneKind::kVector ? MakeVectorLanes() : MakeScalarLanes();
+  SegmentDecoder& DecoderOf(DecoderKind kind) {
+    std::unique_ptr<SegmentDecoder>& lanes = kind == DecoderKind::kVector ? vector_decoder_ : scalar_decoder_;
+    if (!lanes)
+      lanes = kind == DecoderKind::kVector ? MakeVectorSegmentDecoder() : MakeScalarSegmentDecoder();
     return *lanes;
   }
 
   // The box's first `rows` rows of MCUs. Without a sink, it stops short of colour.
-  bool DecodeRows(Lanes& lanes, int rows, const StripSink* sink) {
+  bool DecodeRows(SegmentDecoder& lanes, int rows, const StripSink* sink) {
     const int count = lanes.Prepare(jpeg_, layout_);
     if (count == 0) return false;
     const int band_segments = std::max(kMinBandSegments, kBandSegmentsPerLane * count);
@@ -105,7 +107,7 @@ class SeekDecoder::State {
     return true;
   }
 
-  void Start(Lanes& lanes, int lane, int row, int segment) {
+  void Start(SegmentDecoder& lanes, int lane, int row, int segment) {
     const size_t point = static_cast<size_t>(row) * seek_.PerRow(jpeg_) + segment;
     const int first_mcu = segment * seek_.interval,
               mcus = std::min(seek_.interval, mcus_.x + mcus_.width - first_mcu);
@@ -149,15 +151,15 @@ class SeekDecoder::State {
   std::array<Segment, kMaxLanes> segments_;
   Planes planes_;
   alignas(64) std::array<std::array<int16_t, kBlockSize>, 3> quantizers_{};
-  std::unique_ptr<Lanes> scalar_lanes_, vector_lanes_;
-  LaneRace race_;
+  std::unique_ptr<SegmentDecoder> scalar_decoder_, vector_decoder_;
+  DecoderRace race_;
 };
 
-SeekDecoder::SeekDecoder() = default;
-SeekDecoder::~SeekDecoder() = default;
+SeekPointDecoder::SeekPointDecoder() = default;
+SeekPointDecoder::~SeekPointDecoder() = default;
 
-bool SeekDecoder::Decode(std::string_view file, std::string_view record, const Box& box,
-                         const StripSink& sink) {
+bool SeekPointDecoder::Decode(std::string_view file, std::string_view record, const Box& box,
+                              const StripSink& sink) {
   if (!state_) state_ = std::make_unique<State>();
   return state_->Decode(file, record, box, sink);
 }

@@ -9,10 +9,11 @@
 namespace shardpack {
 
 // One source's draws for one epoch: pieces of shards, laid end to end.
-class Lane {
+class SourceOrder {
  public:
   // Chooses `draws` samples, and lays them out in the order of the shards.
-  Lane(uint32_t source_number, const SourcePopulation& source, uint64_t draws, uint64_t seed, uint64_t epoch);
+  SourceOrder(uint32_t source_number, const SourcePopulation& source, uint64_t draws, uint64_t seed,
+              uint64_t epoch);
 
   // Shuffles the pieces between each two of `cuts`, which run from 0 to size(). With more than one
   // such range, each keeps the same shards in every epoch.

@@ -1,4 +1,4 @@
-// Compressing, checking and opening frames, and the zstd seek table.
+// Compressing, checking and opening chunks, and the zstd seek table.
 #pragma once
 
 #include <memory>
@@ -16,11 +16,11 @@ struct ZSTD_DCtx_s;
 namespace shardpack {
 
 // Use one per thread.
-class FrameEncoder {
+class ChunkEncoder {
  public:
   enum class Content { kAnything, kMostlyJpeg };
 
-  FrameEncoder();
+  ChunkEncoder();
   // One checksummed zstd frame.
   absl::StatusOr<std::string> Compress(std::string_view tar, Content content = Content::kAnything);
 
@@ -29,25 +29,25 @@ class FrameEncoder {
 };
 
 // Use one per thread.
-class FrameDecoder {
+class ChunkDecoder {
  public:
-  FrameDecoder();
-  // Checks a frame's bytes and gives its part of the tar, valid until the next call.
-  absl::StatusOr<std::string_view> Open(const Frame& frame, std::string_view stored, Compression compression);
+  ChunkDecoder();
+  // Checks a chunk's bytes and gives its part of the tar, valid until the next call.
+  absl::StatusOr<std::string_view> Open(const Chunk& chunk, std::string_view stored, Compression compression);
 
  private:
   std::unique_ptr<ZSTD_DCtx_s, size_t (*)(ZSTD_DCtx_s*)> context_;
   Scratch<char> tar_;
 };
 
-// Whether `stored` is the frame that the index describes.
-bool FrameIsIntact(const Frame& frame, std::string_view stored);
+// Whether `stored` is the chunk that the index describes.
+bool ChunkIsIntact(const Chunk& chunk, std::string_view stored);
 
-struct SeekTableEntry {
+struct ZstdSeekTableEntry {
   uint32_t bytes = 0, tar_bytes = 0;
 };
 
-constexpr uint64_t SeekTableBytes(uint64_t frames) { return 17 + 8 * frames; }
-std::string SerializeSeekTable(std::span<const SeekTableEntry> frames);
+constexpr uint64_t ZstdSeekTableBytes(uint64_t chunks) { return 17 + 8 * chunks; }
+std::string SerializeZstdSeekTable(std::span<const ZstdSeekTableEntry> chunks);
 
 }  // namespace shardpack

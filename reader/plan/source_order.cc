@@ -1,4 +1,4 @@
-#include "reader/plan/lane.h"
+#include "reader/plan/source_order.h"
 
 #include <algorithm>
 
@@ -6,8 +6,8 @@
 
 namespace shardpack {
 
-Lane::Lane(uint32_t source_number, const SourcePopulation& source, uint64_t draws, uint64_t seed,
-           uint64_t epoch)
+SourceOrder::SourceOrder(uint32_t source_number, const SourcePopulation& source, uint64_t draws,
+                         uint64_t seed, uint64_t epoch)
     : source_(source_number), entries_(source.members), table_(source.selection) {
   Random random(Purpose::kDraws, {seed, epoch, source_});
   if (source.weighting) DrawByClass(source, draws, random);
@@ -17,7 +17,7 @@ Lane::Lane(uint32_t source_number, const SourcePopulation& source, uint64_t draw
 
 // Whole passes over every shard, then one run of each shard for what is left over, so that every
 // sample has the same chance and reads stay sequential.
-void Lane::AddPasses(uint64_t draws, Random& random) {
+void SourceOrder::AddPasses(uint64_t draws, Random& random) {
   const uint64_t total = Sum(entries_);
   const uint32_t passes = draws / total;
   Apportioner left_over(draws % total, total, random.Below(total));
@@ -32,7 +32,7 @@ void Lane::AddPasses(uint64_t draws, Random& random) {
 
 // Each class's quota is spread evenly over its members in packed order, so every stretch of a shard
 // has the wanted mix, and one sweep reads it.
-void Lane::DrawByClass(const SourcePopulation& source, uint64_t draws, Random& random) {
+void SourceOrder::DrawByClass(const SourcePopulation& source, uint64_t draws, Random& random) {
   const ClassWeighting& weighting = *source.weighting;
   std::vector<uint64_t> class_members(weighting.weights.size());
   for (const std::vector<int32_t>& labels : weighting.labels) {
@@ -58,7 +58,7 @@ void Lane::DrawByClass(const SourcePopulation& source, uint64_t draws, Random& r
   table_has_copies_ = true;
 }
 
-void Lane::Shuffle(const std::vector<uint64_t>& cuts, uint64_t seed, uint64_t epoch) {
+void SourceOrder::Shuffle(const std::vector<uint64_t>& cuts, uint64_t seed, uint64_t epoch) {
   if (cuts.size() > 2) {
     std::vector<uint64_t> home(entries_.size());
     Random random(Purpose::kHome, {seed, source_});
@@ -86,7 +86,7 @@ void Lane::Shuffle(const std::vector<uint64_t>& cuts, uint64_t seed, uint64_t ep
   Measure();
 }
 
-Draw Lane::At(uint64_t position) const {
+Draw SourceOrder::At(uint64_t position) const {
   const size_t number = PieceAt(position);
   const Piece& piece = pieces_[number];
   const uint64_t entry =
@@ -102,12 +102,12 @@ Draw Lane::At(uint64_t position) const {
   return draw;
 }
 
-void Lane::Measure() {
+void SourceOrder::Measure() {
   starts_.assign(1, 0);
   for (const Piece& piece : pieces_) starts_.push_back(starts_.back() + piece.count);
 }
 
-size_t Lane::PieceAt(uint64_t position) const {
+size_t SourceOrder::PieceAt(uint64_t position) const {
   return std::upper_bound(starts_.begin(), starts_.end(), position) - starts_.begin() - 1;
 }
 

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "common/codec/seek_points/lanes.h"
+#include "common/codec/seek_points/segment_decoder.h"
 #include "common/codec/seek_points/vector_kernels.h"
 
 namespace shardpack {
@@ -16,7 +16,7 @@ void FillTable(const HuffmanCode& code, int32_t* table) {
   });
 }
 
-class VectorLanes final : public Lanes {
+class VectorSegmentDecoder final : public SegmentDecoder {
  public:
   int Prepare(const BaselineJpeg& jpeg, const SegmentLayout& layout) override {
     CodeSet& codes = memory_.codes;
@@ -69,6 +69,8 @@ class VectorLanes final : public Lanes {
 
 }  // namespace
 
-std::unique_ptr<Lanes> MakeVectorLanes() { return std::make_unique<VectorLanes>(); }
+std::unique_ptr<SegmentDecoder> MakeVectorSegmentDecoder() {
+  return std::make_unique<VectorSegmentDecoder>();
+}
 
 }  // namespace shardpack

@@ -9,9 +9,9 @@
 namespace shardpack {
 
 // Writes a shard's seek file, which only comes to be if some sample has seek points.
-class SeekWriter {
+class SeekPointWriter {
  public:
-  explicit SeekWriter(std::string path = "") : path_(std::move(path)) {}
+  explicit SeekPointWriter(std::string path = "") : path_(std::move(path)) {}
 
   // In the order of the index.
   absl::Status Add(const SampleRecord& sample);

@@ -18,14 +18,14 @@ struct Tally {
   uint64_t source_bytes = 0;
 };
 
-// Gathers samples into frames, compresses those on workers, and writes them to shards in order.
-class FrameStream {
+// Gathers samples into chunks, compresses those on workers, and writes them to shards in order.
+class ChunkStream {
  public:
   // Gets each closed shard. Packing can start again from `next`. Where the shard ends also depended on the
   // samples that did not fit, which reach up to `seen`.
   using OnShard = std::function<absl::Status(Manifest shard, const Tally& next, const Tally& seen)>;
 
-  FrameStream(ShardWriter writer, int threads, OnShard on_shard)
+  ChunkStream(ShardWriter writer, int threads, OnShard on_shard)
       : writer_(std::move(writer)), on_shard_(std::move(on_shard)), encoders_(threads) {}
 
   // `workers`, of `threads`, must be stopped before this is destroyed, and not before Drain except to give
@@ -38,7 +38,7 @@ class FrameStream {
 
  private:
   struct Pending {
-    std::future<absl::StatusOr<FrameGroup>> group;
+    std::future<absl::StatusOr<ChunkGroup>> group;
     uint64_t tar_bytes = 0;
     Tally first, seen;
   };
@@ -49,7 +49,7 @@ class FrameStream {
 
   ShardWriter writer_;
   const OnShard on_shard_;
-  std::vector<std::unique_ptr<FrameEncoder>> encoders_;  // One for each worker.
+  std::vector<std::unique_ptr<ChunkEncoder>> encoders_;  // One for each worker.
   std::string tar_;
   std::vector<SampleRecord> samples_;
   Tally first_;

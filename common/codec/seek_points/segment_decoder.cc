@@ -1,4 +1,4 @@
-#include "common/codec/seek_points/lanes.h"
+#include "common/codec/seek_points/segment_decoder.h"
 
 namespace shardpack {
 

@@ -71,9 +71,9 @@ class CodeSet {
 
 // Whatever a stream holds, every symbol moves its lane on by a coefficient or more. That bounds the work,
 // and what is read.
-class Lanes {
+class SegmentDecoder {
  public:
-  virtual ~Lanes() = default;
+  virtual ~SegmentDecoder() = default;
 
   // Makes all lanes idle. Returns how many there are, or 0 if one of the image's codes is invalid.
   virtual int Prepare(const BaselineJpeg& jpeg, const SegmentLayout& layout) = 0;
@@ -90,9 +90,9 @@ class Lanes {
 };
 
 // Four lanes in ordinary registers, whose steps overlap in the processor.
-std::unique_ptr<Lanes> MakeScalarLanes();
+std::unique_ptr<SegmentDecoder> MakeScalarSegmentDecoder();
 
 // The lanes of two vectors, for a VectorBytes() of 32 or 64.
-std::unique_ptr<Lanes> MakeVectorLanes();
+std::unique_ptr<SegmentDecoder> MakeVectorSegmentDecoder();
 
 }  // namespace shardpack
