@@ -60,7 +60,7 @@ absl::StatusOr<RepeatGroups> FindRepeats(StoredDataset& dataset, const SplitSour
   std::sort(by_hash.begin(), by_hash.end());
   RepeatGroups groups;
   for (size_t shard = 0; shard < dataset.manifest().shards.size(); ++shard) {
-    ASSIGN_OR_RETURN(const std::vector<std::string> sources, dataset.Sources(shard));
+    ASSIGN_OR_RETURN(const std::vector<std::string> sources, dataset.SourcePaths(shard));
     for (size_t i = 0; i < sources.size(); ++i) {
       for (const std::string_view form : forms(sources[i])) {
         const uint64_t hash = Hash(form);

@@ -1,28 +1,31 @@
 find_package(Catch2 REQUIRED)
 include(Catch)
 
-add_library(test_main STATIC support/main.cc support/files.cc)
-target_link_libraries(test_main PUBLIC shardpack_base Catch2::Catch2)
-target_compile_options(test_main PRIVATE -O0)
+# Optimising the tests, and Catch2's macros above all, takes longer than it saves.
+if(NOT SHARDPACK_SANITIZE MATCHES "fuzzer-no-link")
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O0>)
+endif()
 
-# shardpack_test(NAME SOURCES ... [LINK ...]) makes the Catch2 program NAME_test.
+shardpack_library(test_files SOURCES support/files.cc LINK shardpack_base)
+shardpack_library(test_main SOURCES support/main.cc LINK shardpack_test_files Catch2::Catch2)
+shardpack_library(test_datasets SOURCES support/datasets.cc LINK shardpack_packer shardpack_test_main)
+shardpack_library(test_server SOURCES support/loopback_server.cc LINK shardpack_storage shardpack_test_main)
+shardpack_library(test_pictures SOURCES support/pictures.cc LINK shardpack_codec)
+
+# shardpack_test(NAME [SOURCES ...] [LINK ...]) makes the Catch2 program NAME_test.
+# Without SOURCES, it holds every .cc file in the folder NAME.
 function(shardpack_test name)
   cmake_parse_arguments(ARG "" "" "SOURCES;LINK" ${ARGN})
+  if(NOT ARG_SOURCES)
+    file(GLOB ARG_SOURCES CONFIGURE_DEPENDS ${name}/*.cc)
+  endif()
   add_executable(${name}_test ${ARG_SOURCES})
-  target_link_libraries(${name}_test PRIVATE test_main ${ARG_LINK})
-  # Optimising Catch2's macros takes longer than it saves.
-  target_compile_options(${name}_test PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
+  shardpack_compile_by_folder(${name}_test)
+  target_link_libraries(${name}_test PRIVATE shardpack_test_main ${ARG_LINK})
   catch_discover_tests(${name}_test TEST_PREFIX "${name}: "
                        PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:" TIMEOUT 300)
 endfunction()
 
-add_subdirectory(augment)
-add_subdirectory(base)
-add_subdirectory(batch)
-add_subdirectory(format)
+add_subdirectory(common)
 add_subdirectory(fuzz)
-add_subdirectory(image)
-add_subdirectory(nccl)
-add_subdirectory(plan)
 add_subdirectory(reader)
-add_subdirectory(storage)

@@ -66,7 +66,7 @@ class StoredDataset {
   absl::StatusOr<std::shared_ptr<const ShardIndex>> Index(size_t shard, const ReadContext& context = {});
 
   absl::StatusOr<std::vector<int32_t>> Labels(size_t shard);
-  absl::StatusOr<std::vector<std::string>> Sources(size_t shard);
+  absl::StatusOr<std::vector<std::string>> SourcePaths(size_t shard);
   absl::StatusOr<std::vector<ImageFacts>> Images(size_t shard);
   // Checks every section, known or not.
   absl::Status CheckIndex(size_t shard);

@@ -185,7 +185,7 @@ absl::StatusOr<std::vector<int32_t>> ParseLabels(std::string_view section, uint6
   return labels;
 }
 
-absl::StatusOr<std::vector<std::string>> ParseSources(std::string_view section, uint64_t samples) {
+absl::StatusOr<std::vector<std::string>> ParseSourcePaths(std::string_view section, uint64_t samples) {
   std::vector<std::string> sources;
   ByteReader reader(section);
   while (sources.size() < samples && reader.ok()) sources.emplace_back(reader.String());

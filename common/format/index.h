@@ -21,7 +21,7 @@ enum class Section : uint32_t {
   kChunks = 1,
   kMembers = 2,
   kLabels = 3,
-  kSources = 4,
+  kSourcePaths = 4,
   kImages = 5,
   kSeekPoints = 6
 };
@@ -119,7 +119,7 @@ class ShardIndex {
 };
 
 absl::StatusOr<std::vector<int32_t>> ParseLabels(std::string_view section, uint64_t samples, size_t classes);
-absl::StatusOr<std::vector<std::string>> ParseSources(std::string_view section, uint64_t samples);
+absl::StatusOr<std::vector<std::string>> ParseSourcePaths(std::string_view section, uint64_t samples);
 absl::StatusOr<std::vector<ImageFacts>> ParseImages(std::string_view section, uint64_t samples);
 
 }  // namespace shardpack

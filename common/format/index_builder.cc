@@ -45,7 +45,7 @@ IndexBuilder::Result IndexBuilder::Finish(std::string shard_name) const {
       {Section::kLabels, labels_}, {Section::kChunks, chunks_}, {Section::kMembers, members}};
   if (has_seek_points_) sections.emplace_back(Section::kSeekPoints, seek_points_);
   sections.emplace_back(Section::kImages, images_);
-  sections.emplace_back(Section::kSources, sources_);
+  sections.emplace_back(Section::kSourcePaths, sources_);
   Result result{shard_, std::string(kIndexMagic)};
   AppendLittle<uint32_t>(result.index, shard_.samples);
   AppendLittle<uint32_t>(result.index, std::size(sections));

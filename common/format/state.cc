@@ -39,7 +39,7 @@ absl::StatusOr<Stretch> ParseStretch(const Json& json) {
   return Stretch{json[0].get<uint32_t>(), json[1].get<uint32_t>(), json[2].get<uint64_t>()};
 }
 
-absl::StatusOr<SavedState> Parse(std::string_view text) {
+absl::StatusOr<SavedState> ParseStateFields(std::string_view text) {
   if (text.empty()) return Damaged("it is empty");
   if (text.size() > kMaxStateBytes) return Damaged("it is far too large");
   ASSIGN_OR_RETURN(const Json json, ParseJsonObject(text));
@@ -80,7 +80,7 @@ std::string SerializeState(const SavedState& state) {
 }
 
 absl::StatusOr<SavedState> ParseState(std::string_view text) {
-  absl::StatusOr<SavedState> state = Parse(text);
+  absl::StatusOr<SavedState> state = ParseStateFields(text);
   if (!Damaged.Matches(state.status())) return state;
   return Annotate(state.status(), "the saved state is damaged: ", "; use an earlier checkpoint");
 }

@@ -6,7 +6,7 @@
 
 namespace shardpack::python {
 
-// From a shardpack._options.Options: all but the recipe, the group and the log.
+// From a shardpack._load.options.Options: all but the recipe, the group and the log.
 shardread::Options ToOptions(nanobind::handle options);
 
 // From a list of shardpack.Source.

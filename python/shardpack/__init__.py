@@ -3,7 +3,6 @@
 import inspect as _inspect
 
 from . import recipes, steps
-from ._batch import BadSample, BatchInfo
 from ._dataset import Dataset
 from ._errors import (
     DamagedError,
@@ -17,14 +16,15 @@ from ._errors import (
     UnsupportedError,
 )
 from ._errors import TimeoutError as TimeoutError  # Not in __all__, where it would hide the built-in.
-from ._loader import Loader
+from ._load.batch import BadSample, BatchInfo
+from ._load.loader import Loader
+from ._load.stats import Diagnosis, GroupStats, Stats
+from ._load.workers import TransformError, WorkerError
 from ._native import __version__
-from ._packing import PackProgress, PackSummary, SplitSummary, build, index, merge
+from ._pack.packing import PackProgress, PackSummary, SplitSummary, build, index, merge
+from ._pack.writer import Writer
 from ._sample import Sample
 from ._source import Mix, Source
-from ._stats import Diagnosis, GroupStats, Stats
-from ._workers import TransformError, WorkerError
-from ._writer import Writer
 from .recipes import Clip, Erasing, Mixup, Recipe
 
 __all__ = [

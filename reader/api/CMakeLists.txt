@@ -1,6 +1,7 @@
 # Apart, so that the Python module links the same objects.
-add_library(shardpack_api OBJECT
-  access.cc batch.cc collectives.cc dataset.cc diagnosis.cc reader.cc recipe.cc stats_keeper.cc)
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+add_library(shardpack_api OBJECT ${sources})
+shardpack_compile_by_folder(shardpack_api)
 target_link_libraries(shardpack_api PUBLIC shardpack_cuda shardpack_pipeline)
 
 add_library(shardread SHARED)

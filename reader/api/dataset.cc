@@ -117,7 +117,7 @@ std::string Dataset::SourcePath(int64_t id) const {
     const size_t shard = opened.stored->ShardOf(id);
     const std::lock_guard lock(opened.mutex);
     if (!opened.paths_by_shard.contains(shard)) {
-      std::vector<std::string> paths = ValueOrThrow(opened.stored->Sources(shard));
+      std::vector<std::string> paths = ValueOrThrow(opened.stored->SourcePaths(shard));
       if (opened.paths > kMaxRememberedPaths) {
         opened.paths_by_shard.clear();
         opened.paths = 0;

@@ -113,7 +113,7 @@ absl::Status RowFiller::Put(const Draw& draw, uint64_t seed,
 
 std::string RowFiller::Describe(const Draw& draw) const {
   StoredDataset& dataset = *setup_.sources[draw.source].dataset;
-  const auto paths = dataset.Sources(draw.shard);
+  const auto paths = dataset.SourcePaths(draw.shard);
   return absl::StrFormat("sample %d (%s) of %s", IdOf(setup_, draw),
                          paths.ok() ? Printable((*paths)[draw.sample]) : "source unknown",
                          dataset.DescribeShard(draw.shard));

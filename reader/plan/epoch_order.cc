@@ -125,7 +125,7 @@ std::pair<uint64_t, uint64_t> PartitionOrder::WindowAround(uint64_t read_positio
   return {start + MulDiv(rest, number, count), start + MulDiv(rest, number + 1, count)};
 }
 
-std::vector<uint64_t> PartitionOrder::LaneProgress(uint64_t read_position) const {
+std::vector<uint64_t> PartitionOrder::SourceProgress(uint64_t read_position) const {
   std::vector<uint64_t> progress;
   uint64_t rest = reads_;
   for (const Route& route : routes_) {
@@ -150,7 +150,7 @@ std::vector<Draw> PartitionOrder::Reads(uint64_t begin, uint64_t end) const {
     }
   };
   if (order_.settings_.shuffle) {
-    const std::vector<uint64_t> from = LaneProgress(begin), to = LaneProgress(end);
+    const std::vector<uint64_t> from = SourceProgress(begin), to = SourceProgress(end);
     for (size_t source = 0; source < routes_.size(); ++source) add(source, from[source], to[source]);
     return draws;
   }

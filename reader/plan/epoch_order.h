@@ -62,7 +62,7 @@ class PartitionOrder {
 
   Route PlanRoute(size_t source) const;
   std::pair<uint64_t, uint64_t> WindowAround(uint64_t read_position) const;
-  std::vector<uint64_t> LaneProgress(uint64_t read_position) const;
+  std::vector<uint64_t> SourceProgress(uint64_t read_position) const;
   std::vector<Draw> Reads(uint64_t begin, uint64_t end) const;
 
   const EpochOrder& order_;

@@ -103,7 +103,7 @@ absl::StatusOr<Subset> SelectSubset(const SourceSpec& source, size_t shard_count
     for (uint32_t i = 0; !source.ids && i < dataset.manifest().shards[shard].samples; ++i)
       samples.push_back(i);
     if (paths) {
-      ASSIGN_OR_RETURN(const std::vector<std::string> sources, dataset.Sources(shard));
+      ASSIGN_OR_RETURN(const std::vector<std::string> sources, dataset.SourcePaths(shard));
       std::vector<bool> matches;
       matches.reserve(sources.size());
       for (const std::string& path : sources) matches.push_back(paths->Matches(path));

@@ -10,7 +10,7 @@
 #include "common/codec/mask.h"
 #include "common/codec/png_mask.h"
 #include "tests/fuzz/fuzzer.h"
-#include "tests/image/pictures.h"
+#include "tests/support/pictures.h"
 
 namespace shardpack::testing {
 namespace {

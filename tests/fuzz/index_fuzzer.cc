@@ -190,7 +190,7 @@ bool Fuzz(std::string_view input) {
   WriteScratch(IndexName(0), bytes);
   Accepted(dataset.CheckIndex(0));
   if (const auto labels = dataset.Labels(0); Accepted(labels)) FUZZ_REQUIRE(labels->size() == shard.samples);
-  if (const auto sources = dataset.Sources(0); Accepted(sources))
+  if (const auto sources = dataset.SourcePaths(0); Accepted(sources))
     FUZZ_REQUIRE(sources->size() == shard.samples);
   if (const auto images = dataset.Images(0); Accepted(images)) FUZZ_REQUIRE(images->size() == shard.samples);
   const absl::StatusOr<std::shared_ptr<const ShardIndex>> index = dataset.Index(0);

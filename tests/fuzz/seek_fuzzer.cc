@@ -9,7 +9,7 @@
 #include "common/codec/seek_points/seek_point_decoder.h"
 #include "hwy/targets.h"
 #include "tests/fuzz/fuzzer.h"
-#include "tests/image/pictures.h"
+#include "tests/support/pictures.h"
 
 namespace shardpack::testing {
 namespace {

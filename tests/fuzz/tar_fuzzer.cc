@@ -12,7 +12,7 @@
 #include "packer/tar/archive_reader.h"
 #include "packer/tar/webdataset.h"
 #include "tests/fuzz/fuzzer.h"
-#include "tests/image/pictures.h"
+#include "tests/support/pictures.h"
 
 namespace shardpack::testing {
 namespace {
@@ -70,7 +70,7 @@ void CheckMembers(const IndexedTar& indexed, const std::string& path, std::strin
     const IndexHeader::Entry entry = header.Find(which).value();
     return std::string_view(indexed.index).substr(entry.offset, entry.bytes);
   };
-  FUZZ_REQUIRE(ParseSources(section(Section::kSources), shard.samples).ok());
+  FUZZ_REQUIRE(ParseSourcePaths(section(Section::kSourcePaths), shard.samples).ok());
   const absl::StatusOr<ShardIndex> index =
       ShardIndex::Parse(shard, indexed.highest_label + size_t{1}, section(Section::kChunks),
                         section(Section::kMembers), section(Section::kLabels));

@@ -26,7 +26,7 @@ while [[ ${1-} == --* ]]; do
   esac
   shift 2
 done
-(($# > 0)) || fail 2 "name a command, such as build/tests/image/image_test"
+(($# > 0)) || fail 2 "name a command, such as build/tests/common/image_test"
 # Any other command is BusyBox's.
 if [[ $1 == */* ]]; then paths+=("$1"); fi
 for path in "${paths[@]}"; do [[ -e $path ]] || fail 2 "$path does not exist"; done

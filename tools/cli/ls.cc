@@ -59,7 +59,7 @@ absl::Status ListDataset(StoredDataset& dataset, const LsArguments& arguments) {
 absl::Status ListSamples(StoredDataset& dataset, size_t shard, bool json) {
   const Manifest& manifest = dataset.manifest();
   ASSIGN_OR_RETURN(const std::vector<int32_t> labels, dataset.Labels(shard));
-  ASSIGN_OR_RETURN(const std::vector<std::string> sources, dataset.Sources(shard));
+  ASSIGN_OR_RETURN(const std::vector<std::string> sources, dataset.SourcePaths(shard));
   const std::string& name = manifest.shards[shard].name;
   for (size_t i = 0; i < sources.size(); ++i) {
     const uint64_t id = dataset.first_id(shard) + i;

@@ -34,7 +34,7 @@ std::string SamplesIn(const StoredDataset& dataset, size_t shard, const ShardInd
 absl::Status VerifyShard(StoredDataset& dataset, size_t shard, std::vector<std::string>& faults,
                          const std::function<void(uint64_t)>& advance) {
   RETURN_IF_ERROR(dataset.CheckIndex(shard));
-  RETURN_IF_ERROR(dataset.Sources(shard).status());
+  RETURN_IF_ERROR(dataset.SourcePaths(shard).status());
   RETURN_IF_ERROR(dataset.Images(shard).status());
   ASSIGN_OR_RETURN(const auto index, dataset.Index(shard));
   const std::vector<Chunk>& chunks = index->chunks();

@@ -18,8 +18,8 @@ fail() {
 
 cmake -S "$root" -B "$build" -DSHARDPACK_TESTS=ON -DSHARDPACK_CUDA=ON >&2
 [[ -d $build/tools/gpu ]] || fail "no CUDA toolkit was found; put nvcc on PATH and use a fresh build folder"
-programs=("$build/tests/batch/gpu_test" "$build/tools/gpu/upload_bench")
-if grep -q nccl_test "$build/tests/nccl/CTestTestfile.cmake"; then programs+=("$build/tests/nccl/nccl_test"); fi
+programs=("$build/tests/reader/gpu_test" "$build/tools/gpu/upload_bench")
+if grep -q nccl_test "$build/tests/reader/CTestTestfile.cmake"; then programs+=("$build/tests/reader/nccl_test"); fi
 cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "${programs[@]##*/}" >&2
 
 scratch=$(mktemp -d)

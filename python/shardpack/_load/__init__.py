@@ -1,0 +1,1 @@
+"""The Loader, and the modules that only it uses."""

@@ -1,0 +1,295 @@
+"""Runs a loader's epochs, and keeps its reader in step with what the script changes between batches."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import threading
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from .._errors import InvalidArgumentError, MismatchError
+from .._recipe import Recipe
+from .._source import Source
+from .batch import BatchInfo
+from .feeds import Form, NativeFeed, PythonFeed, lost_batch
+from .mode import Mode, check_recipe, choose_mode
+from .options import Options
+from .progress import Position, Progress, parse_state
+from .ranks import Ranks
+from .reader import Reader
+
+_SECOND_FRAME = re.compile(r"0+1\.[a-z]+")
+
+
+class Pass:
+    """What iter(loader) gives. Its epoch begins at the first batch, and ends that of any earlier pass.
+
+    It alone holds the feed, so dropping it ends the workers.
+    """
+
+    def __init__(self, driver: Driver) -> None:
+        self._driver = driver
+        self.feed: NativeFeed | PythonFeed | None = None
+        self.step = 0
+        self.finished = False
+
+    def __iter__(self) -> Pass:
+        return self
+
+    def __next__(self) -> Any:
+        return self._driver.next(self)
+
+
+class Driver:
+    def __init__(
+        self,
+        sources: Sequence[Source],
+        options: Options,
+        form: Form,
+        ranks: Ranks,
+        recipe: Recipe | None,
+        log: Callable[[str], object] | None,
+        drops_unasked: bool,
+    ) -> None:
+        self._drops_unasked = drops_unasked
+        self._options = options
+        self._form = form
+        self._ranks = ranks
+        self._own_recipe = recipe
+        self._owner = os.getpid()
+        self._lock = threading.RLock()
+        self._pass: Callable[[], Pass | None] = lambda: None
+        self._depth = 0  # Of calls that hold the lock.
+        self._begun = False
+        self.ranks_were_used = False
+        self.mixing = True
+        self.latest: BatchInfo | None = None
+        self._transforms = self._current_transforms()
+        self.mode = self._choose(recipe, None)
+        self._stream = form.tensors.current_stream()
+        self.reader = Reader(sources, self._options_for(self.mode), self.mode.recipe, ranks.checks(), log)
+        self._check_evaluation(self.mode, self.reader)
+        self.progress = Progress(self.reader.start)
+
+    def next(self, current: Pass) -> Any:
+        with self._locked():
+            if current.finished:
+                raise StopIteration
+            if current.feed is None:
+                feed = self._begin(current)
+            elif current is self._pass():
+                feed = self._go_on(current, current.feed)
+            else:
+                raise InvalidArgumentError(
+                    "this iteration ended when the loader began another or loaded a state; use a loader for "
+                    "each loop that runs at the same time"
+                )
+            delivery = feed.next()
+            if delivery is None:
+                if self.progress.position != self.reader.position():
+                    raise lost_batch()
+                current.finished = True
+                self.progress.end(finished=True)
+                raise StopIteration
+            if delivery.info.step != current.step:
+                raise lost_batch()
+            current.step += 1
+            self.latest = delivery.info
+            self.progress.position = delivery.position
+            self.reader.delivered.batches += 1
+            self.reader.delivered.samples += delivery.info.valid
+            self.reader.delivered.bad_samples += len(delivery.info.bad_samples)
+            return delivery.batch
+
+    def placed(self) -> Reader:
+        """The reader, after a look at whether torch.distributed has started since it was made."""
+        rank, world_size = self._ranks.place()
+        if rank is not None and (rank, world_size) != (self.reader.rank, self.reader.world_size):
+            with self._locked():
+                self._configure(self.mode, self.mixing, self._ranks.checks())
+        return self.reader
+
+    def follow_datasets(self) -> None:
+        if self._current_transforms() != self._transforms:
+            with self._locked():
+                self._configure(self._current_mode(), self.mixing, self.reader.grouped)
+
+    def set_recipe(self, recipe: Recipe | None) -> None:
+        with self._locked():
+            check_recipe(recipe, self._form.datasets)
+            self._configure(self._choose(recipe, None), self.mixing, self.reader.grouped)
+            self._own_recipe = recipe
+
+    def set_mixing(self, mixing: bool) -> None:
+        with self._locked():
+            self._configure(self._current_mode(), mixing, self.reader.grouped)
+
+    def load(self, state: object) -> None:
+        native_state, epoch, step = parse_state(state)
+        with self._locked():
+            self.reader.load(native_state)
+            self._end_pass()
+            self.progress.restore(self.reader.position(), epoch, step)
+            if not self.progress.restored:
+                self.reader.load(self.reader.start.state)
+
+    def gather(self, own: Any, call: str) -> list[Any]:
+        if self._ranks.connected():
+            return self._ranks.gather(own, call, self._form.gate.check)
+        if self.reader.world_size > 1:
+            raise InvalidArgumentError(
+                "only ranks of torch.distributed can talk; start it, or give a `group`"
+            )
+        return [own]
+
+    def close(self) -> None:
+        if self._owner == os.getpid():
+            self._form.gate.closed = True
+            with self._lock:
+                self._end_if_closed()
+
+    def _end_if_closed(self) -> None:
+        # A signal's handler may close the loader during a call, which then does this on its way out.
+        if self._form.gate.closed and not self._depth:
+            self._end_pass()
+            self.reader.close()
+
+    @contextlib.contextmanager
+    def _locked(self) -> Iterator[None]:
+        # First, since a thread that the child lacks may hold the lock.
+        if self._owner != os.getpid():
+            raise InvalidArgumentError(
+                "a loader does not survive a fork; make a new one in the child process"
+            )
+        with self._lock:
+            self._depth += 1
+            try:
+                self._form.gate.check()
+                yield
+            finally:
+                self._depth -= 1
+                self._end_if_closed()
+
+    def _begin(self, current: Pass) -> NativeFeed | PythonFeed:
+        tensors = self._form.tensors
+        if not self._begun:
+            tensors.follow_torch()  # The script may have chosen its GPU after making the loader.
+            if tensors.cuda_device != self.reader.options.cuda_device:
+                self._stream = tensors.current_stream()
+        self._configure(self._current_mode(), self.mixing, self._ranks.checks())
+        self._end_pass()
+        progress = self.progress
+        if not self._begun and self.mode.recipe is not None and self._form.workers is not None:
+            self.reader.say("`workers` is for Python transforms; a recipe runs in `threads`")
+        if progress.skips_restored:
+            self.reader.say(
+                f"the rest of the restored epoch {progress.epoch} is skipped, since a loop over it was left; "
+                f"call set_epoch({progress.epoch}) first to go on from the restored step"
+            )
+        feed = self._start(current, progress.next_epoch, progress.resumes)
+        progress.begin(self.reader.position())
+        self._pass = weakref.ref(current, lambda _: progress.end(finished=False))
+        self._begun = self.ranks_were_used = True
+        return feed
+
+    def _go_on(self, current: Pass, feed: NativeFeed | PythonFeed) -> NativeFeed | PythonFeed:
+        self.follow_datasets()
+        if feed.reader is self.reader and isinstance(feed, PythonFeed) == self.mode.python:
+            return feed
+        feed.close()
+        # The other ranks may not be changing anything now, so they cannot be asked.
+        self._configure(self.mode, self.mixing, grouped=False)
+        return self._start(current, self.progress.position.epoch, self.progress.position)
+
+    def _start(self, current: Pass, epoch: int, resume: Position | None) -> NativeFeed | PythonFeed:
+        if resume is not None:
+            self.reader.load(resume.state)
+        current.step, end = self.reader.begin(
+            epoch, lambda own: b"".join(self.gather(own, "an epoch's start"))
+        )
+        if self.mode.python:
+            current.feed = PythonFeed(self.reader, self._form, end - current.step)
+        else:
+            current.feed = NativeFeed(self.reader, self._form)
+        return current.feed
+
+    def _end_pass(self) -> None:
+        ending, self._pass = self._pass(), lambda: None
+        if ending is not None and ending.feed is not None:
+            ending.feed.close()
+
+    def _configure(self, mode: Mode, mixing: bool, grouped: bool) -> None:
+        """If it raises, nothing has changed."""
+        recipe, old = mode.recipe, self.reader
+        if recipe is not None and recipe.mixup is not None and not mixing:
+            recipe = recipe.replace(mixup=recipe.mixup.replace(chance=0))
+        self._check_evaluation(mode, old)
+        reader = old.changed(self._options_for(mode), recipe, grouped)
+        if reader is not old:
+            if self.ranks_were_used and (reader.rank, reader.world_size) != (old.rank, old.world_size):
+                raise MismatchError(
+                    f"this loader was used as rank {old.rank} of {old.world_size}, and is now rank "
+                    f"{reader.rank} of {reader.world_size}; make it after init_process_group, or say "
+                    "distributed=False"
+                )
+            self._check_evaluation(mode, reader)
+            self.reader = reader
+            old.close()
+        self.mode, self.mixing, self._transforms = mode, mixing, self._current_transforms()
+
+    def _current_mode(self) -> Mode:
+        return self._choose(self._own_recipe, self.mode.recipe)
+
+    def _choose(self, recipe: Recipe | None, in_use: Recipe | None) -> Mode:
+        form = self._form
+        collates = form.collate_fn is not None
+        mode = choose_mode(recipe, form.datasets, collates, in_use)
+        own_items = any(
+            each.sample_transform is not None or each._overrides_getitem() for each in form.datasets
+        )
+        if not form.with_labels and (collates or own_items):
+            raise InvalidArgumentError(
+                "with_labels=False is for (image, label) items; leave it out, and let sample_transform, "
+                "__getitem__ or collate_fn return only what is wanted"
+            )
+        return mode
+
+    def _current_transforms(self) -> list[tuple[object, ...]]:
+        return [dataset._transforms() for dataset in self._form.datasets]
+
+    def _options_for(self, mode: Mode) -> Options:
+        rank, world_size = self._ranks.place()
+        options = self._options.replace(rank=rank, world_size=world_size)
+        cuda_device = self._form.tensors.cuda_device
+        if mode.recipe is not None:
+            return options.replace(cuda_device=cuda_device, stream=self._stream)
+        if (options.dtype, options.layout) != ("float32", "nchw"):
+            raise InvalidArgumentError(
+                "`dtype` and `layout` shape a recipe's images, and there is no recipe; leave them out"
+            )
+        if not mode.python and cuda_device is not None:
+            raise InvalidArgumentError(
+                'raw samples stay on the host; give a recipe or a transform, or device="cpu"'
+            )
+        has_clips = any(
+            _SECOND_FRAME.fullmatch(field) for each in self._form.datasets for field in each.fields
+        )
+        # A transform takes a few frames of a clip, and reads those itself.
+        return options.replace(fields=()) if mode.python and has_clips and options.fields is None else options
+
+    def _check_evaluation(self, mode: Mode, reader: Reader) -> None:
+        if mode.recipe is None or not mode.recipe.evaluation:
+            return
+        if self._drops_unasked:
+            raise InvalidArgumentError(
+                "this loader drops the last batch, so an evaluation would miss samples; make a second loader "
+                "for it, and open the Dataset twice if you assign its transform"
+            )
+        if reader.world_size > 1 and not self._ranks.chosen:
+            raise InvalidArgumentError(
+                f"an evaluation on {reader.world_size} ranks needs distributed=True, to give each rank a "
+                "part (then add up their results), or distributed=False, to give every rank all samples"
+            )

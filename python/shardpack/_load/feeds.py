@@ -1,0 +1,225 @@
+"""Turn the native reader's batches into what the script is given. Each lasts for one pass over an epoch."""
+
+from __future__ import annotations
+
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from .. import _native
+from .._dataset import Dataset
+from .._errors import Error, InvalidArgumentError
+from .._recipe import Recipe
+from .._sample import Sample
+from .batch import BatchInfo
+from .progress import Position
+from .reader import Reader
+from .tensors import Tensors
+from .workers import Pool, Row, Task
+
+# Long enough for a reader that keeps up, so that slow storage does not hold back a batch that is made.
+_READ_AHEAD_SECONDS = 0.02
+
+
+class Gate:
+    """Lets `close` end a wait, from any thread or a signal's handler."""
+
+    closed = False
+
+    def check(self) -> None:
+        if self.closed:
+            raise InvalidArgumentError("this loader is closed")
+
+
+@dataclass(frozen=True)
+class Form:
+    """What the script asked a batch to look like."""
+
+    datasets: Sequence[Dataset]
+    tensors: Tensors
+    with_labels: bool
+    with_ids: bool
+    workers: int | None
+    collate_fn: Callable[[list[Any]], Any] | None
+    gate: Gate = field(default_factory=Gate)
+
+    def joined(self, first: Any, second: Callable[[], Any], info: BatchInfo) -> Any:
+        parts = [first]
+        if self.with_labels:
+            parts.append(second())
+        if self.with_ids:
+            parts.append(self.tensors.on_host(info.ids))
+        return tuple(parts) if len(parts) > 1 else first
+
+
+class Delivery(NamedTuple):
+    batch: Any
+    info: BatchInfo
+    position: Position  # After this batch.
+
+
+def _rows(batch: _native.Batch, info: BatchInfo) -> list[Row]:
+    columns = zip(
+        info.source_indices.tolist(),
+        info.ids.tolist(),
+        info.labels.tolist(),
+        info.seeds.tolist(),
+        strict=True,
+    )
+    return [
+        Row(source, id, label, seed, batch.fields(row))
+        for row, (source, id, label, seed) in enumerate(columns)
+    ]
+
+
+class NativeFeed:
+    """A recipe's tensors, or raw samples."""
+
+    def __init__(self, reader: Reader, form: Form) -> None:
+        self.reader = reader
+        self._form = form
+
+    def next(self) -> Delivery | None:
+        batch = self.reader.next(self._form.gate.check)
+        if batch is None:
+            return None
+        recipe = self.reader.recipe
+        info = BatchInfo(batch, recipe)
+        made = self._raw(batch, info) if recipe is None else self._decoded(batch, info, recipe)
+        return Delivery(made, info, self.reader.position())
+
+    def close(self) -> None:
+        pass
+
+    def _raw(self, batch: _native.Batch, info: BatchInfo) -> Any:
+        form = self._form
+        samples = [
+            Sample(
+                form.datasets[row.source]._native, row.id, row.label, row.fields, self.reader.options.fields
+            )
+            for row in _rows(batch, info)
+        ]
+        return form.joined(samples, lambda: form.tensors.on_host(info.labels), info)
+
+    def _decoded(self, batch: _native.Batch, info: BatchInfo, recipe: Recipe) -> Any:
+        tensors = self._form.tensors
+        if tensors.cuda_device is not None:
+            info.use_on(tensors.current_stream())
+
+        def of_each_view(make: Callable[[int], Any]) -> Any:
+            return make(0) if len(recipe.views) == 1 else [make(view) for view in range(len(recipe.views))]
+
+        def images(view: int) -> Any:
+            tensor = tensors.wrap(batch.images(view))
+            return tensors.channels_first(tensor) if self.reader.options.layout == "channels_last" else tensor
+
+        def targets() -> Any:
+            if recipe.masks:
+                return of_each_view(lambda view: tensors.wrap(batch.masks(view)))
+            if recipe.mixup:
+                return tensors.wrap(batch.soft_labels())
+            if tensors.cuda_device is None:
+                return tensors.on_host(info.labels)
+            # Scripts collect an evaluation's labels, which must not keep every image on the GPU.
+            labels = tensors.wrap(batch.device_labels()).clone()
+            info._owned = tensors.owned([labels])
+            return labels
+
+        return self._form.joined(of_each_view(images), targets, info)
+
+
+class PythonFeed:
+    """Keeps the workers supplied, and remembers the position that goes with each batch that they hold."""
+
+    def __init__(self, reader: Reader, form: Form, steps: int) -> None:
+        self.reader = reader
+        self._form = form
+        self._unread = steps
+        workers = reader.stats().threads if form.workers is None else form.workers
+        self._pool = Pool(
+            form.datasets, workers, form.collate_fn, form.tensors.as_torch, reader.options.fields
+        )
+        self._example: Row | None = None
+        self._submitted: deque[tuple[BatchInfo, Position]] = deque()
+        self._failure: Error | None = None
+
+    def next(self) -> Delivery | None:
+        self._supply()
+        if len(self._submitted) != len(self._pool):
+            raise lost_batch()
+        if not self._submitted:
+            self.close()
+            self.reader.next()  # Stops the epoch's clock.
+            return None
+        started = time.monotonic()
+        try:
+            made, of_tuples = self._pool.result(self._form.gate.check)
+        finally:
+            self.reader.delivered.transform_seconds += time.monotonic() - started
+        info, position = self._submitted.popleft()
+        return Delivery(self._finished(made, of_tuples, info), info, position)
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def _supply(self) -> None:
+        if not self._submitted:
+            failure, self._failure = self._failure, None
+            if failure is not None:
+                raise failure
+            if self._unread:
+                self._submit()
+        try:
+            while (
+                self._unread
+                and not (self._pool.full or self._failure)
+                and self.reader.ready(_READ_AHEAD_SECONDS)
+            ):
+                self._submit()
+        except Error as failure:
+            self._failure = failure  # Kept for the step that needs the batch.
+
+    def _submit(self) -> None:
+        batch = self.reader.next(self._form.gate.check)
+        if batch is None:
+            raise lost_batch()
+        info = BatchInfo(batch, None)
+        rows = _rows(batch, info)
+        if rows:
+            self._example = rows[-1]
+        task = Task(rows or self._rows_for_empty(), empty=not rows)
+        self._unread -= 1
+        self._submitted.append((info, self.reader.position()))
+        self._pool.submit(task)
+
+    def _rows_for_empty(self) -> list[Row]:
+        """The default collator learns from one item what an empty batch looks like."""
+        if self._form.collate_fn is not None:
+            return []
+        if self._example is None:
+            batch = self.reader.any_row()
+            assert batch is not None
+            (self._example,) = _rows(batch, BatchInfo(batch, None))
+        return [self._example]
+
+    def _finished(self, made: Any, of_tuples: bool, info: BatchInfo) -> Any:
+        form = self._form
+        if not form.with_labels:
+            made, of_tuples = made[0], False
+        if form.tensors.cuda_device is not None:
+            moved: list[Any] = []
+            made = form.tensors.upload(made, moved)
+            info._owned = form.tensors.owned(moved)
+        if not form.with_ids:
+            return made
+        ids = form.tensors.on_host(info.ids)
+        return (*made, ids) if of_tuples else (made, ids)
+
+
+def lost_batch() -> Error:
+    return InvalidArgumentError(
+        "an exception interrupted the hand-over of a batch; to go on from that batch, call "
+        "loader.load_state_dict(loader.state_dict()) and iterate anew"
+    )

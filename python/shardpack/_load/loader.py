@@ -1,0 +1,278 @@
+"""Streams packed datasets into one rank of a trainer, in the place of torch's DataLoader."""
+
+from __future__ import annotations
+
+import inspect
+import operator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, SupportsIndex
+
+from .._dataset import Dataset
+from .._errors import InvalidArgumentError
+from .._recipe import Recipe
+from .._source import Mix, Source, as_sources
+from .batch import BatchInfo
+from .driver import Driver, Pass
+from .feeds import Form
+from .mode import check_recipe, choose_mode
+from .options import Options
+from .ranks import Ranks
+from .reader import Reader
+from .samplers import BatchSampler, Sampler
+from .stats import GroupStats, Stats, _compared
+from .tensors import Tensors, dtype_name
+
+
+def _check_switches(**switches: object) -> None:
+    """A string from a configuration file, such as "False", would count as true."""
+    for name, value in switches.items():
+        if value not in (True, False, None):
+            raise InvalidArgumentError(f"{name} cannot be {value!r}; give True or False")
+
+
+class Loader:
+    """Each iteration is one epoch of this rank's batches. Every rank takes the same number of steps.
+
+    With a `recipe`, C++ threads decode and augment, and a batch is `(images, labels)`. If the dataset has a
+    Python transform instead, `workers` processes run it. With neither, a batch is `(samples, labels)`.
+
+    Give every rank the same `seed`. docs/python.md explains each argument; most are those of
+    shardread::Options.
+    """
+
+    def __init__(
+        self,
+        dataset: Dataset | Source | Sequence[Dataset | Source],
+        batch_size: int = 256,
+        *,
+        recipe: Recipe | None = None,
+        device: Any = "cpu",
+        dtype: Any = "float32",
+        layout: str = "nchw",
+        tensors: str | None = None,
+        with_labels: bool = True,
+        with_ids: bool = False,
+        fields: Sequence[str] | None = None,
+        seed: int = 0,
+        shuffle: bool | None = None,
+        last: str | None = None,
+        shuffle_window: int = 0,
+        epoch_samples: int = 0,
+        augment_repeats: int = 1,
+        partitions: int = 0,
+        nodes: int = 1,
+        label_rule: str = "name",
+        rank: int | None = None,
+        world_size: int | None = None,
+        distributed: bool | None = None,
+        group: Any = None,
+        check_ranks: bool = True,
+        threads: int | None = None,
+        workers: int | None = None,
+        collate_fn: Callable[[list[Any]], Any] | None = None,
+        planned_epochs: int = 0,
+        max_bad_samples: int = 0,
+        warn_after_seconds: float = 30,
+        log: Callable[[str], object] | None = None,
+    ) -> None:
+        _check_switches(
+            with_labels=with_labels,
+            with_ids=with_ids,
+            shuffle=shuffle,
+            distributed=distributed,
+            check_ranks=check_ranks,
+        )
+        sources = as_sources(dataset)
+        datasets = [source.dataset for source in sources]
+        check_recipe(recipe, datasets)
+        first = choose_mode(recipe, datasets, collate_fn is not None).recipe
+        evaluates = first is not None and first.evaluation
+        drops_unasked = last is None and first is not None and not evaluates
+        if last is None:
+            last = "drop" if drops_unasked else "exact"
+        self._tensors = Tensors(tensors, device)
+        if dtype_name(dtype) == "bfloat16" and not self._tensors.as_torch:
+            raise InvalidArgumentError("NumPy has no bfloat16; use torch, or float16")
+        if workers is not None and not (isinstance(workers, SupportsIndex) and operator.index(workers) >= 0):
+            raise InvalidArgumentError(f"workers is {workers!r}, but must be a whole number of 0 or more")
+        options = Options(
+            batch_size=batch_size,
+            dtype=dtype_name(dtype),
+            layout=layout,
+            fields=fields,
+            seed=seed,
+            shuffle=not evaluates if shuffle is None else bool(shuffle),
+            last=last,
+            shuffle_window=shuffle_window,
+            epoch_samples=epoch_samples,
+            augment_repeats=augment_repeats,
+            partitions=partitions,
+            nodes=nodes,
+            label_rule=label_rule,
+            threads=0 if threads is None else threads,
+            planned_epochs=planned_epochs,
+            max_bad_samples=max_bad_samples,
+            warn_after_seconds=warn_after_seconds,
+        )
+        form = Form(datasets, self._tensors, with_labels, with_ids, workers, collate_fn)
+        ranks = Ranks(rank, world_size, distributed, group, check_ranks)
+        self._driver = Driver(sources, options, form, ranks, recipe, log, drops_unasked)
+        self._dataset = datasets[0] if len(datasets) == 1 else Mix(datasets, self.classes)
+
+    def __iter__(self) -> Iterator[Any]:
+        """The epoch that `set_epoch` or `load_state_dict` chose, or else the one after the last begun."""
+        return Pass(self._driver)
+
+    def __len__(self) -> int:
+        """The steps of a whole epoch, also when it is resumed."""
+        return self._placed().steps
+
+    def set_epoch(self, epoch: int) -> None:
+        """Chooses the next iteration's epoch. For the epoch that was restored, the position stays."""
+        self._driver.progress.set_epoch(epoch)
+
+    @property
+    def epoch(self) -> int:
+        """The epoch of `state_dict()`.
+
+        That is the one set or restored since an iteration last began, or else the one under way or
+        left early, or else the next. After a `break`, the loader itself goes on with the one after it.
+        """
+        return self._driver.progress.epoch
+
+    @property
+    def start_step(self) -> int:
+        """0, or the restored step: of the epoch set or restored, or else of the iteration under way."""
+        return self._driver.progress.start_step
+
+    def state_dict(self) -> dict[str, Any]:
+        """The position after the delivered batches, or the one set or restored since, as plain data.
+
+        It is the same on every rank. After a `break`, it resumes within the epoch that was left.
+        """
+        return self._driver.progress.save()
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Restores it, on any world size and batch size. If it raises, nothing has changed."""
+        self._driver.load(state)
+
+    @property
+    def batch(self) -> BatchInfo:
+        """What the latest batch knows beside its tensors."""
+        if self._driver.latest is None:
+            raise AttributeError("the loader has given no batch yet")
+        return self._driver.latest
+
+    @property
+    def recipe(self) -> Recipe | None:
+        """The one in use. Assigning another keeps the order and the position."""
+        self._driver.follow_datasets()
+        return self._driver.mode.recipe
+
+    @recipe.setter
+    def recipe(self, recipe: Recipe | None) -> None:
+        self._driver.set_recipe(recipe)
+
+    @property
+    def mixup_enabled(self) -> bool:
+        """As in timm: once it is off, images are not mixed, and labels stay soft."""
+        return self._has_mixup() and self._driver.mixing
+
+    @mixup_enabled.setter
+    def mixup_enabled(self, enabled: bool) -> None:
+        _check_switches(mixup_enabled=enabled)
+        if enabled and not self._has_mixup():
+            raise InvalidArgumentError("there is no Mixup to enable; give the recipe one")
+        self._driver.set_mixing(bool(enabled))
+
+    @property
+    def stats(self) -> Stats:
+        """Any thread may read them. `stats.diagnosis.summary` says what limits the loader."""
+        return self._driver.reader.stats()
+
+    def gather_stats(self) -> GroupStats:
+        """Every rank's statistics, and the straggler. Every rank must call it."""
+        return _compared(self._driver.gather(self.stats, "gather_stats"))
+
+    @property
+    def dataset(self) -> Dataset | Mix:
+        """The whole dataset, also of a subset. With several, a Mix of them."""
+        return self._dataset
+
+    @property
+    def classes(self) -> list[str]:
+        """Names, by the labels that this loader gives."""
+        return list(self._driver.reader.classes)
+
+    @property
+    def batch_size(self) -> int:
+        return self._driver.reader.options.batch_size
+
+    @property
+    def drop_last(self) -> bool:
+        return self._driver.reader.options.last == "drop"
+
+    @property
+    def epoch_samples(self) -> int:
+        """Of all ranks together, before "drop" leaves any out."""
+        return self._driver.reader.epoch_samples
+
+    @property
+    def rank(self) -> int:
+        return self._placed().rank
+
+    @property
+    def world_size(self) -> int:
+        return self._placed().world_size
+
+    @property
+    def device(self) -> str:
+        return self._tensors.device
+
+    @property
+    def sampler(self) -> Sampler:
+        return Sampler(self)
+
+    @property
+    def batch_sampler(self) -> BatchSampler:
+        return BatchSampler(self)
+
+    def close(self) -> None:
+        """Ends the threads and workers now, and any wait for a batch with an error. Batches stay valid."""
+        self._driver.close()
+
+    def __enter__(self) -> Loader:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in _FIXED:
+            raise AttributeError(
+                f"assigning `{name}` would change nothing; make a new Loader, or assign loader.recipe or "
+                "loader.dataset.transform"
+            )
+        super().__setattr__(name, value)
+
+    def __reduce__(self) -> Any:
+        raise TypeError(
+            "a Loader cannot be pickled or copied; save its state_dict(), and make one in each process"
+        )
+
+    def _has_mixup(self) -> bool:
+        recipe = self.recipe
+        return recipe is not None and recipe.mixup is not None
+
+    def _placed(self) -> Reader:
+        reader = self._driver.placed()
+        self._driver.ranks_were_used = True  # Such as for a schedule of learning rates.
+        return reader
+
+
+# Our arguments, and what scripts assign on a DataLoader or mean for its dataset.
+_FIXED = {
+    *inspect.signature(Loader).parameters,
+    *("transform", "target_transform", "sample_transform", "num_workers", "pin_memory", "prefetch_factor"),
+    *("persistent_workers", "worker_init_fn", "generator", "timeout"),
+} - {"recipe"}

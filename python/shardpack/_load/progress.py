@@ -1,0 +1,102 @@
+"""Where a loader stands: what it has delivered, and where its next iteration begins."""
+
+from __future__ import annotations
+
+import json
+import operator
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from .._errors import InvalidArgumentError
+
+
+class Position(NamedTuple):
+    """What the native reader saves."""
+
+    state: str
+    next_epoch: int  # The state's own epoch or, when that is finished, the one after it.
+
+    @property
+    def epoch(self) -> int:
+        return int(json.loads(self.state)["epoch"])
+
+    @property
+    def step(self) -> int:
+        return sum(steps for _, _, steps in json.loads(self.state)["stretches"])
+
+
+class Progress:
+    """Never blocks, so another thread or a signal's handler can always save it."""
+
+    def __init__(self, start: Position) -> None:
+        self.position = start
+        self.next_epoch = 0  # Of the next iteration.
+        # What was loaded. It outlasts a look at a batch: until its epoch is finished or another begins.
+        self.restored: Position | None = None
+        self._chosen = False  # set_epoch or a loaded state has spoken since the last iteration began.
+        self._first_step = 0  # Of the epoch under way.
+
+    def set_epoch(self, epoch: int) -> None:
+        if operator.index(epoch) < 0:
+            raise InvalidArgumentError(f"the epoch is {epoch}, but must be 0 or more")
+        self.next_epoch, self._chosen = operator.index(epoch), True
+
+    def begin(self, position: Position) -> None:
+        if self.restored is not None and self.restored.epoch != position.epoch:
+            self.restored = None
+        self.position, self._chosen = position, False
+        self.next_epoch, self._first_step = position.epoch + 1, position.step
+
+    def end(self, finished: bool) -> None:
+        self._first_step = 0
+        if finished:
+            self.restored = None
+
+    def restore(self, position: Position, epoch: int, step: int) -> None:
+        self.position, self.next_epoch, self._first_step = position, epoch, 0
+        # A state saved between set_epoch and that epoch's first batch may hold an earlier pass over it.
+        self.restored = position if step > 0 or epoch != position.epoch else None
+        self._chosen = True
+
+    @property
+    def resumes(self) -> Position | None:
+        """What the reader has to load before the next iteration."""
+        restored = self.restored
+        return (
+            restored
+            if restored and (restored is self.position or restored.epoch == self.next_epoch)
+            else None
+        )
+
+    @property
+    def skips_restored(self) -> bool:
+        """Whether the next iteration leaves the restored epoch unfinished without having been told to."""
+        return self.restored is not None and not self._chosen and self.position.next_epoch < self.next_epoch
+
+    @property
+    def epoch(self) -> int:
+        return self.next_epoch if self._chosen else self.position.next_epoch
+
+    @property
+    def start_step(self) -> int:
+        if not self._chosen:
+            return self._first_step
+        restored = self.restored
+        return restored.step if restored and restored.epoch == self.next_epoch else 0
+
+    def save(self) -> dict[str, Any]:
+        position = self.position
+        if self._chosen:
+            position, epoch, step = self.resumes or position, self.next_epoch, self.start_step
+        else:
+            epoch, step = position.next_epoch, position.step if position.next_epoch == position.epoch else 0
+        return {"epoch": epoch, "step": step, "position": position.state}
+
+
+def parse_state(state: object) -> tuple[str, int, int]:
+    """The native state, the epoch and the step in what Progress.save gave."""
+    if isinstance(state, Mapping):
+        position, epoch, step = (state.get(key) for key in ("position", "epoch", "step"))
+        if isinstance(position, str) and isinstance(epoch, int) and isinstance(step, int):
+            return position, epoch, step
+    raise InvalidArgumentError("this is no state of a shardpack.Loader; give what its state_dict() returned")

@@ -1,0 +1,142 @@
+"""A loader's place in its job, and how its ranks talk.
+
+They talk through the process group's store. A collective would get out of order with the trainer's own when
+another thread iterates the loader.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import pickle
+import sys
+import time
+import weakref
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from .._errors import InvalidArgumentError, TimeoutError, UnsupportedError
+
+# Numbers tell a group's loaders apart.
+_numbers: weakref.WeakKeyDictionary[Any, dict[str, Iterator[int]]] = weakref.WeakKeyDictionary()
+
+
+def _running() -> Any:
+    """torch.distributed, if it is initialised. That cannot be unless the script has imported it."""
+    module = sys.modules.get("torch.distributed")
+    return module if module is not None and module.is_available() and module.is_initialized() else None
+
+
+class Ranks:
+    def __init__(
+        self, rank: int | None, world_size: int | None, distributed: bool | None, group: Any, check: bool
+    ) -> None:
+        if (rank is None) != (world_size is None):
+            raise InvalidArgumentError("`rank` and `world_size` go together; give both or neither")
+        if distributed is not None and not distributed:
+            if world_size not in (None, 1) or group is not None:
+                raise InvalidArgumentError(
+                    "distributed=False reads everything, so give no ranks and no group"
+                )
+            if rank is None:
+                rank, world_size = 0, 1
+        if group is not None and _running() is None:
+            raise InvalidArgumentError("a `group` needs torch.distributed; call init_process_group first")
+        self.chosen = distributed is not None or rank is not None or group is not None
+        self._group = group
+        self._check = check
+        self._place = (rank, world_size)
+        self._rounds: Counter[str] = Counter()
+        # Now if possible: threads may begin their loaders in another order on each rank.
+        self._name = self._new_name("made") if self.checks() else None
+
+    def place(self) -> tuple[int | None, int | None]:
+        """The rank and world size, or None for the launcher's. Once known, they stay."""
+        if self._place[0] is None and (dist := _running()):
+            rank = dist.get_rank(self._group)
+            if rank < 0:
+                raise InvalidArgumentError(
+                    "this process is not in `group`; make the loader on its members only"
+                )
+            self._place = (rank, dist.get_world_size(self._group))
+        return self._place
+
+    def connected(self) -> bool:
+        """Whether the loader's ranks are those of a process group.
+
+        They are not when the script gives another world size, as it does for model parallelism.
+        """
+        dist, (_, world_size) = _running(), self.place()
+        if dist is None or world_size == 1:
+            return False
+        return self._group is not None or bool(world_size == dist.get_world_size())
+
+    def checks(self) -> bool:
+        return self._check and self.connected()
+
+    def gather(self, own: Any, call: str, check_open: Callable[[], None]) -> list[Any]:
+        """Every rank's `own`. Each `call` has its own keys. After an exception, it may be called again."""
+        dist, group = _running(), self._process_group()
+        if dist.get_backend(group) == "mpi":
+            raise UnsupportedError(
+                "an MPI process group has no store; give a gloo `group`, or check_ranks=False"
+            )
+        self._name = self._name or self._new_name("used")
+        rank, size = dist.get_rank(group), dist.get_world_size(group)
+        # torch has no public way to a group's store, and its older versions share one among all groups.
+        c10d = dist.distributed_c10d
+        prefix = f"shardpack/{c10d._pg_names[group]}/{self._name}/{call}/{self._rounds[call]}"
+        store = dist.PrefixStore(prefix, c10d._pg_map[group][1])
+        seconds, started = _timeout_seconds(group, store), time.monotonic()
+
+        def wait_for(count: int) -> None:
+            # A blocking call would hold off signals, and other threads' use of the store.
+            while store.add("count", 0) < count:
+                check_open()
+                waited = time.monotonic() - started
+                if waited > seconds:
+                    absent = [each for each in range(size) if not store.add(f"came/{each}", 0)]
+                    who = f"the ranks {absent} of {size} never came" if absent else "a rank has stopped"
+                    raise TimeoutError(
+                        f"rank {rank} waited {seconds:g} s in {call}, but {who}; all ranks must make the "
+                        "same loaders in the same order and use them alike, so give one that only some ranks "
+                        "have distributed=False or their `group`"
+                    )
+                time.sleep(min(0.001 + waited / 10, 0.1))
+
+        # The count rises as each rank comes, as rank 0 publishes, and as each of the others has read.
+        store.set(f"own/{rank}", pickle.dumps(own))
+        if store.add(f"came/{rank}", 1) == 1:
+            store.add("count", 1)
+        if rank == 0:
+            wait_for(size)
+            if store.add("count", 0) == size:
+                store.set("all", pickle.dumps([store.get(f"own/{each}") for each in range(size)]))
+                store.add("count", 1)
+        wait_for(size + 1)
+        gathered = store.get("all")
+        if rank == 0:
+            wait_for(2 * size)  # Also since the store may end with this process.
+            keys = [f"{kind}/{each}" for kind in ("own", "came") for each in range(size)]
+            with contextlib.suppress(RuntimeError):  # Not every store can delete.
+                for key in ("count", "all", *keys):
+                    store.delete_key(key)
+        else:
+            store.add("count", 1)
+        self._rounds[call] += 1
+        return [pickle.loads(each) for each in pickle.loads(gathered)]
+
+    def _process_group(self) -> Any:
+        return _running().group.WORLD if self._group is None else self._group
+
+    def _new_name(self, series: str) -> str:
+        numbers = _numbers.setdefault(self._process_group(), {})
+        return f"{series}{next(numbers.setdefault(series, itertools.count()))}"
+
+
+def _timeout_seconds(group: Any, store: Any) -> float:
+    with contextlib.suppress(AttributeError, IndexError, RuntimeError):
+        backend = group._get_backend(group._device_types[0]) if hasattr(group, "_get_backend") else group
+        return float(backend.options._timeout.total_seconds())
+    return float(store.timeout.total_seconds())

@@ -1,0 +1,129 @@
+"""The native reader, made anew whenever a setting changes that it cannot change itself."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from .. import _native
+from .._errors import InvalidArgumentError
+from .._recipe import Recipe
+from .._source import Source
+from .options import Options
+from .progress import Position
+from .stats import Stats
+
+# How long a wait keeps Python from handling a signal, such as Ctrl-C.
+_SLICE_SECONDS = 0.1
+
+
+@dataclass
+class Delivered:
+    """The native reader counts what it hands to Python, and Python transforms run ahead of the script."""
+
+    batches: int = 0
+    samples: int = 0
+    bad_samples: int = 0
+    transform_seconds: float = 0
+
+
+class Reader:
+    def __init__(
+        self,
+        sources: Sequence[Source],
+        options: Options,
+        recipe: Recipe | None,
+        grouped: bool,
+        log: Callable[[str], object] | None,
+    ) -> None:
+        self._native = _native.Reader(sources, options, recipe, grouped, log is not None)
+        self._sources = sources
+        self._log = log
+        self._earlier = Stats()
+        self._final: Stats | None = None
+        self.options = options
+        self.recipe = recipe
+        self.grouped = grouped
+        self.delivered = Delivered()
+        self.steps = self._native.steps
+        self.epoch_samples = self._native.epoch_samples
+        self.rank, self.world_size = self._native.rank, self._native.world_size
+        self.classes = self._native.classes
+        self.start = self.position()
+
+    def changed(self, options: Options, recipe: Recipe | None, grouped: bool) -> Reader:
+        """This reader if it can do that, or else a new one. If it raises, nothing has changed."""
+        if (options, recipe is None, grouped) != (self.options, self.recipe is None, self.grouped):
+            successor = Reader(self._sources, options, recipe, grouped, self._log)
+            successor._earlier = self.stats()
+            return successor
+        if recipe is not None and recipe != self.recipe:
+            self._native.set_recipe(recipe)
+            self.recipe = recipe
+        return self
+
+    def begin(self, epoch: int, gather: Callable[[bytes], bytes]) -> tuple[int, int]:
+        """The first step, and the one after the last."""
+        try:
+            return self._native.begin(epoch, gather)
+        finally:
+            self._flush_log()
+
+    def ready(self, seconds: float) -> bool:
+        return self._native.wait(seconds)
+
+    def next(self, check_open: Callable[[], None] = lambda: None) -> _native.Batch | None:
+        while not self._native.wait(_SLICE_SECONDS):
+            check_open()
+            self._flush_log()
+        self._flush_log()  # Before the batch is taken, so that a log function that raises loses none.
+        return self._native.next()
+
+    def any_row(self) -> _native.Batch | None:
+        """A batch of one sample that the sources select, without its fields."""
+        alone = self.options.replace(
+            rank=0, world_size=1, batch_size=1, partitions=0, nodes=1, fields=(), threads=1, planned_epochs=1
+        )
+        reader = _native.Reader(self._sources, alone, None, False, True)
+        reader.begin(0, None)
+        while not reader.wait(_SLICE_SECONDS):
+            pass
+        return reader.next()
+
+    def say(self, line: str) -> None:
+        if self._log is None:
+            print(f"shardpack: {line}", file=sys.stderr)
+        else:
+            self._log(line)
+
+    def position(self) -> Position:
+        return Position(*self._native.save_state())
+
+    def load(self, state: str) -> None:
+        self._native.load_state(state)
+
+    def stats(self) -> Stats:
+        try:
+            native, delivered = Stats(**self._native.stats()), self.delivered
+        except InvalidArgumentError:
+            if self._final is None:
+                raise
+            return self._final
+        wait_seconds = native.wait_seconds + delivered.transform_seconds
+        own = replace(
+            native, **vars(delivered), wait_seconds=wait_seconds, seconds=max(native.seconds, wait_seconds)
+        )
+        return own._after(self._earlier)
+
+    def close(self) -> None:
+        self._final = self.stats()
+        self._native.close()
+        self._flush_log()
+
+    def _flush_log(self) -> None:
+        if self._log is not None:
+            for line in self._native.take_log():
+                self._log(line)
+        for source in self._sources:
+            source.dataset._native.flush_log()

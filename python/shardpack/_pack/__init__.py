@@ -1,0 +1,1 @@
+"""Packing from Python: build, merge, index and the Writer."""

@@ -1,0 +1,242 @@
+"""`build`, `merge` and `index`: the commands of those names, as functions."""
+
+from __future__ import annotations
+
+import numbers
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from .. import _native
+from .._errors import Error, InvalidArgumentError
+
+StrPath = str | os.PathLike[str]
+Log = Callable[[str], object]
+
+_SECONDS_BETWEEN_REPORTS = 0.1
+_SWITCHES = ("strict", "overwrite", "append", "shrink_eval", "skip_space_check")
+_CHOICES = "yes|no|skip|add|keep|fail|auto|zstd|none|full|header|classes|flat|clips|webdataset"
+# A flag in a message, with its value where one follows.
+_FLAG = re.compile(
+    r"(?<![^\s('])--([a-z][a-z-]*)(?![\w/.-]\w)"
+    rf"(?: ([A-Z\d][\w/]*(?:,\w+)?|(?:{_CHOICES})\b))?"
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PackProgress:
+    """`done` and `total` count samples, or tars for `index`."""
+
+    done: int
+    total: int
+    bytes_read: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class SplitSummary:
+    """One dataset that was written."""
+
+    folder: Path
+    samples: int
+    num_classes: int
+    shards: int
+    packed_bytes: int
+    source_bytes: int
+    """0 if it is not known."""
+    old_samples: int
+    """Those that were there before an append."""
+    existing: int
+    """Not appended, since the dataset has them."""
+    damaged: int
+    """Left out."""
+    damaged_list: Path | None
+    """The file that names those."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PackSummary:
+    splits: tuple[SplitSummary, ...]
+    """Only one, unless the source has splits such as train and val."""
+    notes: tuple[str, ...]
+    """What else the command would print, such as the files that were ignored."""
+
+    @property
+    def samples(self) -> int:
+        return sum(split.samples for split in self.splits)
+
+    @property
+    def damaged(self) -> int:
+        return sum(split.damaged for split in self.splits)
+
+
+def build(
+    sources: StrPath | Iterable[StrPath],
+    output: StrPath,
+    *,
+    shard_size: int | str | None = None,
+    seed: int = 0,
+    compress: Literal["zstd", "none"] | None = None,
+    check: Literal["full", "header"] = "full",
+    strict: bool = False,
+    overwrite: bool = False,
+    append: bool = False,
+    existing: Literal["skip", "add"] | None = None,
+    part: tuple[int, int] | str | None = None,
+    scratch: StrPath | None = None,
+    skip_space_check: bool = False,
+    threads: int | None = None,
+    layout: Literal["auto", "classes", "flat", "clips", "webdataset"] = "auto",
+    pairs: bool | None = None,
+    trees: tuple[str, str] | str | None = None,
+    sidecars: bool | None = None,
+    labels: StrPath | Iterable[StrPath] | Mapping[str, StrPath] | None = None,
+    path_column: str | int | None = None,
+    label_column: str | int | None = None,
+    unlabelled: Literal["skip", "keep", "fail"] = "skip",
+    classes: StrPath | None = None,
+    short_side: int | None = None,
+    quality: int | None = None,
+    shrink_eval: bool = False,
+    progress: Callable[[PackProgress], object] | None = None,
+    log: Log | None = None,
+) -> PackSummary:
+    """Packs folders or archives into shards, as `shardpack build` does with the flags of these names.
+
+    `part` is (index, count) or "auto", and `labels` may map splits to files. `progress` and `log` are called
+    on this thread; by default, messages go to stderr. After Ctrl-C or any failure, the same call resumes.
+    """
+    options = dict(locals())
+    for name in ("sources", "output", "progress", "log"):
+        del options[name]
+    if isinstance(part, tuple | list):
+        options["part"] = "/".join(map(str, part))
+    if isinstance(trees, tuple | list):
+        options["trees"] = ",".join(trees)
+    if isinstance(labels, Mapping):
+        labels = [f"{split}={os.fsdecode(file)}" for split, file in labels.items()]
+    del options["labels"]
+    flags = to_flags(options)
+    if labels is not None:
+        flags += [("--labels", file) for file in _paths("labels", labels)]
+    job = _native.PackingJob()
+    return run_job(job, lambda: job.build(_paths("sources", sources), output, flags), progress, log)
+
+
+def merge(output: StrPath, *, log: Log | None = None) -> PackSummary:
+    """Publishes a dataset that was built in parts, as `shardpack merge` does."""
+    job = _native.PackingJob()
+    return run_job(job, lambda: job.merge(output), None, log)
+
+
+def index(
+    tars: StrPath | Iterable[StrPath],
+    output: StrPath,
+    *,
+    classes: StrPath | None = None,
+    check: Literal["full", "header"] = "full",
+    overwrite: bool = False,
+    threads: int | None = None,
+    progress: Callable[[PackProgress], object] | None = None,
+    log: Log | None = None,
+) -> PackSummary:
+    """Makes a dataset of existing WebDataset tars, which stay as they are, as `shardpack index` does."""
+    flags = to_flags({"classes": classes, "check": check, "overwrite": overwrite, "threads": threads})
+    job = _native.PackingJob()
+    return run_job(job, lambda: job.index(_paths("tars", tars), output, flags), progress, log)
+
+
+def to_flags(options: Mapping[str, object]) -> list[tuple[str, str]]:
+    """Keywords as the command's flags, whose own parsers then judge the values."""
+    flags = []
+    for name, value in options.items():
+        if value is None:
+            continue
+        if name in _SWITCHES or name in ("pairs", "sidecars"):
+            if value not in (True, False):
+                raise TypeError(f"{name} must be True or False, not {value!r}")
+            if name in _SWITCHES and not value:
+                continue
+            text = "yes" if value else "no"
+        elif isinstance(value, str | bytes | os.PathLike):
+            text = os.fsdecode(value)
+        elif isinstance(value, numbers.Real) and not isinstance(value, bool):
+            text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
+        else:
+            raise TypeError(f"{name} must be a number, a string or a path, not {type(value).__name__}")
+        flags.append(("--" + name.replace("_", "-"), text))
+    return flags
+
+
+def in_keywords(message: str) -> str:
+    """A remedy in Python's terms: "add --overwrite" becomes "add overwrite=True"."""
+
+    def reword(match: re.Match[str]) -> str:
+        name, value = match[1].replace("-", "_"), match[2]
+        if name not in (build.__kwdefaults__ or {}):
+            return match[0]
+        if name in _SWITCHES:
+            return f"{name}=True{match[0][len(name) + 2 :]}"
+        if value is None:
+            return name
+        written = {"yes": "True", "no": "False"}.get(
+            value, f'"{value}"' if value.islower() or "/" in value else value
+        )
+        return f"{name}={written}"
+
+    return _FLAG.sub(reword, message)
+
+
+def pass_on_lines(job: _native.PackingJob, log: Log | None) -> None:
+    for line in map(in_keywords, job.take_lines()):
+        if log is None:
+            print(f"shardpack: {line}", file=sys.stderr)
+        else:
+            log(line)
+
+
+def run_job(
+    job: _native.PackingJob,
+    start: Callable[[], None],
+    progress: Callable[[PackProgress], object] | None,
+    log: Log | None,
+) -> PackSummary:
+    """Sees the job to its end. An exception, as from Ctrl-C or a callback, stops it and waits for that."""
+    try:
+        try:
+            start()
+            reported, finished = PackProgress(done=0, total=0, bytes_read=0), False
+            while not finished:
+                finished = job.wait(_SECONDS_BETWEEN_REPORTS)
+                pass_on_lines(job, log)
+                done, total, bytes_read = job.progress()
+                now = PackProgress(done=done, total=total, bytes_read=bytes_read)
+                if progress is not None and now != reported:
+                    progress(reported := now)
+        finally:
+            job.stop()
+            while not job.wait(_SECONDS_BETWEEN_REPORTS):
+                pass
+            pass_on_lines(job, log)
+        splits, notes = job.result()
+    except Error as error:
+        error.args = (in_keywords(str(error)),)
+        raise
+    return PackSummary(splits=tuple(map(_summarize, splits)), notes=tuple(map(in_keywords, notes)))
+
+
+def _summarize(facts: dict[str, Any]) -> SplitSummary:
+    folder, skipped = facts.pop("folder"), facts.pop("damaged_list")
+    return SplitSummary(folder=Path(folder), damaged_list=Path(skipped) if skipped else None, **facts)
+
+
+def _paths(name: str, given: StrPath | Iterable[StrPath]) -> list[str]:
+    paths = [
+        os.fsdecode(path) for path in ([given] if isinstance(given, str | bytes | os.PathLike) else given)
+    ]
+    if not paths:
+        raise InvalidArgumentError(f"{name} is empty; give at least one path")
+    return paths

@@ -1,1 +1,0 @@
-shardpack_test(base SOURCES base_test.cc)

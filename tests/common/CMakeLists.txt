@@ -1,0 +1,5 @@
+shardpack_test(base)
+shardpack_test(codec LINK shardpack_test_pictures)
+shardpack_test(format LINK shardpack_format)
+shardpack_test(image LINK shardpack_test_pictures)
+shardpack_test(storage LINK shardpack_test_server)

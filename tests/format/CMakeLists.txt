@@ -1,1 +1,0 @@
-shardpack_test(format SOURCES format_test.cc LINK shardpack_format)

@@ -1,1 +1,0 @@
-shardpack_test(plan SOURCES plan_test.cc LINK shardpack_plan)

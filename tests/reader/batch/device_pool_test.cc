@@ -1,0 +1,249 @@
+#include "reader/batch/device_pool.h"
+
+#include <algorithm>
+#include <deque>
+#include <future>
+#include <random>
+
+#include "common/base/parallel.h"
+#include "tests/reader/batch/batch_samples.h"
+#include "tests/reader/batch/fake_device.h"
+#include "tests/support/test.h"
+
+namespace shardpack::testing {
+namespace {
+
+constexpr int kBatchSize = 3, kDepth = 2;
+
+struct Batch {
+  SampleBatch sample;
+  std::unique_ptr<BatchMemory> memory;
+};
+
+// A pool on a stand-in device, and a trainer that keeps what its streams read.
+class Rig {
+ public:
+  explicit Rig(unsigned seed)
+      : device(std::make_shared<FakeDevice>(seed)),
+        streams{device->NewStream(), device->NewStream(), device->NewStream()},
+        format_(EveryFormat(3, 2)[seed % 8]) {
+    pool = Must(NewDevicePool({format_, kBatchSize, kDepth}, device));
+  }
+
+  SampleBatch NextSample(int images = kBatchSize) { return {format_, next_number_++, images}; }
+  Batch Acquire(int images = kBatchSize) { return {NextSample(images), Must(pool->Acquire())}; }
+
+  Batch Publish() {
+    Batch batch = Acquire();
+    REQUIRE_OK(batch.sample.PublishTo(*batch.memory));
+    return batch;
+  }
+
+  absl::Status Use(const Batch& batch, void* stream) {
+    RETURN_IF_ERROR(batch.memory->UseOn(stream));
+    const SampleBatch& sample = batch.sample;
+    expected_.push_back(sample.expected);
+    uint8_t* seen = seen_.emplace_back(sample.expected.size()).data();
+    device->Read(stream, batch.memory->images(), sample.images_bytes(), seen);
+    device->Read(stream, batch.memory->device_labels(), sample.labels_bytes(), seen + sample.images_bytes());
+    return absl::OkStatus();
+  }
+
+  // Call once every batch is dropped. The pool goes first, with work still in flight.
+  void Finish() {
+    pool.reset();
+    device->RunAll();
+    const FakeDevice::Counts counts = device->counts();
+    const bool every_read_was_right = seen_ == expected_;
+    REQUIRE(every_read_was_right);
+    CAPTURE(counts.faults);
+    REQUIRE(counts.faults.empty());
+    REQUIRE(counts.released == counts.made());
+  }
+
+  const std::shared_ptr<FakeDevice> device;
+  const std::vector<void*> streams;
+  std::unique_ptr<BatchPool> pool;
+
+ private:
+  const TensorFormat format_;
+  int next_number_ = 0;
+  std::deque<Bytes> seen_, expected_;
+};
+
+Batch TakeAny(std::vector<Batch>& batches, std::mt19937& random) {
+  std::swap(batches[random() % batches.size()], batches.back());
+  Batch batch = std::move(batches.back());
+  batches.pop_back();
+  return batch;
+}
+
+TEST_CASE("streams see whole batches whatever the order of publishing, using and dropping") {
+  for (unsigned seed = 0; seed < 300; ++seed) {
+    CAPTURE(seed);
+    Rig rig(seed);
+    std::mt19937 random(seed);
+    std::vector<Batch> filling, published;
+    const unsigned pool_lifetime = 100 + random() % 60;
+    for (unsigned step = 0; step < 150; ++step) {
+      if (step == pool_lifetime) rig.pool.reset();
+      const unsigned action = random() % 14;
+      if (action < 3 && rig.pool && filling.size() < kDepth) {
+        filling.push_back(rig.Acquire(static_cast<int>(random() % (kBatchSize + 1))));
+      } else if (action < 6 && !filling.empty()) {
+        const Batch& batch = published.emplace_back(TakeAny(filling, random));
+        REQUIRE_OK(batch.sample.PublishTo(*batch.memory));
+      } else if (action == 6 && !filling.empty()) {
+        TakeAny(filling, random);
+      } else if (action < 11 && !published.empty()) {
+        const Batch& batch = published[random() % published.size()];
+        REQUIRE_OK(rig.Use(batch, rig.streams[random() % 3]));
+      } else if (!published.empty()) {
+        TakeAny(published, random);
+      }
+    }
+    filling.clear();
+    published.clear();
+    rig.Finish();
+    REQUIRE(rig.device->counts().pinned <= kDepth + 1);
+  }
+}
+
+TEST_CASE("a steady loop allocates nothing, and only the acquiring thread waits") {
+  for (unsigned seed = 0; seed < 16; ++seed) {
+    CAPTURE(seed);
+    Rig rig(seed);
+    std::deque<std::future<absl::StatusOr<Batch>>> ahead;
+    FakeDevice::Counts warm;
+    for (int step = 0; step < 60; ++step) {
+      if (step == 10) warm = rig.device->counts();
+      ahead.push_back(
+          std::async(std::launch::async, [batch = rig.Acquire()]() mutable -> absl::StatusOr<Batch> {
+            RETURN_IF_ERROR(batch.sample.PublishTo(*batch.memory));
+            return std::move(batch);
+          }));
+      if (ahead.size() < kDepth) continue;
+      Batch batch = Must(ahead.front().get());
+      ahead.pop_front();
+      auto trainer = std::async(std::launch::async, [&] {
+        const Batch taken = std::move(batch);
+        return rig.Use(taken, rig.streams[0]);
+      });
+      const absl::Status used = trainer.get();
+      REQUIRE_OK(used);
+    }
+    ahead.clear();
+    const FakeDevice::Counts counts = rig.device->counts();
+    CHECK(counts.made() == warm.made());
+    CHECK(counts.released == 0);
+    CHECK(counts.waiters == std::vector(counts.waiters.size(), std::this_thread::get_id()));
+    rig.Finish();
+  }
+}
+
+TEST_CASE("holding batches on a stalled stream neither stalls the pool nor pins more memory") {
+  Rig rig(2);
+  rig.device->SetStalled(rig.streams[0], true);
+  std::vector<Batch> held;
+  for (int i = 0; i < 40; ++i) REQUIRE_OK(rig.Use(held.emplace_back(rig.Publish()), rig.streams[0]));
+  held.clear();
+  CHECK(rig.device->counts().pinned == kDepth + 1);
+  rig.device->SetStalled(rig.streams[0], false);
+  rig.Finish();
+}
+
+TEST_CASE("more batches than the depth can be filled and published at once") {
+  Rig rig(3);
+  std::vector<Batch> batches;
+  while (batches.size() < 8) batches.push_back(rig.Acquire());
+  rig.device->SetLaunchDelay(std::chrono::milliseconds(5));
+  REQUIRE_OK(ParallelFor(batches.size(), 8,
+                         [&](size_t i) { return batches[i].sample.PublishTo(*batches[i].memory); }));
+  for (const Batch& batch : batches) REQUIRE_OK(rig.Use(batch, rig.streams[0]));
+  batches.clear();
+  rig.Finish();
+}
+
+TEST_CASE("a batch that outlives its pool keeps little else alive") {
+  Rig rig(2);
+  {
+    const Batch survivor = rig.Publish();
+    for (int i = 0; i < 5; ++i) REQUIRE_OK(rig.Use(rig.Publish(), rig.streams[0]));
+    rig.pool.reset();
+    const FakeDevice::Counts counts = rig.device->counts();
+    CHECK(counts.made() - counts.released == 3);  // Its memory, its event and the kernel's input.
+    REQUIRE_OK(rig.Use(survivor, rig.streams[1]));
+  }
+  rig.Finish();
+}
+
+TEST_CASE("a failure of any device call is reported, and damages no other batch") {
+  for (unsigned seed = 0; seed < 400; ++seed) {
+    CAPTURE(seed);
+    Rig rig(seed);
+    rig.device->FailAfter(static_cast<int>(seed / 8));
+    const auto step = [&rig]() -> absl::Status {
+      ASSIGN_OR_RETURN(auto memory, rig.pool->Acquire());
+      const Batch batch = {rig.NextSample(), std::move(memory)};
+      RETURN_IF_ERROR(batch.sample.PublishTo(*batch.memory));
+      RETURN_IF_ERROR(rig.Use(batch, rig.streams[0]));
+      // Failing to record a batch's last use has no caller to tell, so let the reads end first.
+      rig.device->RunAll();
+      return absl::OkStatus();
+    };
+    absl::Status status;
+    for (int i = 0; i < 8; ++i) status.Update(step());
+    // Only a failure in a batch's destructor goes unreported, and that frees the batch's memory.
+    if (rig.device->counts().released == 0) CHECK_FAILS(status, "planned failure");
+    rig.Finish();
+  }
+}
+
+TEST_CASE("a failed upload leaves no copy running on memory that is then freed") {
+  for (int calls = 0; calls < 5; ++calls) {
+    CAPTURE(calls);
+    for (unsigned seed = 2; seed < 200; seed += 8) {
+      Rig rig(seed);
+      Batch batch = rig.Acquire();
+      rig.device->FailAfter(calls);
+      CHECK_FAILS(batch.sample.PublishTo(*batch.memory), "planned failure");
+      batch.memory.reset();
+      rig.Finish();
+    }
+  }
+}
+
+TEST_CASE("a device batch refuses calls out of order") {
+  Rig rig(0);
+  const Batch batch = rig.Acquire();
+  CHECK_FAILS(batch.memory->UseOn(rig.streams[0]), "before it was published");
+  CHECK_FAILS(batch.memory->Publish(std::vector<int64_t>(kBatchSize + 1)), "do not fit");
+  REQUIRE_OK(batch.memory->Publish({}));
+  CHECK_FAILS(batch.memory->Publish({}), "twice");
+}
+
+TEST_CASE("a device gives the host's bits for clips, erasing and extra bytes, also in reused buffers") {
+  for (const TensorFormat& format : EveryFormat(13, 9)) {
+    const auto device = std::make_shared<FakeDevice>(1);
+    void* stream = device->NewStream();
+    const BatchPoolOptions options = WithEveryPart(format);
+    const auto pool = Must(NewDevicePool(options, device));
+    for (int number = 0; number < 10; ++number) {
+      const int rows = 5 - number % 3;
+      const auto batch = Must(pool->Acquire());
+      REQUIRE_OK(PublishEveryPart(options, number, rows, *batch));
+      REQUIRE_OK(batch->UseOn(stream));
+      const size_t images = format.image_bytes() * options.frames * rows,
+                   extra = rows * options.extra_row_bytes;
+      Bytes seen(images + extra);
+      device->Read(stream, batch->images(), images, seen.data());
+      device->Read(stream, batch->extra(), extra, seen.data() + images);
+      device->RunAll();
+      CHECK((seen == EveryPartOnHost(options, number, rows)));
+    }
+    CHECK(device->counts().faults.empty());
+  }
+}
+
+}  // namespace
+}  // namespace shardpack::testing
