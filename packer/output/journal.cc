@@ -1,8 +1,8 @@
 #include "packer/output/journal.h"
 
 #include "common/base/text.h"
+#include "packer/output/output_files.h"
 #include "packer/output/records.h"
-#include "packer/output_files.h"
 
 namespace shardpack {
 namespace {

@@ -10,7 +10,7 @@
 #include "common/format/sample_metadata.h"
 #include "common/format/timm_info.h"
 #include "packer/output/journal.h"
-#include "packer/output_files.h"
+#include "packer/output/output_files.h"
 #include "packer/tar/archive_reader.h"
 
 namespace shardpack {

@@ -7,7 +7,7 @@
 #include "common/format/limits.h"
 #include "common/format/timm_info.h"
 #include "packer/output/journal.h"
-#include "packer/output_files.h"
+#include "packer/output/output_files.h"
 
 namespace shardpack {
 namespace {

@@ -5,7 +5,7 @@
 #include "common/base/hash.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
-#include "packer/output_files.h"
+#include "packer/output/output_files.h"
 
 namespace shardpack {
 namespace {

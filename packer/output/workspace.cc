@@ -13,8 +13,8 @@
 #include "common/base/units.h"
 #include "common/format/manifest.h"
 #include "packer/output/journal.h"
+#include "packer/output/output_files.h"
 #include "packer/output/records.h"
-#include "packer/output_files.h"
 
 namespace shardpack {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "packer/parts.h"
-#include "packer/writer/sample_writer.h"
+#include "packer/job/collect/sample_collector.h"
+#include "packer/job/parts.h"
 #include "python/native/errors.h"
 #include "python/native/gil.h"
 #include "python/native/packing_job.h"

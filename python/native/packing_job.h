@@ -6,7 +6,7 @@
 #include <mutex>
 #include <stop_token>
 
-#include "packer/pack.h"
+#include "packer/job/pack.h"
 
 namespace shardpack::python {
 

@@ -4,10 +4,10 @@
 
 #include "common/base/text.h"
 #include "common/base/text_file.h"
-#include "packer/source/labels/class_file.h"
-#include "packer/source/labels/label_table.h"
-#include "packer/source/names.h"
-#include "packer/source/source.h"
+#include "packer/input/input.h"
+#include "packer/input/local/labels/class_file.h"
+#include "packer/input/local/labels/label_table.h"
+#include "packer/input/local/names.h"
 #include "tests/fuzz/fuzzer.h"
 
 namespace shardpack::testing {

@@ -5,7 +5,7 @@
 #include <random>
 
 #include "common/codec/encode.h"
-#include "packer/pack.h"
+#include "packer/job/pack.h"
 
 namespace shardpack::testing {
 

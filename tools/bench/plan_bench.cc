@@ -2,7 +2,7 @@
 #include <cstdio>
 
 #include "common/base/text.h"
-#include "packer/output_files.h"
+#include "packer/output/output_files.h"
 #include "reader/setup/position.h"
 
 namespace shardpack {

@@ -6,7 +6,7 @@
 #include <filesystem>
 
 #include "common/base/text.h"
-#include "packer/output_files.h"
+#include "packer/output/output_files.h"
 
 namespace shardpack::cli {
 namespace {

@@ -1,4 +1,4 @@
-#include "packer/parts.h"
+#include "packer/job/parts.h"
 #include "tools/cli/command.h"
 #include "tools/cli/pack_summary.h"
 

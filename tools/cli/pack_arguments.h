@@ -1,8 +1,8 @@
 // The options of `build` and `index`, which the Python package takes too.
 #pragma once
 
-#include "packer/adopt/adopt.h"
-#include "packer/pack.h"
+#include "packer/job/adopt/adopt.h"
+#include "packer/job/pack.h"
 #include "tools/cli/command.h"
 
 namespace shardpack::cli {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "packer/summary.h"
+#include "packer/job/summary.h"
 #include "tools/cli/command.h"
 
 namespace shardpack::cli {

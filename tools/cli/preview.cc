@@ -1,4 +1,4 @@
-#include "packer/output_files.h"
+#include "packer/output/output_files.h"
 #include "shardread/reader.h"
 #include "tools/cli/contact_sheet.h"
 #include "tools/cli/reader_arguments.h"

@@ -5,7 +5,7 @@
 #include "absl/strings/str_join.h"
 #include "common/base/descriptor.h"
 #include "common/base/hash.h"
-#include "packer/output_files.h"
+#include "packer/output/output_files.h"
 #include "reader/plan/schedule.h"
 #include "shardread/reader.h"
 #include "tools/cli/reader_arguments.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "packer/source/source_options.h"
+#include "packer/input/input_options.h"
 #include "tools/cli/command.h"
 
 namespace shardpack::cli {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "common/base/log.h"
-#include "packer/output_files.h"
+#include "packer/output/output_files.h"
 
 namespace shardpack::cli {
 namespace {

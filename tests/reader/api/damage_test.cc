@@ -9,7 +9,7 @@
 #include "common/base/descriptor.h"
 #include "common/base/text.h"
 #include "common/codec/encode.h"
-#include "packer/adopt/adopt.h"
+#include "packer/job/adopt/adopt.h"
 #include "packer/tar/tar_writer.h"
 #include "tests/support/datasets.h"
 #include "tests/support/test.h"

@@ -1,0 +1,10 @@
+# Not through pkg-config: conda's matio.pc asks for an hdf5.pc that is not there.
+find_path(matio_INCLUDE_DIR matio.h)
+find_library(matio_LIBRARY matio)
+include(FindPackageHandleStandardArgs)
+find_package_handle_standard_args(matio DEFAULT_MSG matio_LIBRARY matio_INCLUDE_DIR)
+shardpack_require(matio DEBIAN libmatio-dev CONDA libmatio)
+pkg_check_modules(utf8proc IMPORTED_TARGET libutf8proc)
+shardpack_require(utf8proc DEBIAN libutf8proc-dev CONDA libutf8proc)
+shardpack_library(input LINK shardpack_dataset shardpack_sample ${matio_LIBRARY} PkgConfig::utf8proc)
+target_include_directories(shardpack_input SYSTEM PRIVATE ${matio_INCLUDE_DIR})

@@ -1,0 +1,80 @@
+#include "packer/input/local/files/archive_walk.h"
+
+#include "common/base/text.h"
+#include "packer/input/local/names.h"
+
+namespace shardpack {
+namespace {
+
+// As tar does, this keeps "/x" and "../x" inside.
+std::string Normalize(std::string_view path) {
+  std::string clean;
+  while (!path.empty()) {
+    const std::string_view part = TopOf(path);
+    path.remove_prefix(std::min(part.size() + 1, path.size()));
+    if (part == "..") {
+      clean.resize(ParentOf(clean).size());
+    } else if (part != ".") {
+      clean = JoinPath(clean, part);
+    }
+  }
+  return clean;
+}
+
+struct Walk {
+  bool nested;
+  const Log& log;
+  const std::function<absl::Status(const WalkedMember&)>& visit;
+  uint32_t next_number = 0;
+
+  absl::Status Through(ArchiveReader& reader, const std::string& holder) {
+    const std::string_view folder = ArchiveStem(holder).value_or("");
+    const auto place = [&](std::string_view name) {
+      std::string path = Normalize(name);
+      // cats.tar may hold cats/1.jpg as well as 1.jpg.
+      if (!folder.empty() && TopOf(path) == BaseName(folder)) path.erase(0, TopOf(path).size() + 1);
+      return JoinPath(folder, path);
+    };
+    while (true) {
+      ASSIGN_OR_RETURN(const ArchiveMember* member, reader.Next());
+      if (member == nullptr) break;
+      if (std::max(member->name.size(), member->link_target.size()) > kLongestPath) {
+        return Unsupported("%s has a member whose path, %s..., is longer than %d bytes; rename it",
+                           reader.shown(), Printable(member->name.substr(0, 60)), kLongestPath);
+      }
+      const std::string path = place(member->name);
+      const bool is_file = member->kind == ArchiveMember::Kind::kFile && !IsHiddenPath(path);
+      if (is_file && nested && ArchiveStem(path)) {
+        ASSIGN_OR_RETURN(ArchiveReader inner, reader.OpenNested());
+        RETURN_IF_ERROR(Through(inner, path));
+        continue;
+      }
+      std::string target;
+      if (member->kind == ArchiveMember::Kind::kHardLink) target = place(member->link_target);
+      if (member->kind == ArchiveMember::Kind::kSymlink && !member->link_target.starts_with('/'))
+        target = place(JoinPath(ParentOf(member->name), member->link_target));
+      RETURN_IF_ERROR(visit({path, target, holder, next_number++, *member, reader}));
+    }
+    if (reader.lacks_end())
+      log(absl::StrFormat("%s lacks the end of a tar, so it may have been cut short", reader.shown()));
+    return absl::OkStatus();
+  }
+};
+
+}  // namespace
+
+absl::Status WalkArchive(const std::string& location, bool nested, const Log& log,
+                         const std::stop_token& stop,
+                         const std::function<absl::Status(const WalkedMember&)>& visit) {
+  ASSIGN_OR_RETURN(ArchiveReader reader, ArchiveReader::Open(location, stop));
+  return Walk{nested, log, visit}.Through(reader, "");
+}
+
+bool IsHiddenPath(std::string_view path) {
+  for (; !path.empty(); path = ParentOf(path)) {
+    if (IsHiddenName(BaseName(path))) return true;
+  }
+  return false;
+}
+
+}  // namespace shardpack

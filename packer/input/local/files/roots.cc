@@ -1,0 +1,226 @@
+#include "packer/input/local/files/roots.h"
+
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "common/base/text.h"
+#include "common/base/text_file.h"
+#include "packer/input/local/files/folder_scan.h"
+#include "packer/tar/archive_reader.h"
+#include "packer/tar/webdataset.h"
+
+namespace shardpack {
+namespace {
+
+bool Exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+
+std::string Absolute(const std::string& path) {
+  std::error_code error;
+  std::string absolute = std::filesystem::absolute(path, error).lexically_normal().string();
+  if (absolute.ends_with('/')) absolute.pop_back();
+  return absolute;
+}
+
+std::string_view WithoutArchiveExtension(std::string_view path) { return ArchiveStem(path).value_or(path); }
+
+absl::StatusOr<Root> Examine(const std::string& location) {
+  struct stat facts {};
+  if (stat(location.c_str(), &facts) != 0 || access(location.c_str(), R_OK) != 0)
+    return SystemError(errno, "open", location);
+  const std::string name(BaseName(Absolute(location)));
+  if (S_ISDIR(facts.st_mode)) return Root{.location = location, .name = name};
+  if (S_ISREG(facts.st_mode) && HasImageExtension(name)) {
+    return IoError("%s is a single image; give the folder or archive that holds the images",
+                   Printable(location));
+  }
+  return Root{.location = location,
+              .name = std::string(WithoutArchiveExtension(name)),
+              .is_archive = true,
+              .is_pipe = !S_ISREG(facts.st_mode),
+              .bytes = static_cast<uint64_t>(facts.st_size),
+              .stamp = StampOf(facts)};
+}
+
+std::string_view LastComponents(std::string_view path, int count) {
+  std::string_view rest = path;
+  for (int i = 0; i < count; ++i) rest = ParentOf(rest);
+  return path.substr(std::min(rest.size() + 1, path.size()));
+}
+
+// Each root's prefix is the shortest ending of its location that tells all of them apart.
+absl::Status SetPrefixes(std::vector<Root>& roots) {
+  if (roots.size() < 2) return absl::OkStatus();
+  std::map<std::string, Root*> places;
+  std::set<std::string_view> stems;
+  for (Root& root : roots) {
+    const auto [place, is_new] = places.try_emplace(Absolute(root.location), &root);
+    if (!is_new) return InvalidArgument("%s is given twice; name each source once", Printable(root.location));
+    stems.insert(WithoutArchiveExtension(place->first));
+  }
+  for (const auto& [place, root] : places) {
+    for (std::string_view outer = ParentOf(place); !outer.empty(); outer = ParentOf(outer)) {
+      if (!places.contains(std::string(outer))) continue;
+      return InvalidArgument("%s lies within the source %s; name only one of them", Printable(root->location),
+                             Printable(outer));
+    }
+  }
+  const bool stems_differ = stems.size() == roots.size();
+  std::set<std::string> prefixes;
+  for (int count = 1; prefixes.size() < roots.size(); ++count) {
+    prefixes.clear();
+    for (const auto& [place, root] : places) {
+      root->prefix = LastComponents(stems_differ ? WithoutArchiveExtension(place) : place, count);
+      prefixes.insert(root->prefix);
+    }
+  }
+  return absl::OkStatus();
+}
+
+bool IsDevkit(std::string_view name) { return name.starts_with("ILSVRC2012_devkit_t12"); }
+
+// "train" or "val" for the two ImageNet downloads that hold labelled images.
+std::string_view ImageNetSplit(std::string_view name) {
+  return name == "ILSVRC2012_img_train" ? "train" : name == "ILSVRC2012_img_val" ? "val" : "";
+}
+
+// Kaggle's ImageNet has half a million files of boxes beside its images, which are not worth listing.
+absl::Status FindKaggleTree(Root& root, Inventory& inventory, const Log& log) {
+  const bool is_inner = root.name == TopOf(kKaggleImages);
+  const std::string_view start = kKaggleImages.substr(is_inner ? root.name.size() + 1 : 0);
+  if (!Exists(JoinPath(root.location, start))) return absl::OkStatus();
+  root.start = start;
+  log(absl::StrFormat("%s is Kaggle's ImageNet, so only %s is packed", Printable(root.location), start));
+  const std::string labels = JoinPath(JoinPath(root.location, is_inner ? ".." : ""), kKaggleLabels);
+  if (!Exists(labels)) return absl::OkStatus();
+  ASSIGN_OR_RETURN(inventory.kaggle_labels, ReadTextFile(labels));
+  return absl::OkStatus();
+}
+
+// The archives that stand in for images in a listed folder: all of them if it has no images, and
+// otherwise those of a split's folder that has none.
+absl::StatusOr<std::vector<Root>> FindArchives(const Root& folder, Inventory& inventory, const Log& log) {
+  std::set<std::string_view> tops_with_images;
+  std::vector<File*> archives;
+  std::multiset<std::string_view> stems;
+  for (size_t i = folder.first_file; i < folder.end_file; ++i) {
+    File& file = inventory.files[i];
+    const std::string_view inner = folder.Inner(file.path());
+    if (file.is_image) tops_with_images.insert(TopOf(ParentOf(inner)));
+    if (file.is_image || !ArchiveStem(inner)) continue;
+    if (IsDevkit(inner)) {
+      inventory.devkit = inventory.Locate(file);
+      file.fate = Fate::kUsed;
+    } else {
+      archives.push_back(&file);
+      stems.insert(WithoutArchiveExtension(file.path()));
+    }
+  }
+  const auto is_download = [&](const File* file) {
+    const std::string_view split = ImageNetSplit(WithoutArchiveExtension(folder.Inner(file->path())));
+    return !split.empty() && !tops_with_images.contains(split);
+  };
+  const bool has_downloads = std::any_of(archives.begin(), archives.end(), is_download);
+  std::sort(archives.begin(), archives.end(),
+            [](const File* a, const File* b) { return a->path() < b->path(); });
+
+  std::vector<Root> found;
+  for (File* file : archives) {
+    const std::string_view top = TopOf(ParentOf(folder.Inner(file->path())));
+    const bool fills_split = SplitOrder(top) != kNoSplit && !tops_with_images.contains(top);
+    if (has_downloads ? !is_download(file) : !tops_with_images.empty() && !fills_split) continue;
+    Root& root = found.emplace_back();
+    ASSIGN_OR_RETURN(root, Examine(inventory.Locate(*file)));
+    const std::string_view stem = WithoutArchiveExtension(file->path());
+    root.prefix = stems.count(stem) == 1 ? stem : file->path();
+    root.is_found = true;
+    if (fills_split) root.split = SplitHint(top);
+    if (has_downloads) {
+      root.split = ImageNetSplit(root.name);
+      root.prefix = JoinPath(folder.prefix, root.split);
+    }
+    file->fate = Fate::kUsed;
+  }
+  if (found.empty() && !archives.empty()) {
+    log(absl::StrFormat(
+        "%s holds images, so the pack ignores its %s; to pack archives, name them as the sources",
+        Printable(folder.location), Quantity(archives.size(), "archive")));
+  }
+  return found;
+}
+
+// Roots such as train.zip and test.zip, or train/a.tar and val/b.tar, must not become one dataset.
+absl::Status SetSplitsByName(Inventory& inventory) {
+  std::vector<std::pair<Root*, std::string>> hinted;
+  std::vector<const Root*> others;
+  std::set<std::string> splits;
+  for (Root& root : inventory.roots) {
+    const auto first = inventory.files.begin() + root.first_file,
+               end = inventory.files.begin() + root.end_file;
+    if (!root.is_archive && std::none_of(first, end, [](const File& file) { return file.is_image; }))
+      continue;
+    const std::string parent(BaseName(ParentOf(Absolute(root.location))));
+    std::string hint = root.split.empty() ? SplitHint(root.name) : root.split;
+    if (hint.empty() && SplitOrder(parent) != kNoSplit) hint = SplitHint(parent);
+    if (hint.empty()) {
+      others.push_back(&root);
+    } else {
+      splits.insert(hint);
+      hinted.emplace_back(&root, hint);
+    }
+  }
+  if (splits.size() < 2 || hinted.size() < others.size()) return absl::OkStatus();
+  if (!others.empty()) {
+    return InvalidArgument(
+        "%s is named for the split '%s', but %s for none; put train, val or test in its name, or pack it "
+        "on its own",
+        Printable(hinted[0].first->location), hinted[0].second, Printable(others[0]->location));
+  }
+  for (const auto& [root, hint] : hinted) root->split = hint;
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Root>> NameRoots(const std::vector<std::string>& names) {
+  std::vector<Root> roots;
+  for (const std::string& name : names) {
+    std::vector<std::string> locations = {name};
+    if (!Exists(name)) {
+      if (name.find("://") != std::string::npos || name.starts_with("pipe:"))
+        return InvalidArgument("a source must be a local folder or archive; download it first");
+      ASSIGN_OR_RETURN(locations, ExpandBraces(name));
+    }
+    for (const std::string& location : locations) {
+      ASSIGN_OR_RETURN(roots.emplace_back(), Examine(location));
+    }
+  }
+  return roots;
+}
+
+absl::StatusOr<Inventory> ListRoots(std::vector<Root> roots, const Log& log, const std::stop_token& stop) {
+  Inventory inventory;
+  const auto devkit = std::find_if(roots.begin(), roots.end(),
+                                   [](const Root& root) { return root.is_archive && IsDevkit(root.name); });
+  if (devkit != roots.end() && roots.size() > 1) {
+    inventory.devkit = devkit->location;
+    roots.erase(devkit);
+  }
+  RETURN_IF_ERROR(SetPrefixes(roots));
+  if (roots.size() == 2 && !ImageNetSplit(roots[0].name).empty() && !ImageNetSplit(roots[1].name).empty() &&
+      roots[0].name != roots[1].name) {
+    for (Root& root : roots) root.prefix = ImageNetSplit(root.name);
+  }
+  for (Root& root : roots) {
+    if (!root.is_archive) RETURN_IF_ERROR(FindKaggleTree(root, inventory, log));
+    inventory.roots.push_back(std::move(root));
+    if (inventory.roots.back().is_archive) continue;
+    RETURN_IF_ERROR(ScanFolder(inventory.roots.size() - 1, inventory, log, stop));
+    ASSIGN_OR_RETURN(const std::vector<Root> archives, FindArchives(inventory.roots.back(), inventory, log));
+    inventory.roots.insert(inventory.roots.end(), archives.begin(), archives.end());
+  }
+  RETURN_IF_ERROR(SetSplitsByName(inventory));
+  return inventory;
+}
+
+}  // namespace shardpack

@@ -1,0 +1,19 @@
+// From what the user named to the folders and archives that are read.
+#pragma once
+
+#include "common/base/log.h"
+#include "common/base/stop.h"
+#include "packer/input/local/files/inventory.h"
+
+namespace shardpack {
+
+inline constexpr std::string_view kKaggleImages = "ILSVRC/Data/CLS-LOC";
+inline constexpr std::string_view kKaggleLabels = "LOC_val_solution.csv";
+
+// Expands brace patterns, and fails if a name cannot be opened. Lists nothing.
+absl::StatusOr<std::vector<Root>> NameRoots(const std::vector<std::string>& names);
+
+// Lists the folders, and adds as roots the archives of those that hold no images.
+absl::StatusOr<Inventory> ListRoots(std::vector<Root> roots, const Log& log, const std::stop_token& stop);
+
+}  // namespace shardpack

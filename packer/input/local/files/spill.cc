@@ -1,0 +1,123 @@
+#include "packer/input/local/files/spill.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "common/base/bytes.h"
+#include "common/base/descriptor.h"
+#include "common/base/hash.h"
+#include "common/base/text.h"
+#include "common/base/units.h"
+
+namespace shardpack {
+namespace {
+
+constexpr uint64_t kBucketBytes = 256 * kMiB, kPendingBytes = 96 * kMiB, kLargeWrite = 2 * kMiB;
+constexpr uint64_t kFewestBuckets = 8, kMostBuckets = 2048;
+constexpr int kOffsetBits = 48;
+constexpr const char* kElsewhere = " (--scratch DIR spills elsewhere)";
+
+size_t BucketOf(uint64_t position) { return position >> kOffsetBits; }
+uint64_t OffsetOf(uint64_t position) { return position & ((uint64_t{1} << kOffsetBits) - 1); }
+
+}  // namespace
+
+Spill::Spill(Plan plan)
+    : plan_(std::move(plan)),
+      per_lane_(std::clamp(CeilDiv(plan_.expected_bytes, kBucketBytes), kFewestBuckets, kMostBuckets)),
+      buckets_(per_lane_ * kLanes) {}
+
+absl::Status Spill::Prepare(uint64_t bytes) const {
+  std::error_code error;
+  std::filesystem::create_directories(plan_.folder, error);
+  if (error) return Annotate(SystemError(error.value(), "create", plan_.folder), "", kElsewhere);
+  // What a killed pack left behind is written again.
+  for (size_t bucket = 0; bucket < buckets_.size(); ++bucket) unlink(PathOf(bucket).c_str());
+  const std::filesystem::space_info space = std::filesystem::space(plan_.folder, error);
+  if (error || space.capacity == 0 || space.available >= bytes) return absl::OkStatus();
+  return IoError(
+      "shuffling the archives needs about %s in %s, which has %s free; free some space, or name "
+      "another disk with --scratch DIR",
+      FormatSize(bytes), Printable(plan_.folder), FormatSize(space.available));
+}
+
+absl::StatusOr<uint64_t> Spill::Put(int lane, uint64_t order, std::string_view bytes) {
+  const size_t number = lane * per_lane_ + BucketInLane(order);
+  Bucket& bucket = buckets_[number];
+  const uint64_t position = uint64_t{number} << kOffsetBits | (bucket.written + bucket.pending.size());
+  if (bucket.pending.size() + bytes.size() > kLargeWrite) {
+    RETURN_IF_ERROR(Write(number, bytes));
+    return position;
+  }
+  pending_bytes_ -= bucket.pending.size();
+  bucket.pending += bytes;
+  pending_bytes_ += bucket.pending.size();
+  if (pending_bytes_ > kPendingBytes) RETURN_IF_ERROR(Flush());
+  return position;
+}
+
+absl::Status Spill::Flush() {
+  for (size_t number = 0; number < buckets_.size(); ++number) {
+    if (!buckets_[number].pending.empty()) RETURN_IF_ERROR(Write(number, ""));
+  }
+  return absl::OkStatus();
+}
+
+// Writes what is pending, and then `bytes`. Files are not kept open, since there may be thousands.
+absl::Status Spill::Write(size_t number, std::string_view bytes) {
+  Bucket& bucket = buckets_[number];
+  Descriptor file = Descriptor::Open(PathOf(number), O_WRONLY | O_CREAT);
+  if (!file || !file.WriteAt(bucket.written, bucket.pending) ||
+      !file.WriteAt(bucket.written + bucket.pending.size(), bytes) || !file.Close()) {
+    const int error_number = errno;
+    return IoError("%s%s", SystemError(error_number, "write", PathOf(number)).message(), kElsewhere);
+  }
+  bucket.written += bucket.pending.size() + bytes.size();
+  pending_bytes_ -= bucket.pending.size();
+  std::string().swap(bucket.pending);
+  return absl::OkStatus();
+}
+
+void Spill::DropBefore(uint64_t position) {
+  for (; dropped_ < std::min(BucketOf(position), buckets_.size()); ++dropped_) {
+    if (buckets_[dropped_].written > 0) unlink(PathOf(dropped_).c_str());
+  }
+}
+
+bool Spill::IsInPlace(uint64_t position, uint64_t order) const {
+  return BucketOf(position) % per_lane_ == BucketInLane(order);
+}
+
+void Spill::Warm(uint64_t position) const {
+  std::call_once(buckets_[BucketOf(position)].warmed, [&] {
+    const Descriptor file = Descriptor::Open(PathOf(BucketOf(position)), O_RDONLY);
+    Scratch<char> unused;
+    uint64_t offset = 0;
+    while (file.ReadAt(offset, unused.Reserve(kLargeWrite), kLargeWrite) > 0) offset += kLargeWrite;
+  });
+}
+
+absl::Status Spill::Read(uint64_t position, char* out, size_t size) const {
+  if (size == 0) return absl::OkStatus();
+  const std::string path = PathOf(BucketOf(position));
+  const Descriptor file = Descriptor::Open(path, O_RDONLY);
+  const int64_t got = file ? file.ReadAt(OffsetOf(position), out, size) : -1;
+  if (got < 0) return SystemError(errno, "read", path);
+  if (static_cast<size_t>(got) == size) return absl::OkStatus();
+  return IoError("the scratch file %s was cut short; pack again, and leave that folder alone",
+                 Printable(path));
+}
+
+size_t Spill::BucketInLane(uint64_t order) const {
+  const uint64_t width = (plan_.last_order - plan_.first_order) / per_lane_ + 1;
+  return Covers(order) ? (order - plan_.first_order) / width : order % per_lane_;
+}
+
+std::string Spill::PathOf(size_t bucket) const {
+  return JoinPath(plan_.folder, absl::StrFormat("spill-%s-%d-%05d", HashToHex(plan_.first_order),
+                                                plan_.generation, bucket));
+}
+
+}  // namespace shardpack

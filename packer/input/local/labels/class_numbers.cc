@@ -1,0 +1,190 @@
+#include "packer/input/local/labels/class_numbers.h"
+
+#include "common/base/text.h"
+#include "common/base/units.h"
+#include "common/format/index.h"
+#include "packer/input/local/labels/columns.h"
+#include "packer/input/local/labels/spelling.h"
+
+namespace shardpack {
+namespace {
+
+// Larger numbers are ids of some other kind, and count as names.
+
+std::optional<uint32_t> NumberIn(std::string_view text) {
+  const std::optional<uint32_t> number = ParseInteger<uint32_t>(text);
+  return number && *number <= kLargestLabel ? number : std::nullopt;
+}
+
+class ClassList {
+ public:
+  ClassList(Draft& draft, std::vector<std::string> classes, bool closed, const Log& log)
+      : draft_(draft), closed_(closed), log_(log) {
+    for (std::string& name : classes) Append(std::move(name));
+  }
+
+  absl::Status Number(Split& split) {
+    std::map<int32_t, int32_t> labels;  // From the draft's numbers to the final ones.
+    for (const Catalog::Entry& sample : split.catalog.entries()) labels.try_emplace(sample.label, kNoLabel);
+    const bool has_unlabelled = labels.erase(kNoLabel) > 0;
+    std::vector<std::string> names, values;
+    std::set<std::string> used_folders;
+    bool are_positions = true;
+    for (const auto& [number, label] : labels) {
+      const LabelName& name = draft_.labels[number];
+      if (name.kind == LabelName::Kind::kFolder) {
+        used_folders.insert(name.text);
+      } else {
+        values.push_back(name.text);
+        are_positions &= name.kind == LabelName::Kind::kPosition;
+      }
+    }
+    for (const auto& [name, shown] : split.class_folders) {
+      if (!closed_ || used_folders.contains(name)) names.push_back(name);
+    }
+    RETURN_IF_ERROR(AddNames(names, split));
+    ASSIGN_OR_RETURN(const bool by_position, AddValues(values, are_positions, split));
+
+    for (auto& [number, label] : labels) {
+      const LabelName& name = draft_.labels[number];
+      label = by_position && name.kind != LabelName::Kind::kFolder ? NumberIn(name.text).value_or(0)
+                                                                   : Find(name).value_or(0);
+      used_.insert(label);
+    }
+    for (Catalog::Entry& sample : split.catalog.entries()) {
+      if (sample.label != kNoLabel) sample.label = labels[sample.label];
+    }
+    for (const std::string& name : names) {
+      if (used_folders.contains(name)) continue;
+      log_(absl::StrFormat("%s holds no images; its class keeps label %d", split.class_folders[name],
+                           Find({LabelName::Kind::kFolder, name}).value_or(0)));
+    }
+    if (has_unlabelled && split.needs_labels) {
+      log_(absl::StrFormat(
+          "%s%s has no class folders, so its images get no labels; --labels FILE gives them some",
+          labels.empty() ? "" : "a part of ", split.shown));
+    }
+    return absl::OkStatus();
+  }
+
+  // A stray line in a list of classes would shift every label after it.
+  void ReportUnused() const {
+    Examples unused;
+    for (size_t label = 0; label < classes.size(); ++label) {
+      if (!used_.contains(label)) unused.Add("'" + classes[label] + "'");
+    }
+    if (unused.count() > 0)
+      log_(absl::StrFormat("--classes gives labels to %s with no sample here: %s",
+                           Quantity(unused.count(), "class", "classes"), unused.List()));
+  }
+
+  std::vector<std::string> classes;
+
+ private:
+  void Append(std::string name) {
+    if (const std::optional<uint32_t> number = NumberIn(name))
+      by_number_.try_emplace(*number, classes.size());
+    is_counting_ &= name == std::to_string(classes.size());
+    by_name_.try_emplace(name, classes.size());
+    by_plain_name_.try_emplace(Respell(name, Spelling::kPlain), classes.size());
+    classes.push_back(std::move(name));
+  }
+
+  // A cell's 7 also names the class 007.
+  std::optional<int32_t> Find(const LabelName& name) const {
+    if (const auto found = by_name_.find(ToUtf8(name.text)); found != by_name_.end()) return found->second;
+    if (const auto found = by_plain_name_.find(Respell(name.text, Spelling::kPlain));
+        found != by_plain_name_.end())
+      return found->second;
+    const std::optional<uint32_t> number =
+        name.kind == LabelName::Kind::kFolder ? std::nullopt : NumberIn(name.text);
+    const auto found = number ? by_number_.find(*number) : by_number_.end();
+    return found == by_number_.end() ? std::nullopt : std::optional(found->second);
+  }
+
+  absl::Status AddNames(std::vector<std::string> names, const Split& split) {
+    std::erase_if(names, [&](const std::string& name) {
+      return Find({LabelName::Kind::kFolder, name}).has_value();
+    });
+    if (names.empty()) return absl::OkStatus();
+    std::sort(names.begin(), names.end(), CodePointLess);
+    const std::string count = Quantity(names.size(), "class", "classes");
+    if (closed_) {
+      return Mismatch("%s has %s that --classes lacks, such as '%s'; add to the list, or correct the name",
+                      split.shown, count, Printable(names[0]));
+    }
+    if (!classes.empty()) {
+      log_(absl::StrFormat("%s has %s not seen before, such as '%s'; they take the next labels", split.shown,
+                           count, Printable(names[0])));
+    }
+    for (const std::string& name : names) Append(ToUtf8(name));
+    return absl::OkStatus();
+  }
+
+  // Numbers are labels themselves, unless they come from a label file and classes are named by numbers.
+  absl::StatusOr<bool> AddValues(std::vector<std::string> values, bool are_positions, const Split& split) {
+    if (values.empty()) return false;
+    const bool are_numbers = std::all_of(values.begin(), values.end(),
+                                         [](const std::string& text) { return NumberIn(text).has_value(); });
+    if (!are_numbers || (!are_positions && !is_counting_ && !by_number_.empty())) {
+      WarnOfLookAlikes(values, split);
+      std::erase_if(values, [&](const std::string& text) {
+        return Find({LabelName::Kind::kCell, text}).has_value();
+      });
+      RETURN_IF_ERROR(AddNames(values, split));
+      return false;
+    }
+    uint32_t largest = 0;
+    for (const std::string& text : values) largest = std::max(largest, NumberIn(text).value_or(0));
+    if (largest >= classes.size() && (closed_ || !is_counting_)) {
+      return Mismatch(
+          "%s has the label %d, but the labels of its %s run from 0 to %d; count from 0, or give the "
+          "classes' names",
+          split.shown, largest, Quantity(classes.size(), "class", "classes"), classes.size() - 1);
+    }
+    if (!is_counting_)
+      log_(absl::StrFormat("%s: taking numbers as labels, so that 0 is '%s'", split.shown,
+                           Printable(classes[0])));
+    while (classes.size() <= largest) Append(std::to_string(classes.size()));
+    return true;
+  }
+
+  void WarnOfLookAlikes(const std::vector<std::string>& values, const Split& split) const {
+    const auto is_number = [](const std::string& text) { return IsDigits(text); };
+    const auto word = std::find_if_not(values.begin(), values.end(), is_number);
+    if (word != values.end() && std::any_of(values.begin(), values.end(), is_number)) {
+      log_(
+          absl::StrFormat("%s: since '%s' is no whole number, the numbers among the labels count as names, "
+                          "and get other labels",
+                          split.shown, Printable(*word)));
+    }
+    std::map<std::string, std::string> seen;
+    for (const std::string& text : values) {
+      const auto [other, is_new] = seen.try_emplace(HeaderWord(text), text);
+      if (is_new) continue;
+      log_(absl::StrFormat("%s: '%s' and '%s' are two classes; spell them alike if they are one", split.shown,
+                           Printable(other->second), Printable(text)));
+      return;
+    }
+  }
+
+  Draft& draft_;
+  const bool closed_;
+  const Log& log_;
+  std::map<std::string, int32_t> by_name_, by_plain_name_;
+  std::set<int32_t> used_;
+  std::map<uint32_t, int32_t> by_number_;
+  bool is_counting_ = true;  // The classes so far are "0", "1", "2" and so on.
+};
+
+}  // namespace
+
+absl::StatusOr<std::vector<std::string>> NumberClasses(Draft& draft, std::vector<std::string> classes,
+                                                       bool closed, const Log& log) {
+  ClassList list(draft, std::move(classes), closed, log);
+  for (auto& [name, split] : draft.splits) RETURN_IF_ERROR(list.Number(split));
+  if (closed) list.ReportUnused();
+  return std::move(list.classes);
+}
+
+}  // namespace shardpack

@@ -1,0 +1,163 @@
+#include "packer/input/local/labels/label_table.h"
+
+#include "common/base/text.h"
+
+#include "packer/input/local/labels/columns.h"
+#include "packer/input/local/labels/spelling.h"
+#include "packer/input/local/names.h"
+
+namespace shardpack {
+namespace {
+
+class TableParser {
+ public:
+  TableParser(LabelTable& table, const LabelOptions& options, const Log& log)
+      : table_(table), options_(options), log_(log) {}
+
+  absl::Status ParseJson(std::string_view text) {
+    Record row;
+    return ReadJsonRecords(text, [&](const Record& keys, const Record& values) -> absl::Status {
+      if (table_.rows.empty()) {
+        RETURN_IF_ERROR(Start(keys, values));
+        return AddRow(values);
+      }
+      // Later objects are read by the keys of the first, and may lack some.
+      row.line = values.line;
+      row.cells.resize(header_.cells.size());
+      for (const size_t column : {columns_.path, columns_.label}) {
+        row.cells[column].clear();
+        for (size_t i = 0; i < keys.cells.size(); ++i) {
+          if (HeaderWord(keys.cells[i]) == HeaderWord(header_.cells[column]))
+            row.cells[column] = values.cells[i];
+        }
+      }
+      return AddRow(row);
+    });
+  }
+
+  absl::Status ParseCells(std::string_view text) {
+    constexpr size_t kOpeningRecords = 30;
+    RecordReader reader(text);
+    std::vector<Record> opening;
+    Record record;
+    while (opening.size() < kOpeningRecords) {
+      ASSIGN_OR_RETURN(const bool more, reader.Next(record));
+      if (!more) break;
+      opening.push_back(record);
+    }
+    const auto [header, first] = FindStart(opening);
+    if (first == opening.size()) return absl::OkStatus();
+    RETURN_IF_ERROR(Start(header, opening[first]));
+    for (size_t i = first; i < opening.size(); ++i) RETURN_IF_ERROR(AddRow(opening[i]));
+    while (true) {
+      ASSIGN_OR_RETURN(const bool more, reader.Next(record));
+      if (!more) return absl::OkStatus();
+      RETURN_IF_ERROR(AddRow(record));
+    }
+  }
+
+ private:
+  // The header, if there is one, and the number of the first row. What precedes both is a title.
+  std::pair<Record, size_t> FindStart(const std::vector<Record>& records) const {
+    const auto names_image = [](const Record& record) {
+      return record.cells.size() > 1 &&
+             std::any_of(record.cells.begin(), record.cells.end(), HasImageExtension);
+    };
+    const size_t first_image = std::find_if(records.begin(), records.end(), names_image) - records.begin();
+    const bool has_images = first_image < records.size();
+    for (size_t i = 0; i < first_image; ++i) {
+      if (!LooksLikeHeader(records[i], options_)) continue;
+      while (i + 1 < first_image && LooksLikeHeader(records[i + 1], options_)) ++i;
+      // Without images' names to go by, "target" in a later row is a class.
+      const auto has_digit = [](const Record& record) {
+        return record.cells.size() > 1 && record.cells[0].find_first_of("0123456789") != std::string::npos;
+      };
+      if (!has_images && has_digit(records[i])) break;
+      return {records[i], i + 1};
+    }
+    if (has_images && first_image > 0 &&
+        records[first_image - 1].cells.size() == records[first_image].cells.size() && first_image == 1 &&
+        !IsDigits(records[0].cells.back())) {
+      return {records[0], 1};
+    }
+    const auto is_row = [](const Record& record) { return record.cells.size() > 1; };
+    const size_t first_row = std::find_if(records.begin(), records.end(), is_row) - records.begin();
+    return {{}, first_row == records.size() ? 0 : first_row};
+  }
+
+  absl::Status Start(const Record& header, const Record& first) {
+    header_ = header;
+    width_ = std::max(header.cells.size(), header.cells.empty() ? first.cells.size() : 0);
+    ASSIGN_OR_RETURN(columns_, ChooseColumns(header, first, options_));
+    if (!header.cells.empty() && first.cells.size() > width_) return TooWide(first);
+    if (std::count_if(header.cells.begin(), header.cells.end(),
+                      [](const auto& cell) { return !cell.empty(); }) > 2) {
+      log_(absl::StrFormat("%s: taking paths from '%s' and labels from '%s', and no other column",
+                           table_.shown, Printable(header.cells[columns_.path]),
+                           Printable(header.cells[columns_.label])));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status TooWide(const Record& row) const {
+    return Damaged(
+        "line %d has %d cells where %d are expected; put quotes around a name that holds the separator",
+        row.line, row.cells.size(), width_);
+  }
+
+  absl::Status AddRow(const Record& row) {
+    const auto cell = [&](size_t column) {
+      return column < row.cells.size() ? std::string_view(row.cells[column]) : "";
+    };
+    const std::string_view path = cell(columns_.path);
+    const bool is_comment = row.cells[0].starts_with('#') && !HasImageExtension(path) &&
+                            row.cells[0].size() > 1 && row.cells[0][1] == ' ';
+    if (is_comment || row.cells == header_.cells) return absl::OkStatus();
+    if (row.cells.size() > width_ && options_.label_column.empty()) return TooWide(row);
+    std::string_view label = cell(columns_.label);
+    if (label.starts_with('[') || label.starts_with('{') || label.find('\n') != std::string_view::npos) {
+      return Damaged(
+          "line %d: %s is not one label; a sample has a single class, so keep lists in sidecar files",
+          row.line, Printable(label.substr(0, 80)));
+    }
+    const std::string_view first = columns_.is_boxes ? label.substr(0, label.find(' ')) : label;
+    if (std::max(path.size(), first.size()) > kLongestPath) {
+      return Unsupported(
+          "line %d has a path or a label over the limit of %d bytes; choose the right columns with "
+          "--path-column and --label-column",
+          row.line, kLongestPath);
+    }
+    table_.Add(path, AsLabel(first), row.line);
+    if (!columns_.is_boxes) return absl::OkStatus();
+    // Boxes of different classes become rows that conflict.
+    for (size_t at = label.find(" n"); at != std::string_view::npos; at = label.find(" n", at + 1)) {
+      const std::string_view other = label.substr(at + 1, first.size());
+      if (other != first && IsWordNetId(other)) table_.Add(path, std::string(other), row.line);
+    }
+    return absl::OkStatus();
+  }
+
+  LabelTable& table_;
+  const LabelOptions& options_;
+  const Log& log_;
+  Record header_;
+  Columns columns_;
+  size_t width_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<LabelTable> ParseLabelTable(std::string_view text, const std::string& shown,
+                                           const LabelOptions& options, const Log& log) {
+  LabelTable table{.shown = shown};
+  TableParser parser(table, options, log);
+  std::string_view start = TrimCell(text);
+  while (CommentLength(start) > 0) start = TrimCell(start.substr(CommentLength(start)));
+  const bool is_json =
+      start.starts_with('{') || (start.starts_with('[') && Trim(start.substr(1)).starts_with('{'));
+  RETURN_IF_ERROR(Annotate(is_json ? parser.ParseJson(text) : parser.ParseCells(text), shown + ": "));
+  if (table.rows.empty()) return Damaged("%s has no rows; give a path and a label on each line", shown);
+  return table;
+}
+
+}  // namespace shardpack

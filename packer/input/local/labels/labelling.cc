@@ -1,0 +1,96 @@
+#include "packer/input/local/labels/labelling.h"
+
+#include <unistd.h>
+
+#include "common/base/text.h"
+#include "common/base/text_file.h"
+#include "packer/input/local/files/roots.h"
+#include "packer/input/local/labels/class_file.h"
+#include "packer/input/local/labels/class_numbers.h"
+#include "packer/input/local/labels/matching.h"
+
+namespace shardpack {
+namespace {
+
+absl::StatusOr<LabelTable> ReadLabelFile(std::string path, const LabelOptions& options, const Log& log) {
+  std::string split;
+  const size_t equals = path.find('=');
+  if (equals != std::string::npos && SplitOrder(path.substr(0, equals)) != kNoSplit &&
+      access(path.c_str(), F_OK) != 0) {
+    split = SplitHint(path.substr(0, equals));
+    path.erase(0, equals + 1);
+  }
+  ASSIGN_OR_RETURN(const std::string text, ReadTextFile(path));
+  ASSIGN_OR_RETURN(LabelTable table, ParseLabelTable(text, Printable(path), options, log));
+  table.split = split;
+  return table;
+}
+
+// Whether a split has ImageNet's validation images as they are distributed, in no class folders.
+bool HasFlatValidation(const Split& split) {
+  const auto& samples = split.catalog.entries();
+  return split.class_folders.empty() &&
+         std::any_of(samples.begin(), samples.end(), [](const Catalog::Entry& sample) {
+           return BaseName(sample.path()).starts_with("ILSVRC2012_val_");
+         });
+}
+
+}  // namespace
+
+absl::StatusOr<Labelling> Labelling::Read(const LabelOptions& options, const SourceContext& context) {
+  if (options.files.empty() && !(options.path_column + options.label_column).empty())
+    return InvalidArgument(
+        "--path-column and --label-column choose from a label file; name one with --labels");
+  Labelling labelling(options, context);
+  for (const std::string& file : options.files) {
+    ASSIGN_OR_RETURN(labelling.tables_.emplace_back(), ReadLabelFile(file, options, context.log));
+  }
+  std::vector<std::string>& classes = labelling.classes_;
+  classes = context.known_classes;
+  if (options.classes.empty()) return labelling;
+  ASSIGN_OR_RETURN(const std::vector<std::string> listed, ReadClasses(options.classes, context.log));
+  const auto [known, other] = std::mismatch(classes.begin(), classes.end(), listed.begin(), listed.end());
+  if (known != classes.end() && other != listed.end()) {
+    return Mismatch(
+        "label %d is '%s' in the dataset, but '%s' for --classes; leave --classes out, or correct the list",
+        known - classes.begin(), Printable(*known), Printable(*other));
+  }
+  classes.insert(classes.end(), other, listed.end());
+  return labelling;
+}
+
+absl::Status Labelling::ReadDevkitOf(const Inventory& inventory) {
+  if (inventory.devkit.empty() || !tables_.empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(devkit_, ReadDevkit(inventory.devkit));
+  return absl::OkStatus();
+}
+
+absl::Status Labelling::AddImageNetLabels(const Inventory& inventory, const Draft& draft) {
+  const auto validation = std::find_if(draft.splits.begin(), draft.splits.end(),
+                                       [](const auto& entry) { return HasFlatValidation(entry.second); });
+  if (!tables_.empty() || validation == draft.splits.end()) return absl::OkStatus();
+  if (devkit_) {
+    tables_.push_back(std::move(devkit_->validation));
+    if (classes_.empty() && validation == draft.splits.begin()) classes_ = devkit_->classes;
+  } else if (!inventory.kaggle_labels.empty()) {
+    ASSIGN_OR_RETURN(tables_.emplace_back(),
+                     ParseLabelTable(inventory.kaggle_labels, std::string(kKaggleLabels), {}, context_.log));
+  } else {
+    context_.log(
+        "ImageNet's validation labels are in ILSVRC2012_devkit_t12.tar.gz; put it beside the images' "
+        "downloads");
+    return absl::OkStatus();
+  }
+  tables_[0].split = validation->first;
+  context_.log(absl::StrFormat("labelling %s by %s", validation->second.shown, tables_[0].shown));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<std::string>> Labelling::Finish(Inventory& inventory, Draft& draft) && {
+  RETURN_IF_ERROR(AddImageNetLabels(inventory, draft));
+  RETURN_IF_ERROR(
+      ApplyLabels(std::exchange(tables_, {}), options_.unlabelled, inventory, draft, context_.log));
+  return NumberClasses(draft, std::move(classes_), !options_.classes.empty(), context_.log);
+}
+
+}  // namespace shardpack

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "packer/input/input.h"
+#include "packer/input/local/files/inventory.h"
+#include "packer/input/local/labels/devkit.h"
+#include "packer/input/local/layout/draft.h"
+
+namespace shardpack {
+
+// Everything that labels a source besides its folders. The steps are apart so that a fault in a label file
+// shows before any archive is read.
+class Labelling {
+ public:
+  // Reads the files that the options name. Both arguments must outlive this.
+  static absl::StatusOr<Labelling> Read(const LabelOptions& options, const SourceContext& context);
+
+  // Reads the devkit that the listing found, if it found one.
+  absl::Status ReadDevkitOf(const Inventory& inventory);
+
+  // Gives the samples their final labels, and returns the classes.
+  absl::StatusOr<std::vector<std::string>> Finish(Inventory& inventory, Draft& draft) &&;
+
+ private:
+  Labelling(const LabelOptions& options, const SourceContext& context)
+      : options_(options), context_(context) {}
+
+  absl::Status AddImageNetLabels(const Inventory& inventory, const Draft& draft);
+
+  const LabelOptions& options_;
+  const SourceContext& context_;
+  std::vector<LabelTable> tables_;
+  std::vector<std::string> classes_;
+  std::optional<Devkit> devkit_;
+};
+
+}  // namespace shardpack

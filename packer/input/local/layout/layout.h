@@ -1,0 +1,14 @@
+#pragma once
+
+#include "common/base/log.h"
+#include "packer/input/input_options.h"
+#include "packer/input/local/files/inventory.h"
+#include "packer/input/local/layout/draft.h"
+
+namespace shardpack {
+
+// Sorts every root's files into splits and samples, and marks what became of each. Splits and classes of
+// one name in several roots are joined.
+absl::StatusOr<Draft> LayOut(const SourceOptions& options, Inventory& inventory, const Log& log);
+
+}  // namespace shardpack

@@ -1,0 +1,275 @@
+#include "packer/job/adopt/adopt.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <mutex>
+
+#include "common/base/cores.h"
+#include "common/base/hash.h"
+#include "common/base/parallel.h"
+#include "common/base/text.h"
+#include "common/base/units.h"
+#include "packer/input/local/labels/class_file.h"
+#include "packer/job/adopt/class_names.h"
+#include "packer/job/adopt/tar_indexer.h"
+#include "packer/job/append.h"
+#include "packer/job/class_skew.h"
+#include "packer/job/staged_pack.h"
+#include "packer/output/journal.h"
+#include "packer/output/output_files.h"
+#include "packer/output/publish.h"
+#include "packer/tar/webdataset.h"
+
+namespace shardpack {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kStage = "index";
+constexpr uint64_t kSeedsTried = 1 << 16;
+
+absl::StatusOr<std::vector<std::string>> FindTars(const std::vector<std::string>& patterns) {
+  std::vector<std::string> paths;
+  for (const std::string& pattern : patterns) {
+    if (Exists(pattern)) {
+      paths.push_back(pattern);
+      continue;
+    }
+    if (pattern.find("://") != std::string::npos || pattern.starts_with("pipe:"))
+      return InvalidArgument(
+          "only local tars can be indexed; index a copy, and then upload the output beside the tars");
+    ASSIGN_OR_RETURN(const std::vector<std::string> expanded, ExpandBraces(pattern));
+    paths.insert(paths.end(), expanded.begin(), expanded.end());
+  }
+  std::set<fs::path> seen;
+  for (const std::string& path : paths) {
+    struct stat facts {};
+    if (stat(path.c_str(), &facts) != 0) return SystemError(errno, "open", path);
+    if (!S_ISREG(facts.st_mode))
+      return InvalidArgument("%s is not a file; name the tars themselves, as in DIR/*.tar", Printable(path));
+    if (std::error_code ignored; !seen.insert(fs::canonical(path, ignored)).second)
+      return InvalidArgument("%s is given twice; name each tar once", Printable(path));
+  }
+  return paths;
+}
+
+// A tar that is a link keeps the link's name.
+absl::StatusOr<std::string> PathFrom(const std::string& folder, const std::string& path) {
+  std::error_code error;
+  const fs::path tar = fs::absolute(path, error);
+  const fs::path parent = fs::canonical(tar.parent_path(), error);
+  const fs::path from = error ? fs::path() : fs::weakly_canonical(fs::absolute(folder, error), error);
+  if (error) return SystemError(error.value(), "find", path);
+  std::string name = (parent / tar.filename()).lexically_relative(from);
+  if (!IsUtf8(name))
+    return Unsupported("the path %s is not UTF-8, as a manifest needs; rename it", Printable(name));
+  return name;
+}
+
+// A key is a hash of the source path, and people choose small seeds.
+uint64_t RecoverSeed(const IndexedTar& tar) {
+  const std::optional<uint64_t> order = HashFromHex(tar.first_key.substr(0, tar.first_key.find('-')));
+  for (uint64_t seed = 0; tar.is_ours && order && seed < kSeedsTried; ++seed) {
+    if (Hash(tar.first_source, seed) == *order) return seed;
+  }
+  return 0;
+}
+
+class Adoption {
+ public:
+  Adoption(const AdoptOptions& options, Workspace& workspace, std::vector<std::string> paths)
+      : options_(options),
+        workspace_(workspace),
+        paths_(std::move(paths)),
+        folder_(JoinPath(workspace.root(), workspace.only_split())) {}
+
+  absl::StatusOr<PackSummary> Run(const std::vector<std::string>& given_classes) {
+    ASSIGN_OR_RETURN(old_, ExamineOutput(workspace_));
+    RETURN_IF_ERROR(CheckOutput());
+    RETURN_IF_ERROR(IndexAll());
+    RETURN_IF_ERROR(Assemble());
+
+    const absl::StatusOr<Manifest>& before = old_dataset().manifest;
+    Manifest& manifest = dataset_.manifest;
+    const bool is_repair = before.ok() && before->Fingerprint() == manifest.Fingerprint();
+    if (!is_repair && !options_.overwrite)
+      RETURN_IF_ERROR(before.ok() ? RefuseToReplace() : CheckSurvivingIndexes());
+    if (is_repair) {
+      manifest.seed = before->seed;
+      manifest.short_side = before->short_side;
+      manifest.quality = before->quality;
+    }
+    ASSIGN_OR_RETURN(manifest.classes, ChooseClasses(given_classes, is_repair));
+
+    RETURN_IF_ERROR(workspace_.RemoveStagesExcept({kStage}));
+    const bool same_indexes = is_repair && before->shards == manifest.shards;
+    RETURN_IF_ERROR(
+        Publish(workspace_, old_, {dataset_}, same_indexes ? Withdraw::kNothing : Withdraw::kIndexes, 0));
+    WarnOfClassSkew(folder_, options_.log);
+    return PackSummary{.splits = {Summarize(folder_, manifest)}};
+  }
+
+ private:
+  const OldDataset& old_dataset() const { return old_.datasets.at(workspace_.only_split()); }
+  static std::string Staged(size_t tar) {
+    return JoinPath(Workspace::RelativeStagePath(kStage), std::to_string(tar));
+  }
+
+  static std::string StagedSeek(size_t tar) { return Staged(tar) + ".seek"; }
+
+  absl::Status RefuseToReplace() const {
+    return IoError(
+        "%s already holds a dataset, or its indexes, that these tars do not match: they are others, in "
+        "another order, or "
+        "damaged; add --overwrite to take them as they are, or choose another folder",
+        Printable(folder_));
+  }
+
+  // All that can be known before the tars are read.
+  absl::Status CheckOutput() {
+    if (workspace_.only_split().empty() && old_.owns_splits_file)
+      return InvalidArgument("%s holds splits; give one split's folder as the output", Printable(folder_));
+    std::vector<std::string> files = {std::string(kManifestName)};
+    for (const std::string& path : paths_) {
+      files.push_back(IndexName(names_.size()));
+      ASSIGN_OR_RETURN(names_.emplace_back(), PathFrom(folder_, path));
+    }
+    if (const auto& before = old_dataset().manifest; before.ok() && !options_.overwrite) {
+      const std::set<fs::path> given(names_.begin(), names_.end());
+      for (const ShardInfo& shard : before->shards) {
+        if (!given.contains(fs::path(shard.name).lexically_normal())) return RefuseToReplace();
+      }
+    }
+    return CheckPlaceFor(workspace_, old_, workspace_.only_split(), files);
+  }
+
+  absl::Status IndexAll() {
+    RETURN_IF_ERROR(workspace_.RemoveStage(kStage));  // An earlier try may have left seek files.
+    RETURN_IF_ERROR(MakeFolders(workspace_.StagePath(kStage)));
+    tars_.resize(paths_.size());
+    std::mutex mutex;
+    PackProgress progress{.total = paths_.size()};
+    if (options_.progress) options_.progress(progress);
+    RETURN_IF_ERROR(ParallelFor(paths_.size(), options_.threads > 0 ? options_.threads : UsableCores(),
+                                [&](size_t i) -> absl::Status {
+                                  const std::string seek = options_.check == Check::kFull
+                                                               ? JoinPath(workspace_.root(), StagedSeek(i))
+                                                               : "";
+                                  ASSIGN_OR_RETURN(IndexedTar tar, IndexTar(paths_[i], seek, options_.stop));
+                                  RETURN_IF_ERROR(WriteSyncedFile(JoinPath(workspace_.root(), Staged(i)),
+                                                                  std::exchange(tar.index, {})));
+                                  const std::lock_guard lock(mutex);
+                                  for (const auto& [label, name] : std::exchange(tar.class_names, {}))
+                                    RETURN_IF_ERROR(NameClass(labels_.names, label, name, paths_[i]));
+                                  for (const std::string& warning : tar.warnings) options_.log(warning);
+                                  ++progress.done;
+                                  progress.bytes += tar.shard.bytes;
+                                  if (options_.progress) options_.progress(progress);
+                                  tars_[i] = std::move(tar);
+                                  return absl::OkStatus();
+                                }));
+    return SyncFolder(workspace_.StagePath(kStage));
+  }
+
+  absl::Status Assemble() {
+    dataset_.split = workspace_.only_split();
+    Manifest& manifest = dataset_.manifest;
+    std::set<std::string> fields;
+    bool in_sequence = true;
+    for (size_t i = 0; i < tars_.size(); ++i) {
+      const IndexedTar& tar = tars_[i];
+      if (tar.shard.samples == 0) {
+        options_.log(absl::StrFormat("leaving out %s: it holds no samples", Printable(paths_[i])));
+        continue;
+      }
+      const size_t number = manifest.shards.size();
+      if (number == 0) manifest.seed = RecoverSeed(tar);
+      ShardInfo& shard = manifest.shards.emplace_back(tar.shard);
+      shard.name = names_[i];
+      // Overwriting a dataset deletes the shards that have exactly our names.
+      if (!tar.is_ours && shard.name == ShardName(number, shard.compression()))
+        shard.name = "./" + shard.name;
+      if (tar.is_ours && NumberInName(shard.name).value_or(number) != number &&
+          std::exchange(in_sequence, false)) {
+        options_.log(absl::StrFormat(
+            "warning: %s comes as shard %d, so from there on samples get other ids than they had",
+            Printable(paths_[i]), number));
+      }
+      dataset_.files.push_back({IndexName(number), Staged(i)});
+      if (Exists(JoinPath(workspace_.root(), StagedSeek(i)))) AddSeekFile(SeekName(number), StagedSeek(i));
+      fields.insert(tar.fields.begin(), tar.fields.end());
+      if (tar.highest_label > labels_.highest) {
+        labels_.highest = tar.highest_label;
+        labels_.highest_in = paths_[i];
+      }
+    }
+    manifest.fields = {fields.begin(), fields.end()};
+    if (!manifest.shards.empty()) return absl::OkStatus();
+    return Damaged(
+        "the tars hold no samples; a sample's files are named KEY.FIELD, like 0001.jpg and 0001.cls");
+  }
+
+  void AddSeekFile(const std::string& name, const std::string& staged) {
+    dataset_.files.push_back({name, staged});
+    // One that has outlived its index and the manifest is known to be ours by its bytes.
+    std::set<std::string>& own = old_.datasets.at(workspace_.only_split()).own_files;
+    if (own.contains(name)) return;
+    const absl::StatusOr<std::string> present = ReadFile(JoinPath(folder_, name), 4 * kGiB);
+    if (present.ok() && present == ReadFile(JoinPath(workspace_.root(), staged), 4 * kGiB)) own.insert(name);
+  }
+
+  // Where the manifest is lost, the indexes still tell whether the shards are all there and unharmed.
+  absl::Status CheckSurvivingIndexes() const {
+    for (const std::string& name : old_dataset().own_files) {
+      if (!name.ends_with(".idx")) continue;
+      const size_t number = NumberInName(name).value_or(SIZE_MAX);
+      if (number >= dataset_.manifest.shards.size()) return RefuseToReplace();
+      ASSIGN_OR_RETURN(const std::string surviving, ReadFile(JoinPath(folder_, name), 4 * kGiB));
+      if (IndexHeader::ClaimedShardHash(surviving) != dataset_.manifest.shards[number].hash)
+        return RefuseToReplace();
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::vector<std::string>> ChooseClasses(const std::vector<std::string>& given,
+                                                         bool is_repair) const {
+    if (!options_.classes.empty()) {
+      RETURN_IF_ERROR(CheckClassNames(given, options_.classes, labels_));
+      return given;
+    }
+    if (is_repair) return old_dataset().manifest->classes;
+    // The other splits also know the classes that this one has no samples of.
+    const Manifest* sibling = workspace_.only_split().empty() ? nullptr : LeadingManifest(workspace_, old_);
+    if (sibling != nullptr && !labels_.names.empty() && labels_.AgreeWith(sibling->classes))
+      return sibling->classes;
+    return DeriveClassNames(labels_);
+  }
+
+  const AdoptOptions& options_;
+  Workspace& workspace_;
+  const std::vector<std::string> paths_;
+  const std::string folder_;
+  OldOutput old_;
+  std::vector<std::string> names_;  // The paths from `folder_`.
+  std::vector<IndexedTar> tars_;
+  FoundLabels labels_;
+  NewDataset dataset_;
+};
+
+}  // namespace
+
+absl::StatusOr<PackSummary> Adopt(const AdoptOptions& options) {
+  ASSIGN_OR_RETURN(std::vector<std::string> paths, FindTars(options.tars));
+  std::vector<std::string> classes;
+  if (!options.classes.empty()) {
+    ASSIGN_OR_RETURN(classes, ReadClasses(options.classes, options.log));
+  }
+  ASSIGN_OR_RETURN(const std::unique_ptr<Workspace> workspace, Workspace::Open(options.output, options.log));
+  absl::StatusOr<PackSummary> summary = Adoption(options, *workspace, std::move(paths)).Run(classes);
+  if (!HasJournal(workspace->root())) workspace->RemoveStage(kStage).IgnoreError();
+  return summary;
+}
+
+}  // namespace shardpack

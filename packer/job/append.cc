@@ -1,0 +1,263 @@
+#include "packer/job/append.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <optional>
+#include <set>
+
+#include "absl/strings/str_split.h"
+#include "common/base/hash.h"
+#include "common/base/text.h"
+#include "common/base/units.h"
+#include "common/dataset/sample_reads.h"
+#include "common/format/sample_metadata.h"
+#include "packer/input/local/files/roots.h"
+
+namespace shardpack {
+namespace {
+
+// The order is shuffled, so the first repeats are a fair sample of them all.
+constexpr uint64_t kRepeatsCompared = 64;
+
+// A position in the source and the id of a sample with the same path.
+using Repeat = std::pair<uint64_t, uint64_t>;
+
+// What follows the first folder that is named like a source; empty if there is none.
+std::string_view BelowRoot(std::string_view path, const std::set<std::string, std::less<>>& root_names) {
+  for (size_t slash = path.find('/'); slash != std::string_view::npos; slash = path.find('/')) {
+    const std::string_view folder = path.substr(0, slash);
+    path.remove_prefix(slash + 1);
+    if (root_names.contains(folder)) return path;
+  }
+  return {};
+}
+
+// The folders that one path has before the other, or "" if they are equal; nothing if they differ otherwise.
+std::optional<std::string_view> ExtraFolders(std::string_view a, std::string_view b) {
+  if (a.size() < b.size()) std::swap(a, b);
+  const std::string_view extra = a.substr(0, a.size() - b.size());
+  if (!a.ends_with(b) || !(extra.empty() || extra.ends_with('/'))) return std::nullopt;
+  return extra;
+}
+
+// By their ExtraFolders, since paths start with a source's name only where there are several sources.
+using RepeatGroups = std::map<std::string, std::vector<Repeat>>;
+
+absl::StatusOr<RepeatGroups> FindRepeats(StoredDataset& dataset, const SplitSource& split,
+                                         Selection::Run range, const std::vector<std::string>& roots) {
+  ASSIGN_OR_RETURN(const std::vector<Root> named, NameRoots(roots));
+  std::set<std::string, std::less<>> root_names;
+  for (const Root& root : named) root_names.insert(root.name);
+  const auto forms = [&](std::string_view path) { return std::array{path, BelowRoot(path, root_names)}; };
+  std::vector<std::pair<uint64_t, uint64_t>> by_hash;
+  by_hash.reserve(range.end - range.begin);
+  for (uint64_t position = range.begin; position < range.end; ++position) {
+    for (const std::string_view form : forms(split.path(position))) {
+      if (!form.empty()) by_hash.emplace_back(Hash(form), position);
+    }
+  }
+  std::sort(by_hash.begin(), by_hash.end());
+  RepeatGroups groups;
+  for (size_t shard = 0; shard < dataset.manifest().shards.size(); ++shard) {
+    ASSIGN_OR_RETURN(const std::vector<std::string> sources, dataset.SourcePaths(shard));
+    for (size_t i = 0; i < sources.size(); ++i) {
+      for (const std::string_view form : forms(sources[i])) {
+        const uint64_t hash = Hash(form);
+        auto at = std::lower_bound(by_hash.begin(), by_hash.end(), std::pair(hash, uint64_t{0}));
+        for (; at != by_hash.end() && at->first == hash; ++at) {
+          if (const auto extra = ExtraFolders(split.path(at->second), sources[i]))
+            groups[std::string(*extra)].emplace_back(at->second, dataset.first_id(shard) + i);
+        }
+      }
+    }
+  }
+  for (auto& [extra, repeats] : groups) {
+    std::sort(repeats.begin(), repeats.end());
+    repeats.erase(std::unique(repeats.begin(), repeats.end()), repeats.end());
+  }
+  return groups;
+}
+
+// Its largest file stands for a sample, so that a new label or caption does not make it another one.
+std::string_view MainContent(const TarSample& sample) {
+  const std::vector<MemberRecord>& members = sample.record.members;
+  const bool has_long_name = std::any_of(members.begin(), members.end(), [](const MemberRecord& member) {
+    return member.field == kMetadataField;
+  });
+  std::string_view largest;
+  for (const MemberRecord& member : members) {
+    if (member.field == (has_long_name ? kMetadataField : kShortMetadataField) || member.field == "cls")
+      continue;
+    if (member.bytes > largest.size())
+      largest = std::string_view(sample.tar).substr(member.offset, member.bytes);
+  }
+  return largest;
+}
+
+struct Comparison {
+  std::vector<std::string> same, different;  // Paths.
+};
+
+absl::StatusOr<Comparison> CompareRepeats(StoredDataset& dataset, const SplitSource& split,
+                                          const std::vector<Repeat>& repeats, int threads) {
+  Selection probes;
+  for (size_t i = 0; i < repeats.size() && probes.size() < kRepeatsCompared; ++i) {
+    if (i == 0 || repeats[i].first != repeats[i - 1].first)
+      probes.Add(repeats[i].first, repeats[i].first + 1);
+  }
+  Comparison comparison;
+  const auto compare = [&](uint64_t position, const SampleStream::Item& item, WorkerPool&) -> absl::Status {
+    if (Damaged.Matches(item.sample.status()) || Unsupported.Matches(item.sample.status()))
+      return absl::OkStatus();
+    RETURN_IF_ERROR(item.sample.status());
+    const std::string_view content = MainContent(*item.sample);
+    bool same = false;
+    auto at = std::lower_bound(repeats.begin(), repeats.end(), Repeat(position, 0));
+    for (; !same && at != repeats.end() && at->first == position; ++at) {
+      ASSIGN_OR_RETURN(const LoadedSample old, LoadSample(dataset, at->second, {}, false));
+      for (const LoadedSample::Field& field : old.fields) same |= field.data == content;
+    }
+    (same ? comparison.same : comparison.different).emplace_back(split.path(position));
+    return absl::OkStatus();
+  };
+  RETURN_IF_ERROR(ReadSelection(split, probes, threads, compare));
+  return comparison;
+}
+
+// Paths that are equal but for a source's name count only if the content shows that it is the same source.
+absl::StatusOr<std::vector<Repeat>> JoinGroups(StoredDataset& dataset, const SplitSource& split,
+                                               const RepeatGroups& groups, int threads) {
+  std::vector<Repeat> joined;
+  for (const auto& [extra, repeats] : groups) {
+    if (!extra.empty()) {
+      ASSIGN_OR_RETURN(const Comparison found, CompareRepeats(dataset, split, repeats, threads));
+      if (found.same.size() <= found.different.size()) continue;
+    }
+    joined.insert(joined.end(), repeats.begin(), repeats.end());
+  }
+  std::sort(joined.begin(), joined.end());
+  return joined;
+}
+
+std::string Shrinking(const Manifest& manifest) {
+  if (manifest.short_side == 0) return "no --short-side";
+  return absl::StrFormat("--short-side %d --quality %d", manifest.short_side, manifest.quality);
+}
+
+}  // namespace
+
+const Manifest* LeadingManifest(const Workspace& workspace, const OldOutput& old) {
+  const auto& own = old.datasets.at(workspace.only_split()).manifest;
+  const Manifest* leading = own.ok() ? &*own : nullptr;
+  for (const std::string& split : old.splits) {
+    const auto& manifest = old.datasets.at(split).manifest;
+    if (!manifest.ok() || (own.ok() && !KeepsLabels(own->classes, manifest->classes))) continue;
+    if (leading == nullptr || manifest->classes.size() > leading->classes.size()) leading = &*manifest;
+  }
+  return leading;
+}
+
+bool KeepsLabels(const std::vector<std::string>& before, const std::vector<std::string>& after) {
+  return before.size() <= after.size() && std::equal(before.begin(), before.end(), after.begin());
+}
+
+absl::Status CheckAppendable(const Workspace& workspace, const OldOutput& old, const std::string& split,
+                             const Manifest& described) {
+  const std::string root = Printable(workspace.root()), folder = Printable(JoinPath(workspace.root(), split));
+  if (old.owns_splits_file && old.splits.empty()) {
+    return Damaged("%s is damaged; restore it from a copy",
+                   Printable(JoinPath(workspace.root(), kSplitsName)));
+  }
+  if (split.empty() && old.owns_splits_file) {
+    return InvalidArgument("%s holds splits but the source has none; name the split to add to, such as %s",
+                           root, Printable(JoinPath(workspace.root(), old.splits.front())));
+  }
+  if (!split.empty() && old.datasets.at("").exists())
+    return InvalidArgument("the source has splits but %s has none; name one of them as the source", root);
+  const OldDataset& dataset = old.datasets.at(split);
+  if (!dataset.exists()) return absl::OkStatus();
+  if (!dataset.manifest.ok()) {
+    return Damaged("cannot append to %s, whose manifest is lost or unusable; 'shardpack index' rebuilds it",
+                   folder);
+  }
+  if (!described.classes.empty() && !KeepsLabels(dataset.manifest->classes, described.classes)) {
+    return Mismatch(
+        "the classes of the source would change the labels in %s; append without --classes, or to one split "
+        "at a time",
+        folder);
+  }
+  if (Shrinking(*dataset.manifest) != Shrinking(described)) {
+    return InvalidArgument("%s was packed with %s, and these samples would be with %s; use the same", folder,
+                           Shrinking(*dataset.manifest), Shrinking(described));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Selection> SelectNewSamples(const std::string& folder, const SplitSource& split,
+                                           const std::vector<std::string>& roots, const Selection& candidates,
+                                           Existing existing, int threads, const Log& log) {
+  if (candidates.size() == 0) return candidates;
+  const Selection::Run range = candidates.runs().front();
+  ASSIGN_OR_RETURN(const auto dataset, StoredDataset::Open(folder, {.log = log}));
+  ASSIGN_OR_RETURN(const RepeatGroups groups, FindRepeats(*dataset, split, range, roots));
+  ASSIGN_OR_RETURN(const std::vector<Repeat> repeats, JoinGroups(*dataset, split, groups, threads));
+  if (repeats.empty()) return candidates;
+  Selection unseen;
+  uint64_t next = range.begin;
+  for (const auto& [position, id] : repeats) unseen.Add(std::exchange(next, position + 1), position);
+  unseen.Add(next, range.end);
+
+  const std::string has = absl::StrFormat("%s already has %s of the source", Printable(folder),
+                                          Quantity(candidates.size() - unseen.size(), "path"));
+  std::string evidence;
+  if (existing == Existing::kCompare) {
+    ASSIGN_OR_RETURN(const Comparison found, CompareRepeats(*dataset, split, repeats, threads));
+    if (!found.same.empty() && !found.different.empty()) {
+      return Mismatch(
+          "%s, some with the same content (%s) and some with another (%s); add '--existing skip' to keep "
+          "just what it "
+          "has, or '--existing add' to pack them all again",
+          has, Printable(found.same.front()), Printable(found.different.front()));
+    }
+    existing = found.different.empty() ? Existing::kSkip : Existing::kAdd;
+    evidence = absl::StrFormat(", with %s content in the %d compared",
+                               found.different.empty() ? "the same" : "other",
+                               found.same.size() + found.different.size());
+  }
+  if (existing == Existing::kSkip) {
+    log(absl::StrFormat("%s%s; they are not packed again", has, evidence));
+    return unseen;
+  }
+  log(absl::StrFormat("warning: %s%s; they are added as further samples, so paths such as %s will repeat",
+                      has, evidence, Printable(split.path(repeats.front().first))));
+  return candidates;
+}
+
+absl::StatusOr<std::vector<std::string>> ReadSkippedLines(const std::string& folder) {
+  const absl::StatusOr<std::string> text = ReadFile(JoinPath(folder, kSkippedName), 16 * kGiB);
+  if (NotFound.Matches(text.status())) return std::vector<std::string>();
+  RETURN_IF_ERROR(text.status());
+  std::vector<std::string> lines = absl::StrSplit(*text, '\n', absl::SkipEmpty());
+  return lines;
+}
+
+absl::StatusOr<std::vector<std::string>> FindRetried(const std::string& folder, const SplitSource& split,
+                                                     const Selection& selection) {
+  ASSIGN_OR_RETURN(std::vector<std::string> lines, ReadSkippedLines(folder));
+  std::map<std::string, std::string, std::less<>> by_source;
+  for (std::string& line : lines) {
+    if (const auto metadata = ParseSampleMetadata(line); metadata.ok())
+      by_source[metadata->source] = std::move(line);
+  }
+  std::vector<std::string> retried;
+  for (const Selection::Run& run : selection.runs()) {
+    for (uint64_t position = run.begin; position < run.end && !by_source.empty(); ++position) {
+      if (const auto found = by_source.find(split.path(position)); found != by_source.end())
+        retried.push_back(found->second);
+    }
+  }
+  return retried;
+}
+
+}  // namespace shardpack

@@ -1,0 +1,351 @@
+#include "packer/job/pack.h"
+
+#include <sys/statvfs.h>
+
+#include <algorithm>
+
+#include "common/base/cores.h"
+#include "common/base/hash.h"
+#include "common/base/parallel.h"
+#include "common/base/text.h"
+#include "common/base/units.h"
+#include "packer/input/local/listing.h"
+#include "packer/input/local/names.h"
+#include "packer/job/append.h"
+#include "packer/job/parts.h"
+#include "packer/job/split_labels.h"
+#include "packer/job/split_packer.h"
+#include "packer/output/journal.h"
+
+namespace shardpack {
+namespace {
+
+// The size of a pack is estimated from a few samples, and may be off by about this much.
+constexpr double kEstimateError = 0.1;
+
+absl::Status CheckUsage(const PackOptions& options) {
+  if (options.append && options.overwrite)
+    return InvalidArgument("--append and --overwrite exclude each other; give one");
+  if (options.existing != Existing::kCompare && !options.append)
+    return InvalidArgument("--existing needs --append");
+  // A mistyped source must not leave an output folder behind.
+  RETURN_IF_ERROR(CheckRoots(options.source));
+  for (const std::string& root : options.source.roots) {
+    RETURN_IF_ERROR(CheckOutsideSource(root, options.output));
+    RETURN_IF_ERROR(CheckOutsideSource(root, options.scratch));
+  }
+  return absl::OkStatus();
+}
+
+// A glance at the first few folders, down to those of SPLIT/CLASS.
+bool HoldsImages(const std::string& folder, int depth) {
+  constexpr size_t kFoldersExamined = 4;
+  const absl::StatusOr<Listing> listing = ListFolder(folder);
+  if (!listing.ok()) return false;
+  if (std::any_of(listing->files.begin(), listing->files.end(), HasImageExtension)) return true;
+  for (size_t i = 0; depth > 0 && i < std::min(listing->folders.size(), kFoldersExamined); ++i) {
+    if (HoldsImages(JoinPath(folder, listing->folders[i]), depth - 1)) return true;
+  }
+  return false;
+}
+
+// The first position whose order is above `order`, or not below it.
+uint64_t FindOrder(const SplitSource& split, uint64_t order, bool above) {
+  uint64_t low = 0;
+  for (uint64_t high = split.size(); low < high;) {
+    const uint64_t middle = low + (high - low) / 2;
+    if (above ? split.order(middle) > order : split.order(middle) >= order) {
+      high = middle;
+    } else {
+      low = middle + 1;
+    }
+  }
+  return low;
+}
+
+// One run of the packer in a locked output.
+class PackRun {
+ public:
+  PackRun(const PackOptions& options, Workspace& workspace, const std::string& stage)
+      : options_(options),
+        workspace_(workspace),
+        staged_{.stage = stage, .overwrite = options.overwrite, .append = options.append} {}
+
+  absl::Status Begin() {
+    ASSIGN_OR_RETURN(old_, ExamineOutput(workspace_));
+    if (is_fresh() && !workspace_.completed_job()) RETURN_IF_ERROR(CheckNothingToOverwrite(workspace_, old_));
+    if (!old_.datasets.at("").exists() && old_.splits.empty() && HoldsImages(options_.output, 2)) {
+      options_.log(
+          absl::StrFormat("warning: the output %s holds images, which are not packed; if it is a source, "
+                          "give an output after it",
+                          Printable(options_.output)));
+    }
+    context_ = {.seed = options_.seed, .log = options_.log, .stop = options_.stop};
+    std::tie(context_.first_order, context_.last_order) = OrderRange(options_.part.value_or(Part()));
+    if (const Manifest* base = options_.append ? LeadingManifest(workspace_, old_) : nullptr) {
+      context_.known_classes = base->classes;
+      if (!base->shards.empty()) compression_ = base->shards.back().compression();
+    } else {
+      context_.known_classes = ClassesOfOtherSplits(workspace_, old_);
+      if (!context_.known_classes.empty()) {
+        options_.log(
+            absl::StrFormat("keeping the labels of the other splits of %s; overwrite all of it for new ones",
+                            Printable(workspace_.root())));
+      }
+    }
+    compression_ = options_.compression.value_or(compression_);
+    ASSIGN_OR_RETURN(context_.scratch, workspace_.ClaimScratch(staged_.stage, options_.scratch));
+    return absl::OkStatus();
+  }
+
+  const SourceContext& context() const { return context_; }
+
+  uint64_t old_samples() const {
+    const absl::StatusOr<Manifest>& base = old_.datasets.at(workspace_.only_split()).manifest;
+    return options_.append && base.ok() ? base->samples() : 0;
+  }
+
+  absl::StatusOr<PackSummary> Finish(Source source) {
+    source_ = std::move(source);
+    RETURN_IF_ERROR(NameDatasets());
+    for (size_t i = 0; i < names_.size(); ++i) RETURN_IF_ERROR(PlanSplit(*source_.splits[i], names_[i]));
+    if (workspace_.completed_job() && IsCompletedJob()) return SummarizeOutput(workspace_);
+    RETURN_IF_ERROR(CheckNotStopped(options_.stop));
+    if (is_fresh()) RETURN_IF_ERROR(CheckNothingToOverwrite(workspace_, old_, names_));
+
+    RETURN_IF_ERROR(DropOtherWork());
+    PackProgress progress;
+    for (SplitPacker& packer : packers_) {
+      RETURN_IF_ERROR(packer.Resume());
+      progress.total += packer.task().selection.size();
+      progress.done += packer.task().selection.size() - packer.samples_left();
+    }
+    if (options_.check_space) RETURN_IF_ERROR(CheckSpace());
+
+    uint64_t stamps = 0;
+    std::vector<std::string> notes;
+    for (SplitPacker& packer : packers_) {
+      ASSIGN_OR_RETURN(staged_.splits.emplace_back(), packer.Run(progress));
+      stamps += packer.stamps();
+      for (std::string& note : packer.task().source->Notes()) notes.push_back(std::move(note));
+    }
+    // The source may hold files in the scratch folder open.
+    packers_.clear();
+    source_ = {};
+    RETURN_IF_ERROR(workspace_.RemoveScratch(staged_.stage));
+    RETURN_IF_ERROR(SyncFolder(workspace_.StagePath(staged_.stage)));
+    RETURN_IF_ERROR(CheckNotStopped(options_.stop));
+    ASSIGN_OR_RETURN(PackSummary summary,
+                     options_.part ? FinishPart() : PublishParts(workspace_, {&staged_, 1}, Job(stamps)));
+    summary.notes.insert(summary.notes.end(), notes.begin(), notes.end());
+    return summary;
+  }
+
+ private:
+  bool is_fresh() const { return !options_.append && !options_.overwrite; }
+
+  absl::Status NameDatasets() {
+    for (const auto& split : source_.splits) {
+      if (!split->name().empty() && !workspace_.only_split().empty()) {
+        return InvalidArgument("the source has splits, but %s is one split of %s; give that as the output",
+                               Printable(options_.output), Printable(workspace_.root()));
+      }
+      names_.push_back(split->name().empty() ? workspace_.only_split() : split->name());
+    }
+    ASSIGN_OR_RETURN(old_, ExamineOutput(workspace_, names_));
+    staged_.base = BaseIdentity(old_);
+    staged_.notes = source_.notes;
+    staged_.options = absl::StrFormat("%s%s", Shaping(),
+                                      options_.append      ? " --append"
+                                      : options_.overwrite ? " --overwrite"
+                                                           : "");
+    return absl::OkStatus();
+  }
+
+  // The options on this side of the packer that shape the shards.
+  std::string Shaping() const {
+    return absl::StrFormat("shardpack %s --shard-size %d --seed %d --compress %s", SHARDPACK_VERSION,
+                           options_.shard_bytes, options_.seed,
+                           compression_ == Compression::kZstd ? "zstd" : "none");
+  }
+
+  absl::Status PlanSplit(const SplitSource& split, const std::string& name) {
+    const std::string folder = JoinPath(workspace_.root(), name);
+    SplitPacker::Task task{.source = &split,
+                           .staging = JoinPath(workspace_.StagePath(staged_.stage), StagedFolder(name)),
+                           .shown = Printable(folder),
+                           .compression = compression_,
+                           .threads = options_.threads > 0 ? options_.threads : UsableCores(),
+                           .result = {.name = name, .manifest = {.seed = options_.seed}}};
+    split.Describe(task.result.manifest);
+    if (name.empty()) WarnOfOtherLabelsBeside(options_.output, task.result.manifest.classes, options_.log);
+    if (split.name().empty() && task.result.manifest.short_side > 0 &&
+        !options_.source.shrink.evaluation_too &&
+        IsOneOf(SplitHint(BaseName(folder.substr(0, folder.find_last_not_of('/') + 1))), {"val", "test"})) {
+      options_.log(
+          absl::StrFormat("warning: shrinking the images of %s, which is named for evaluation; leave out "
+                          "--short-side to keep "
+                          "them at full size",
+                          task.shown));
+    }
+    const uint64_t identity = Hash(name + SerializeManifest(task.result.manifest), split.Identity());
+    staged_.source = Hash(HashToHex(identity), staged_.source);
+    task.recipe = Hash(Shaping(), identity);
+    task.selection.Add(FindOrder(split, context_.first_order, false),
+                       FindOrder(split, context_.last_order, true));
+
+    if (options_.append) RETURN_IF_ERROR(CheckAppendable(workspace_, old_, name, task.result.manifest));
+    const absl::StatusOr<Manifest>& base = old_.datasets.at(name).manifest;
+    const bool has_base = options_.append && base.ok();
+    RETURN_IF_ERROR(
+        CheckPlaceForShards(workspace_, old_, name, has_base ? base->shards.size() : 0, compression_));
+    if (has_base) {
+      const Selection all = task.selection;
+      ASSIGN_OR_RETURN(task.selection, SelectNewSamples(folder, split, options_.source.roots, all,
+                                                        options_.existing, task.threads, options_.log));
+      task.result.existing = all.size() - task.selection.size();
+      ASSIGN_OR_RETURN(task.result.retried, FindRetried(folder, split, task.selection));
+    } else if (options_.append) {
+      options_.log(absl::StrFormat("%s holds no dataset yet, so one is started", task.shown));
+    }
+    packers_.emplace_back(options_, std::move(task));
+    return absl::OkStatus();
+  }
+
+  absl::Status DropOtherWork() const {
+    RETURN_IF_ERROR(options_.part ? ForgetStagedPack(workspace_, staged_.stage)
+                                  : workspace_.RemoveStagesExcept({staged_.stage}));
+    const std::string stage = workspace_.StagePath(staged_.stage);
+    ASSIGN_OR_RETURN(const std::vector<std::string> folders, NamesIn(stage));
+    for (const std::string& folder : folders) {
+      const auto is_for = [&](const std::string& name) { return folder == StagedFolder(name); };
+      if (!folder.starts_with(StagedFolder("")) || std::any_of(names_.begin(), names_.end(), is_for))
+        continue;
+      options_.log(absl::StrFormat("dropping work kept in %s: the source's splits have changed",
+                                   Printable(workspace_.root())));
+      RETURN_IF_ERROR(RemoveTree(JoinPath(stage, folder)));
+    }
+    return absl::OkStatus();
+  }
+
+  uint64_t Job(uint64_t stamps) const { return Hash(staged_.options + HashToHex(stamps), staged_.source); }
+
+  bool IsCompletedJob() const {
+    uint64_t stamps = 0;
+    for (const SplitPacker& packer : packers_)
+      stamps += SumStamps(*packer.task().source, packer.task().selection, options_.stop);
+    return Job(stamps) == workspace_.completed_job();
+  }
+
+  absl::Status CheckSpace() const {
+    struct statvfs disk {};
+    // Some mounts report no size at all.
+    if (statvfs(workspace_.root().c_str(), &disk) != 0 || disk.f_blocks == 0) return absl::OkStatus();
+    const double free = static_cast<double>(disk.f_bavail) * disk.f_frsize;
+    double needed = 0;
+    for (const SplitPacker& packer : packers_) {
+      const SplitSource& split = *packer.task().source;
+      if (const uint64_t left = packer.samples_left(); left > 0)
+        needed += MulDiv(split.EstimateBytes(), left, split.size());
+    }
+    const std::string facts =
+        absl::StrFormat("the pack needs about %s, and the disk of %s has %s free", FormatSize(needed),
+                        Printable(workspace_.root()), FormatSize(free));
+    if (needed * (1 - kEstimateError) > free) {
+      return IoError("%s%s; free some space, use another disk, or add --skip-space-check to try anyway",
+                     facts,
+                     options_.overwrite ? " (the old dataset stays until the new one is complete)" : "");
+    }
+    if (needed * (1 + kEstimateError) > free) options_.log("warning: " + facts);
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<PackSummary> FinishPart() const {
+    RETURN_IF_ERROR(SaveStagedPack(workspace_, staged_));
+    PackSummary summary{.notes = staged_.notes};
+    for (const StagedSplit& split : staged_.splits) {
+      SplitSummary& line =
+          summary.splits.emplace_back(Summarize(JoinPath(workspace_.root(), split.name), split.manifest));
+      line.source_bytes = split.source_bytes;
+      line.existing = split.existing;
+      line.damaged = split.skipped.size();
+    }
+    return summary;
+  }
+
+  const PackOptions& options_;
+  Workspace& workspace_;
+  StagedPack staged_;
+  OldOutput old_;
+  Compression compression_ = Compression::kZstd;
+  SourceContext context_;
+  Source source_;
+  std::vector<std::string> names_;  // Of the datasets that the source's splits go to.
+  std::vector<SplitPacker> packers_;
+};
+
+// Leaves only what another run can use.
+void TidyAfterFailure(const Workspace& workspace, const std::string& stage) {
+  workspace.RemoveScratch(stage).IgnoreError();
+  if (HasJournal(workspace.root()) || LoadStagedPack(workspace, stage).ok()) return;
+  size_t kept = 0;
+  const std::string folder = workspace.StagePath(stage);
+  for (const std::string& name : NamesIn(folder).value_or(std::vector<std::string>()))
+    kept += RemoveUnfinishedWork(JoinPath(folder, name));
+  if (kept == 0) return workspace.RemoveStage(stage).IgnoreError();
+  workspace.log()(absl::StrFormat("keeping %s in %s; the command that packed them resumes from there",
+                                  Quantity(kept, "finished shard"),
+                                  Printable(JoinPath(workspace.root(), kWorkName))));
+}
+
+}  // namespace
+
+struct Packing::State {
+  const PackOptions options;
+  const std::string stage = options.part ? PartStage(*options.part) : "whole";
+  std::unique_ptr<Workspace> workspace;
+  std::optional<PackRun> run;
+  bool finished = false;
+};
+
+Packing::Packing(std::unique_ptr<State> state) : state_(std::move(state)) {}
+
+absl::StatusOr<std::unique_ptr<Packing>> Packing::Begin(PackOptions options) {
+  RETURN_IF_ERROR(CheckUsage(options));
+  std::unique_ptr<State> state(new State{std::move(options)});
+  ASSIGN_OR_RETURN(state->workspace, Workspace::Open(state->options.output, state->options.log,
+                                                     state->options.part ? state->stage : ""));
+  PackRun& run = state->run.emplace(state->options, *state->workspace, state->stage);
+  std::unique_ptr<Packing> packing(new Packing(std::move(state)));
+  RETURN_IF_ERROR(run.Begin());
+  return packing;
+}
+
+Packing::~Packing() {
+  state_->run.reset();
+  if (!state_->finished) TidyAfterFailure(*state_->workspace, state_->stage);
+}
+
+const SourceContext& Packing::context() const { return state_->run->context(); }
+
+uint64_t Packing::old_samples() const { return state_->run->old_samples(); }
+
+absl::StatusOr<PackSummary> Packing::Finish(Source source) {
+  ASSIGN_OR_RETURN(PackSummary summary, state_->run->Finish(std::move(source)));
+  if (!state_->options.part) RETURN_IF_ERROR(state_->workspace->RemoveStage(state_->stage));
+  state_->finished = true;
+  return summary;
+}
+
+absl::StatusOr<PackSummary> Pack(const PackOptions& options) {
+  PackSummary summary;
+  RETURN_IF_ERROR(Guarded([&]() -> absl::Status {
+    ASSIGN_OR_RETURN(const std::unique_ptr<Packing> packing, Packing::Begin(options));
+    ASSIGN_OR_RETURN(Source source, OpenSource(options.source, packing->context()));
+    ASSIGN_OR_RETURN(summary, packing->Finish(std::move(source)));
+    return absl::OkStatus();
+  }));
+  return summary;
+}
+
+}  // namespace shardpack

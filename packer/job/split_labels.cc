@@ -1,0 +1,56 @@
+#include "packer/job/split_labels.h"
+
+#include <filesystem>
+#include <map>
+
+#include "common/base/descriptor.h"
+#include "common/base/text.h"
+#include "packer/input/local/names.h"
+
+namespace shardpack {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<std::string> ClassesIn(const fs::path& folder) {
+  const absl::StatusOr<std::string> text = ReadFile(folder / kManifestName, kMaxManifestBytes);
+  if (!text.ok()) return {};
+  return ParseManifest(*text).value_or(Manifest()).classes;
+}
+
+}  // namespace
+
+std::vector<std::string> ClassesOfOtherSplits(const Workspace& workspace, const OldOutput& old) {
+  std::vector<std::string> classes;
+  if (workspace.only_split().empty()) return classes;
+  for (const std::string& split : old.splits) {
+    const absl::StatusOr<Manifest>& manifest = old.datasets.at(split).manifest;
+    if (split != workspace.only_split() && manifest.ok() && manifest->classes.size() > classes.size())
+      classes = manifest->classes;
+  }
+  return classes;
+}
+
+void WarnOfOtherLabelsBeside(const std::string& output, const std::vector<std::string>& classes,
+                             const Log& log) {
+  const fs::path own = output.substr(0, output.find_last_not_of('/') + 1);
+  if (SplitHint(own.filename().string()).empty()) return;
+  std::map<std::string_view, size_t> labels;
+  for (size_t label = 0; label < classes.size(); ++label) labels.try_emplace(classes[label], label);
+  for (const char* name : {"train", "val", "test"}) {
+    if (own.filename() == name) continue;
+    const fs::path other = own.parent_path() / name;
+    const std::vector<std::string> theirs = ClassesIn(other);
+    for (size_t label = 0; label < theirs.size(); ++label) {
+      const auto found = labels.find(theirs[label]);
+      if (found == labels.end() || (label < classes.size() && classes[label] == theirs[label])) continue;
+      return log(absl::StrFormat(
+          "warning: the class '%s' gets label %d, but has %d in %s; if they are splits of one dataset, pack "
+          "them together, or add --classes %s",
+          Printable(theirs[label]), found->second, label, Printable(other.string()),
+          Printable(other.string())));
+    }
+  }
+}
+
+}  // namespace shardpack

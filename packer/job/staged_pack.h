@@ -1,0 +1,53 @@
+// A pack, or a part of one, that is finished but not yet published.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "packer/job/summary.h"
+#include "packer/output/old_output.h"
+
+namespace shardpack {
+
+struct StagedSplit {
+  std::string name;
+  Manifest manifest;                 // Of the new shards alone, which are numbered from 0.
+  std::vector<std::string> skipped;  // Lines for kSkippedName.
+  std::vector<std::string> retried;  // Lines of the old kSkippedName whose samples were tried again.
+  uint64_t source_bytes = 0, existing = 0;
+};
+
+struct StagedPack {
+  std::string stage;
+  // What the parts of one pack have in common.
+  std::string options;  // As on a command line.
+  uint64_t source = 0;
+  uint64_t base = 0;  // See BaseIdentity.
+  bool overwrite = false, append = false;
+
+  std::vector<std::string> notes;
+  std::vector<StagedSplit> splits;
+};
+
+// The name of a split's folder in a stage.
+std::string StagedFolder(const std::string& split);
+
+// Makes a part known to `merge`.
+absl::Status SaveStagedPack(const Workspace& workspace, const StagedPack& pack);
+// NotFound if the stage's packer has not finished.
+absl::StatusOr<StagedPack> LoadStagedPack(const Workspace& workspace, const std::string& stage);
+absl::Status ForgetStagedPack(const Workspace& workspace, const std::string& stage);
+
+// Names the datasets that an append builds on.
+uint64_t BaseIdentity(const OldOutput& old);
+
+// Joins the parts, in order, with the old datasets if they are appended, and publishes the result.
+absl::StatusOr<PackSummary> PublishParts(Workspace& workspace, std::span<const StagedPack> parts,
+                                         uint64_t job);
+
+SplitSummary Summarize(const std::string& folder, const Manifest& manifest);
+// Of the datasets that are in the output.
+absl::StatusOr<PackSummary> SummarizeOutput(const Workspace& workspace);
+
+}  // namespace shardpack

@@ -1,0 +1,1 @@
+shardpack_library(output LINK shardpack_tar)

@@ -1,0 +1,1 @@
+shardpack_library(sample LINK shardpack_codec shardpack_tar)

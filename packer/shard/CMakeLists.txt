@@ -1,0 +1,1 @@
+shardpack_library(shard LINK shardpack_output)

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/format/chunks.h"
+#include "common/format/index_builder.h"
+#include "packer/output/output_files.h"
+#include "packer/shard/seek_point_writer.h"
+
+namespace shardpack {
+
+// Chunks that stay together in one shard: one chunk of whole samples, or all those of one large sample.
+struct ChunkGroup {
+  std::string stored;
+  std::vector<Chunk> chunks;          // Without their offsets.
+  std::vector<SampleRecord> samples;  // Their members' offsets count from the group's start in the tar.
+};
+
+absl::StatusOr<ChunkGroup> PackChunks(std::string tar, std::vector<SampleRecord> samples,
+                                      Compression compression, ChunkEncoder& encoder);
+
+// Writes shards of a bounded size, one after the other, with their indexes.
+class ShardWriter {
+ public:
+  static absl::StatusOr<ShardWriter> Make(std::string folder, size_t first_number, uint64_t shard_bytes,
+                                          Compression compression);
+
+  Compression compression() const { return compression_; }
+
+  // Whether the next chunk may hold this much, in more than one sample. For a plain tar the answer depends
+  // on what has been added.
+  bool MayShareChunk(uint64_t tar_bytes, uint64_t samples) const;
+
+  // Whether the open shard must be closed before the group is added.
+  bool IsFullFor(const ChunkGroup& group) const;
+  absl::Status Add(const ChunkGroup& group);
+
+  // Syncs the open shard and its index. Gives a manifest of just that shard and its fields, or an empty one.
+  absl::StatusOr<Manifest> Close();
+
+ private:
+  ShardWriter(std::string folder, size_t number, uint64_t shard_bytes, Compression compression,
+              ChunkGroup tar_end);
+
+  bool HasRoom(uint64_t bytes, uint64_t chunks, uint64_t samples) const;
+
+  std::string folder_;
+  size_t number_;
+  uint64_t shard_bytes_;
+  Compression compression_;
+  ChunkGroup tar_end_;
+
+  std::optional<OutputFile> file_;
+  SeekPointWriter seek_;
+  IndexBuilder index_;
+  std::vector<ZstdSeekTableEntry> seek_table_;
+};
+
+}  // namespace shardpack
