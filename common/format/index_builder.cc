@@ -24,7 +24,7 @@ void IndexBuilder::AddSample(const SampleRecord& sample, uint64_t tar_offset) {
     last_member_end_ = tar_offset + member.offset + member.bytes;
   }
   AppendLittle(labels_, sample.label);
-  AppendString(sources_, sample.source);
+  AppendString(sources_, sample.source_path);
   AppendLittle(images_, sample.image.format);
   AppendLittle(images_, sample.image.orientation);
   AppendVarint(images_, sample.image.width);

@@ -19,7 +19,7 @@ struct MemberRecord {
 
 // What an index says about one sample.
 struct SampleRecord {
-  std::string source;
+  std::string source_path;
   int32_t label = kNoLabel;
   ImageFacts image;
   std::vector<MemberRecord> members;  // In the order of the tar.

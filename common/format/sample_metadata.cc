@@ -35,10 +35,10 @@ absl::StatusOr<std::map<std::string, std::string>> Paths(const Json& json, const
 absl::StatusOr<SampleMetadata> ParseSampleMetadata(std::string_view text) {
   ASSIGN_OR_RETURN(const Json json, ParseJsonObject(text));
   JsonFields fields(json);
-  SampleMetadata metadata{.source = fields.Text("source")};
+  SampleMetadata metadata{.source_path = fields.Text("source")};
   if (fields.Has("class")) metadata.class_name = fields.Text("class");
   if (fields.Has("source_hex")) {
-    ASSIGN_OR_RETURN(metadata.source, FromHex(fields.Text("source_hex"), "source_hex"));
+    ASSIGN_OR_RETURN(metadata.source_path, FromHex(fields.Text("source_hex"), "source_hex"));
   }
   RETURN_IF_ERROR(fields.status());
   ASSIGN_OR_RETURN(metadata.files, Paths(json, "files"));

@@ -19,7 +19,7 @@ inline constexpr std::string_view kMetadataStart = R"({"shardpack": 1, )";
 
 // Paths are exact, so not always UTF-8, and as untrusted as the shard.
 struct SampleMetadata {
-  std::string source;
+  std::string source_path;
   std::optional<std::string> class_name;
   std::map<std::string, std::string> files;  // Each field's path. Empty if the sample is one image.
 };

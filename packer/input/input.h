@@ -30,9 +30,9 @@ class SampleStream {
 };
 
 // One dataset's samples, shuffled.
-class SplitSource {
+class InputSplit {
  public:
-  virtual ~SplitSource() = default;
+  virtual ~InputSplit() = default;
 
   // Of its folder in the output; empty where the source has no splits.
   virtual const std::string& name() const = 0;
@@ -58,13 +58,13 @@ class SplitSource {
   virtual std::vector<std::string> Notes() const { return {}; }
 };
 
-struct Source {
+struct Input {
   std::vector<std::string> classes;  // One list for all splits.
-  std::vector<std::unique_ptr<SplitSource>> splits;
+  std::vector<std::unique_ptr<InputSplit>> splits;
   std::vector<std::string> notes;  // Lines for the closing summary, such as what was ignored.
 };
 
-struct SourceContext {
+struct InputContext {
   uint64_t seed = 0;
   // Only samples whose order lies in this range, ends included, will be streamed. All are listed.
   uint64_t first_order = 0, last_order = UINT64_MAX;
@@ -75,9 +75,9 @@ struct SourceContext {
 };
 
 // Fails quickly if a root cannot be opened.
-absl::Status CheckRoots(const SourceOptions& options);
+absl::Status CheckRoots(const InputOptions& options);
 
 // Lists and labels everything, and reports what does not fit, before any long work that can wait.
-absl::StatusOr<Source> OpenSource(const SourceOptions& options, const SourceContext& context);
+absl::StatusOr<Input> OpenInput(const InputOptions& options, const InputContext& context);
 
 }  // namespace shardpack

@@ -30,7 +30,7 @@ struct ShrinkOptions {
 };
 
 // What to pack, and what to make of it. What is unset is worked out from the files.
-struct SourceOptions {
+struct InputOptions {
   std::vector<std::string> roots;
   Check check = Check::kFull;
   Layout layout = Layout::kAuto;

@@ -44,7 +44,7 @@ std::optional<std::string_view> ExtraFolders(std::string_view a, std::string_vie
 // By their ExtraFolders, since paths start with a source's name only where there are several sources.
 using RepeatGroups = std::map<std::string, std::vector<Repeat>>;
 
-absl::StatusOr<RepeatGroups> FindRepeats(StoredDataset& dataset, const SplitSource& split,
+absl::StatusOr<RepeatGroups> FindRepeats(StoredDataset& dataset, const InputSplit& split,
                                          Selection::Run range, const std::vector<std::string>& roots) {
   ASSIGN_OR_RETURN(const std::vector<Root> named, NameRoots(roots));
   std::set<std::string, std::less<>> root_names;
@@ -99,7 +99,7 @@ struct Comparison {
   std::vector<std::string> same, different;  // Paths.
 };
 
-absl::StatusOr<Comparison> CompareRepeats(StoredDataset& dataset, const SplitSource& split,
+absl::StatusOr<Comparison> CompareRepeats(StoredDataset& dataset, const InputSplit& split,
                                           const std::vector<Repeat>& repeats, int threads) {
   Selection probes;
   for (size_t i = 0; i < repeats.size() && probes.size() < kRepeatsCompared; ++i) {
@@ -126,7 +126,7 @@ absl::StatusOr<Comparison> CompareRepeats(StoredDataset& dataset, const SplitSou
 }
 
 // Paths that are equal but for a source's name count only if the content shows that it is the same source.
-absl::StatusOr<std::vector<Repeat>> JoinGroups(StoredDataset& dataset, const SplitSource& split,
+absl::StatusOr<std::vector<Repeat>> JoinGroups(StoredDataset& dataset, const InputSplit& split,
                                                const RepeatGroups& groups, int threads) {
   std::vector<Repeat> joined;
   for (const auto& [extra, repeats] : groups) {
@@ -194,7 +194,7 @@ absl::Status CheckAppendable(const Workspace& workspace, const OldOutput& old, c
   return absl::OkStatus();
 }
 
-absl::StatusOr<Selection> SelectNewSamples(const std::string& folder, const SplitSource& split,
+absl::StatusOr<Selection> SelectNewSamples(const std::string& folder, const InputSplit& split,
                                            const std::vector<std::string>& roots, const Selection& candidates,
                                            Existing existing, int threads, const Log& log) {
   if (candidates.size() == 0) return candidates;
@@ -242,13 +242,13 @@ absl::StatusOr<std::vector<std::string>> ReadSkippedLines(const std::string& fol
   return lines;
 }
 
-absl::StatusOr<std::vector<std::string>> FindRetried(const std::string& folder, const SplitSource& split,
+absl::StatusOr<std::vector<std::string>> FindRetried(const std::string& folder, const InputSplit& split,
                                                      const Selection& selection) {
   ASSIGN_OR_RETURN(std::vector<std::string> lines, ReadSkippedLines(folder));
   std::map<std::string, std::string, std::less<>> by_source;
   for (std::string& line : lines) {
     if (const auto metadata = ParseSampleMetadata(line); metadata.ok())
-      by_source[metadata->source] = std::move(line);
+      by_source[metadata->source_path] = std::move(line);
   }
   std::vector<std::string> retried;
   for (const Selection::Run& run : selection.runs()) {

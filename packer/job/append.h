@@ -21,14 +21,14 @@ absl::Status CheckAppendable(const Workspace& workspace, const OldOutput& old, c
                              const Manifest& described);
 
 // Those of the `candidates`, one run, that are to be added to the dataset in `folder`.
-absl::StatusOr<Selection> SelectNewSamples(const std::string& folder, const SplitSource& split,
+absl::StatusOr<Selection> SelectNewSamples(const std::string& folder, const InputSplit& split,
                                            const std::vector<std::string>& roots, const Selection& candidates,
                                            Existing existing, int threads, const Log& log);
 
 absl::StatusOr<std::vector<std::string>> ReadSkippedLines(const std::string& folder);
 
 // The lines of the folder's kSkippedName that are about selected samples.
-absl::StatusOr<std::vector<std::string>> FindRetried(const std::string& folder, const SplitSource& split,
+absl::StatusOr<std::vector<std::string>> FindRetried(const std::string& folder, const InputSplit& split,
                                                      const Selection& selection);
 
 }  // namespace shardpack

@@ -23,7 +23,7 @@ absl::StatusOr<Receipt> ReadReceipt(const std::string& folder, size_t number) {
   const absl::StatusOr<std::string> bytes = ReadRecord(ReceiptPath(folder, number));
   RETURN_IF_ERROR(bytes.status());
   ByteReader reader(*bytes);
-  Receipt receipt{.recipe = reader.Little<uint64_t>(),
+  Receipt receipt{.settings_hash = reader.Little<uint64_t>(),
                   .next = reader.Little<Tally>(),
                   .seen = reader.Little<Tally>(),
                   .skipped = ReadStrings(reader)};
@@ -49,7 +49,7 @@ std::string DropStale(std::vector<Receipt>& receipts, const ResumeCheck& check) 
   for (size_t i = 0; i < receipts.size(); ++i) {
     const Receipt& receipt = receipts[i];
     const char* reason = nullptr;
-    if (receipt.recipe != check.recipe) {
+    if (receipt.settings_hash != check.settings_hash) {
       reason = "the options or the source have changed";
     } else if (check.strict && !receipt.skipped.empty()) {
       reason = "it left samples out, which --strict forbids";
@@ -109,7 +109,7 @@ absl::Status CheckFile(const std::string& path, const std::vector<Chunk>& chunks
 
 absl::Status WriteReceipt(const std::string& folder, size_t number, const Receipt& receipt) {
   std::string bytes;
-  AppendLittle(bytes, receipt.recipe);
+  AppendLittle(bytes, receipt.settings_hash);
   AppendLittle(bytes, receipt.next);
   AppendLittle(bytes, receipt.seen);
   AppendStrings(bytes, receipt.skipped);

@@ -10,7 +10,7 @@
 namespace shardpack {
 
 struct Receipt {
-  uint64_t recipe = 0;               // Names the options and the list of samples.
+  uint64_t settings_hash = 0;        // Names the options and the list of samples.
   Manifest shard;                    // With its fields. Only the last receipt of a split can have no shard.
   Tally next, seen;                  // See ChunkStream::OnShard.
   std::vector<std::string> skipped;  // The lines for the samples that were left out on the way.
@@ -19,9 +19,9 @@ struct Receipt {
 absl::Status WriteReceipt(const std::string& folder, size_t number, const Receipt& receipt);
 
 struct ResumeCheck {
-  const SplitSource& split;
+  const InputSplit& split;
   const Selection& selection;
-  uint64_t recipe = 0;
+  uint64_t settings_hash = 0;
   bool strict = false;
   std::string shown;  // The dataset's folder, for messages.
   Log log;

@@ -29,8 +29,8 @@ absl::Status CheckUsage(const PackOptions& options) {
   if (options.existing != Existing::kCompare && !options.append)
     return InvalidArgument("--existing needs --append");
   // A mistyped source must not leave an output folder behind.
-  RETURN_IF_ERROR(CheckRoots(options.source));
-  for (const std::string& root : options.source.roots) {
+  RETURN_IF_ERROR(CheckRoots(options.input));
+  for (const std::string& root : options.input.roots) {
     RETURN_IF_ERROR(CheckOutsideSource(root, options.output));
     RETURN_IF_ERROR(CheckOutsideSource(root, options.scratch));
   }
@@ -50,7 +50,7 @@ bool HoldsImages(const std::string& folder, int depth) {
 }
 
 // The first position whose order is above `order`, or not below it.
-uint64_t FindOrder(const SplitSource& split, uint64_t order, bool above) {
+uint64_t FindOrder(const InputSplit& split, uint64_t order, bool above) {
   uint64_t low = 0;
   for (uint64_t high = split.size(); low < high;) {
     const uint64_t middle = low + (high - low) / 2;
@@ -98,17 +98,17 @@ class PackRun {
     return absl::OkStatus();
   }
 
-  const SourceContext& context() const { return context_; }
+  const InputContext& context() const { return context_; }
 
   uint64_t old_samples() const {
     const absl::StatusOr<Manifest>& base = old_.datasets.at(workspace_.only_split()).manifest;
     return options_.append && base.ok() ? base->samples() : 0;
   }
 
-  absl::StatusOr<PackSummary> Finish(Source source) {
-    source_ = std::move(source);
+  absl::StatusOr<PackSummary> Finish(Input input) {
+    input_ = std::move(input);
     RETURN_IF_ERROR(NameDatasets());
-    for (size_t i = 0; i < names_.size(); ++i) RETURN_IF_ERROR(PlanSplit(*source_.splits[i], names_[i]));
+    for (size_t i = 0; i < names_.size(); ++i) RETURN_IF_ERROR(PlanSplit(*input_.splits[i], names_[i]));
     if (workspace_.completed_job() && IsCompletedJob()) return SummarizeOutput(workspace_);
     RETURN_IF_ERROR(CheckNotStopped(options_.stop));
     if (is_fresh()) RETURN_IF_ERROR(CheckNothingToOverwrite(workspace_, old_, names_));
@@ -127,11 +127,11 @@ class PackRun {
     for (SplitPacker& packer : packers_) {
       ASSIGN_OR_RETURN(staged_.splits.emplace_back(), packer.Run(progress));
       stamps += packer.stamps();
-      for (std::string& note : packer.task().source->Notes()) notes.push_back(std::move(note));
+      for (std::string& note : packer.task().split->Notes()) notes.push_back(std::move(note));
     }
     // The source may hold files in the scratch folder open.
     packers_.clear();
-    source_ = {};
+    input_ = {};
     RETURN_IF_ERROR(workspace_.RemoveScratch(staged_.stage));
     RETURN_IF_ERROR(SyncFolder(workspace_.StagePath(staged_.stage)));
     RETURN_IF_ERROR(CheckNotStopped(options_.stop));
@@ -145,7 +145,7 @@ class PackRun {
   bool is_fresh() const { return !options_.append && !options_.overwrite; }
 
   absl::Status NameDatasets() {
-    for (const auto& split : source_.splits) {
+    for (const auto& split : input_.splits) {
       if (!split->name().empty() && !workspace_.only_split().empty()) {
         return InvalidArgument("the source has splits, but %s is one split of %s; give that as the output",
                                Printable(options_.output), Printable(workspace_.root()));
@@ -154,7 +154,7 @@ class PackRun {
     }
     ASSIGN_OR_RETURN(old_, ExamineOutput(workspace_, names_));
     staged_.base = BaseIdentity(old_);
-    staged_.notes = source_.notes;
+    staged_.notes = input_.notes;
     staged_.options = absl::StrFormat("%s%s", Shaping(),
                                       options_.append      ? " --append"
                                       : options_.overwrite ? " --overwrite"
@@ -169,9 +169,9 @@ class PackRun {
                            compression_ == Compression::kZstd ? "zstd" : "none");
   }
 
-  absl::Status PlanSplit(const SplitSource& split, const std::string& name) {
+  absl::Status PlanSplit(const InputSplit& split, const std::string& name) {
     const std::string folder = JoinPath(workspace_.root(), name);
-    SplitPacker::Task task{.source = &split,
+    SplitPacker::Task task{.split = &split,
                            .staging = JoinPath(workspace_.StagePath(staged_.stage), StagedFolder(name)),
                            .shown = Printable(folder),
                            .compression = compression_,
@@ -180,7 +180,7 @@ class PackRun {
     split.Describe(task.result.manifest);
     if (name.empty()) WarnOfOtherLabelsBeside(options_.output, task.result.manifest.classes, options_.log);
     if (split.name().empty() && task.result.manifest.short_side > 0 &&
-        !options_.source.shrink.evaluation_too &&
+        !options_.input.shrink.evaluation_too &&
         IsOneOf(SplitHint(BaseName(folder.substr(0, folder.find_last_not_of('/') + 1))), {"val", "test"})) {
       options_.log(
           absl::StrFormat("warning: shrinking the images of %s, which is named for evaluation; leave out "
@@ -189,8 +189,8 @@ class PackRun {
                           task.shown));
     }
     const uint64_t identity = Hash(name + SerializeManifest(task.result.manifest), split.Identity());
-    staged_.source = Hash(HashToHex(identity), staged_.source);
-    task.recipe = Hash(Shaping(), identity);
+    staged_.input_hash = Hash(HashToHex(identity), staged_.input_hash);
+    task.settings_hash = Hash(Shaping(), identity);
     task.selection.Add(FindOrder(split, context_.first_order, false),
                        FindOrder(split, context_.last_order, true));
 
@@ -201,7 +201,7 @@ class PackRun {
         CheckPlaceForShards(workspace_, old_, name, has_base ? base->shards.size() : 0, compression_));
     if (has_base) {
       const Selection all = task.selection;
-      ASSIGN_OR_RETURN(task.selection, SelectNewSamples(folder, split, options_.source.roots, all,
+      ASSIGN_OR_RETURN(task.selection, SelectNewSamples(folder, split, options_.input.roots, all,
                                                         options_.existing, task.threads, options_.log));
       task.result.existing = all.size() - task.selection.size();
       ASSIGN_OR_RETURN(task.result.retried, FindRetried(folder, split, task.selection));
@@ -228,12 +228,14 @@ class PackRun {
     return absl::OkStatus();
   }
 
-  uint64_t Job(uint64_t stamps) const { return Hash(staged_.options + HashToHex(stamps), staged_.source); }
+  uint64_t Job(uint64_t stamps) const {
+    return Hash(staged_.options + HashToHex(stamps), staged_.input_hash);
+  }
 
   bool IsCompletedJob() const {
     uint64_t stamps = 0;
     for (const SplitPacker& packer : packers_)
-      stamps += SumStamps(*packer.task().source, packer.task().selection, options_.stop);
+      stamps += SumStamps(*packer.task().split, packer.task().selection, options_.stop);
     return Job(stamps) == workspace_.completed_job();
   }
 
@@ -244,7 +246,7 @@ class PackRun {
     const double free = static_cast<double>(disk.f_bavail) * disk.f_frsize;
     double needed = 0;
     for (const SplitPacker& packer : packers_) {
-      const SplitSource& split = *packer.task().source;
+      const InputSplit& split = *packer.task().split;
       if (const uint64_t left = packer.samples_left(); left > 0)
         needed += MulDiv(split.EstimateBytes(), left, split.size());
     }
@@ -278,8 +280,8 @@ class PackRun {
   StagedPack staged_;
   OldOutput old_;
   Compression compression_ = Compression::kZstd;
-  SourceContext context_;
-  Source source_;
+  InputContext context_;
+  Input input_;
   std::vector<std::string> names_;  // Of the datasets that the source's splits go to.
   std::vector<SplitPacker> packers_;
 };
@@ -326,12 +328,12 @@ Packing::~Packing() {
   if (!state_->finished) TidyAfterFailure(*state_->workspace, state_->stage);
 }
 
-const SourceContext& Packing::context() const { return state_->run->context(); }
+const InputContext& Packing::context() const { return state_->run->context(); }
 
 uint64_t Packing::old_samples() const { return state_->run->old_samples(); }
 
-absl::StatusOr<PackSummary> Packing::Finish(Source source) {
-  ASSIGN_OR_RETURN(PackSummary summary, state_->run->Finish(std::move(source)));
+absl::StatusOr<PackSummary> Packing::Finish(Input input) {
+  ASSIGN_OR_RETURN(PackSummary summary, state_->run->Finish(std::move(input)));
   if (!state_->options.part) RETURN_IF_ERROR(state_->workspace->RemoveStage(state_->stage));
   state_->finished = true;
   return summary;
@@ -341,8 +343,8 @@ absl::StatusOr<PackSummary> Pack(const PackOptions& options) {
   PackSummary summary;
   RETURN_IF_ERROR(Guarded([&]() -> absl::Status {
     ASSIGN_OR_RETURN(const std::unique_ptr<Packing> packing, Packing::Begin(options));
-    ASSIGN_OR_RETURN(Source source, OpenSource(options.source, packing->context()));
-    ASSIGN_OR_RETURN(summary, packing->Finish(std::move(source)));
+    ASSIGN_OR_RETURN(Input input, OpenInput(options.input, packing->context()));
+    ASSIGN_OR_RETURN(summary, packing->Finish(std::move(input)));
     return absl::OkStatus();
   }));
   return summary;

@@ -30,7 +30,7 @@ struct Part {
 enum class Existing { kCompare, kSkip, kAdd };
 
 struct PackOptions {
-  SourceOptions source;
+  InputOptions input;
   std::string output;
   std::string scratch;  // Empty for a folder under the output.
   uint64_t shard_bytes = 1'000'000'000;
@@ -54,8 +54,8 @@ struct PackOptions {
 // After a failure or a kill, the same options resume the work.
 absl::StatusOr<PackSummary> Pack(const PackOptions& options);
 
-struct Source;
-struct SourceContext;
+struct Input;
+struct InputContext;
 
 // A pack in two steps, for a caller that makes the source itself.
 class Packing {
@@ -65,11 +65,11 @@ class Packing {
   // Without a Finish that succeeded, leaves only what another run can use.
   ~Packing();
 
-  const SourceContext& context() const;
+  const InputContext& context() const;
   uint64_t old_samples() const;  // Of the dataset that is appended to.
 
   // Call it once.
-  absl::StatusOr<PackSummary> Finish(Source source);
+  absl::StatusOr<PackSummary> Finish(Input input);
 
  private:
   struct State;

@@ -86,7 +86,7 @@ absl::Status CheckParts(const Workspace& workspace, const std::vector<StagedPack
           "again",
           i, shown, first.options, part.options);
     }
-    if (part.source != first.source) {
+    if (part.input_hash != first.input_hash) {
       return Mismatch(
           "parts 0 and %d of %s were packed from different sources, or with different labels or options for "
           "them; pack "

@@ -96,8 +96,8 @@ void FileStream::Start(size_t number) {
 void FileStream::Make(Job& job, int worker) {
   Item item{job.source_bytes, absl::CancelledError()};
   absl::Status status = Guarded([&]() -> absl::Status {
-    if (!makers_[worker]) makers_[worker] = std::make_unique<SampleMaker>(split_);
-    ASSIGN_OR_RETURN(SampleMaker::Made made, makers_[worker]->Make(job.number, job.read.files));
+    if (!makers_[worker]) makers_[worker] = std::make_unique<SampleBuilder>(split_);
+    ASSIGN_OR_RETURN(SampleBuilder::Made made, makers_[worker]->Make(job.number, job.read.files));
     findings_.rotated += made.sample.record.image.orientation > 1;
     findings_.kept_large += made.kept_large;
     made.sample.stamp = job.read.stamp;

@@ -54,7 +54,7 @@ class FileStream final : public SampleStream {
   const SplitContents& split_;
   Findings& findings_;
   WorkerPool& workers_;
-  std::vector<std::unique_ptr<SampleMaker>> makers_;  // One for each worker.
+  std::vector<std::unique_ptr<SampleBuilder>> makers_;  // One for each worker.
   std::deque<std::future<Item>> results_;
 
   std::mutex mutex_;

@@ -31,7 +31,7 @@ Selection Selection::Within(uint64_t begin, uint64_t end) const {
   return within;
 }
 
-absl::Status ReadSelection(const SplitSource& split, const Selection& selection, int threads,
+absl::Status ReadSelection(const InputSplit& split, const Selection& selection, int threads,
                            const SampleTaker& take, const std::function<absl::Status()>& drain) {
   // Reading through a short gap is quicker than letting the threads run dry.
   const uint64_t max_gap = uint64_t{4} * threads;
@@ -57,7 +57,7 @@ uint64_t StampTerm(uint64_t position, uint64_t stamp) {
   return Hash({reinterpret_cast<const char*>(&stamp), sizeof(stamp)}, position);
 }
 
-uint64_t SumStamps(const SplitSource& split, const Selection& selection, const std::stop_token& stop) {
+uint64_t SumStamps(const InputSplit& split, const Selection& selection, const std::stop_token& stop) {
   std::vector<uint64_t> positions;
   positions.reserve(selection.size());
   for (const Selection::Run& run : selection.runs()) {

@@ -31,13 +31,13 @@ using SampleTaker =
     std::function<absl::Status(uint64_t position, SampleStream::Item item, WorkerPool& workers)>;
 
 // Gives the selected samples to `take` in order. `drain` must wait for what `take` posted to the workers.
-absl::Status ReadSelection(const SplitSource& split, const Selection& selection, int threads,
+absl::Status ReadSelection(const InputSplit& split, const Selection& selection, int threads,
                            const SampleTaker& take,
                            const std::function<absl::Status()>& drain = absl::OkStatus);
 
 // A sample's term in a sum that changes when any of the samples does.
 uint64_t StampTerm(uint64_t position, uint64_t stamp);
 // The sum means nothing after `stop`.
-uint64_t SumStamps(const SplitSource& split, const Selection& selection, const std::stop_token& stop);
+uint64_t SumStamps(const InputSplit& split, const Selection& selection, const std::stop_token& stop);
 
 }  // namespace shardpack

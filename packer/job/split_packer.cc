@@ -16,12 +16,13 @@ std::string SkippedLine(const std::string& source, const absl::Status& fault) {
 
 absl::Status SplitPacker::Resume() {
   const std::vector<Selection::Run>& runs = task_.selection.runs();
-  task_.recipe =
-      Hash({reinterpret_cast<const char*>(runs.data()), runs.size() * sizeof(Selection::Run)}, task_.recipe);
+  task_.settings_hash =
+      Hash({reinterpret_cast<const char*>(runs.data()), runs.size() * sizeof(Selection::Run)},
+           task_.settings_hash);
   RETURN_IF_ERROR(MakeFolders(task_.staging));
   ASSIGN_OR_RETURN(receipts_, KeepFinishedWork(task_.staging,
-                                               {*task_.source, task_.selection, task_.recipe, options_.strict,
-                                                task_.shown, options_.log, options_.stop}));
+                                               {*task_.split, task_.selection, task_.settings_hash,
+                                                options_.strict, task_.shown, options_.log, options_.stop}));
   if (receipts_.empty()) return absl::OkStatus();
   tally_ = receipts_.back().next;
   const size_t shards = receipts_.size() - receipts_.back().shard.shards.empty();
@@ -43,7 +44,7 @@ absl::StatusOr<StagedSplit> SplitPacker::Run(PackProgress& progress) {
       if (options_.progress) options_.progress(progress);
       return absl::OkStatus();
     };
-    RETURN_IF_ERROR(ReadSelection(*task_.source, left, task_.threads, take, [&] { return chunks.Drain(); }));
+    RETURN_IF_ERROR(ReadSelection(*task_.split, left, task_.threads, take, [&] { return chunks.Drain(); }));
     RETURN_IF_ERROR(chunks.Finish(tally_));
   }
   RETURN_IF_ERROR(SyncFolder(task_.staging));
@@ -76,13 +77,13 @@ absl::Status SplitPacker::Skip(uint64_t position, const SampleStream::Item& item
   if (options_.strict)
     return Annotate(fault, item.shown + ": ", "; mend or remove it, or pack without --strict");
   options_.log(absl::StrFormat("leaving out %s: %s", item.shown, fault.message()));
-  tally_.stamps += StampTerm(position, task_.source->Stamp(position).value_or(0));
+  tally_.stamps += StampTerm(position, task_.split->Stamp(position).value_or(0));
   skipped_.emplace_back(position, SkippedLine(item.source, fault));
   return absl::OkStatus();
 }
 
 absl::Status SplitPacker::Checkpoint(Manifest shard, const Tally& next, const Tally& seen) {
-  Receipt receipt{task_.recipe, std::move(shard), next, seen};
+  Receipt receipt{task_.settings_hash, std::move(shard), next, seen};
   for (; !skipped_.empty() && skipped_.front().first < next.position; skipped_.pop_front())
     receipt.skipped.push_back(std::move(skipped_.front().second));
   receipts_.push_back(std::move(receipt));

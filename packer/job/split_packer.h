@@ -13,10 +13,10 @@ namespace shardpack {
 class SplitPacker {
  public:
   struct Task {
-    const SplitSource* source = nullptr;
+    const InputSplit* split = nullptr;
     Selection selection;
     std::string staging, shown;  // The folder in the stage, and the dataset's for messages.
-    uint64_t recipe = 0;         // Names all that shapes the shards, apart from the selection.
+    uint64_t settings_hash = 0;  // Names all that shapes the shards, apart from the selection.
     Compression compression = Compression::kZstd;
     int threads = 1;
     StagedSplit result;  // Without what packing adds to it.

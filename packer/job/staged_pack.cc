@@ -101,7 +101,7 @@ std::string StagedFolder(const std::string& split) { return "split-" + split; }
 absl::Status SaveStagedPack(const Workspace& workspace, const StagedPack& pack) {
   std::string bytes;
   AppendString(bytes, pack.options);
-  for (const uint64_t value : {pack.source, pack.base, uint64_t{pack.overwrite}, uint64_t{pack.append}})
+  for (const uint64_t value : {pack.input_hash, pack.base, uint64_t{pack.overwrite}, uint64_t{pack.append}})
     AppendVarint(bytes, value);
   AppendStrings(bytes, pack.notes);
   for (const StagedSplit& split : pack.splits) {
@@ -121,7 +121,7 @@ absl::StatusOr<StagedPack> LoadStagedPack(const Workspace& workspace, const std:
   ByteReader reader(bytes);
   StagedPack pack{.stage = stage,
                   .options = std::string(reader.String()),
-                  .source = reader.Varint(),
+                  .input_hash = reader.Varint(),
                   .base = reader.Varint(),
                   .overwrite = reader.Varint() != 0,
                   .append = reader.Varint() != 0,

@@ -22,7 +22,7 @@ struct StagedPack {
   std::string stage;
   // What the parts of one pack have in common.
   std::string options;  // As on a command line.
-  uint64_t source = 0;
+  uint64_t input_hash = 0;
   uint64_t base = 0;  // See BaseIdentity.
   bool overwrite = false, append = false;
 

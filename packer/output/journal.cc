@@ -14,9 +14,9 @@ std::string InWork(const std::string& root, std::string_view name) {
   return JoinPath(JoinPath(root, kWorkName), name);
 }
 
-absl::Status RunStep(const std::string& root, const Journal::Step& step) {
-  const std::string path = JoinPath(root, step.path), from = JoinPath(root, step.from);
-  switch (step.action) {
+absl::Status Apply(const std::string& root, const Journal::Entry& entry) {
+  const std::string path = JoinPath(root, entry.path), from = JoinPath(root, entry.from);
+  switch (entry.action) {
     case Journal::Action::kRemove:
       return RemoveFile(path);
     case Journal::Action::kRemoveFolderIfEmpty:
@@ -39,11 +39,11 @@ absl::Status RunStep(const std::string& root, const Journal::Step& step) {
 absl::Status Run(const std::string& root, const Journal& journal) {
   if (Exists(InWork(root, kClearing))) {
     RETURN_IF_ERROR(SyncFolder(InWork(root, "")));
-    for (const Journal::Step& step : journal.clear) RETURN_IF_ERROR(RunStep(root, step));
+    for (const Journal::Entry& entry : journal.clear) RETURN_IF_ERROR(Apply(root, entry));
     RETURN_IF_ERROR(Rename(InWork(root, kClearing), InWork(root, kInstalling)));
   }
   RETURN_IF_ERROR(SyncFolder(InWork(root, "")));
-  for (const Journal::Step& step : journal.install) RETURN_IF_ERROR(RunStep(root, step));
+  for (const Journal::Entry& entry : journal.install) RETURN_IF_ERROR(Apply(root, entry));
   return absl::OkStatus();
 }
 
@@ -59,12 +59,12 @@ absl::Status WithRemedy(const std::string& root, const absl::Status& status) {
 absl::Status CommitJournal(const std::string& root, const Journal& journal) {
   std::string bytes;
   AppendLittle(bytes, journal.job);
-  for (const auto* steps : {&journal.clear, &journal.install}) {
-    AppendVarint(bytes, steps->size());
-    for (const Journal::Step& step : *steps) {
-      AppendLittle(bytes, step.action);
-      AppendString(bytes, step.path);
-      AppendString(bytes, step.from);
+  for (const auto* entries : {&journal.clear, &journal.install}) {
+    AppendVarint(bytes, entries->size());
+    for (const Journal::Entry& entry : *entries) {
+      AppendLittle(bytes, entry.action);
+      AppendString(bytes, entry.path);
+      AppendString(bytes, entry.from);
     }
   }
   return WriteRecord(InWork(root, kClearing), std::move(bytes), Durability::kSynced);
@@ -81,9 +81,9 @@ absl::StatusOr<Journal> ReadJournal(const std::string& root) {
   RETURN_IF_ERROR(WithRemedy(root, bytes.status()));
   ByteReader reader(*bytes);
   Journal journal{.job = reader.Little<uint64_t>()};
-  for (auto* steps : {&journal.clear, &journal.install}) {
+  for (auto* entries : {&journal.clear, &journal.install}) {
     for (uint64_t left = reader.Varint(); left > 0 && reader.ok(); --left) {
-      steps->push_back(
+      entries->push_back(
           {reader.Little<Journal::Action>(), std::string(reader.String()), std::string(reader.String())});
     }
   }

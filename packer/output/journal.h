@@ -15,14 +15,14 @@ inline constexpr std::string_view kWorkName = ".shardpack-work";
 struct Journal {
   enum class Action : uint8_t { kRemove, kRemoveFolderIfEmpty, kMakeFolder, kSyncFolder, kMove };
   // Paths count from the output folder.
-  struct Step {
+  struct Entry {
     Action action = Action::kSyncFolder;
     std::string path, from;
   };
 
   uint64_t job = 0;  // Tells a later run whether this was its own work.
   // Each list may be run again from its start, but `clear` never once `install` has begun.
-  std::vector<Step> clear, install;
+  std::vector<Entry> clear, install;
 };
 
 // From here on the change will happen, now or in a later run.

@@ -44,9 +44,10 @@ bool HasSplit(const std::string& root, const std::string& name) {
   const auto splits = ParseSplits(ReadFile(JoinPath(root, kSplitsName), kMiB).value_or(""));
   if (splits.ok() && std::count(splits->begin(), splits->end(), name) > 0) return true;
   // The list of splits is withdrawn while several of them change.
-  const std::vector<Journal::Step> steps = ReadJournal(root).value_or(Journal()).install;
-  return std::any_of(steps.begin(), steps.end(),
-                     [&](const Journal::Step& step) { return step.path == JoinPath(name, kManifestName); });
+  const std::vector<Journal::Entry> entries = ReadJournal(root).value_or(Journal()).install;
+  return std::any_of(entries.begin(), entries.end(), [&](const Journal::Entry& entry) {
+    return entry.path == JoinPath(name, kManifestName);
+  });
 }
 
 }  // namespace

@@ -27,7 +27,8 @@ std::string FilesAsJson(const std::vector<std::pair<std::string, std::string_vie
 
 }  // namespace
 
-absl::StatusOr<SampleMaker::Made> SampleMaker::Make(size_t sample, std::span<const std::string_view> files) {
+absl::StatusOr<SampleBuilder::Made> SampleBuilder::Make(size_t sample,
+                                                        std::span<const std::string_view> files) {
   const Contents& contents = split_.contents;
   const Catalog::Entry& entry = split_.catalog[sample];
   std::vector<Part> parts;
@@ -80,7 +81,7 @@ absl::StatusOr<SampleMaker::Made> SampleMaker::Make(size_t sample, std::span<con
   fields.push_back({contents.metadata_field, json});
 
   SampleRecord record{
-      .source = std::string(entry.path()), .label = entry.label, .seek_points = std::move(seek_points)};
+      .source_path = std::string(entry.path()), .label = entry.label, .seek_points = std::move(seek_points)};
   if (const std::optional<ImageInfo>& image = parts[0].image) {
     record.image = {static_cast<uint8_t>(image->format), static_cast<uint8_t>(image->orientation),
                     static_cast<uint32_t>(image->width), static_cast<uint32_t>(image->height)};
@@ -89,7 +90,7 @@ absl::StatusOr<SampleMaker::Made> SampleMaker::Make(size_t sample, std::span<con
   return made;
 }
 
-absl::Status SampleMaker::Examine(Part& part) {
+absl::Status SampleBuilder::Examine(Part& part) {
   if (part.field.role == Role::kOther) return absl::OkStatus();
   ASSIGN_OR_RETURN(part.image, decoder_.Open(part.bytes));
   if (split_.contents.check != Check::kFull) return absl::OkStatus();
@@ -99,7 +100,7 @@ absl::Status SampleMaker::Examine(Part& part) {
 }
 
 // `owner` is the image that a mask belongs to, as it was before it was shrunk.
-absl::Status SampleMaker::Shrink(Part& part, const Part* main, const std::optional<ImageInfo>& owner) {
+absl::Status SampleBuilder::Shrink(Part& part, const Part* main, const std::optional<ImageInfo>& owner) {
   if (!part.image || !owner) return absl::OkStatus();
   const ImageInfo& image = *part.image;
   const bool is_named = part.field.role == Role::kNamedImage;

@@ -21,14 +21,14 @@ struct SplitContents {
 };
 
 // Checks a sample's files and makes its members. Use one per thread.
-class SampleMaker {
+class SampleBuilder {
  public:
   struct Made {
     TarSample sample;
     bool kept_large = false;  // Shrinking would have changed its mask's values.
   };
 
-  explicit SampleMaker(const SplitContents& split) : split_(split) {}
+  explicit SampleBuilder(const SplitContents& split) : split_(split) {}
 
   // `files` are the bytes of its members. Damaged or Unsupported, with the cause alone, if one is at fault.
   absl::StatusOr<Made> Make(size_t sample, std::span<const std::string_view> files);

@@ -36,7 +36,7 @@ absl::StatusOr<ChunkGroup> PackChunks(std::string tar, std::vector<SampleRecord>
     start = end;
     if (piece.size() > kMaxChunkBytes) {
       return Unsupported("%s has a file of over %s, which no chunk can hold; remove or split it",
-                         Printable(group.samples.front().source), FormatSize(kMaxChunkBytes));
+                         Printable(group.samples.front().source_path), FormatSize(kMaxChunkBytes));
     }
     if (compression == Compression::kNone) {
       group.chunks.push_back({.bytes = piece.size(), .tar_bytes = piece.size(), .hash = Hash(piece)});

@@ -57,7 +57,7 @@ PackOptions ToPackOptions(const PackingJob& job, nb::handle output, const nb::li
 
 void StartBuild(PackingJob& job, const nb::list& sources, nb::handle output, const nb::list& flags) {
   PackOptions options = ToPackOptions(job, output, flags);
-  options.source.roots = FromPaths(sources);
+  options.input.roots = FromPaths(sources);
   job.Start([options] { return Pack(options); });
 }
 
@@ -95,7 +95,7 @@ nb::tuple Result(const PackingJob& job) {
 }
 
 struct Writer {
-  std::shared_ptr<SampleWriter> samples;
+  std::shared_ptr<SampleCollector> samples;
 };
 
 void OpenWriter(Writer* self, const PackingJob& job, nb::handle output, const nb::list& flags,
@@ -104,10 +104,10 @@ void OpenWriter(Writer* self, const PackingJob& job, nb::handle output, const nb
   std::optional<std::vector<std::string>> names;
   if (!classes.is_none()) names = FromTexts(classes);
   // The classes may come from a server that is slow to answer.
-  std::unique_ptr<SampleWriter> opened =
-      ValueOrThrow(Interruptibly([options, names] { return SampleWriter::Open(options, names); }));
+  std::unique_ptr<SampleCollector> opened =
+      ValueOrThrow(Interruptibly([options, names] { return SampleCollector::Open(options, names); }));
   // A forked child must not tidy its parent's work away.
-  const auto destroy = [owner = getpid()](const SampleWriter* writer) {
+  const auto destroy = [owner = getpid()](const SampleCollector* writer) {
     if (getpid() == owner) delete writer;
   };
   new (self) Writer{{opened.release(), destroy}};
@@ -156,7 +156,7 @@ void BindPacking(nb::module_& module) {
         return nb::make_tuple(progress.done, progress.total, progress.bytes);
       });
 
-  nb::class_<Writer>(module, "SampleWriter")
+  nb::class_<Writer>(module, "SampleCollector")
       .def("__init__", OpenWriter, "job"_a, "output"_a, "flags"_a, "classes"_a.none())
       .def("add", Add, "source"_a.none(), "label"_a.none(), "fields"_a)
       .def("size", [](const Writer& writer) { return WithoutGil([&] { return writer.samples->size(); }); })

@@ -33,10 +33,10 @@ void CheckMatching(const LabelOptions& options) {
       WriteScratch(JoinPath("images", name), "image");
     return ScratchPath("images");
   }();
-  const absl::StatusOr<Source> source = OpenSource({.roots = {root}, .labels = options}, {.log = IgnoreLine});
-  if (!Accepted(source)) return;
-  FUZZ_REQUIRE(source->splits.size() == 1 && source->splits[0]->size() > 0 && !source->classes.empty());
-  for (const std::string& name : source->classes) FUZZ_REQUIRE(!name.empty() && IsUtf8(name));
+  const absl::StatusOr<Input> input = OpenInput({.roots = {root}, .labels = options}, {.log = IgnoreLine});
+  if (!Accepted(input)) return;
+  FUZZ_REQUIRE(input->splits.size() == 1 && input->splits[0]->size() > 0 && !input->classes.empty());
+  for (const std::string& name : input->classes) FUZZ_REQUIRE(!name.empty() && IsUtf8(name));
 }
 
 bool CheckLabels(const std::string& text, const LabelOptions& options) {

@@ -99,14 +99,13 @@ void CheckMembers(const IndexedTar& indexed, const std::string& path, std::strin
   FUZZ_REQUIRE(!NextMember(reader));
 }
 
-void CheckAsSource(const std::string& path) {
+void CheckAsInput(const std::string& path) {
   // With classes given, no label makes a million of them.
   static const std::string classes = WriteScratch("classes.txt", "cat\ndog\n");
-  const SourceContext context{.scratch = ScratchPath("spill"), .log = [](const std::string&) {}};
-  const absl::StatusOr<Source> source =
-      OpenSource({.roots = {path}, .labels = {.classes = classes}}, context);
-  if (NotFound.Matches(source.status()) || !Accepted(source)) return;
-  for (const std::unique_ptr<SplitSource>& split : source->splits) {
+  const InputContext context{.scratch = ScratchPath("spill"), .log = [](const std::string&) {}};
+  const absl::StatusOr<Input> input = OpenInput({.roots = {path}, .labels = {.classes = classes}}, context);
+  if (NotFound.Matches(input.status()) || !Accepted(input)) return;
+  for (const std::unique_ptr<InputSplit>& split : input->splits) {
     for (size_t sample = 1; sample < split->size(); ++sample)
       FUZZ_REQUIRE(split->order(sample - 1) <= split->order(sample));
     Selection all;
@@ -115,7 +114,7 @@ void CheckAsSource(const std::string& path) {
     const absl::Status read =
         ReadSelection(*split, all, 1, [&](uint64_t position, const SampleStream::Item& item, WorkerPool&) {
           FUZZ_REQUIRE(position == taken++);
-          if (Accepted(item.sample)) FUZZ_REQUIRE(item.sample->record.source == split->path(position));
+          if (Accepted(item.sample)) FUZZ_REQUIRE(item.sample->record.source_path == split->path(position));
           return absl::OkStatus();
         });
     FUZZ_REQUIRE(read.ok() && taken == split->size());
@@ -156,7 +155,7 @@ bool Fuzz(std::string_view input) {
   const bool plain = parts[1].empty();
   const std::string file = plain ? parts[0] : Compress(parts[0], parts[1]);
   const std::string path = WriteScratch(plain ? "shard.tar" : "shard.tar.zst", file);
-  if (plain) CheckAsSource(path);
+  if (plain) CheckAsInput(path);
   const absl::StatusOr<IndexedTar> indexed = IndexTar(path, "", {});
   if (Accepted(indexed)) CheckMembers(*indexed, path, file);
   return indexed.ok();

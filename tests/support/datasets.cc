@@ -21,7 +21,7 @@ TestDataset::TestDataset(const DatasetShape& shape) {
     }
   }
   PackOptions options;
-  options.source.roots = {source()};
+  options.input.roots = {source()};
   options.output = path();
   options.shard_bytes = shape.shard_bytes;
   options.compression = shape.compress ? Compression::kZstd : Compression::kNone;

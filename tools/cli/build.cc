@@ -7,10 +7,10 @@ namespace shardpack::cli {
 namespace {
 
 absl::Status Build(PackOptions options, const std::optional<std::string>& part) {
-  if (options.source.roots.size() < 2)
+  if (options.input.roots.size() < 2)
     return InvalidArgument("give a source and an output: shardpack build SRC... OUT");
-  options.output = options.source.roots.back();
-  options.source.roots.pop_back();
+  options.output = options.input.roots.back();
+  options.input.roots.pop_back();
   RETURN_IF_ERROR(TakePart(part, options));
 
   const double start = Now();
@@ -43,7 +43,7 @@ Command BuildCommand() {
                   "A pack that was interrupted resumes when the same command is run again.\n\n"
                   "Example: shardpack build /imagenet out/ --shard-size 1GB",
                   {{"PATH", "", "SRC... OUT: what to pack, and last the folder to write the dataset to",
-                    Texts(options->source.roots), true}},
+                    Texts(options->input.roots), true}},
                   [options, part] { return Build(*options, *part); }};
   DeclareBuildOptions(command, *options, *part);
   return command;

@@ -23,7 +23,7 @@ std::map<std::string, std::string> PathsOf(const shardread::Sample& sample, cons
   const std::string_view field = sample.has(kMetadataField) ? kMetadataField : kShortMetadataField;
   const std::string_view text = sample.has(field) ? sample.field(field) : "";
   const auto metadata = ParseSampleMetadata(text);
-  if (text.starts_with(kMetadataStart) && metadata.ok() && metadata->source == source) {
+  if (text.starts_with(kMetadataStart) && metadata.ok() && metadata->source_path == source) {
     if (!metadata->files.empty()) return metadata->files;
     for (const std::string& name : fields) {
       if (ImageFieldRank(name)) return {{name, source}};

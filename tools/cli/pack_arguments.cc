@@ -78,7 +78,7 @@ void DeclareBuildOptions(Command& command, PackOptions& options, std::optional<s
         Switch(options.check_space, false)},
        {"--threads", "N", "That check and compress (default: all cores)",
         Integer(options.threads, 0, 4096)}});
-  DeclareSourceOptions(command, options.source);
+  DeclareSourceOptions(command, options.input);
 }
 
 void DeclareIndexOptions(Command& command, AdoptOptions& options) {

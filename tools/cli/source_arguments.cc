@@ -5,7 +5,7 @@ namespace {
 
 auto YesOrNo(std::optional<bool>& out) { return Choice<bool>(out, {{"yes", true}, {"no", false}}); }
 
-auto Trees(SourceOptions& options) {
+auto Trees(InputOptions& options) {
   return [&options](const std::string& text) {
     const size_t comma = text.find(',');
     if (comma == 0 || comma == std::string::npos || comma + 1 == text.size())
@@ -16,7 +16,7 @@ auto Trees(SourceOptions& options) {
   };
 }
 
-void DeclareLayout(Command& command, SourceOptions& options) {
+void DeclareLayout(Command& command, InputOptions& options) {
   command.Add({"--layout", "KIND",
                "classes, flat (no labels), clips or webdataset (default: as the files suggest)",
                Choice<Layout>(options.layout, {{"auto", Layout::kAuto},
@@ -57,7 +57,7 @@ void DeclareShrinking(Command& command, ShrinkOptions& options) {
 
 }  // namespace
 
-void DeclareSourceOptions(Command& command, SourceOptions& options) {
+void DeclareSourceOptions(Command& command, InputOptions& options) {
   command.footer =
       "SRC is a folder of class folders, of train/ and val/, of images alone or of images and masks; a tar\n"
       "or zip of such a folder; WebDataset tars, like 'shard-{000..127}.tar'; or a folder with ImageNet's\n"

@@ -10,7 +10,7 @@
 namespace shardpack {
 namespace {
 
-class ListedSplit final : public SplitSource {
+class ListedSplit final : public InputSplit {
  public:
   ListedSplit(std::shared_ptr<const Contents> contents, const Split& split, int short_side, int quality)
       : contents_(std::move(contents)),
@@ -97,7 +97,7 @@ class ListedSplit final : public SplitSource {
     if (split_.short_side > 0) {
       SampleFiles read;
       if (!read.Read(split_, sample, [](uint64_t) { return true; }).ok()) return 0;
-      const auto made = SampleMaker(split_).Make(sample, read.files);
+      const auto made = SampleBuilder(split_).Make(sample, read.files);
       return made.ok() ? made->sample.tar.size() : 0;
     }
     uint64_t bytes = 0;
@@ -122,8 +122,8 @@ void ShuffleContents(Contents& contents, Check check, uint64_t seed) {
   contents.metadata_field = has_own_json ? kMetadataField : kShortMetadataField;
 }
 
-std::unique_ptr<SplitSource> NewListedSplit(std::shared_ptr<const Contents> contents, const Split& split,
-                                            int short_side, std::optional<int> quality) {
+std::unique_ptr<InputSplit> NewListedSplit(std::shared_ptr<const Contents> contents, const Split& split,
+                                           int short_side, std::optional<int> quality) {
   return std::make_unique<ListedSplit>(std::move(contents), split, short_side,
                                        short_side > 0 ? quality.value_or(ShrinkOptions::kDefaultQuality) : 0);
 }

@@ -11,7 +11,7 @@ namespace shardpack {
 void ShuffleContents(Contents& contents, Check check, uint64_t seed);
 
 // One split of shuffled contents. With a `short_side` of 0, its images stay as they are.
-std::unique_ptr<SplitSource> NewListedSplit(std::shared_ptr<const Contents> contents, const Split& split,
-                                            int short_side, std::optional<int> quality);
+std::unique_ptr<InputSplit> NewListedSplit(std::shared_ptr<const Contents> contents, const Split& split,
+                                           int short_side, std::optional<int> quality);
 
 }  // namespace shardpack

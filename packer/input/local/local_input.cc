@@ -25,7 +25,7 @@ std::vector<WantedFile> FindWanted(const Contents& contents) {
   return wanted;
 }
 
-absl::Status FindContents(const SourceOptions& options, const SourceContext& context, Contents& contents) {
+absl::Status FindContents(const InputOptions& options, const InputContext& context, Contents& contents) {
   ASSIGN_OR_RETURN(std::vector<Root> roots, NameRoots(options.roots));
   ASSIGN_OR_RETURN(Labelling labelling, Labelling::Read(options.labels, context));
   ASSIGN_OR_RETURN(contents.inventory, ListRoots(std::move(roots), context.log, context.stop));
@@ -47,16 +47,16 @@ bool IsNamedForEvaluation(const std::vector<Root>& roots) {
 
 }  // namespace
 
-absl::Status CheckRoots(const SourceOptions& options) {
+absl::Status CheckRoots(const InputOptions& options) {
   if (options.shrink.short_side == 0 && (options.shrink.quality || options.shrink.evaluation_too))
     return InvalidArgument("--quality and --shrink-eval apply only to shrunk images; add --short-side PX");
   return NameRoots(options.roots).status();
 }
 
-absl::StatusOr<Source> OpenSource(const SourceOptions& options, const SourceContext& context) {
+absl::StatusOr<Input> OpenInput(const InputOptions& options, const InputContext& context) {
   const auto contents = std::make_shared<Contents>();
   RETURN_IF_ERROR(FindContents(options, context, *contents));
-  Source source{.classes = contents->classes, .notes = contents->inventory.DescribeIgnored()};
+  Input input{.classes = contents->classes, .notes = contents->inventory.DescribeIgnored()};
   const ShrinkOptions& shrink = options.shrink;
   for (const auto& [name, split] : contents->draft.splits) {
     const bool is_evaluation =
@@ -64,11 +64,11 @@ absl::StatusOr<Source> OpenSource(const SourceOptions& options, const SourceCont
     const bool shrinks = shrink.short_side > 0 && (!is_evaluation || shrink.evaluation_too);
     if (shrink.short_side > 0 && !shrinks) {
       const std::string kept = name.empty() ? split.shown + ", which is named for evaluation," : name;
-      source.notes.push_back("Kept " + kept + " at full size; --shrink-eval shrinks it too");
+      input.notes.push_back("Kept " + kept + " at full size; --shrink-eval shrinks it too");
     }
-    source.splits.push_back(NewListedSplit(contents, split, shrinks ? shrink.short_side : 0, shrink.quality));
+    input.splits.push_back(NewListedSplit(contents, split, shrinks ? shrink.short_side : 0, shrink.quality));
   }
-  return source;
+  return input;
 }
 
 }  // namespace shardpack

@@ -72,7 +72,7 @@ absl::StatusOr<std::string> PathFrom(const std::string& folder, const std::strin
 uint64_t RecoverSeed(const IndexedTar& tar) {
   const std::optional<uint64_t> order = HashFromHex(tar.first_key.substr(0, tar.first_key.find('-')));
   for (uint64_t seed = 0; tar.is_ours && order && seed < kSeedsTried; ++seed) {
-    if (Hash(tar.first_source, seed) == *order) return seed;
+    if (Hash(tar.first_source_path, seed) == *order) return seed;
   }
   return 0;
 }

@@ -149,7 +149,7 @@ class TarIndexer {
   absl::Status Take(FoundSample sample) {
     if (index_.totals().samples == 0) {
       result_.first_key = sample.key;
-      result_.first_source = sample.record.source;
+      result_.first_source_path = sample.record.source_path;
     }
     if (index_.totals().samples == kMaxShardSamples)
       return Unsupported("%s has too many samples; %s", shown_, RepackAdvice(shown_));

@@ -17,7 +17,7 @@ struct IndexedTar {
   int32_t highest_label = kNoLabel;
   std::map<int32_t, std::string> class_names;  // As our metadata gives them.
   bool is_ours = true;
-  std::string first_key, first_source;
+  std::string first_key, first_source_path;
   std::vector<std::string> warnings;
 };
 

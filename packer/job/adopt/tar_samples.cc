@@ -25,7 +25,7 @@ class SampleParser {
   // `recorder` may be null.
   SampleParser(std::string_view key, ImageDecoder& decoder, SeekPointRecorder* recorder)
       : decoder_(decoder), recorder_(recorder) {
-    sample_.key = sample_.record.source = key;
+    sample_.key = sample_.record.source_path = key;
   }
 
   const std::string& key() const { return sample_.key; }
@@ -78,7 +78,7 @@ class SampleParser {
       sample_.is_ours = true;
       // In the samples that we write, the image that the index describes is the first member.
       if (HasGeneratedKey(sample_.key)) sample_.record.image = leading_image_;
-      sample_.record.source = std::move(metadata->source);
+      sample_.record.source_path = std::move(metadata->source_path);
       sample_.class_name = std::move(metadata->class_name);
     }
     return std::move(sample_);

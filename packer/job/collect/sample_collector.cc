@@ -24,13 +24,13 @@ absl::Status CheckSource(const std::string& source) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<SampleWriter>> SampleWriter::Open(
+absl::StatusOr<std::unique_ptr<SampleCollector>> SampleCollector::Open(
     const PackOptions& options, std::optional<std::vector<std::string>> classes) {
-  if (const std::string& file = options.source.labels.classes; !file.empty()) {
+  if (const std::string& file = options.input.labels.classes; !file.empty()) {
     ASSIGN_OR_RETURN(classes, ReadClasses(file, options.log));
   }
   ASSIGN_OR_RETURN(std::unique_ptr<Packing> packing, Packing::Begin(options));
-  const SourceContext& context = packing->context();
+  const InputContext& context = packing->context();
   ASSIGN_OR_RETURN(GivenLabels labels, GivenLabels::Make(context.known_classes, classes));
   Gathered gathered{std::move(packing), std::move(labels)};
   Contents& contents = *gathered.contents;
@@ -38,10 +38,10 @@ absl::StatusOr<std::unique_ptr<SampleWriter>> SampleWriter::Open(
   contents.spill = std::make_unique<Spill>(
       Spill::Plan{.folder = context.scratch, .expected_bytes = Spill::kStreamBytesGuess});
   RETURN_IF_ERROR(contents.spill->Prepare(0));
-  return std::unique_ptr<SampleWriter>(new SampleWriter(options, std::move(gathered)));
+  return std::unique_ptr<SampleCollector>(new SampleCollector(options, std::move(gathered)));
 }
 
-absl::Status SampleWriter::Add(GivenSample sample) {
+absl::Status SampleCollector::Add(GivenSample sample) {
   RETURN_IF_ERROR(CheckFields(sample.fields));
   const std::lock_guard lock(mutex_);
   RETURN_IF_ERROR(CheckOpen());
@@ -57,26 +57,26 @@ absl::Status SampleWriter::Add(GivenSample sample) {
   return status;
 }
 
-absl::Status SampleWriter::CheckFields(std::vector<GivenField>& fields) {
+absl::Status SampleCollector::CheckFields(std::vector<GivenField>& fields) {
   std::unique_lock lock(mutex_);
   if (idle_checkers_.empty()) idle_checkers_.push_back(std::make_unique<FieldChecker>());
   std::unique_ptr<FieldChecker> checker = std::move(idle_checkers_.back());
   idle_checkers_.pop_back();
   lock.unlock();
-  absl::Status status = checker->Run(fields, options_.source.check);
+  absl::Status status = checker->Run(fields, options_.input.check);
   lock.lock();
   idle_checkers_.push_back(std::move(checker));
   return status;
 }
 
-absl::Status SampleWriter::CheckOpen() const {
+absl::Status SampleCollector::CheckOpen() const {
   if (gathered_) return absl::OkStatus();
   return IoError("the writer of %s has failed or ended, and what it was given is gone; start a new one",
                  Printable(options_.output));
 }
 
-absl::Status SampleWriter::Keep(const std::string& source, int32_t label,
-                                const std::vector<GivenField>& fields) {
+absl::Status SampleCollector::Keep(const std::string& source, int32_t label,
+                                   const std::vector<GivenField>& fields) {
   Contents& contents = *gathered_->contents;
   Inventory& inventory = contents.inventory;
   const uint64_t order = Hash(source, options_.seed);
@@ -99,7 +99,7 @@ absl::Status SampleWriter::Keep(const std::string& source, int32_t label,
   return absl::OkStatus();
 }
 
-absl::StatusOr<PackSummary> SampleWriter::Finish() {
+absl::StatusOr<PackSummary> SampleCollector::Finish() {
   std::unique_lock lock(mutex_);
   RETURN_IF_ERROR(CheckOpen());
   Gathered gathered = *std::exchange(gathered_, std::nullopt);
@@ -112,25 +112,25 @@ absl::StatusOr<PackSummary> SampleWriter::Finish() {
     return InvalidArgument("no samples were written for %s; a dataset needs one", Printable(options_.output));
   RETURN_IF_ERROR(contents.spill->Flush());
   contents.classes = std::move(gathered.labels).Finish(split.catalog);
-  ShuffleContents(contents, options_.source.check, options_.seed);
+  ShuffleContents(contents, options_.input.check, options_.seed);
 
-  Source source{.classes = contents.classes};
+  Input input{.classes = contents.classes};
   const size_t unlabelled = std::count_if(
       samples.begin(), samples.end(), [](const Catalog::Entry& sample) { return sample.label == kNoLabel; });
-  if (unlabelled > 0 && !source.classes.empty())
-    source.notes.push_back("Packed " + Quantity(unlabelled, "sample") + " without a label");
-  const ShrinkOptions& shrink = options_.source.shrink;
-  source.splits.push_back(
+  if (unlabelled > 0 && !input.classes.empty())
+    input.notes.push_back("Packed " + Quantity(unlabelled, "sample") + " without a label");
+  const ShrinkOptions& shrink = options_.input.shrink;
+  input.splits.push_back(
       NewListedSplit(std::move(gathered.contents), split, shrink.short_side, shrink.quality));
-  return gathered.packing->Finish(std::move(source));
+  return gathered.packing->Finish(std::move(input));
 }
 
-void SampleWriter::Discard() {
+void SampleCollector::Discard() {
   const std::lock_guard lock(mutex_);
   gathered_.reset();
 }
 
-uint64_t SampleWriter::size() const {
+uint64_t SampleCollector::size() const {
   const std::lock_guard lock(mutex_);
   return size_;
 }

@@ -19,11 +19,11 @@ struct GivenSample {
 };
 
 // Safe on many threads. Unless Finish succeeds, the output's datasets stay as they were.
-class SampleWriter {
+class SampleCollector {
  public:
   // `options` name no roots and no part. The classes may be listed there or here.
-  static absl::StatusOr<std::unique_ptr<SampleWriter>> Open(const PackOptions& options,
-                                                            std::optional<std::vector<std::string>> classes);
+  static absl::StatusOr<std::unique_ptr<SampleCollector>> Open(
+      const PackOptions& options, std::optional<std::vector<std::string>> classes);
 
   // A sample that is refused changes nothing; the failure does not name it. IoError ends the writer.
   absl::Status Add(GivenSample sample);
@@ -40,7 +40,7 @@ class SampleWriter {
     std::unordered_set<std::string_view> sources;
   };
 
-  SampleWriter(const PackOptions& options, Gathered gathered)
+  SampleCollector(const PackOptions& options, Gathered gathered)
       : options_(options), gathered_(std::move(gathered)) {}
 
   absl::Status CheckFields(std::vector<GivenField>& fields);

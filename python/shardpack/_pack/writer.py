@@ -96,7 +96,7 @@ class Writer:
         self._process = os.getpid()
         self._job = _native.PackingJob()
         try:
-            self._samples = _native.SampleWriter(self._job, _absolute(output), flags, names)
+            self._samples = _native.SampleCollector(self._job, _absolute(output), flags, names)
         except Error as error:
             error.args = (in_keywords(str(error)),)
             raise
@@ -265,7 +265,7 @@ def _plain_label(label: SupportsIndex | str | None) -> int | str | None:
     return number
 
 
-def _abandon(samples: _native.SampleWriter, output: str, process: int) -> None:
+def _abandon(samples: _native.SampleCollector, output: str, process: int) -> None:
     if os.getpid() == process:
         samples.discard()
         message = (

@@ -39,7 +39,7 @@ void PackTwoImages(const TempDir& folder, Compression compression) {
   for (const std::string& image : TwoImages())
     Spit(folder / absl::StrFormat("source/%d/image.jpg", image.size()), image);
   REQUIRE_OK(Pack(
-      {.source = {.roots = {folder / "source"}}, .output = folder / "dataset", .compression = compression}));
+      {.input = {.roots = {folder / "source"}}, .output = folder / "dataset", .compression = compression}));
 }
 
 void AdoptTwoImages(const TempDir& folder) {

@@ -16,7 +16,7 @@ constexpr double kSecondsBetweenNews = 30;
 
 class ArchiveScan {
  public:
-  ArchiveScan(uint32_t root, Inventory& inventory, Spill& spill, const SourceContext& context,
+  ArchiveScan(uint32_t root, Inventory& inventory, Spill& spill, const InputContext& context,
               double& last_news)
       : number_(root),
         root_(inventory.roots[root]),
@@ -92,7 +92,7 @@ class ArchiveScan {
       file.fate = Fate::kUsed;
     }
     if (!is_wanted) return absl::OkStatus();
-    ASSIGN_OR_RETURN(file.position, spill_.Put(GuessLane(walked.path), order, bytes));
+    ASSIGN_OR_RETURN(file.position, spill_.Put(GuessGroup(walked.path), order, bytes));
     return absl::OkStatus();
   }
 
@@ -103,7 +103,7 @@ class ArchiveScan {
     for (size_t got = kPieceBytes; got == kPieceBytes && file.bytes <= kMaxFileBytes; file.bytes += got) {
       ASSIGN_OR_RETURN(got, walked.reader.Read(piece.Reserve(kPieceBytes), kPieceBytes));
       ASSIGN_OR_RETURN(const uint64_t position,
-                       spill_.Put(GuessLane(walked.path), order, {piece.data(), got}));
+                       spill_.Put(GuessGroup(walked.path), order, {piece.data(), got}));
       file.position = std::min(file.position, position);
     }
     return absl::OkStatus();
@@ -119,13 +119,13 @@ class ArchiveScan {
     return Hash(JoinPath(root_.prefix, sample), context_.seed);
   }
 
-  int GuessLane(std::string_view path) const {
-    static_assert(kNoSplit < Spill::kLanes);
-    int lane = SplitOrder(root_.split);
+  int GuessGroup(std::string_view path) const {
+    static_assert(kNoSplit < Spill::kGroups);
+    int group = SplitOrder(root_.split);
     for (path = ParentOf(path); root_.split.empty() && !path.empty(); path = ParentOf(path)) {
-      if (const int order = SplitOrder(BaseName(path)); order != kNoSplit) lane = order;
+      if (const int order = SplitOrder(BaseName(path)); order != kNoSplit) group = order;
     }
-    return lane;
+    return group;
   }
 
   void DropNested() {
@@ -175,7 +175,7 @@ class ArchiveScan {
   Root& root_;
   Inventory& inventory_;
   Spill& spill_;
-  const SourceContext& context_;
+  const InputContext& context_;
   double& last_news_;
   bool is_tar_ = true, has_dot_entry_ = false, has_own_images_ = false;
   std::string image_ending_;
@@ -198,7 +198,7 @@ absl::Status SortAgain(std::span<WantedFile> wanted, Inventory& inventory, std::
     File& file = inventory.files[want.file];
     spill->DropBefore(file.position);
     RETURN_IF_ERROR(spill->Read(file.position, bytes.Reserve(file.bytes + 1), file.bytes));
-    ASSIGN_OR_RETURN(file.position, sorted->Put(want.lane, want.order, {bytes.data(), file.bytes}));
+    ASSIGN_OR_RETURN(file.position, sorted->Put(want.group, want.order, {bytes.data(), file.bytes}));
   }
   spill->DropBefore(File::kNotSpilled);
   spill = std::move(sorted);
@@ -222,7 +222,7 @@ absl::Status ReadAgain(std::span<WantedFile> wanted, Inventory& inventory, Layou
       ASSIGN_OR_RETURN(const std::string bytes, walked.reader.ReadAll(kMaxFileBytes));
       for (; is_next() && inventory.files[wanted[0].file].bytes == bytes.size(); wanted = wanted.subspan(1)) {
         ASSIGN_OR_RETURN(inventory.files[wanted[0].file].position,
-                         spill.Put(wanted[0].lane, wanted[0].order, bytes));
+                         spill.Put(wanted[0].group, wanted[0].order, bytes));
       }
       return absl::OkStatus();
     };
@@ -237,7 +237,7 @@ absl::Status ReadAgain(std::span<WantedFile> wanted, Inventory& inventory, Layou
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Spill>> ScanArchives(Inventory& inventory, Layout layout,
-                                                    const SourceContext& context) {
+                                                    const InputContext& context) {
   uint64_t bytes = 0, pipes = 0, archives = 0;
   for (const Root& root : inventory.roots) {
     archives += root.is_archive;

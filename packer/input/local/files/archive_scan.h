@@ -11,13 +11,13 @@ namespace shardpack {
 
 // Lists and spills every archive in one pass. Gives null if there is none.
 absl::StatusOr<std::unique_ptr<Spill>> ScanArchives(Inventory& inventory, Layout layout,
-                                                    const SourceContext& context);
+                                                    const InputContext& context);
 
 // A file that will be read, with the order of its sample.
 struct WantedFile {
   uint64_t order = 0;
   uint32_t file = 0;
-  int lane = 0;
+  int group = 0;
 };
 
 // A sample's order is known only after the layout, so the scan guessed it. If the guesses were poor, this

@@ -26,8 +26,8 @@ uint64_t OffsetOf(uint64_t position) { return position & ((uint64_t{1} << kOffse
 
 Spill::Spill(Plan plan)
     : plan_(std::move(plan)),
-      per_lane_(std::clamp(CeilDiv(plan_.expected_bytes, kBucketBytes), kFewestBuckets, kMostBuckets)),
-      buckets_(per_lane_ * kLanes) {}
+      per_group_(std::clamp(CeilDiv(plan_.expected_bytes, kBucketBytes), kFewestBuckets, kMostBuckets)),
+      buckets_(per_group_ * kGroups) {}
 
 absl::Status Spill::Prepare(uint64_t bytes) const {
   std::error_code error;
@@ -43,8 +43,8 @@ absl::Status Spill::Prepare(uint64_t bytes) const {
       FormatSize(bytes), Printable(plan_.folder), FormatSize(space.available));
 }
 
-absl::StatusOr<uint64_t> Spill::Put(int lane, uint64_t order, std::string_view bytes) {
-  const size_t number = lane * per_lane_ + BucketInLane(order);
+absl::StatusOr<uint64_t> Spill::Put(int group, uint64_t order, std::string_view bytes) {
+  const size_t number = group * per_group_ + BucketInGroup(order);
   Bucket& bucket = buckets_[number];
   const uint64_t position = uint64_t{number} << kOffsetBits | (bucket.written + bucket.pending.size());
   if (bucket.pending.size() + bytes.size() > kLargeWrite) {
@@ -87,7 +87,7 @@ void Spill::DropBefore(uint64_t position) {
 }
 
 bool Spill::IsInPlace(uint64_t position, uint64_t order) const {
-  return BucketOf(position) % per_lane_ == BucketInLane(order);
+  return BucketOf(position) % per_group_ == BucketInGroup(order);
 }
 
 void Spill::Warm(uint64_t position) const {
@@ -110,9 +110,9 @@ absl::Status Spill::Read(uint64_t position, char* out, size_t size) const {
                  Printable(path));
 }
 
-size_t Spill::BucketInLane(uint64_t order) const {
-  const uint64_t width = (plan_.last_order - plan_.first_order) / per_lane_ + 1;
-  return Covers(order) ? (order - plan_.first_order) / width : order % per_lane_;
+size_t Spill::BucketInGroup(uint64_t order) const {
+  const uint64_t width = (plan_.last_order - plan_.first_order) / per_group_ + 1;
+  return Covers(order) ? (order - plan_.first_order) / width : order % per_group_;
 }
 
 std::string Spill::PathOf(size_t bucket) const {

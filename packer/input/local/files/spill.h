@@ -14,8 +14,8 @@ namespace shardpack {
 // Any file may go into any bucket: a wrong guess at its order costs only time.
 class Spill {
  public:
-  // Splits are packed one after another, so each has its own lane of buckets.
-  static constexpr int kLanes = 6;
+  // Splits are packed one after another, so each has its own group of buckets.
+  static constexpr int kGroups = 6;
   // What to expect of a stream, whose size is not known.
   static constexpr uint64_t kStreamBytesGuess = uint64_t{64} << 30;
 
@@ -33,7 +33,7 @@ class Spill {
   // Makes the folder, and fails if its disk lacks room for `bytes`.
   absl::Status Prepare(uint64_t bytes) const;
   // Gives the position to read them from, once they are flushed. Positions sort by bucket and offset.
-  absl::StatusOr<uint64_t> Put(int lane, uint64_t order, std::string_view bytes);
+  absl::StatusOr<uint64_t> Put(int group, uint64_t order, std::string_view bytes);
   absl::Status Flush();
   // Deletes the buckets that come before the one of `position`.
   void DropBefore(uint64_t position);
@@ -50,12 +50,12 @@ class Spill {
     mutable std::once_flag warmed;
   };
 
-  size_t BucketInLane(uint64_t order) const;
+  size_t BucketInGroup(uint64_t order) const;
   std::string PathOf(size_t bucket) const;
   absl::Status Write(size_t bucket, std::string_view bytes);
 
   const Plan plan_;
-  const size_t per_lane_;
+  const size_t per_group_;
   std::deque<Bucket> buckets_;
   uint64_t pending_bytes_ = 0;
   size_t dropped_ = 0;

@@ -37,7 +37,7 @@ bool HasFlatValidation(const Split& split) {
 
 }  // namespace
 
-absl::StatusOr<Labelling> Labelling::Read(const LabelOptions& options, const SourceContext& context) {
+absl::StatusOr<Labelling> Labelling::Read(const LabelOptions& options, const InputContext& context) {
   if (options.files.empty() && !(options.path_column + options.label_column).empty())
     return InvalidArgument(
         "--path-column and --label-column choose from a label file; name one with --labels");

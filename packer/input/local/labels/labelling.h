@@ -12,7 +12,7 @@ namespace shardpack {
 class Labelling {
  public:
   // Reads the files that the options name. Both arguments must outlive this.
-  static absl::StatusOr<Labelling> Read(const LabelOptions& options, const SourceContext& context);
+  static absl::StatusOr<Labelling> Read(const LabelOptions& options, const InputContext& context);
 
   // Reads the devkit that the listing found, if it found one.
   absl::Status ReadDevkitOf(const Inventory& inventory);
@@ -21,13 +21,13 @@ class Labelling {
   absl::StatusOr<std::vector<std::string>> Finish(Inventory& inventory, Draft& draft) &&;
 
  private:
-  Labelling(const LabelOptions& options, const SourceContext& context)
+  Labelling(const LabelOptions& options, const InputContext& context)
       : options_(options), context_(context) {}
 
   absl::Status AddImageNetLabels(const Inventory& inventory, const Draft& draft);
 
   const LabelOptions& options_;
-  const SourceContext& context_;
+  const InputContext& context_;
   std::vector<LabelTable> tables_;
   std::vector<std::string> classes_;
   std::optional<Devkit> devkit_;

@@ -258,7 +258,7 @@ class SplitLayout {
   }
 
   const LayoutScope& scope_;
-  const SourceOptions& options_;
+  const InputOptions& options_;
   std::deque<File>& files_;
   Split& split_;
   Draft& draft_;

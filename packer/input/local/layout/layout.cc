@@ -29,7 +29,7 @@ bool IsShardName(std::string_view name) {
 }
 
 // The roots that are one class each, as in a folder of cats.tar and dogs.tar.
-std::set<const Root*> FindClassRoots(const SourceOptions& options, const Inventory& inventory,
+std::set<const Root*> FindClassRoots(const InputOptions& options, const Inventory& inventory,
                                      const Log& log) {
   std::map<std::string, std::vector<const Root*>> by_split;
   for (const Root& root : inventory.roots) {
@@ -75,7 +75,7 @@ class ManifestBeside {
 };
 
 // Says, once for all tars, which class names are lost by reading them as WebDataset.
-void ReportLostClasses(const SourceOptions& options, const Inventory& inventory, const Log& log) {
+void ReportLostClasses(const InputOptions& options, const Inventory& inventory, const Log& log) {
   if (!options.labels.files.empty()) return;
   ManifestBeside manifest;
   for (const Root& root : inventory.roots) {
@@ -106,7 +106,7 @@ void ReportLostClasses(const SourceOptions& options, const Inventory& inventory,
 
 }  // namespace
 
-absl::StatusOr<Draft> LayOut(const SourceOptions& options, Inventory& inventory, const Log& log) {
+absl::StatusOr<Draft> LayOut(const InputOptions& options, Inventory& inventory, const Log& log) {
   Draft draft;
   const auto split_named = [&](const std::string& name, const std::string& shown) -> Split& {
     Split& split = draft.splits[name];

@@ -9,6 +9,6 @@ namespace shardpack {
 
 // Sorts every root's files into splits and samples, and marks what became of each. Splits and classes of
 // one name in several roots are joined.
-absl::StatusOr<Draft> LayOut(const SourceOptions& options, Inventory& inventory, const Log& log);
+absl::StatusOr<Draft> LayOut(const InputOptions& options, Inventory& inventory, const Log& log);
 
 }  // namespace shardpack

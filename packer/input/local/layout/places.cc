@@ -250,7 +250,7 @@ const Folder* SoleImageFolder(const Folder& folder) {
 }
 
 absl::StatusOr<Place> EnterTrees(const Place& place, const LayoutScope& scope) {
-  const SourceOptions& options = scope.options;
+  const InputOptions& options = scope.options;
   if (place.tree != nullptr || options.pairs == false) return place;
   Place trees = place;
   if (options.image_tree.empty()) {

@@ -9,7 +9,7 @@ namespace shardpack {
 
 // What every step of laying out a root works with.
 struct LayoutScope {
-  const SourceOptions& options;
+  const InputOptions& options;
   const Root& root;
   Inventory& inventory;
   const Log& log;
