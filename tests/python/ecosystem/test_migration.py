@@ -1,4 +1,4 @@
-"""docs/migration.md's changes to timm, DeiT and SwAV, in loops that ask what those scripts ask."""
+"""docs/guides/migrating.md's changes to timm, DeiT and SwAV, in loops that ask what those scripts ask."""
 
 import collections
 from types import SimpleNamespace
@@ -25,7 +25,7 @@ def out(tmp_path_factory):
     image_folder(root / "imagenet/val", CLASSES, VAL_SAMPLES // CLASSES, seed=1)
     for path in list(root.rglob("*.jpg")):
         path.rename(path.with_name(f"{path.parent.name}_{path.stem}.JPEG"))
-    (command,) = blocks("Moving a training script over")
+    (command,) = blocks("Moving from other tools")
     shell(command, root)
     return root / "out"
 

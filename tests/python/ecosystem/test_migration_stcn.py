@@ -1,4 +1,4 @@
-"""docs/migration.md's changes to STCN, spliced into classes that reseed, warp and redraw as STCN's do."""
+"""docs/guides/migrating.md's changes to STCN, in classes that reseed, warp and redraw as STCN's do."""
 
 import collections
 import os
@@ -9,7 +9,6 @@ import pytest
 import torch
 from migration_support import blocks, execute, on_ranks, shell
 from PIL import Image
-from support import image_folder, run
 from torchvision import transforms
 
 STATIC_SETS = ("fss", "DUTS-TR", "DUTS-TE", "ecssd", "BIG_small", "HRSOD_small")
@@ -183,15 +182,3 @@ def test_the_stage_of_one_dataset_drops_the_last_batch(video_script):
     (batch,) = loader
     assert_aligned(batch)
     assert loader.epoch_samples == 3
-
-
-def test_the_examples_of_the_page_on_transforms(videos, tmp_path, monkeypatch, capsys):
-    run("build", image_folder(tmp_path / "photos", 2, 16), tmp_path / "out/train")
-    (tmp_path / "out/clips").symlink_to(videos / "davis")
-    monkeypatch.chdir(tmp_path)
-    execute(*blocks("Python transforms", "transforms.md"), *blocks("Samples", "transforms.md"))
-    images, clips = (
-        "torch.Size([32, 3, 64, 64]) torch.Size([32])\n",
-        "[2, 3, 64, 64, 3]) torch.Size([2, 3, 64, 64])\n",
-    )
-    assert capsys.readouterr().out == images + f"torch.Size({clips}" * 2

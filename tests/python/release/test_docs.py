@@ -34,7 +34,7 @@ def broken_links(page):
     return [target for target in targets if not re.match(r"\w+:", target) and not resolves(page, target)]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_resolve(page):
     assert broken_links(page) == []
 

@@ -231,7 +231,7 @@ def test_unknown_keys_and_sections_in_any_order_are_ignored(tiny, tmp_path):
 
 
 def test_the_examples_in_the_page_on_order():
-    page = (ROOT / "docs/order.md").read_text()
+    page = (ROOT / "docs/reference/order.md").read_text()
     names = [f"{shard}:{sample}" for shard, size in enumerate((5, 4, 3)) for sample in range(size)]
     source = spec.Source([range(5), range(5, 9), range(9, 12)], sample_size=1, labels=[])
     for rank in range(2):

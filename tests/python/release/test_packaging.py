@@ -44,7 +44,7 @@ def test_the_manual_lists_every_library_that_the_build_asks_for(kind, command):
         files += (ROOT / folder).rglob("CMakeLists.txt")
     text = "".join(file.read_text() for file in files)
     needed = " ".join(re.findall(rf"shardpack_require\(.* {kind} ([^A-Z)]+)", text)).split()
-    manual = (ROOT / "docs" / "install.md").read_text().replace("\\\n", "")
+    manual = (ROOT / "docs/guides/installing.md").read_text().replace("\\\n", "")
     (line,) = (line for line in manual.splitlines() if command in line)
     assert len(needed) > 10
     assert set(needed) - set(line.split()) == set()

@@ -1,4 +1,4 @@
-"""Takes code from the pages of the manual, and runs it on one rank or several."""
+"""Takes code from the guide to moving from other tools, and runs it on one rank or several."""
 
 import multiprocessing
 import os
@@ -13,9 +13,9 @@ from support import ROOT, SHARDPACK
 import shardpack
 
 
-def blocks(heading, page="migration.md"):
+def blocks(heading):
     """The code blocks between a heading and the next. Of a diff, each hunk as it is after the change."""
-    sections = re.split(r"^#+ (.*)\n", (ROOT / "docs" / page).read_text(), flags=re.M)
+    sections = re.split(r"^#+ (.*)\n", (ROOT / "docs/guides/migrating.md").read_text(), flags=re.M)
     found = []
     for kind, code in re.findall(r"^```(\w+)\n(.*?)^```", sections[sections.index(heading) + 1], re.M | re.S):
         code = code.replace('device="cuda"', 'device="cpu"')
