@@ -22,6 +22,6 @@ function(shardpack_report_missing)
       "  sudo apt-get install ${debian}\n"
       "Without root, in an active conda environment:\n"
       "  conda install -c conda-forge c-compiler cxx-compiler binutils cmake ninja ${conda}\n"
-      "Or install a wheel, which carries them: see docs/install.md.")
+      "Or install a wheel, which carries them: see docs/guides/installing.md.")
   endif()
 endfunction()

@@ -47,5 +47,5 @@ cat <<END
 
 To use the command, and to link the library through CMake or pkg-config, as examples/stream does:
   export PATH="$prefix/bin:\$PATH" CMAKE_PREFIX_PATH="$prefix" PKG_CONFIG_PATH="$prefix/lib/pkgconfig"
-docs/install.md covers linking, and Python.
+docs/guides/cpp.md covers linking, and docs/tutorial.md covers Python.
 END

@@ -21,7 +21,7 @@ as_root() {
   elif command -v sudo >/dev/null && { sudo -n true 2>/dev/null || sudo -v; }; then
     sudo "$@"
   else
-    echo "Installing packages needs root or sudo. Without them, see \"Without root\" in docs/install.md." >&2
+    echo "Installing packages needs root or sudo. Without them, see \"Without root\" in docs/guides/installing.md." >&2
     return 1
   fi
 }

@@ -1,4 +1,5 @@
-// A shard's index, as docs/format.md specifies it. Failures hold the cause; the caller adds the file.
+// A shard's index, as docs/reference/format.md specifies it. Errors say what is wrong, but not in which
+// file. The caller adds that.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,5 @@
-// What both the packer and the reader hold a dataset to, beyond the format's own limits (docs/limits.md).
+// What both the packer and the reader hold a dataset to, beyond the format's own limits
+// (docs/reference/limits.md).
 #pragma once
 
 #include <cstdint>

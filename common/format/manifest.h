@@ -1,4 +1,4 @@
-// manifest.json and splits.json, as docs/format.md specifies them.
+// manifest.json and splits.json, as docs/reference/format.md specifies them.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// A reader's saved state, as docs/order.md specifies it.
+// A reader's saved state, as docs/reference/order.md specifies it.
 #pragma once
 
 #include <cstdint>

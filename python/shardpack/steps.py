@@ -1,6 +1,6 @@
 """What a recipe can do to an image, in C++. These mirror <shardread/steps.h>.
 
-docs/recipes.md says what each equals in torchvision, Pillow or timm. Steps that move pixels move a
+docs/reference/recipes.md says what each equals in torchvision, Pillow or timm. Steps that move pixels move a
 mask's with them, by nearest neighbour. A size is one side or (height, width), and a range is (least, most).
 An interpolation is "bilinear", "bicubic", or "random" for one of the two each time.
 """

@@ -1,4 +1,4 @@
-// Batches on a GPU. docs/gpu.md gives the rules of the hand-over.
+// Batches on a GPU. docs/reference/reader.md gives the rules of the hand-over.
 #pragma once
 
 #include <memory>

@@ -1,4 +1,4 @@
-// The order of one epoch (docs/order.md): a pure function, computed a window at a time.
+// The order of one epoch (docs/reference/order.md): a pure function, computed a window at a time.
 #pragma once
 
 #include <utility>

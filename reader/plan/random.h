@@ -1,5 +1,5 @@
 // The generator and shuffle behind every order and augmentation. They are part of the format
-// (docs/order.md), which is why the standard library's are not used.
+// (docs/reference/order.md), which is why the standard library's are not used.
 #pragma once
 
 #include <cstdint>

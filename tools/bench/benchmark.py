@@ -18,7 +18,9 @@ def main() -> int:
         "--only", nargs="+", choices=SECTIONS, help="default: all but scale, which takes longest"
     )
     parser.add_argument("--chart", type=Path, help="draw the section train in this SVG file")
-    parser.add_argument("--slowdisk", type=Path, help="a simulator of slow mounts; see docs/performance.md")
+    parser.add_argument(
+        "--slowdisk", type=Path, help="a simulator of slow mounts; see docs/internals/benchmarks.md"
+    )
     parser.add_argument("--build", type=Path, required=True)
     parser.add_argument("--dali-python", type=Path, required=True)
     options = parser.parse_args()

@@ -1,4 +1,4 @@
-// One JPEG's seek points, and their packed form (docs/format.md).
+// One JPEG's seek points, and their packed form (docs/reference/format.md).
 #pragma once
 
 #include <array>

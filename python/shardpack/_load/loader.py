@@ -36,7 +36,7 @@ class Loader:
     With a `recipe`, C++ threads decode and augment, and a batch is `(images, labels)`. If the dataset has a
     Python transform instead, `workers` processes run it. With neither, a batch is `(samples, labels)`.
 
-    Give every rank the same `seed`. docs/python.md explains each argument; most are those of
+    Give every rank the same `seed`. docs/reference/options.md explains each argument; most are those of
     shardread::Options.
     """
 

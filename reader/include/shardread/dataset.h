@@ -43,7 +43,7 @@ struct OpenOptions {
   // How long one read may take, retries included. 0: SHARDPACK_TIMEOUT, or else 300.
   double timeout_seconds = 0;
 
-  // Each of these, left empty, is taken from the variable beside it. See docs/remote.md.
+  // Each of these, left empty, is taken from the variable beside it. See docs/reference/options.md.
   // The token and the headers ("Name: value") go only to the location's own scheme, host and port.
   std::string bearer_token;          // SHARDPACK_BEARER_TOKEN
   std::vector<std::string> headers;  // SHARDPACK_HEADERS, one on each line

@@ -1,5 +1,6 @@
-// What a recipe can do to an image; docs/recipes.md says what each step equals in torchvision, Pillow or
-// timm. Steps that move pixels move a mask's with them, by nearest neighbour; the others leave it alone.
+// What a recipe can do to an image; docs/reference/recipes.md says what each step equals in torchvision,
+// Pillow or timm. Steps that move pixels move a mask's with them, by nearest neighbour; the others leave it
+// alone.
 #pragma once
 
 #include <array>

@@ -1,4 +1,4 @@
-"""What each release wrote, and programs written against it. See docs/compatibility.md."""
+"""What each release wrote, and programs written against it. See docs/reference/limits.md."""
 
 import hashlib
 import json

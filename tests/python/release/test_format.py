@@ -1,4 +1,4 @@
-"""The product does what docs/format.md and docs/order.md say, as spec_reader.py reads them."""
+"""The product does what docs/reference/format.md and order.md say, as spec_reader.py reads them."""
 
 import io
 import json

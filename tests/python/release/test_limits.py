@@ -1,5 +1,5 @@
-"""Input past each limit of docs/limits.md is refused, and large input within them is not, under caps on
-memory and on CPU time. The caps are generous: they tell a refusal from a runaway."""
+"""Input past each limit of docs/reference/limits.md is refused, and large input within them is not, under
+caps on memory and on CPU time. The caps are generous: they tell a refusal from a runaway."""
 
 import io
 import json

@@ -1,4 +1,4 @@
-"""A second reader, written from docs/format.md and docs/order.md. It shares no code with the product.
+"""A second reader, written from docs/reference/format.md and order.md. It shares no code with the product.
 
 It asserts the pages' rules as it reads. It holds whole shards in memory and decodes JPEGs bit by bit, so give
 it small datasets.
