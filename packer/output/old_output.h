@@ -1,4 +1,4 @@
-// What an output folder holds already, and which of that we wrote.
+// What an output folder already holds, and which of those files shardpack wrote and so may replace.
 #pragma once
 
 #include <map>
@@ -18,36 +18,36 @@ struct OldDataset {
   absl::StatusOr<Manifest> manifest;  // NotFound if there is none.
   std::set<std::string> own_files;    // Adopted tars are not among them.
 
-  // Also if only its remains are there.
+  // True even if the manifest is lost and only other files of the dataset remain.
   bool exists() const;
 };
 
 struct OldOutput {
   bool owns_splits_file = false;
   std::vector<std::string> splits;
-  std::map<std::string, OldDataset> datasets;  // By split. That of the root itself has no name.
+  std::map<std::string, OldDataset> datasets;  // By split. A dataset in the root itself is under "".
 };
 
 // Looks at the root, its splits and the folders of `new_splits`.
 absl::StatusOr<OldOutput> ExamineOutput(const Workspace& workspace,
                                         const std::vector<std::string>& new_splits = {});
 
-// Fails if that would replace a dataset, or the remains of one.
+// Fails if writing the output or `new_splits` would replace a dataset, or the remains of one.
 absl::Status CheckNothingToOverwrite(const Workspace& workspace, const OldOutput& old,
                                      const std::vector<std::string>& new_splits = {});
 
-// Fails if the split's folder cannot be renamed into, or if a file that we did not write has one of `names`.
+// Fails if files cannot be renamed into the split's folder, or if someone else's file has one of `names`.
 absl::Status CheckPlaceFor(const Workspace& workspace, const OldOutput& old, const std::string& split,
                            const std::vector<std::string>& names);
 
-// The same before the number of shards is known, for all names that may come.
+// Like CheckPlaceFor, for every name that shards from `first_number` on could need.
 absl::Status CheckPlaceForShards(const Workspace& workspace, const OldOutput& old, const std::string& split,
                                  size_t first_number, Compression compression);
 
-// The number in a name that starts as our shards' and indexes' do.
+// The number in a name such as shard-000012.idx.
 std::optional<size_t> NumberInName(std::string_view name);
 
-// Whether a key, or a member's name, has the form that we give keys.
+// Whether a key, or a member's name, has the form of the keys that shardpack makes.
 bool HasGeneratedKey(std::string_view name);
 
 }  // namespace shardpack

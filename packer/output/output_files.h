@@ -1,4 +1,4 @@
-// Every change that the packer makes to the disk.
+// The file operations through which the packer changes its output.
 #pragma once
 
 #include <future>
@@ -26,8 +26,8 @@ class OutputFile {
   std::string path_;
   Descriptor file_;
   uint64_t size_ = 0, flushing_ = 0;
-  std::future<int>
-      flush_;  // Gives errno. It follows `file_`, so that it is waited for before the file closes.
+  // A background sync, which gives errno. It is declared after `file_`, so it ends before the file closes.
+  std::future<int> flush_;
 };
 
 absl::Status WriteSyncedFile(const std::string& path, std::string_view bytes);
@@ -39,9 +39,9 @@ absl::Status RemoveFile(const std::string& path);
 absl::Status RemoveTree(const std::string& path);
 void RemoveFolderIfEmpty(const std::string& path);
 
-// A broken link exists too.
+// A broken link counts as existing.
 bool Exists(const std::string& path);
-// Sorted, hidden ones too. None if there is no such folder.
+// The sorted names in a folder, hidden ones included. A missing folder has none.
 absl::StatusOr<std::vector<std::string>> NamesIn(const std::string& folder);
 
 }  // namespace shardpack

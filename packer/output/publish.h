@@ -1,5 +1,5 @@
-// Puts finished datasets in place. Whenever it stops, each manifest in the output names whole files, old and
-// new are never mixed, and a list of splits is there only if all of them belong together.
+// Puts finished datasets in place. Even if it is interrupted, each manifest names only complete files, old
+// and new files are never mixed, and a list of splits exists only if all of those belong together.
 #pragma once
 
 #include <optional>
@@ -13,16 +13,16 @@ namespace shardpack {
 struct NewDataset {
   struct File {
     std::string name;
-    std::string staged;  // Counted from the workspace's root. The file and its folder are synced.
+    std::string staged;  // Relative to the workspace's root. The file and its folder must be synced.
   };
 
   std::string split;
   Manifest manifest;
   std::vector<File> files;
-  std::optional<std::string> skipped;  // What kSkippedName is to hold, unless it stays as it is.
+  std::optional<std::string> skipped;  // The new text of kSkippedName. If unset, that file stays.
 };
 
-// What goes of the old output before the new comes.
+// What is removed from the old output before the new files are moved in.
 enum class Withdraw {
   kNothing,  // The new manifests take over from the old.
   kIndexes,  // All but the shards.

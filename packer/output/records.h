@@ -1,4 +1,4 @@
-// The small files in which a packer leaves word for the next one. They are private to one version.
+// Small checksummed files that one run of the packer leaves for the next, such as receipts and the journal.
 #pragma once
 
 #include <string>

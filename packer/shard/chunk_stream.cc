@@ -7,7 +7,8 @@ namespace shardpack {
 absl::Status ChunkStream::Add(TarSample sample, const Tally& before, const Tally& after,
                               WorkerPool& workers) {
   if (!writer_.MayShareChunk(tar_.size() + sample.tar.size(), samples_.size() + 1)) {
-    // A plain tar's chunks need only a hash, and the writer must be up to date to size the next.
+    // A plain tar's chunks are packed on this thread. They need only a hash, and the size of the next chunk
+    // depends on the writer having this one.
     CloseGroup(after, writer_.compression() == Compression::kZstd ? &workers : nullptr);
   }
   for (MemberRecord& member : sample.record.members) member.offset += tar_.size();

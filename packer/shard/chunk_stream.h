@@ -14,26 +14,26 @@ namespace shardpack {
 // How far the packing of a split has come.
 struct Tally {
   uint64_t position = 0;  // Of the next sample in the split.
-  uint64_t stamps = 0;    // Sums up the stamps of the samples so far.
+  uint64_t stamps = 0;    // The sum of StampTerm over the samples so far.
   uint64_t source_bytes = 0;
 };
 
 // Gathers samples into chunks, compresses those on workers, and writes them to shards in order.
 class ChunkStream {
  public:
-  // Gets each closed shard. Packing can start again from `next`. Where the shard ends also depended on the
-  // samples that did not fit, which reach up to `seen`.
+  // Called with each closed shard. Packing can resume from `next`. The shard's end also depended on the
+  // samples that did not fit into it, so a resume must find all samples before `seen` unchanged.
   using OnShard = std::function<absl::Status(Manifest shard, const Tally& next, const Tally& seen)>;
 
   ChunkStream(ShardWriter writer, int threads, OnShard on_shard)
       : writer_(std::move(writer)), on_shard_(std::move(on_shard)), encoders_(threads) {}
 
-  // `workers`, of `threads`, must be stopped before this is destroyed, and not before Drain except to give
-  // up.
+  // `before` and `after` are the tallies around this sample. `workers` must have `threads` threads. Call
+  // Drain before stopping it, unless the pack is given up, and stop it before destroying this stream.
   absl::Status Add(TarSample sample, const Tally& before, const Tally& after, WorkerPool& workers);
-  // Writes all that is with the workers.
+  // Waits for the chunks that the workers are compressing, and writes them.
   absl::Status Drain() { return WriteFinished(0); }
-  // Closes the last shard, which may be none.
+  // Closes the last shard. If there were no samples, OnShard gets an empty manifest.
   absl::Status Finish(const Tally& end);
 
  private:

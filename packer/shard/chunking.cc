@@ -6,7 +6,7 @@ namespace shardpack {
 namespace {
 
 constexpr uint64_t kLargeMemberBytes = 2 * kKiB;
-// Of the small members in one chunk, with their headers.
+// The most bytes of small members, headers included, that share one chunk of a large sample.
 constexpr uint64_t kRiderBytes = 16 * kKiB;
 
 bool IsAnnotation(const MemberRecord& member) {

@@ -1,4 +1,4 @@
-// Where chunks begin and end. In a plain tar that follows from the tar alone, so its index can be rebuilt.
+// Where chunks begin and end. For a plain tar this depends only on its bytes, so a lost index can be rebuilt.
 #pragma once
 
 #include <algorithm>
@@ -12,8 +12,8 @@ namespace shardpack {
 
 inline constexpr uint64_t kChunkBytes = 128 * kKiB;
 
-// The most tar in a chunk of several samples, in a shard known to have at least `shard_bytes`. A chunk is
-// the unit of loss, so small shards get small chunks.
+// The most bytes of tar that several samples may share a chunk for, in a shard of at least `shard_bytes`.
+// Damage costs a whole chunk, so small shards get small chunks.
 constexpr uint64_t SharedChunkLimit(uint64_t shard_bytes) { return std::min(kChunkBytes, shard_bytes / 8); }
 
 // Where a member's data ends with its padding.
@@ -21,8 +21,8 @@ constexpr uint64_t PaddedEnd(const MemberRecord& member) {
   return member.offset + (member.bytes + 511) / 512 * 512;
 }
 
-// The ends of the chunks of a sample that lies from 0 to `tar_bytes` and shares none. A large sample is cut
-// so that its large members can be read singly.
+// The ends of the chunks of a sample that shares none, counted from its start. A large sample is cut into
+// several, so that a reader can fetch one large member without the others.
 std::vector<uint64_t> ChunkEnds(std::span<const MemberRecord> members, uint64_t tar_bytes);
 
 }  // namespace shardpack

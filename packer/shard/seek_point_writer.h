@@ -8,12 +8,12 @@
 
 namespace shardpack {
 
-// Writes a shard's seek file, which only comes to be if some sample has seek points.
+// Writes a shard's seek file. The file is created only if some sample has seek points.
 class SeekPointWriter {
  public:
   explicit SeekPointWriter(std::string path = "") : path_(std::move(path)) {}
 
-  // In the order of the index.
+  // Add samples in the order of the index.
   absl::Status Add(const SampleRecord& sample);
   // Syncs and closes.
   absl::Status Finish();

@@ -29,15 +29,16 @@ class ShardWriter {
 
   Compression compression() const { return compression_; }
 
-  // Whether the next chunk may hold this much, in more than one sample. For a plain tar the answer depends
-  // on what has been added.
+  // Whether this many samples, with this much tar, may share the next chunk. For a plain tar the answer
+  // depends on what has been added so far.
   bool MayShareChunk(uint64_t tar_bytes, uint64_t samples) const;
 
   // Whether the open shard must be closed before the group is added.
   bool IsFullFor(const ChunkGroup& group) const;
   absl::Status Add(const ChunkGroup& group);
 
-  // Syncs the open shard and its index. Gives a manifest of just that shard and its fields, or an empty one.
+  // Syncs the open shard and its index. Returns a manifest of only that shard, or an empty one if none is
+  // open.
   absl::StatusOr<Manifest> Close();
 
  private:

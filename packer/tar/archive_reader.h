@@ -18,7 +18,7 @@ struct ArchiveMember {
   Kind kind = Kind::kFile;
   std::string name;         // The bytes in the archive, whatever the locale.
   std::string link_target;  // Of either kind of link.
-  uint64_t size = 0;        // 0 also where a zip that cannot be searched gives it only after the data.
+  uint64_t size = 0;        // A zip from a pipe may give 0 here, and the size only after the data.
   bool sparse = false;      // Its holes are not stored, so its bytes must come from Read.
   // Where its bytes lie in a plain tar. Not set for a sparse member.
   std::optional<uint64_t> data_offset;
@@ -29,7 +29,7 @@ class ArchiveReader {
  public:
   static constexpr int kMaxNesting = 3;
 
-  // `path` may name a pipe. After `stop`, reading fails, also where it waits for that pipe.
+  // `path` may name a pipe. Once `stop` is requested, reads fail, even one that is waiting for the pipe.
   static absl::StatusOr<ArchiveReader> Open(const std::string& path, std::stop_token stop = {});
   // Reads the current member as an archive. Destroy the result before using this reader again.
   absl::StatusOr<ArchiveReader> OpenNested();
@@ -47,7 +47,7 @@ class ArchiveReader {
   // Known after the first Next.
   bool is_tar() const;
   bool is_plain_tar() const;
-  // At the end: whether this is a tar without its closing blocks, as one that was cut between members is.
+  // After the last member: whether a tar lacks its closing blocks, which suggests that it was cut short.
   bool lacks_end() const;
   // For messages: "outer.tar" or "outer.tar:inner.tar", made printable.
   const std::string& shown() const;

@@ -10,8 +10,8 @@
 
 namespace shardpack::python {
 
-// Packs on a thread of its own, which never calls Python: Python's thread waits a little at a time, and
-// between the waits it sees signals and fetches the news. The work may outlive this object.
+// Packs on a thread of its own, which never calls Python. Python's thread waits in short spells, and in
+// between it handles signals and fetches log lines and progress. The work may outlive this object.
 class PackingJob {
  public:
   // Makes PackOptions or AdoptOptions report here, and heed Stop.

@@ -13,8 +13,8 @@ class ConfinedFolder {
  public:
   static absl::StatusOr<ConfinedFolder> Open(const std::string& path);
 
-  // A file is whole or absent. One with the same bytes is left alone. Mismatch, with the cause
-  // alone, if the path leads outside, or other bytes are there and `overwrite` is not set.
+  // Writes the file completely or not at all, and leaves one with the same bytes alone. Gives Mismatch,
+  // without naming the file, if the path leads outside, or if other bytes are there and `overwrite` is unset.
   absl::Status Write(std::string_view relative_path, std::string_view bytes, bool overwrite) const;
 
  private:
