@@ -12,7 +12,7 @@ set(exports ${CMAKE_CURRENT_SOURCE_DIR}/native/exports.map)
 file(GLOB sources CONFIGURE_DEPENDS native/*.cc)
 nanobind_add_module(shardpack_python ${sources} STABLE_ABI NB_SUPPRESS_WARNINGS NOSTRIP NB_DOMAIN shardpack)
 shardpack_give_version(native/packing.cc)
-target_link_libraries(shardpack_python PRIVATE shardpack_api shardpack_arguments)
+target_link_libraries(shardpack_python PRIVATE shardpack_api shardpack_packer)
 # One symbol is exported, so nothing of ours can clash with torch's or Pillow's libraries.
 target_link_options(shardpack_python PRIVATE LINKER:--version-script=${exports})
 set_target_properties(shardpack_python PROPERTIES

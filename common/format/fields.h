@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <iterator>
 #include <optional>
 #include <string_view>
 
@@ -11,6 +13,20 @@ namespace shardpack {
 // "jpg" comes before "png"; both before a clip's frames, in their order; those before "left.jpg"; and masks
 // last.
 std::optional<int> ImageFieldRank(std::string_view field);
+
+// The main image among a sample's `fields`: the first with the best rank, or the end if none is an image.
+template <typename Fields, typename NameOf = std::identity>
+auto FindMainImage(Fields& fields, NameOf name_of = {}) {
+  auto main = std::end(fields);
+  std::optional<int> best;
+  for (auto field = std::begin(fields); field != std::end(fields); ++field) {
+    const std::optional<int> rank = ImageFieldRank(std::invoke(name_of, *field));
+    if (!rank || (best && *best <= *rank)) continue;
+    best = rank;
+    main = field;
+  }
+  return main;
+}
 
 // What an image field's name says: "000012.mask.png" is the mask of frame 12.
 struct PictureName {

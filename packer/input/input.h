@@ -1,83 +1,75 @@
-// All that the writing half of the packer knows of what it packs.
+// What the rest of the packer knows of the data that it packs. Each kind of input implements InputSplit.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "common/base/hash.h"
 #include "common/base/log.h"
 #include "common/base/stop.h"
-#include "common/base/worker_pool.h"
 #include "packer/input/input_options.h"
-#include "packer/tar/tar_writer.h"
 
 namespace shardpack {
 
-// Gives a range of a split's samples in order, and works ahead within a bounded memory.
-class SampleStream {
- public:
-  struct Item {
-    uint64_t source_bytes = 0;
-    absl::StatusOr<TarSample>
-        sample;          // Damaged or Unsupported, with the cause alone, where the sample is at fault.
-    std::string source;  // Its path within the source.
-    std::string shown;   // Where it is, for messages. Set for a failure.
-  };
-
-  virtual ~SampleStream() = default;
-  // Call once for each sample of the range.
-  virtual Item Next() = 0;
-};
-
-// One dataset's samples, shuffled.
+// The samples of one dataset, in shuffled order. Any thread may call it. If a sample itself is bad, the error
+// is Damaged or Unsupported and does not name the sample.
 class InputSplit {
  public:
+  struct Facts {
+    uint64_t bytes = 0;
+    uint64_t stamp = 0;  // Changes with the size or time of any file of the sample, so that a resume notices.
+
+    void Add(const Facts& file) {
+      bytes += file.bytes;
+      stamp = Hash({reinterpret_cast<const char*>(&file.stamp), sizeof(file.stamp)}, stamp);
+    }
+  };
+  // Gives memory for that many bytes, or null if the read should give up.
+  using Allocate = std::function<char*(uint64_t bytes)>;
+
   virtual ~InputSplit() = default;
 
-  // Of its folder in the output; empty where the source has no splits.
-  virtual const std::string& name() const = 0;
   virtual size_t size() const = 0;
-  // The sample's path within the source, and the hash of it by which the samples are sorted.
-  virtual std::string_view path(size_t sample) const = 0;
+  virtual std::string_view source_path(size_t sample) const = 0;
+  // The hash of the source path under the seed. Samples are sorted by it, and then by source path.
   virtual uint64_t order(size_t sample) const = 0;
+  // The sample without its key and its fields' bytes. This reads nothing.
+  virtual SampleInput Outline(size_t sample) const = 0;
+  // Where the user can find the sample, for messages.
+  virtual std::string Locate(size_t sample) const = 0;
 
-  // A hash of the samples' paths and labels, and of every option that shapes their bytes.
-  virtual uint64_t Identity() const = 0;
-  // Changes when the sample's files do, as far as their sizes and times show. It may cost a round trip.
-  // The same sample, read from a stream, has this in TarSample::stamp.
-  virtual absl::StatusOr<uint64_t> Stamp(size_t sample) const = 0;
-  // Of the samples as packed, from a few of them.
-  virtual uint64_t EstimateBytes() const = 0;
-  // Sets what the manifest records of how the samples were made.
-  virtual void Describe(Manifest& manifest) const = 0;
+  // Asks about the sample's files without reading them. This may cost a round trip.
+  virtual absl::StatusOr<Facts> Examine(size_t sample) const = 0;
+  // Reads the bytes of the fields into the sample's `outline`.
+  virtual absl::StatusOr<Facts> Read(size_t sample, SampleInput& outline, const Allocate& allocate) const = 0;
 
-  // `workers`, of `threads`, must be stopped before the stream is destroyed.
-  virtual std::unique_ptr<SampleStream> Stream(size_t begin, size_t end, WorkerPool& workers,
-                                               int threads) const = 0;
-  // Lines for the closing summary on the samples streamed so far, such as how many carry an EXIF rotation.
-  virtual std::vector<std::string> Notes() const { return {}; }
+  std::string name;  // Of its folder in the output. It is empty if the input has no splits.
+  SampleSettings settings;
 };
 
 struct Input {
-  std::vector<std::string> classes;  // One list for all splits.
   std::vector<std::unique_ptr<InputSplit>> splits;
-  std::vector<std::string> notes;  // Lines for the closing summary, such as what was ignored.
+  std::vector<std::string> notes;  // Lines for the closing summary, such as which files were ignored.
 };
 
+// What the job tells an input.
 struct InputContext {
   uint64_t seed = 0;
-  // Only samples whose order lies in this range, ends included, will be streamed. All are listed.
+  // The input lists every sample, but only those whose order is in this closed range will be read.
   uint64_t first_order = 0, last_order = UINT64_MAX;
-  std::vector<std::string> known_classes;  // They keep their labels, and new ones follow.
-  std::string scratch;  // A folder for spilling, which may not exist yet. The caller removes it.
+  std::vector<std::string> known_classes;  // These keep their labels, and new classes follow them.
+  std::string scratch;  // A folder for temporary files. It may not exist yet, and the job removes it.
   Log log = LogToStderr;
   std::stop_token stop;
+  OptionSpelling spell, spell_in_notes;
 };
 
-// Fails quickly if a root cannot be opened.
-absl::Status CheckRoots(const InputOptions& options);
+// Fails quickly if the options conflict or a root cannot be opened.
+absl::Status CheckInput(const InputOptions& options, OptionSpelling spell);
 
-// Lists and labels everything, and reports what does not fit, before any long work that can wait.
+// Lists and labels every sample, so that the user hears of what does not fit before the long work starts.
 absl::StatusOr<Input> OpenInput(const InputOptions& options, const InputContext& context);
 
 }  // namespace shardpack

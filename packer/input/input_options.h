@@ -4,9 +4,11 @@
 #include <string>
 #include <vector>
 
-namespace shardpack {
+#include "common/format/sample_metadata.h"
+#include "packer/input/option_spelling.h"
+#include "packer/sample/sample_input.h"
 
-enum class Check { kFull, kHeader };
+namespace shardpack {
 
 // What the folders within a split mean.
 enum class Layout { kAuto, kClasses, kFlat, kClips, kWebDataset };
@@ -29,7 +31,7 @@ struct ShrinkOptions {
   bool evaluation_too = false;
 };
 
-// What to pack, and what to make of it. What is unset is worked out from the files.
+// What to pack and how to interpret it. Options that are left unset are worked out from the files.
 struct InputOptions {
   std::vector<std::string> roots;
   Check check = Check::kFull;
@@ -38,6 +40,13 @@ struct InputOptions {
   std::string image_tree, mask_tree;  // The names of two parallel folders.
   LabelOptions labels;
   ShrinkOptions shrink;
+
+  // `has_own_json` says whether any sample has a field named "json", which the metadata then leaves to it.
+  SampleSettings Settings(std::vector<std::string> classes, bool has_own_json, bool may_shrink) const {
+    const int side = may_shrink ? shrink.short_side : 0;
+    return {check, side, side > 0 ? shrink.quality.value_or(ShrinkOptions::kDefaultQuality) : 0,
+            std::string(has_own_json ? kMetadataField : kShortMetadataField), std::move(classes)};
+  }
 };
 
 }  // namespace shardpack

@@ -17,13 +17,14 @@
 namespace shardpack {
 namespace {
 
-// The order is shuffled, so the first repeats are a fair sample of them all.
+// A repeat is a sample whose source path the dataset already has. Since the order is shuffled, comparing the
+// first few says enough about all of them.
 constexpr uint64_t kRepeatsCompared = 64;
 
-// A position in the source and the id of a sample with the same path.
+// A position in the input, and the id of the dataset's sample with the same path.
 using Repeat = std::pair<uint64_t, uint64_t>;
 
-// What follows the first folder that is named like a source; empty if there is none.
+// What follows the first folder that has the name of a root, or "" if there is no such folder.
 std::string_view BelowRoot(std::string_view path, const std::set<std::string, std::less<>>& root_names) {
   for (size_t slash = path.find('/'); slash != std::string_view::npos; slash = path.find('/')) {
     const std::string_view folder = path.substr(0, slash);
@@ -41,7 +42,8 @@ std::optional<std::string_view> ExtraFolders(std::string_view a, std::string_vie
   return extra;
 }
 
-// By their ExtraFolders, since paths start with a source's name only where there are several sources.
+// Repeats by their ExtraFolders. A path starts with its root's name only if several roots were packed
+// together, so one file can have different paths in two packs.
 using RepeatGroups = std::map<std::string, std::vector<Repeat>>;
 
 absl::StatusOr<RepeatGroups> FindRepeats(StoredDataset& dataset, const InputSplit& split,
@@ -53,20 +55,20 @@ absl::StatusOr<RepeatGroups> FindRepeats(StoredDataset& dataset, const InputSpli
   std::vector<std::pair<uint64_t, uint64_t>> by_hash;
   by_hash.reserve(range.end - range.begin);
   for (uint64_t position = range.begin; position < range.end; ++position) {
-    for (const std::string_view form : forms(split.path(position))) {
+    for (const std::string_view form : forms(split.source_path(position))) {
       if (!form.empty()) by_hash.emplace_back(Hash(form), position);
     }
   }
   std::sort(by_hash.begin(), by_hash.end());
   RepeatGroups groups;
   for (size_t shard = 0; shard < dataset.manifest().shards.size(); ++shard) {
-    ASSIGN_OR_RETURN(const std::vector<std::string> sources, dataset.SourcePaths(shard));
-    for (size_t i = 0; i < sources.size(); ++i) {
-      for (const std::string_view form : forms(sources[i])) {
+    ASSIGN_OR_RETURN(const std::vector<std::string> paths, dataset.SourcePaths(shard));
+    for (size_t i = 0; i < paths.size(); ++i) {
+      for (const std::string_view form : forms(paths[i])) {
         const uint64_t hash = Hash(form);
         auto at = std::lower_bound(by_hash.begin(), by_hash.end(), std::pair(hash, uint64_t{0}));
         for (; at != by_hash.end() && at->first == hash; ++at) {
-          if (const auto extra = ExtraFolders(split.path(at->second), sources[i]))
+          if (const auto extra = ExtraFolders(split.source_path(at->second), paths[i]))
             groups[std::string(*extra)].emplace_back(at->second, dataset.first_id(shard) + i);
         }
       }
@@ -79,7 +81,7 @@ absl::StatusOr<RepeatGroups> FindRepeats(StoredDataset& dataset, const InputSpli
   return groups;
 }
 
-// Its largest file stands for a sample, so that a new label or caption does not make it another one.
+// A sample is compared by its largest file, so that a new label or caption does not make it another sample.
 std::string_view MainContent(const TarSample& sample) {
   const std::vector<MemberRecord>& members = sample.record.members;
   const bool has_long_name = std::any_of(members.begin(), members.end(), [](const MemberRecord& member) {
@@ -108,8 +110,7 @@ absl::StatusOr<Comparison> CompareRepeats(StoredDataset& dataset, const InputSpl
   }
   Comparison comparison;
   const auto compare = [&](uint64_t position, const SampleStream::Item& item, WorkerPool&) -> absl::Status {
-    if (Damaged.Matches(item.sample.status()) || Unsupported.Matches(item.sample.status()))
-      return absl::OkStatus();
+    if (IsBadSample(item.sample.status())) return absl::OkStatus();
     RETURN_IF_ERROR(item.sample.status());
     const std::string_view content = MainContent(*item.sample);
     bool same = false;
@@ -118,14 +119,14 @@ absl::StatusOr<Comparison> CompareRepeats(StoredDataset& dataset, const InputSpl
       ASSIGN_OR_RETURN(const LoadedSample old, LoadSample(dataset, at->second, {}, false));
       for (const LoadedSample::Field& field : old.fields) same |= field.data == content;
     }
-    (same ? comparison.same : comparison.different).emplace_back(split.path(position));
+    (same ? comparison.same : comparison.different).emplace_back(split.source_path(position));
     return absl::OkStatus();
   };
   RETURN_IF_ERROR(ReadSelection(split, probes, threads, compare));
   return comparison;
 }
 
-// Paths that are equal but for a source's name count only if the content shows that it is the same source.
+// Paths that differ by a root's name count as repeats only if most of those compared have the same content.
 absl::StatusOr<std::vector<Repeat>> JoinGroups(StoredDataset& dataset, const InputSplit& split,
                                                const RepeatGroups& groups, int threads) {
   std::vector<Repeat> joined;
@@ -140,9 +141,10 @@ absl::StatusOr<std::vector<Repeat>> JoinGroups(StoredDataset& dataset, const Inp
   return joined;
 }
 
-std::string Shrinking(const Manifest& manifest) {
-  if (manifest.short_side == 0) return "no --short-side";
-  return absl::StrFormat("--short-side %d --quality %d", manifest.short_side, manifest.quality);
+std::string Shrinking(const Manifest& manifest, OptionSpelling spell) {
+  if (manifest.short_side == 0) return "no " + spell("short_side");
+  return absl::StrFormat("%s %s", spell("short_side", std::to_string(manifest.short_side)),
+                         spell("quality", std::to_string(manifest.quality)));
 }
 
 }  // namespace
@@ -163,7 +165,7 @@ bool KeepsLabels(const std::vector<std::string>& before, const std::vector<std::
 }
 
 absl::Status CheckAppendable(const Workspace& workspace, const OldOutput& old, const std::string& split,
-                             const Manifest& described) {
+                             const Manifest& described, OptionSpelling spell) {
   const std::string root = Printable(workspace.root()), folder = Printable(JoinPath(workspace.root(), split));
   if (old.owns_splits_file && old.splits.empty()) {
     return Damaged("%s is damaged; restore it from a copy",
@@ -183,24 +185,25 @@ absl::Status CheckAppendable(const Workspace& workspace, const OldOutput& old, c
   }
   if (!described.classes.empty() && !KeepsLabels(dataset.manifest->classes, described.classes)) {
     return Mismatch(
-        "the classes of the source would change the labels in %s; append without --classes, or to one split "
-        "at a time",
-        folder);
+        "the classes of the source would change the labels in %s; append without %s, or to one split at a "
+        "time",
+        folder, spell("classes"));
   }
-  if (Shrinking(*dataset.manifest) != Shrinking(described)) {
+  const std::string before = Shrinking(*dataset.manifest, spell), now = Shrinking(described, spell);
+  if (before != now)
     return InvalidArgument("%s was packed with %s, and these samples would be with %s; use the same", folder,
-                           Shrinking(*dataset.manifest), Shrinking(described));
-  }
+                           before, now);
   return absl::OkStatus();
 }
 
 absl::StatusOr<Selection> SelectNewSamples(const std::string& folder, const InputSplit& split,
-                                           const std::vector<std::string>& roots, const Selection& candidates,
-                                           Existing existing, int threads, const Log& log) {
+                                           const Selection& candidates, const PackOptions& options,
+                                           int threads) {
   if (candidates.size() == 0) return candidates;
+  const Log& log = options.log;
   const Selection::Run range = candidates.runs().front();
   ASSIGN_OR_RETURN(const auto dataset, StoredDataset::Open(folder, {.log = log}));
-  ASSIGN_OR_RETURN(const RepeatGroups groups, FindRepeats(*dataset, split, range, roots));
+  ASSIGN_OR_RETURN(const RepeatGroups groups, FindRepeats(*dataset, split, range, options.input.roots));
   ASSIGN_OR_RETURN(const std::vector<Repeat> repeats, JoinGroups(*dataset, split, groups, threads));
   if (repeats.empty()) return candidates;
   Selection unseen;
@@ -211,14 +214,15 @@ absl::StatusOr<Selection> SelectNewSamples(const std::string& folder, const Inpu
   const std::string has = absl::StrFormat("%s already has %s of the source", Printable(folder),
                                           Quantity(candidates.size() - unseen.size(), "path"));
   std::string evidence;
+  Existing existing = options.existing;
   if (existing == Existing::kCompare) {
     ASSIGN_OR_RETURN(const Comparison found, CompareRepeats(*dataset, split, repeats, threads));
     if (!found.same.empty() && !found.different.empty()) {
       return Mismatch(
-          "%s, some with the same content (%s) and some with another (%s); add '--existing skip' to keep "
-          "just what it "
-          "has, or '--existing add' to pack them all again",
-          has, Printable(found.same.front()), Printable(found.different.front()));
+          "%s, some with the same content (%s) and some with another (%s); add '%s' to keep just what it "
+          "has, or '%s' to pack them all again",
+          has, Printable(found.same.front()), Printable(found.different.front()),
+          options.spell("existing", "skip"), options.spell("existing", "add"));
     }
     existing = found.different.empty() ? Existing::kSkip : Existing::kAdd;
     evidence = absl::StrFormat(", with %s content in the %d compared",
@@ -230,7 +234,7 @@ absl::StatusOr<Selection> SelectNewSamples(const std::string& folder, const Inpu
     return unseen;
   }
   log(absl::StrFormat("warning: %s%s; they are added as further samples, so paths such as %s will repeat",
-                      has, evidence, Printable(split.path(repeats.front().first))));
+                      has, evidence, Printable(split.source_path(repeats.front().first))));
   return candidates;
 }
 
@@ -245,15 +249,15 @@ absl::StatusOr<std::vector<std::string>> ReadSkippedLines(const std::string& fol
 absl::StatusOr<std::vector<std::string>> FindRetried(const std::string& folder, const InputSplit& split,
                                                      const Selection& selection) {
   ASSIGN_OR_RETURN(std::vector<std::string> lines, ReadSkippedLines(folder));
-  std::map<std::string, std::string, std::less<>> by_source;
+  std::map<std::string, std::string, std::less<>> by_path;
   for (std::string& line : lines) {
     if (const auto metadata = ParseSampleMetadata(line); metadata.ok())
-      by_source[metadata->source_path] = std::move(line);
+      by_path[metadata->source_path] = std::move(line);
   }
   std::vector<std::string> retried;
   for (const Selection::Run& run : selection.runs()) {
-    for (uint64_t position = run.begin; position < run.end && !by_source.empty(); ++position) {
-      if (const auto found = by_source.find(split.path(position)); found != by_source.end())
+    for (uint64_t position = run.begin; position < run.end && !by_path.empty(); ++position) {
+      if (const auto found = by_path.find(split.source_path(position)); found != by_path.end())
         retried.push_back(found->second);
     }
   }

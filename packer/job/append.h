@@ -1,4 +1,4 @@
-// What adding to a dataset must get right: its labels, and samples that it has already.
+// Appending must keep a dataset's labels, and must not pack its samples a second time.
 #pragma once
 
 #include <string>
@@ -10,24 +10,25 @@
 
 namespace shardpack {
 
-// The manifest of the output's dataset or, out of its splits, the one with the most classes. Null if none.
+// The manifest whose classes an append starts from: the output's own, or that of a split which extends its
+// classes furthest. Null if the output holds no dataset.
 const Manifest* LeadingManifest(const Workspace& workspace, const OldOutput& old);
 
 // Whether every label of `before` means the same in `after`.
 bool KeepsLabels(const std::vector<std::string>& before, const std::vector<std::string>& after);
 
-// Fails unless samples as `described` can join the split, or make a new one.
+// Fails unless new samples, with the classes and shrinking in `described`, can join or start the split.
 absl::Status CheckAppendable(const Workspace& workspace, const OldOutput& old, const std::string& split,
-                             const Manifest& described);
+                             const Manifest& described, OptionSpelling spell);
 
-// Those of the `candidates`, one run, that are to be added to the dataset in `folder`.
+// Leaves out the `candidates` that the dataset in `folder` already has. They must be a single run.
 absl::StatusOr<Selection> SelectNewSamples(const std::string& folder, const InputSplit& split,
-                                           const std::vector<std::string>& roots, const Selection& candidates,
-                                           Existing existing, int threads, const Log& log);
+                                           const Selection& candidates, const PackOptions& options,
+                                           int threads);
 
 absl::StatusOr<std::vector<std::string>> ReadSkippedLines(const std::string& folder);
 
-// The lines of the folder's kSkippedName that are about selected samples.
+// The lines of the folder's list of skipped samples that this run is about to try again.
 absl::StatusOr<std::vector<std::string>> FindRetried(const std::string& folder, const InputSplit& split,
                                                      const Selection& selection);
 

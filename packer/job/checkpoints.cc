@@ -48,18 +48,18 @@ std::string DropStale(std::vector<Receipt>& receipts, const ResumeCheck& check) 
   Tally checked;
   for (size_t i = 0; i < receipts.size(); ++i) {
     const Receipt& receipt = receipts[i];
-    const char* reason = nullptr;
+    std::string reason;
     if (receipt.settings_hash != check.settings_hash) {
       reason = "the options or the source have changed";
-    } else if (check.strict && !receipt.skipped.empty()) {
-      reason = "it left samples out, which --strict forbids";
+    } else if (check.options.strict && !receipt.skipped.empty()) {
+      reason = "it left samples out, which " + check.options.spell.Switch("strict") + " forbids";
     } else {
-      checked.stamps +=
-          SumStamps(check.split, check.selection.Within(checked.position, receipt.seen.position), check.stop);
+      checked.stamps += SumStamps(
+          check.split, check.selection.Within(checked.position, receipt.seen.position), check.options.stop);
       checked.position = receipt.seen.position;
       if (checked.stamps != receipt.seen.stamps) reason = "files of the source have changed";
     }
-    if (reason == nullptr) continue;
+    if (reason.empty()) continue;
     receipts.resize(i);
     return reason;
   }
@@ -130,14 +130,14 @@ absl::StatusOr<std::vector<Receipt>> KeepFinishedWork(const std::string& folder,
     receipts.push_back(*std::move(receipt));
   }
   if (std::string stale = DropStale(receipts, check); !stale.empty()) reason = std::move(stale);
-  if (!receipts.empty()) check.log(absl::StrFormat("checking the work kept for %s", check.shown));
-  if (std::string damage = DropDamaged(receipts, folder, check.stop); !damage.empty())
+  if (!receipts.empty()) check.options.log(absl::StrFormat("checking the work kept for %s", check.shown));
+  if (std::string damage = DropDamaged(receipts, folder, check.options.stop); !damage.empty())
     reason = std::move(damage);
   // Checks that were cut short are no reason to drop anything.
-  RETURN_IF_ERROR(CheckNotStopped(check.stop));
+  RETURN_IF_ERROR(CheckNotStopped(check.options.stop));
   if (!reason.empty()) {
-    check.log(absl::StrFormat("dropping %s work kept for %s: %s", receipts.empty() ? "the" : "some of the",
-                              check.shown, reason));
+    check.options.log(absl::StrFormat("dropping %s work kept for %s: %s",
+                                      receipts.empty() ? "the" : "some of the", check.shown, reason));
   }
   RETURN_IF_ERROR(RemoveFrom(folder, receipts.size()));
   return receipts;

@@ -1,19 +1,20 @@
-// What lets a pack resume: a receipt beside each finished shard.
+// Lets a pack resume. A receipt beside each finished shard says what went into it.
 #pragma once
 
 #include <string>
 #include <vector>
 
+#include "packer/job/pack.h"
 #include "packer/job/selection.h"
 #include "packer/shard/chunk_stream.h"
 
 namespace shardpack {
 
 struct Receipt {
-  uint64_t settings_hash = 0;        // Names the options and the list of samples.
-  Manifest shard;                    // With its fields. Only the last receipt of a split can have no shard.
+  uint64_t settings_hash = 0;        // A hash of the options and the list of samples.
+  Manifest shard;                    // The shard and its fields. A split's last receipt may have no shard.
   Tally next, seen;                  // See ChunkStream::OnShard.
-  std::vector<std::string> skipped;  // The lines for the samples that were left out on the way.
+  std::vector<std::string> skipped;  // A line for each sample that was left out of this shard.
 };
 
 absl::Status WriteReceipt(const std::string& folder, size_t number, const Receipt& receipt);
@@ -22,17 +23,15 @@ struct ResumeCheck {
   const InputSplit& split;
   const Selection& selection;
   uint64_t settings_hash = 0;
-  bool strict = false;
   std::string shown;  // The dataset's folder, for messages.
-  Log log;
-  std::stop_token stop;
+  const PackOptions& options;
 };
 
-// The leading receipts whose shards are whole and would come out the same again. All else in the folder is
-// removed.
+// Returns the leading receipts whose shards are intact and would come out the same again. Removes everything
+// else from the folder.
 absl::StatusOr<std::vector<Receipt>> KeepFinishedWork(const std::string& folder, const ResumeCheck& check);
 
-// Removes all but the finished shards, and the folder if there are none. Gives their number.
+// Removes all but the finished shards, and returns how many those are. An empty folder is removed too.
 size_t RemoveUnfinishedWork(const std::string& folder);
 
 enum class Depth { kIndexAndSize, kEveryByte };

@@ -49,8 +49,7 @@ void WarnOfClassSkew(const std::string& folder, const Log& log) {
   if (!*skewed) return;
   log(
       absl::StrFormat("warning: the shards of %s are skewed by class, and so will the batches be; before "
-                      "training on it, shuffle all "
-                      "of it into a new dataset with 'shardpack build'",
+                      "training on it, shuffle all of it into a new dataset with 'shardpack build'",
                       Printable(folder)));
 }
 

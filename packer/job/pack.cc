@@ -25,11 +25,12 @@ constexpr double kEstimateError = 0.1;
 
 absl::Status CheckUsage(const PackOptions& options) {
   if (options.append && options.overwrite)
-    return InvalidArgument("--append and --overwrite exclude each other; give one");
+    return InvalidArgument("%s and %s exclude each other; give one", options.spell.Switch("append"),
+                           options.spell.Switch("overwrite"));
   if (options.existing != Existing::kCompare && !options.append)
-    return InvalidArgument("--existing needs --append");
-  // A mistyped source must not leave an output folder behind.
-  RETURN_IF_ERROR(CheckRoots(options.input));
+    return InvalidArgument("%s needs %s", options.spell("existing"), options.spell.Switch("append"));
+  // The input is checked before the output is made, so that a mistyped path leaves no folder behind.
+  RETURN_IF_ERROR(CheckInput(options.input, options.spell));
   for (const std::string& root : options.input.roots) {
     RETURN_IF_ERROR(CheckOutsideSource(root, options.output));
     RETURN_IF_ERROR(CheckOutsideSource(root, options.scratch));
@@ -37,7 +38,7 @@ absl::Status CheckUsage(const PackOptions& options) {
   return absl::OkStatus();
 }
 
-// A glance at the first few folders, down to those of SPLIT/CLASS.
+// Looks only into the first few folders at each level, since the answer is needed just for a warning.
 bool HoldsImages(const std::string& folder, int depth) {
   constexpr size_t kFoldersExamined = 4;
   const absl::StatusOr<Listing> listing = ListFolder(folder);
@@ -49,69 +50,92 @@ bool HoldsImages(const std::string& folder, int depth) {
   return false;
 }
 
-// The first position whose order is above `order`, or not below it.
-uint64_t FindOrder(const InputSplit& split, uint64_t order, bool above) {
-  uint64_t low = 0;
-  for (uint64_t high = split.size(); low < high;) {
-    const uint64_t middle = low + (high - low) / 2;
-    if (above ? split.order(middle) > order : split.order(middle) >= order) {
-      high = middle;
-    } else {
-      low = middle + 1;
-    }
+// A hash of the samples' paths and labels, and of every setting that shapes their bytes.
+uint64_t IdentityOf(const InputSplit& split) {
+  const SampleSettings& settings = split.settings;
+  uint64_t identity = Hash(absl::StrFormat("%d %d %d %s", static_cast<int>(settings.check),
+                                           settings.short_side, settings.quality, settings.metadata_field));
+  for (const std::string& name : settings.classes) identity = Hash(name, identity);
+  for (size_t sample = 0; sample < split.size(); ++sample) {
+    const SampleInput outline = split.Outline(sample);
+    identity = Hash(outline.source_path, identity + outline.label);
+    for (const FieldInput& input : outline.fields)
+      identity = Hash(input.path, Hash(input.field.name, identity + static_cast<int>(input.field.role)));
   }
-  return low;
+  return identity;
+}
+
+// Removes all work but the finished shards, which the next run can use.
+void TidyAfterFailure(const Workspace& workspace, const std::string& stage) {
+  workspace.RemoveScratch(stage).IgnoreError();
+  if (HasJournal(workspace.root()) || LoadStagedPack(workspace, stage).ok()) return;
+  size_t kept = 0;
+  const std::string folder = workspace.StagePath(stage);
+  for (const std::string& name : NamesIn(folder).value_or(std::vector<std::string>()))
+    kept += RemoveUnfinishedWork(JoinPath(folder, name));
+  if (kept == 0) return workspace.RemoveStage(stage).IgnoreError();
+  workspace.log()(absl::StrFormat("keeping %s in %s; the command that packed them resumes from there",
+                                  Quantity(kept, "finished shard"),
+                                  Printable(JoinPath(workspace.root(), kWorkName))));
 }
 
 // One run of the packer in a locked output.
-class PackRun {
+class PackRun final : public Packing {
  public:
-  PackRun(const PackOptions& options, Workspace& workspace, const std::string& stage)
-      : options_(options),
-        workspace_(workspace),
-        staged_{.stage = stage, .overwrite = options.overwrite, .append = options.append} {}
+  PackRun(PackOptions options, std::unique_ptr<Workspace> workspace, const std::string& stage)
+      : options_(std::move(options)),
+        workspace_(std::move(workspace)),
+        staged_{.stage = stage, .overwrite = options_.overwrite, .append = options_.append} {}
 
-  absl::Status Begin() {
-    ASSIGN_OR_RETURN(old_, ExamineOutput(workspace_));
-    if (is_fresh() && !workspace_.completed_job()) RETURN_IF_ERROR(CheckNothingToOverwrite(workspace_, old_));
+  ~PackRun() override {
+    CloseInput();
+    if (!finished_) TidyAfterFailure(*workspace_, staged_.stage);
+  }
+
+  absl::Status Prepare() {
+    ASSIGN_OR_RETURN(old_, ExamineOutput(*workspace_));
+    if (is_fresh() && !workspace_->completed_job())
+      RETURN_IF_ERROR(CheckNothingToOverwrite(*workspace_, old_));
     if (!old_.datasets.at("").exists() && old_.splits.empty() && HoldsImages(options_.output, 2)) {
       options_.log(
           absl::StrFormat("warning: the output %s holds images, which are not packed; if it is a source, "
                           "give an output after it",
                           Printable(options_.output)));
     }
-    context_ = {.seed = options_.seed, .log = options_.log, .stop = options_.stop};
+    context_ = {.seed = options_.seed, .log = options_.log, .stop = options_.stop, .spell = options_.spell};
+    // A part stores its notes for whoever merges it, so they are always in the command's spelling.
+    if (!options_.part) context_.spell_in_notes = options_.spell;
     std::tie(context_.first_order, context_.last_order) = OrderRange(options_.part.value_or(Part()));
-    if (const Manifest* base = options_.append ? LeadingManifest(workspace_, old_) : nullptr) {
+    if (const Manifest* base = options_.append ? LeadingManifest(*workspace_, old_) : nullptr) {
       context_.known_classes = base->classes;
       if (!base->shards.empty()) compression_ = base->shards.back().compression();
     } else {
-      context_.known_classes = ClassesOfOtherSplits(workspace_, old_);
+      context_.known_classes = ClassesOfOtherSplits(*workspace_, old_);
       if (!context_.known_classes.empty()) {
         options_.log(
             absl::StrFormat("keeping the labels of the other splits of %s; overwrite all of it for new ones",
-                            Printable(workspace_.root())));
+                            Printable(workspace_->root())));
       }
     }
     compression_ = options_.compression.value_or(compression_);
-    ASSIGN_OR_RETURN(context_.scratch, workspace_.ClaimScratch(staged_.stage, options_.scratch));
+    ASSIGN_OR_RETURN(context_.scratch, workspace_->ClaimScratch(staged_.stage, options_.scratch));
     return absl::OkStatus();
   }
 
-  const InputContext& context() const { return context_; }
+  const InputContext& context() const override { return context_; }
 
-  uint64_t old_samples() const {
-    const absl::StatusOr<Manifest>& base = old_.datasets.at(workspace_.only_split()).manifest;
+  uint64_t old_samples() const override {
+    const absl::StatusOr<Manifest>& base = old_.datasets.at(workspace_->only_split()).manifest;
     return options_.append && base.ok() ? base->samples() : 0;
   }
 
-  absl::StatusOr<PackSummary> Finish(Input input) {
+  absl::StatusOr<PackSummary> Finish(Input input) override {
     input_ = std::move(input);
     RETURN_IF_ERROR(NameDatasets());
     for (size_t i = 0; i < names_.size(); ++i) RETURN_IF_ERROR(PlanSplit(*input_.splits[i], names_[i]));
-    if (workspace_.completed_job() && IsCompletedJob()) return SummarizeOutput(workspace_);
+    if (workspace_->completed_job() && IsCompletedJob()) return SummarizeOutput(*workspace_);
     RETURN_IF_ERROR(CheckNotStopped(options_.stop));
-    if (is_fresh()) RETURN_IF_ERROR(CheckNothingToOverwrite(workspace_, old_, names_));
+    if (is_fresh()) RETURN_IF_ERROR(CheckNothingToOverwrite(*workspace_, old_, names_));
 
     RETURN_IF_ERROR(DropOtherWork());
     PackProgress progress;
@@ -127,42 +151,46 @@ class PackRun {
     for (SplitPacker& packer : packers_) {
       ASSIGN_OR_RETURN(staged_.splits.emplace_back(), packer.Run(progress));
       stamps += packer.stamps();
-      for (std::string& note : packer.task().split->Notes()) notes.push_back(std::move(note));
+      packer.AddNotes(notes);
     }
-    // The source may hold files in the scratch folder open.
-    packers_.clear();
-    input_ = {};
-    RETURN_IF_ERROR(workspace_.RemoveScratch(staged_.stage));
-    RETURN_IF_ERROR(SyncFolder(workspace_.StagePath(staged_.stage)));
+    CloseInput();
+    RETURN_IF_ERROR(workspace_->RemoveScratch(staged_.stage));
+    RETURN_IF_ERROR(SyncFolder(workspace_->StagePath(staged_.stage)));
     RETURN_IF_ERROR(CheckNotStopped(options_.stop));
     ASSIGN_OR_RETURN(PackSummary summary,
-                     options_.part ? FinishPart() : PublishParts(workspace_, {&staged_, 1}, Job(stamps)));
+                     options_.part ? FinishPart() : PublishParts(*workspace_, {&staged_, 1}, Job(stamps)));
     summary.notes.insert(summary.notes.end(), notes.begin(), notes.end());
+    if (!options_.part) RETURN_IF_ERROR(workspace_->RemoveStage(staged_.stage));
+    finished_ = true;
     return summary;
   }
 
  private:
   bool is_fresh() const { return !options_.append && !options_.overwrite; }
 
+  // The input may hold files open in the scratch folder, so it is closed before that is removed.
+  void CloseInput() {
+    packers_.clear();
+    input_ = {};
+  }
+
   absl::Status NameDatasets() {
     for (const auto& split : input_.splits) {
-      if (!split->name().empty() && !workspace_.only_split().empty()) {
+      if (!split->name.empty() && !workspace_->only_split().empty()) {
         return InvalidArgument("the source has splits, but %s is one split of %s; give that as the output",
-                               Printable(options_.output), Printable(workspace_.root()));
+                               Printable(options_.output), Printable(workspace_->root()));
       }
-      names_.push_back(split->name().empty() ? workspace_.only_split() : split->name());
+      names_.push_back(split->name.empty() ? workspace_->only_split() : split->name);
     }
-    ASSIGN_OR_RETURN(old_, ExamineOutput(workspace_, names_));
+    ASSIGN_OR_RETURN(old_, ExamineOutput(*workspace_, names_));
     staged_.base = BaseIdentity(old_);
     staged_.notes = input_.notes;
-    staged_.options = absl::StrFormat("%s%s", Shaping(),
-                                      options_.append      ? " --append"
-                                      : options_.overwrite ? " --overwrite"
-                                                           : "");
+    staged_.options = Shaping() + (options_.append ? " --append" : options_.overwrite ? " --overwrite" : "");
     return absl::OkStatus();
   }
 
-  // The options on this side of the packer that shape the shards.
+  // The options that shape the shards, apart from those in SampleSettings. The text is hashed and stored, so
+  // it is the same for every caller.
   std::string Shaping() const {
     return absl::StrFormat("shardpack %s --shard-size %d --seed %d --compress %s", SHARDPACK_VERSION,
                            options_.shard_bytes, options_.seed,
@@ -170,39 +198,40 @@ class PackRun {
   }
 
   absl::Status PlanSplit(const InputSplit& split, const std::string& name) {
-    const std::string folder = JoinPath(workspace_.root(), name);
+    const std::string folder = JoinPath(workspace_->root(), name);
     SplitPacker::Task task{.split = &split,
-                           .staging = JoinPath(workspace_.StagePath(staged_.stage), StagedFolder(name)),
+                           .staging = JoinPath(workspace_->StagePath(staged_.stage), StagedFolder(name)),
                            .shown = Printable(folder),
                            .compression = compression_,
                            .threads = options_.threads > 0 ? options_.threads : UsableCores(),
                            .result = {.name = name, .manifest = {.seed = options_.seed}}};
-    split.Describe(task.result.manifest);
-    if (name.empty()) WarnOfOtherLabelsBeside(options_.output, task.result.manifest.classes, options_.log);
-    if (split.name().empty() && task.result.manifest.short_side > 0 &&
-        !options_.input.shrink.evaluation_too &&
+    task.result.manifest.classes = split.settings.classes;
+    task.result.manifest.short_side = split.settings.short_side;
+    task.result.manifest.quality = split.settings.quality;
+    if (name.empty())
+      WarnOfOtherLabelsBeside(options_.output, task.result.manifest.classes, options_.log, options_.spell);
+    if (split.name.empty() && task.result.manifest.short_side > 0 && !options_.input.shrink.evaluation_too &&
         IsOneOf(SplitHint(BaseName(folder.substr(0, folder.find_last_not_of('/') + 1))), {"val", "test"})) {
       options_.log(
-          absl::StrFormat("warning: shrinking the images of %s, which is named for evaluation; leave out "
-                          "--short-side to keep "
-                          "them at full size",
-                          task.shown));
+          absl::StrFormat("warning: shrinking the images of %s, which is named for evaluation; leave out %s "
+                          "to keep them at full size",
+                          task.shown, options_.spell("short_side")));
     }
-    const uint64_t identity = Hash(name + SerializeManifest(task.result.manifest), split.Identity());
+    const uint64_t identity = Hash(name + SerializeManifest(task.result.manifest), IdentityOf(split));
     staged_.input_hash = Hash(HashToHex(identity), staged_.input_hash);
     task.settings_hash = Hash(Shaping(), identity);
     task.selection.Add(FindOrder(split, context_.first_order, false),
                        FindOrder(split, context_.last_order, true));
 
-    if (options_.append) RETURN_IF_ERROR(CheckAppendable(workspace_, old_, name, task.result.manifest));
+    if (options_.append)
+      RETURN_IF_ERROR(CheckAppendable(*workspace_, old_, name, task.result.manifest, options_.spell));
     const absl::StatusOr<Manifest>& base = old_.datasets.at(name).manifest;
     const bool has_base = options_.append && base.ok();
     RETURN_IF_ERROR(
-        CheckPlaceForShards(workspace_, old_, name, has_base ? base->shards.size() : 0, compression_));
+        CheckPlaceForShards(*workspace_, old_, name, has_base ? base->shards.size() : 0, compression_));
     if (has_base) {
       const Selection all = task.selection;
-      ASSIGN_OR_RETURN(task.selection, SelectNewSamples(folder, split, options_.input.roots, all,
-                                                        options_.existing, task.threads, options_.log));
+      ASSIGN_OR_RETURN(task.selection, SelectNewSamples(folder, split, all, options_, task.threads));
       task.result.existing = all.size() - task.selection.size();
       ASSIGN_OR_RETURN(task.result.retried, FindRetried(folder, split, task.selection));
     } else if (options_.append) {
@@ -213,16 +242,16 @@ class PackRun {
   }
 
   absl::Status DropOtherWork() const {
-    RETURN_IF_ERROR(options_.part ? ForgetStagedPack(workspace_, staged_.stage)
-                                  : workspace_.RemoveStagesExcept({staged_.stage}));
-    const std::string stage = workspace_.StagePath(staged_.stage);
+    RETURN_IF_ERROR(options_.part ? ForgetStagedPack(*workspace_, staged_.stage)
+                                  : workspace_->RemoveStagesExcept({staged_.stage}));
+    const std::string stage = workspace_->StagePath(staged_.stage);
     ASSIGN_OR_RETURN(const std::vector<std::string> folders, NamesIn(stage));
     for (const std::string& folder : folders) {
       const auto is_for = [&](const std::string& name) { return folder == StagedFolder(name); };
       if (!folder.starts_with(StagedFolder("")) || std::any_of(names_.begin(), names_.end(), is_for))
         continue;
       options_.log(absl::StrFormat("dropping work kept in %s: the source's splits have changed",
-                                   Printable(workspace_.root())));
+                                   Printable(workspace_->root())));
       RETURN_IF_ERROR(RemoveTree(JoinPath(stage, folder)));
     }
     return absl::OkStatus();
@@ -236,38 +265,35 @@ class PackRun {
     uint64_t stamps = 0;
     for (const SplitPacker& packer : packers_)
       stamps += SumStamps(*packer.task().split, packer.task().selection, options_.stop);
-    return Job(stamps) == workspace_.completed_job();
+    return Job(stamps) == workspace_->completed_job();
   }
 
   absl::Status CheckSpace() const {
     struct statvfs disk {};
     // Some mounts report no size at all.
-    if (statvfs(workspace_.root().c_str(), &disk) != 0 || disk.f_blocks == 0) return absl::OkStatus();
+    if (statvfs(workspace_->root().c_str(), &disk) != 0 || disk.f_blocks == 0) return absl::OkStatus();
     const double free = static_cast<double>(disk.f_bavail) * disk.f_frsize;
     double needed = 0;
-    for (const SplitPacker& packer : packers_) {
-      const InputSplit& split = *packer.task().split;
-      if (const uint64_t left = packer.samples_left(); left > 0)
-        needed += MulDiv(split.EstimateBytes(), left, split.size());
-    }
+    for (const SplitPacker& packer : packers_)
+      needed += packer.EstimateBytesLeft(FindOrder(*packer.task().split, context_.first_order, false));
     const std::string facts =
         absl::StrFormat("the pack needs about %s, and the disk of %s has %s free", FormatSize(needed),
-                        Printable(workspace_.root()), FormatSize(free));
+                        Printable(workspace_->root()), FormatSize(free));
     if (needed * (1 - kEstimateError) > free) {
-      return IoError("%s%s; free some space, use another disk, or add --skip-space-check to try anyway",
-                     facts,
-                     options_.overwrite ? " (the old dataset stays until the new one is complete)" : "");
+      return IoError("%s%s; free some space, use another disk, or add %s to try anyway", facts,
+                     options_.overwrite ? " (the old dataset stays until the new one is complete)" : "",
+                     options_.spell.Switch("skip_space_check"));
     }
     if (needed * (1 + kEstimateError) > free) options_.log("warning: " + facts);
     return absl::OkStatus();
   }
 
   absl::StatusOr<PackSummary> FinishPart() const {
-    RETURN_IF_ERROR(SaveStagedPack(workspace_, staged_));
+    RETURN_IF_ERROR(SaveStagedPack(*workspace_, staged_));
     PackSummary summary{.notes = staged_.notes};
     for (const StagedSplit& split : staged_.splits) {
       SplitSummary& line =
-          summary.splits.emplace_back(Summarize(JoinPath(workspace_.root(), split.name), split.manifest));
+          summary.splits.emplace_back(Summarize(JoinPath(workspace_->root(), split.name), split.manifest));
       line.source_bytes = split.source_bytes;
       line.existing = split.existing;
       line.damaged = split.skipped.size();
@@ -275,68 +301,29 @@ class PackRun {
     return summary;
   }
 
-  const PackOptions& options_;
-  Workspace& workspace_;
+  const PackOptions options_;
+  const std::unique_ptr<Workspace> workspace_;
   StagedPack staged_;
   OldOutput old_;
   Compression compression_ = Compression::kZstd;
   InputContext context_;
   Input input_;
-  std::vector<std::string> names_;  // Of the datasets that the source's splits go to.
+  std::vector<std::string> names_;  // Of the datasets that the input's splits go to.
   std::vector<SplitPacker> packers_;
+  bool finished_ = false;
 };
-
-// Leaves only what another run can use.
-void TidyAfterFailure(const Workspace& workspace, const std::string& stage) {
-  workspace.RemoveScratch(stage).IgnoreError();
-  if (HasJournal(workspace.root()) || LoadStagedPack(workspace, stage).ok()) return;
-  size_t kept = 0;
-  const std::string folder = workspace.StagePath(stage);
-  for (const std::string& name : NamesIn(folder).value_or(std::vector<std::string>()))
-    kept += RemoveUnfinishedWork(JoinPath(folder, name));
-  if (kept == 0) return workspace.RemoveStage(stage).IgnoreError();
-  workspace.log()(absl::StrFormat("keeping %s in %s; the command that packed them resumes from there",
-                                  Quantity(kept, "finished shard"),
-                                  Printable(JoinPath(workspace.root(), kWorkName))));
-}
 
 }  // namespace
 
-struct Packing::State {
-  const PackOptions options;
-  const std::string stage = options.part ? PartStage(*options.part) : "whole";
-  std::unique_ptr<Workspace> workspace;
-  std::optional<PackRun> run;
-  bool finished = false;
-};
-
-Packing::Packing(std::unique_ptr<State> state) : state_(std::move(state)) {}
-
 absl::StatusOr<std::unique_ptr<Packing>> Packing::Begin(PackOptions options) {
   RETURN_IF_ERROR(CheckUsage(options));
-  std::unique_ptr<State> state(new State{std::move(options)});
-  ASSIGN_OR_RETURN(state->workspace, Workspace::Open(state->options.output, state->options.log,
-                                                     state->options.part ? state->stage : ""));
-  PackRun& run = state->run.emplace(state->options, *state->workspace, state->stage);
-  std::unique_ptr<Packing> packing(new Packing(std::move(state)));
-  RETURN_IF_ERROR(run.Begin());
-  return packing;
-}
-
-Packing::~Packing() {
-  state_->run.reset();
-  if (!state_->finished) TidyAfterFailure(*state_->workspace, state_->stage);
-}
-
-const InputContext& Packing::context() const { return state_->run->context(); }
-
-uint64_t Packing::old_samples() const { return state_->run->old_samples(); }
-
-absl::StatusOr<PackSummary> Packing::Finish(Input input) {
-  ASSIGN_OR_RETURN(PackSummary summary, state_->run->Finish(std::move(input)));
-  if (!state_->options.part) RETURN_IF_ERROR(state_->workspace->RemoveStage(state_->stage));
-  state_->finished = true;
-  return summary;
+  const std::string stage = options.part ? PartStage(*options.part) : "whole";
+  ASSIGN_OR_RETURN(
+      std::unique_ptr<Workspace> workspace,
+      Workspace::Open(options.output, options.log, options.spell.Switches(), options.part ? stage : ""));
+  auto run = std::make_unique<PackRun>(std::move(options), std::move(workspace), stage);
+  RETURN_IF_ERROR(run->Prepare());
+  return run;
 }
 
 absl::StatusOr<PackSummary> Pack(const PackOptions& options) {

@@ -1,4 +1,4 @@
-// Packs sources into datasets.
+// Packs an input into a dataset, or into one dataset for each of its splits.
 #pragma once
 
 #include <functional>
@@ -11,7 +11,7 @@
 #include "common/base/log.h"
 #include "common/base/status.h"
 #include "common/format/manifest.h"
-#include "packer/input/input_options.h"
+#include "packer/input/input.h"
 #include "packer/job/summary.h"
 
 namespace shardpack {
@@ -21,7 +21,7 @@ struct PackProgress {
   uint64_t bytes = 0;            // Read.
 };
 
-// One of `count` equal ranges of the shuffled order.
+// One of `count` equal ranges of the shuffled order, which can be packed on a machine of its own.
 struct Part {
   uint32_t index = 0, count = 1;
 };
@@ -40,42 +40,35 @@ struct PackOptions {
   bool strict = false;  // A damaged image fails the pack.
   bool overwrite = false, append = false;
   Existing existing = Existing::kCompare;
-  std::optional<Part> part;  // It is left for Merge to publish.
+  std::optional<Part> part;              // Packs only this part, and leaves it for Merge to publish.
+  std::optional<std::string> part_text;  // "I/N" or "auto", from which ResolvePart sets `part`.
   bool check_space = true;
   int threads = 0;  // 0 for all cores.
 
   // Both are called on the thread that packs.
   Log log = LogToStderr;
   std::function<void(const PackProgress&)> progress;
-  // Makes the pack fail soon, with its finished shards kept, unless it is being published by then.
+  // A stop makes the pack fail soon and keep its finished shards. Publishing, once begun, is not stopped.
   std::stop_token stop;
+  OptionSpelling spell;
 };
 
-// After a failure or a kill, the same options resume the work.
+// After a failure or a kill, a call with the same options resumes the work.
 absl::StatusOr<PackSummary> Pack(const PackOptions& options);
 
-struct Input;
-struct InputContext;
-
-// A pack in two steps, for a caller that makes the source itself.
+// A pack in two stages, for a caller that makes the input itself.
 class Packing {
  public:
   // Locks the output, and fails if it cannot take a dataset.
   static absl::StatusOr<std::unique_ptr<Packing>> Begin(PackOptions options);
-  // Without a Finish that succeeded, leaves only what another run can use.
-  ~Packing();
+  // Unless Finish succeeded, this removes all work but the finished shards, which the next run can use.
+  virtual ~Packing() = default;
 
-  const InputContext& context() const;
-  uint64_t old_samples() const;  // Of the dataset that is appended to.
+  virtual const InputContext& context() const = 0;
+  virtual uint64_t old_samples() const = 0;  // Of the dataset that is appended to.
 
-  // Call it once.
-  absl::StatusOr<PackSummary> Finish(Input input);
-
- private:
-  struct State;
-  explicit Packing(std::unique_ptr<State> state);
-
-  std::unique_ptr<State> state_;
+  // Packs and publishes the input. Call it once.
+  virtual absl::StatusOr<PackSummary> Finish(Input input) = 0;
 };
 
 }  // namespace shardpack

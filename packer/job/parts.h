@@ -7,12 +7,16 @@
 
 namespace shardpack {
 
+// Sets `options.part` from `options.part_text`, once the other options are known. For "auto" it asks the
+// launcher, and also limits the threads to this rank's share of the cores.
+absl::Status ResolvePart(PackOptions& options);
+
 std::string PartStage(Part part);
 
 // The first and the last order hash of a part.
 std::pair<uint64_t, uint64_t> OrderRange(Part part);
 
-// Publishes the parts in `output`, if all are there and belong together.
-absl::StatusOr<PackSummary> Merge(const std::string& output, const Log& log);
+// Publishes the parts in `output`. Fails unless all are there, and were packed from one input in one way.
+absl::StatusOr<PackSummary> Merge(const std::string& output, const Log& log, OptionSpelling spell);
 
 }  // namespace shardpack

@@ -1,49 +1,48 @@
 #include "packer/job/sample_stream.h"
 
+#include "common/base/hash.h"
 #include "common/base/parallel.h"
-#include "common/base/text.h"
 #include "common/base/units.h"
 
 namespace shardpack {
 namespace {
 
-// Each small file costs a network mount several round trips, and these overlap.
+// On a network mount each small file costs several round trips, so many are read at once.
 constexpr int kSamplesAtOnce = 32;
 constexpr size_t kSamplesAhead = 1024;
 constexpr uint64_t kBytesAhead = 64 * kMiB;
 
+// A sample's key is its order in hexadecimal. Samples with equal orders are told apart by a number after it.
+std::string KeyOf(const InputSplit& split, size_t sample) {
+  size_t ties = 0;
+  while (ties < sample && split.order(sample - ties - 1) == split.order(sample)) ++ties;
+  return HashToHex(split.order(sample)) + (ties == 0 ? "" : "-" + std::to_string(ties));
+}
+
 }  // namespace
 
-absl::Status SampleFiles::Read(const SplitContents& split, size_t sample,
-                               const std::function<bool(uint64_t)>& reserve) {
-  const Catalog::Entry& entry = split.catalog[sample];
-  uint64_t bytes = 0;
-  for (const Catalog::Member& member : split.catalog.Members(entry)) {
-    const File& file = split.contents.inventory.files[member.file];
-    const auto facts = split.contents.Read(file, entry.order, [&](uint64_t size) {
-      return reserve(size) ? memory.emplace_back().Reserve(size + 1) : nullptr;
-    });
-    RETURN_IF_ERROR(InFile(facts.status(), file, entry));
-    files.emplace_back(memory.back().data(), facts->bytes);
-    stamp = FoldStamp(stamp, facts->stamp);
-    bytes += facts->bytes;
-    if (bytes > kMaxSampleBytes)
-      return Unsupported("its files are larger than the limit of %s in all", FormatSize(kMaxSampleBytes));
-  }
+absl::Status SampleInMemory::Read(const InputSplit& split, size_t sample,
+                                  const std::function<bool(uint64_t)>& reserve) {
+  input = split.Outline(sample);
+  input.key = KeyOf(split, sample);
+  const auto allocate = [&](uint64_t size) {
+    return reserve(size) ? memory.emplace_back().Reserve(size + 1) : nullptr;
+  };
+  ASSIGN_OR_RETURN(const InputSplit::Facts facts, split.Read(sample, input, allocate));
+  stamp = facts.stamp;
   return absl::OkStatus();
 }
 
-FileStream::FileStream(const SplitContents& split, size_t begin, size_t end, Findings& findings,
-                       WorkerPool& workers, int threads)
+SampleStream::SampleStream(const InputSplit& split, size_t begin, size_t end, WorkerPool& workers,
+                           int threads)
     : split_(split),
-      findings_(findings),
       workers_(workers),
-      makers_(threads),
+      builders_(threads),
       next_(begin),
       end_(end),
       readers_(kSamplesAtOnce, "shardpack-read") {}
 
-FileStream::~FileStream() {
+SampleStream::~SampleStream() {
   {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
@@ -52,18 +51,10 @@ FileStream::~FileStream() {
   readers_.Stop();
 }
 
-FileStream::Item FileStream::Next() {
+SampleStream::Item SampleStream::Next() {
   while (results_.size() < kSamplesAhead && next_ + results_.size() < end_) Start(next_ + results_.size());
   Item item = results_.front().get();
   results_.pop_front();
-  const Catalog::Entry& entry = split_.catalog[next_];
-  item.source = entry.path();
-  if (!item.sample.ok()) {
-    const Inventory& inventory = split_.contents.inventory;
-    const File& first = inventory.files[split_.catalog.Members(entry)[0].file];
-    item.shown = Printable(
-        inventory.roots[first.root].Locate(first.path().starts_with(entry.path()) ? entry.path() : ""));
-  }
   {
     const std::lock_guard lock(mutex_);
     ++next_;
@@ -77,43 +68,39 @@ FileStream::Item FileStream::Next() {
   return item;
 }
 
-void FileStream::Start(size_t number) {
-  const auto job = std::make_shared<Job>();
-  job->number = number;
-  results_.push_back(job->result.get_future());
-  readers_.Post(number, [this, job](int) {
+void SampleStream::Start(size_t number) {
+  const auto task = std::make_shared<Task>();
+  task->number = number;
+  results_.push_back(task->result.get_future());
+  readers_.Post(number, [this, task](int) {
     absl::Status status = Guarded([&] {
-      return job->read.Read(split_, job->number, [&](uint64_t bytes) { return Reserve(*job, bytes); });
+      return task->read.Read(split_, task->number, [&](uint64_t bytes) { return Reserve(*task, bytes); });
     });
     if (status.ok()) {
-      workers_.Post(job->number, [this, job](int worker) { Make(*job, worker); });
+      workers_.Post(task->number, [this, task](int worker) { Build(*task, worker); });
     } else {
-      job->result.set_value({job->source_bytes, std::move(status)});
+      task->result.set_value({task->source_bytes, 0, std::move(status)});
     }
   });
 }
 
-void FileStream::Make(Job& job, int worker) {
-  Item item{job.source_bytes, absl::CancelledError()};
-  absl::Status status = Guarded([&]() -> absl::Status {
-    if (!makers_[worker]) makers_[worker] = std::make_unique<SampleBuilder>(split_);
-    ASSIGN_OR_RETURN(SampleBuilder::Made made, makers_[worker]->Make(job.number, job.read.files));
-    findings_.rotated += made.sample.record.image.orientation > 1;
-    findings_.kept_large += made.kept_large;
-    made.sample.stamp = job.read.stamp;
-    item.sample = std::move(made.sample);
+void SampleStream::Build(Task& task, int worker) {
+  Item item{task.source_bytes, task.read.stamp, absl::CancelledError()};
+  absl::Status status = Guarded([&] {
+    if (!builders_[worker]) builders_[worker] = std::make_unique<SampleBuilder>();
+    item.sample = builders_[worker]->BuildSample(std::move(task.read.input), split_.settings);
     return absl::OkStatus();
   });
-  // Moved, since the thread sanitizer cannot see Abseil count a status's copies.
+  // The status is moved because the thread sanitizer cannot see how Abseil counts its copies.
   if (!status.ok()) item.sample = std::move(status);
-  job.result.set_value(std::move(item));
+  task.result.set_value(std::move(item));
 }
 
-bool FileStream::Reserve(Job& job, uint64_t bytes) {
+bool SampleStream::Reserve(Task& task, uint64_t bytes) {
   std::unique_lock lock(mutex_);
-  room_.wait(lock, [&] { return stopping_ || job.number == next_ || held_bytes_ + bytes <= kBytesAhead; });
+  room_.wait(lock, [&] { return stopping_ || task.number == next_ || held_bytes_ + bytes <= kBytesAhead; });
   held_bytes_ += bytes;
-  job.source_bytes += bytes;
+  task.source_bytes += bytes;
   return !stopping_;
 }
 

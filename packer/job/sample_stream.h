@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <future>
@@ -14,47 +13,46 @@
 
 namespace shardpack {
 
-// A sample's files in memory.
-struct SampleFiles {
+// A sample's input, with the memory that holds its bytes.
+struct SampleInMemory {
+  SampleInput input;
   std::vector<Scratch<char>> memory;
-  std::vector<std::string_view> files;
   uint64_t stamp = 0;
 
-  // Calls `reserve` with each file's size before reading it, and gives up if that returns false.
-  absl::Status Read(const SplitContents& split, size_t sample, const std::function<bool(uint64_t)>& reserve);
+  // Calls `reserve` with the size of each allocation before making it, and gives up if that returns false.
+  absl::Status Read(const InputSplit& split, size_t sample, const std::function<bool(uint64_t)>& reserve);
 };
 
-// What turned up while a split was streamed.
-struct Findings {
-  std::atomic<uint64_t> rotated = 0, kept_large = 0;
-};
-
-// Reads and checks a split's files, many at once, and gives their samples in the catalog's order.
-class FileStream final : public SampleStream {
+// Reads and builds a range of a split's samples, many at once within bounded memory, and gives them in order.
+class SampleStream {
  public:
-  // All arguments must outlive this, and `workers`, of `threads`, must be stopped before it is destroyed.
-  FileStream(const SplitContents& split, size_t begin, size_t end, Findings& findings, WorkerPool& workers,
-             int threads);
-  ~FileStream() override;
+  struct Item {
+    uint64_t source_bytes = 0, stamp = 0;
+    absl::StatusOr<BuiltSample> sample;  // See IsBadSample.
+  };
 
-  Item Next() override;
+  // `workers` has `threads` threads. Stop it before destroying this stream, since its tasks use the stream.
+  SampleStream(const InputSplit& split, size_t begin, size_t end, WorkerPool& workers, int threads);
+  ~SampleStream();
+
+  // Call this at most once for each sample of the range.
+  Item Next();
 
  private:
-  struct Job {
+  struct Task {
     size_t number = 0;
     uint64_t source_bytes = 0;
-    SampleFiles read;
+    SampleInMemory read;
     std::promise<Item> result;
   };
 
   void Start(size_t number);
-  void Make(Job& job, int worker);
-  bool Reserve(Job& job, uint64_t bytes);
+  void Build(Task& task, int worker);
+  bool Reserve(Task& task, uint64_t bytes);
 
-  const SplitContents& split_;
-  Findings& findings_;
+  const InputSplit& split_;
   WorkerPool& workers_;
-  std::vector<std::unique_ptr<SampleBuilder>> makers_;  // One for each worker.
+  std::vector<std::unique_ptr<SampleBuilder>> builders_;  // One for each worker.
   std::deque<std::future<Item>> results_;
 
   std::mutex mutex_;

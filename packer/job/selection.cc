@@ -39,18 +39,26 @@ absl::Status ReadSelection(const InputSplit& split, const Selection& selection, 
   for (size_t first = 0, last = 0; first < runs.size(); first = ++last) {
     while (last + 1 < runs.size() && runs[last + 1].begin - runs[last].end <= max_gap) ++last;
     WorkerPool workers(threads, "shardpack-work");
-    const std::unique_ptr<SampleStream> stream =
-        split.Stream(runs[first].begin, runs[last].end, workers, threads);
+    SampleStream stream(split, runs[first].begin, runs[last].end, workers, threads);
     const absl::Cleanup stop_workers = [&] { workers.Stop(); };
     size_t run = first;
     for (uint64_t position = runs[first].begin; position < runs[last].end; ++position) {
-      SampleStream::Item item = stream->Next();
+      SampleStream::Item item = stream.Next();
       if (position == runs[run].end) ++run;
       if (position >= runs[run].begin) RETURN_IF_ERROR(take(position, std::move(item), workers));
     }
     RETURN_IF_ERROR(drain());
   }
   return absl::OkStatus();
+}
+
+uint64_t FindOrder(const InputSplit& split, uint64_t order, bool above) {
+  uint64_t low = 0;
+  for (uint64_t high = split.size(); low < high;) {
+    const uint64_t middle = low + (high - low) / 2;
+    (above ? split.order(middle) > order : split.order(middle) >= order) ? high = middle : low = middle + 1;
+  }
+  return low;
 }
 
 uint64_t StampTerm(uint64_t position, uint64_t stamp) {
@@ -66,7 +74,7 @@ uint64_t SumStamps(const InputSplit& split, const Selection& selection, const st
   std::atomic<uint64_t> sum = 0;
   // A file that has gone makes the sum differ, and reading it then reports the cause.
   ParallelFor(positions.size(), std::min<size_t>(kStampsAtOnce, positions.size() / 16 + 1), [&](size_t i) {
-    sum += StampTerm(positions[i], split.Stamp(positions[i]).value_or(0));
+    sum += StampTerm(positions[i], split.Examine(positions[i]).value_or(InputSplit::Facts()).stamp);
     return CheckNotStopped(stop);
   }).IgnoreError();
   return sum;

@@ -4,11 +4,11 @@
 #include <functional>
 #include <vector>
 
-#include "packer/input/input.h"
+#include "packer/job/sample_stream.h"
 
 namespace shardpack {
 
-// Ascending positions in a split, as runs.
+// A set of positions in a split, stored as ascending runs.
 class Selection {
  public:
   struct Run {
@@ -30,14 +30,18 @@ class Selection {
 using SampleTaker =
     std::function<absl::Status(uint64_t position, SampleStream::Item item, WorkerPool& workers)>;
 
-// Gives the selected samples to `take` in order. `drain` must wait for what `take` posted to the workers.
+// Reads and builds the selected samples, and passes them to `take` in order. `take` may post tasks to the
+// workers; `drain` is called before the workers stop, and must wait for those tasks.
 absl::Status ReadSelection(const InputSplit& split, const Selection& selection, int threads,
                            const SampleTaker& take,
                            const std::function<absl::Status()>& drain = absl::OkStatus);
 
-// A sample's term in a sum that changes when any of the samples does.
+// The position of the first sample whose order is at least `order`, or with `above` is greater than it.
+uint64_t FindOrder(const InputSplit& split, uint64_t order, bool above);
+
+// Stamps are summed to tell whether any file has changed since an earlier run. This is one sample's term.
 uint64_t StampTerm(uint64_t position, uint64_t stamp);
-// The sum means nothing after `stop`.
+// The result is meaningless once `stop` is requested.
 uint64_t SumStamps(const InputSplit& split, const Selection& selection, const std::stop_token& stop);
 
 }  // namespace shardpack

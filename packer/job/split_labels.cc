@@ -32,7 +32,7 @@ std::vector<std::string> ClassesOfOtherSplits(const Workspace& workspace, const 
 }
 
 void WarnOfOtherLabelsBeside(const std::string& output, const std::vector<std::string>& classes,
-                             const Log& log) {
+                             const Log& log, OptionSpelling spell) {
   const fs::path own = output.substr(0, output.find_last_not_of('/') + 1);
   if (SplitHint(own.filename().string()).empty()) return;
   std::map<std::string_view, size_t> labels;
@@ -44,11 +44,11 @@ void WarnOfOtherLabelsBeside(const std::string& output, const std::vector<std::s
     for (size_t label = 0; label < theirs.size(); ++label) {
       const auto found = labels.find(theirs[label]);
       if (found == labels.end() || (label < classes.size() && classes[label] == theirs[label])) continue;
-      return log(absl::StrFormat(
-          "warning: the class '%s' gets label %d, but has %d in %s; if they are splits of one dataset, pack "
-          "them together, or add --classes %s",
-          Printable(theirs[label]), found->second, label, Printable(other.string()),
-          Printable(other.string())));
+      return log(
+          absl::StrFormat("warning: the class '%s' gets label %d, but has %d in %s; if they are splits of "
+                          "one dataset, pack them together, or add %s",
+                          Printable(theirs[label]), found->second, label, Printable(other.string()),
+                          spell("classes", Printable(other.string()))));
     }
   }
 }

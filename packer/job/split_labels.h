@@ -4,15 +4,17 @@
 #include <string>
 #include <vector>
 
+#include "packer/input/option_spelling.h"
 #include "packer/output/old_output.h"
 
 namespace shardpack {
 
-// Where the output is one of several splits, the longest class list of the others. Otherwise empty.
+// If the output is one of several splits, returns the longest class list of the others.
 std::vector<std::string> ClassesOfOtherSplits(const Workspace& workspace, const OldOutput& old);
 
-// For an output such as out/val, where out/train is a dataset of its own and so lends it no labels.
+// Warns if the output is named like out/val, and a separate dataset such as out/train labels a class
+// otherwise.
 void WarnOfOtherLabelsBeside(const std::string& output, const std::vector<std::string>& classes,
-                             const Log& log);
+                             const Log& log, OptionSpelling spell);
 
 }  // namespace shardpack

@@ -1,18 +1,15 @@
 #include "packer/job/split_packer.h"
 
+#include <atomic>
+#include <set>
+
 #include "common/base/hash.h"
+#include "common/base/parallel.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "packer/sample/sample_builder.h"
 
 namespace shardpack {
-namespace {
-
-std::string SkippedLine(const std::string& source, const absl::Status& fault) {
-  return absl::StrFormat(R"({%s, "reason": %s})", SourceAsJson(source), JsonString(Message(fault)));
-}
-
-}  // namespace
 
 absl::Status SplitPacker::Resume() {
   const std::vector<Selection::Run>& runs = task_.selection.runs();
@@ -20,15 +17,36 @@ absl::Status SplitPacker::Resume() {
       Hash({reinterpret_cast<const char*>(runs.data()), runs.size() * sizeof(Selection::Run)},
            task_.settings_hash);
   RETURN_IF_ERROR(MakeFolders(task_.staging));
-  ASSIGN_OR_RETURN(receipts_, KeepFinishedWork(task_.staging,
-                                               {*task_.split, task_.selection, task_.settings_hash,
-                                                options_.strict, task_.shown, options_.log, options_.stop}));
+  ASSIGN_OR_RETURN(receipts_, KeepFinishedWork(task_.staging, {*task_.split, task_.selection,
+                                                               task_.settings_hash, task_.shown, options_}));
   if (receipts_.empty()) return absl::OkStatus();
   tally_ = receipts_.back().next;
   const size_t shards = receipts_.size() - receipts_.back().shard.shards.empty();
   options_.log(absl::StrFormat("resuming %s: keeping %s, with %s to go", task_.shown,
                                Quantity(shards, "finished shard"), Quantity(samples_left(), "sample")));
   return absl::OkStatus();
+}
+
+uint64_t SplitPacker::EstimateBytesLeft(size_t first) const {
+  constexpr size_t kFilesExamined = 64, kFilesShrunk = 16;
+  const InputSplit& split = *task_.split;
+  const bool shrinks = split.settings.short_side > 0;
+  if (samples_left() == 0) return 0;
+  uint64_t samples = 0, files = 0;
+  while (first + samples < split.size() && files < (shrinks ? kFilesShrunk : kFilesExamined))
+    files += split.Outline(first + samples++).fields.size();
+  // A sample that cannot be read counts as empty here, and is reported when it is packed.
+  std::atomic<uint64_t> bytes = 0;
+  // Examining files is mostly waiting, so many go at once. Shrinking takes memory, so it goes one at a time.
+  ParallelFor(samples, shrinks ? 1 : kFilesExamined / 2, [&](size_t i) {
+    if (!shrinks) {
+      bytes += split.Examine(first + i).value_or(InputSplit::Facts()).bytes;
+    } else if (SampleInMemory read; read.Read(split, first + i, [](uint64_t) { return true; }).ok()) {
+      bytes += SampleBuilder().BuildSample(read.input, split.settings).value_or(BuiltSample()).tar.size();
+    }
+    return absl::OkStatus();
+  }).IgnoreError();
+  return MulDiv(bytes, samples_left(), samples);
 }
 
 absl::StatusOr<StagedSplit> SplitPacker::Run(PackProgress& progress) {
@@ -61,24 +79,41 @@ absl::StatusOr<StagedSplit> SplitPacker::Run(PackProgress& progress) {
   return result;
 }
 
+void SplitPacker::AddNotes(std::vector<std::string>& notes) const {
+  const std::string where = task_.split->name.empty() ? "" : " in " + task_.split->name;
+  if (rotated_ > 0)
+    notes.push_back(
+        absl::StrFormat("Found an EXIF rotation on %s%s; as in torchvision, readers apply it only on request",
+                        Quantity(rotated_, "image"), where));
+  if (kept_large_ > 0)
+    notes.push_back(absl::StrFormat("Kept %s%s at full size, since only PNG and JPEG masks can be shrunk",
+                                    Quantity(kept_large_, "sample"), where));
+}
+
 absl::Status SplitPacker::Take(uint64_t position, SampleStream::Item item, ChunkStream& chunks,
                                WorkerPool& workers) {
   const Tally before = tally_;
   tally_.position = position + 1;
-  if (!item.sample.ok()) return Skip(position, item);
-  tally_.stamps += StampTerm(position, item.sample->stamp);
+  if (!item.sample.ok()) return Skip(position, item.sample.status());
+  tally_.stamps += StampTerm(position, item.stamp);
+  rotated_ += item.sample->record.image.orientation > 1;
+  kept_large_ += item.sample->kept_large;
   tally_.source_bytes += item.source_bytes;
   return chunks.Add(*std::move(item.sample), before, tally_, workers);
 }
 
-absl::Status SplitPacker::Skip(uint64_t position, const SampleStream::Item& item) {
-  const absl::Status& fault = item.sample.status();
-  if (!Damaged.Matches(fault) && !Unsupported.Matches(fault)) return fault;
+absl::Status SplitPacker::Skip(uint64_t position, const absl::Status& fault) {
+  if (!IsBadSample(fault)) return fault;
+  const InputSplit& split = *task_.split;
+  const std::string shown = Printable(split.Locate(position));
   if (options_.strict)
-    return Annotate(fault, item.shown + ": ", "; mend or remove it, or pack without --strict");
-  options_.log(absl::StrFormat("leaving out %s: %s", item.shown, fault.message()));
-  tally_.stamps += StampTerm(position, task_.split->Stamp(position).value_or(0));
-  skipped_.emplace_back(position, SkippedLine(item.source, fault));
+    return Annotate(fault, shown + ": ",
+                    "; mend or remove it, or pack without " + options_.spell.Switch("strict"));
+  options_.log(absl::StrFormat("leaving out %s: %s", shown, fault.message()));
+  tally_.stamps += StampTerm(position, split.Examine(position).value_or(InputSplit::Facts()).stamp);
+  skipped_.emplace_back(
+      position, absl::StrFormat(R"({%s, "reason": %s})", SourcePathAsJson(split.source_path(position)),
+                                JsonString(Message(fault))));
   return absl::OkStatus();
 }
 

@@ -9,17 +9,17 @@
 
 namespace shardpack {
 
-// Packs the selected samples of one split into a folder of the stage, going on from the work found there.
+// Packs the selected samples of one split into a folder of the stage, resuming any work that it finds there.
 class SplitPacker {
  public:
   struct Task {
     const InputSplit* split = nullptr;
     Selection selection;
     std::string staging, shown;  // The folder in the stage, and the dataset's for messages.
-    uint64_t settings_hash = 0;  // Names all that shapes the shards, apart from the selection.
+    uint64_t settings_hash = 0;  // Covers all that shapes the shards, except the selection.
     Compression compression = Compression::kZstd;
     int threads = 1;
-    StagedSplit result;  // Without what packing adds to it.
+    StagedSplit result;  // Run adds the shards and the skipped samples to a copy.
   };
 
   SplitPacker(const PackOptions& options, Task task) : options_(options), task_(std::move(task)) {}
@@ -29,20 +29,25 @@ class SplitPacker {
 
   const Task& task() const { return task_; }
   uint64_t samples_left() const { return task_.selection.Within(tally_.position).size(); }
+  // Estimates the packed size of those samples from a few of the split, starting at position `first`.
+  uint64_t EstimateBytesLeft(size_t first) const;
 
   absl::StatusOr<StagedSplit> Run(PackProgress& progress);
   // After Run: SumStamps of the selection, as the samples were read.
   uint64_t stamps() const { return tally_.stamps; }
+  // After Run: adds lines for the closing summary, such as how many images carry an EXIF rotation.
+  void AddNotes(std::vector<std::string>& notes) const;
 
  private:
   absl::Status Take(uint64_t position, SampleStream::Item item, ChunkStream& chunks, WorkerPool& workers);
-  absl::Status Skip(uint64_t position, const SampleStream::Item& item);
+  absl::Status Skip(uint64_t position, const absl::Status& fault);
   absl::Status Checkpoint(Manifest shard, const Tally& next, const Tally& seen);
 
   const PackOptions& options_;
   Task task_;
   std::vector<Receipt> receipts_;
   Tally tally_;
+  uint64_t rotated_ = 0, kept_large_ = 0;
   std::deque<std::pair<uint64_t, std::string>> skipped_;  // Since the last receipt, with their positions.
 };
 

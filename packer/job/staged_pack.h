@@ -20,7 +20,7 @@ struct StagedSplit {
 
 struct StagedPack {
   std::string stage;
-  // What the parts of one pack have in common.
+  // All parts of one pack must agree on these.
   std::string options;  // As on a command line.
   uint64_t input_hash = 0;
   uint64_t base = 0;  // See BaseIdentity.
@@ -33,13 +33,13 @@ struct StagedPack {
 // The name of a split's folder in a stage.
 std::string StagedFolder(const std::string& split);
 
-// Makes a part known to `merge`.
+// Records that a part is finished, so that `merge` can find it.
 absl::Status SaveStagedPack(const Workspace& workspace, const StagedPack& pack);
 // NotFound if the stage's packer has not finished.
 absl::StatusOr<StagedPack> LoadStagedPack(const Workspace& workspace, const std::string& stage);
 absl::Status ForgetStagedPack(const Workspace& workspace, const std::string& stage);
 
-// Names the datasets that an append builds on.
+// A hash of the output's manifests, which shows whether they changed while an append was running.
 uint64_t BaseIdentity(const OldOutput& old);
 
 // Joins the parts, in order, with the old datasets if they are appended, and publishes the result.
@@ -47,7 +47,7 @@ absl::StatusOr<PackSummary> PublishParts(Workspace& workspace, std::span<const S
                                          uint64_t job);
 
 SplitSummary Summarize(const std::string& folder, const Manifest& manifest);
-// Of the datasets that are in the output.
+// Describes the datasets that are already in the output.
 absl::StatusOr<PackSummary> SummarizeOutput(const Workspace& workspace);
 
 }  // namespace shardpack

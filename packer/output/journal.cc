@@ -7,7 +7,7 @@
 namespace shardpack {
 namespace {
 
-// The journal's name says how far it has come.
+// The journal's file is renamed to record which of its two lists is being run.
 constexpr std::string_view kClearing = "clearing", kInstalling = "installing";
 
 std::string InWork(const std::string& root, std::string_view name) {
@@ -47,13 +47,6 @@ absl::Status Run(const std::string& root, const Journal& journal) {
   return absl::OkStatus();
 }
 
-absl::Status WithRemedy(const std::string& root, const absl::Status& status) {
-  if (!Damaged.Matches(status)) return Annotate(status, "", "; the same command then finishes the work");
-  return Annotate(
-      status, "",
-      absl::StrFormat("; remove %s and pack again with --overwrite", Printable(InWork(root, ""))));
-}
-
 }  // namespace
 
 absl::Status CommitJournal(const std::string& root, const Journal& journal) {
@@ -76,10 +69,9 @@ bool HasJournal(const std::string& root) {
 
 absl::StatusOr<Journal> ReadJournal(const std::string& root) {
   const std::string clearing = InWork(root, kClearing);
-  const absl::StatusOr<std::string> bytes =
-      ReadRecord(Exists(clearing) ? clearing : InWork(root, kInstalling));
-  RETURN_IF_ERROR(WithRemedy(root, bytes.status()));
-  ByteReader reader(*bytes);
+  ASSIGN_OR_RETURN(const std::string bytes,
+                   ReadRecord(Exists(clearing) ? clearing : InWork(root, kInstalling)));
+  ByteReader reader(bytes);
   Journal journal{.job = reader.Little<uint64_t>()};
   for (auto* entries : {&journal.clear, &journal.install}) {
     for (uint64_t left = reader.Varint(); left > 0 && reader.ok(); --left) {
@@ -90,15 +82,20 @@ absl::StatusOr<Journal> ReadJournal(const std::string& root) {
   return journal;
 }
 
-absl::StatusOr<uint64_t> CompleteJournal(const std::string& root, std::string_view keep) {
-  ASSIGN_OR_RETURN(const Journal journal, ReadJournal(root));
-  RETURN_IF_ERROR(WithRemedy(root, Run(root, journal)));
+absl::StatusOr<uint64_t> CompleteJournal(const std::string& root, std::string_view keep,
+                                         const std::string& overwrite) {
+  const absl::StatusOr<Journal> journal = ReadJournal(root);
+  const absl::Status status = journal.ok() ? Run(root, *journal) : journal.status();
+  if (Damaged.Matches(status))
+    return Annotate(status, "",
+                    "; remove " + Printable(InWork(root, "")) + " and pack again with " + overwrite);
+  RETURN_IF_ERROR(Annotate(status, "", "; the same command then finishes the work"));
   ASSIGN_OR_RETURN(const std::vector<std::string> names, NamesIn(InWork(root, "")));
   for (const std::string& name : names) {
     if (name != keep && name != kInstalling) RETURN_IF_ERROR(RemoveTree(InWork(root, name)));
   }
   RETURN_IF_ERROR(RemoveFile(InWork(root, kInstalling)));
-  return journal.job;
+  return journal->job;
 }
 
 }  // namespace shardpack

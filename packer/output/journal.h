@@ -20,18 +20,21 @@ struct Journal {
     std::string path, from;
   };
 
-  uint64_t job = 0;  // Tells a later run whether this was its own work.
-  // Each list may be run again from its start, but `clear` never once `install` has begun.
+  uint64_t job = 0;  // A hash that tells a later run whether it was doing the same job.
+  // After an interruption, either list may be run again from its start. Once `install` has begun, `clear` is
+  // never run again, because it would remove the new files.
   std::vector<Entry> clear, install;
 };
 
-// From here on the change will happen, now or in a later run.
+// Writes the journal down. From then on its changes are certain to happen, in this run or in a later one.
 absl::Status CommitJournal(const std::string& root, const Journal& journal);
 
 bool HasJournal(const std::string& root);
 absl::StatusOr<Journal> ReadJournal(const std::string& root);
 
-// Carries out the committed journal, then empties the work folder but for `keep`. Gives the journal's job.
-absl::StatusOr<uint64_t> CompleteJournal(const std::string& root, std::string_view keep);
+// Carries out the committed journal, empties the work folder except for `keep`, and returns the journal's
+// job. `overwrite` is that option as the caller spells it, for the advice on a damaged journal.
+absl::StatusOr<uint64_t> CompleteJournal(const std::string& root, std::string_view keep,
+                                         const std::string& overwrite);
 
 }  // namespace shardpack

@@ -116,9 +116,9 @@ absl::Status CheckNothingToOverwrite(const Workspace& workspace, const OldOutput
   for (const std::string& name : names) {
     if (!old.datasets.at(name).exists() && !(name.empty() && old.owns_splits_file)) continue;
     return IoError(
-        "%s already holds a dataset; add --overwrite to replace it or --append to add to it, or choose "
-        "another folder",
-        Printable(JoinPath(workspace.root(), name)));
+        "%s already holds a dataset; add %s to replace it or %s to add to it, or choose another folder",
+        Printable(JoinPath(workspace.root(), name)), workspace.Switch("overwrite"),
+        workspace.Switch("append"));
   }
   return absl::OkStatus();
 }

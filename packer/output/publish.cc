@@ -54,7 +54,7 @@ class Planner {
       journal_.clear.push_back({Action::kRemove, JoinPath(split, name)});
   }
 
-  // What makes a dataset open goes first, and only then what it names.
+  // Manifests are removed before the files that they name, so that no reader opens half a dataset.
   void PlanClearing() {
     if (old_.owns_splits_file && (replaces_all_ || datasets_.size() > 1))
       journal_.clear.push_back({Action::kRemove, std::string(kSplitsName)});
@@ -164,7 +164,7 @@ absl::Status Publish(Workspace& workspace, const OldOutput& old, const std::vect
   absl::StatusOr<Journal> journal = Planner(workspace, old, datasets, withdraw).Plan();
   if (journal.ok()) journal->job = job;
   absl::Status status = journal.ok() ? CommitJournal(workspace.root(), *journal) : journal.status();
-  if (status.ok()) return workspace.CompletePublication();
+  if (status.ok()) return workspace.CompletePublication().status();
   if (!HasJournal(workspace.root()))
     RemoveTree(JoinPath(workspace.root(), Planner::Outgoing())).IgnoreError();
   return status;

@@ -53,11 +53,12 @@ bool HasSplit(const std::string& root, const std::string& name) {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Workspace>> Workspace::Open(const std::string& output, const Log& log,
+                                                           SpellSwitch spell,
                                                            const std::string& shared_stage) {
   if (output.empty() || output.find("://") != std::string::npos)
     return InvalidArgument(
         "the output must be a local folder; pack there, and then copy the folder to a server");
-  std::unique_ptr<Workspace> workspace(new Workspace(log));
+  std::unique_ptr<Workspace> workspace(new Workspace(log, std::move(spell)));
   workspace->Locate(output);
   ASSIGN_OR_RETURN(workspace->lock_, workspace->Lock(kLockName, shared_stage.empty() ? LOCK_EX : LOCK_SH));
   const std::string shown = Printable(workspace->root_);
@@ -69,7 +70,7 @@ absl::StatusOr<std::unique_ptr<Workspace>> Workspace::Open(const std::string& ou
           "a pack was interrupted while it was put in place; run 'shardpack merge %s' to finish that", shown);
   } else if (HasJournal(workspace->root_)) {
     log(absl::StrFormat("finishing the pack that was interrupted while it was put in place in %s", shown));
-    ASSIGN_OR_RETURN(workspace->completed_job_, CompleteJournal(workspace->root_, kLockName));
+    ASSIGN_OR_RETURN(workspace->completed_job_, workspace->CompletePublication());
   }
   return workspace;
 }
@@ -172,7 +173,9 @@ absl::Status Workspace::RemoveScratch(const std::string& stage) const {
   return RemoveTree(JoinPath(StagePath(stage), kScratchName));
 }
 
-absl::Status Workspace::CompletePublication() { return CompleteJournal(root_, kLockName).status(); }
+absl::StatusOr<uint64_t> Workspace::CompletePublication() {
+  return CompleteJournal(root_, kLockName, Switch("overwrite"));
+}
 
 absl::Status CheckOutsideSource(const std::string& source, const std::string& folder) {
   const fs::path below = Resolve(folder).lexically_relative(Resolve(source));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -10,56 +11,62 @@
 
 namespace shardpack {
 
-// An output folder, locked, and the hidden folder in it where work waits until it is published. Each packer
-// writes to a stage of its own there.
+// A locked output folder, and the hidden folder in it where work waits until it is published. Each packer
+// writes to its own subfolder there, which is called its stage.
 class Workspace {
  public:
-  // With `shared_stage`, packers of other stages may work here too. Without, nobody else may, and a
+  // Writes a switch such as "overwrite" as the caller would type it.
+  using SpellSwitch = std::function<std::string(std::string_view name)>;
+
+  // With `shared_stage`, packers of other stages may work here too. Without it, the lock is exclusive, and a
   // publication that was interrupted is completed first.
   static absl::StatusOr<std::unique_ptr<Workspace>> Open(const std::string& output, const Log& log,
+                                                         SpellSwitch spell,
                                                          const std::string& shared_stage = "");
   // Removes the folders that it made, unless something is left in them.
   ~Workspace();
 
-  // Where the output named is one split of an existing dataset, these are its parent and its name.
+  // If the output is one split of an existing dataset, root() is its parent and only_split() is its name.
   const std::string& root() const { return root_; }
   const std::string& only_split() const { return only_split_; }
 
-  // That of the interrupted publication, if Open found one.
+  // The Journal::job of the interrupted publication that Open completed, if there was one.
   std::optional<uint64_t> completed_job() const { return completed_job_; }
 
   std::string StagePath(std::string_view stage) const;
-  // The same, counted from root().
+  // The stage's path relative to root().
   static std::string RelativeStagePath(std::string_view stage);
   absl::StatusOr<std::vector<std::string>> Stages() const;
-  // With the scratch folder that a killed packer left.
+  // Also removes the stage's scratch folder, which a killed packer may have left.
   absl::Status RemoveStage(const std::string& stage) const;
-  // Says so if there are any.
+  // Logs a line if it removes any.
   absl::Status RemoveStagesExcept(const std::vector<std::string>& wanted) const;
 
-  // Names a new folder for the stage's packer, under `parent` or else in the stage.
+  // Chooses the stage's scratch folder, under `parent` or, if that is empty, within the stage.
   absl::StatusOr<std::string> ClaimScratch(const std::string& stage, const std::string& parent) const;
   absl::Status RemoveScratch(const std::string& stage) const;
 
-  // Carries out the committed journal.
-  absl::Status CompletePublication();
+  // Carries out the committed journal, and returns its job.
+  absl::StatusOr<uint64_t> CompletePublication();
 
   const Log& log() const { return log_; }
+  std::string Switch(std::string_view name) const { return spell_(name); }
 
  private:
-  explicit Workspace(Log log) : log_(std::move(log)) {}
+  Workspace(Log log, SpellSwitch spell) : log_(std::move(log)), spell_(std::move(spell)) {}
 
   void Locate(const std::string& output);
   absl::StatusOr<Descriptor> Lock(std::string_view name, int kind);
 
   const Log log_;
+  const SpellSwitch spell_;
   std::string root_, only_split_, stage_lock_name_;
   std::vector<std::string> made_folders_;  // The deepest first.
   Descriptor lock_, stage_lock_;
   std::optional<uint64_t> completed_job_;
 };
 
-// Wrong usage if `folder`, which we would write to, lies within the source.
+// Fails with InvalidArgument if `folder` lies within `source`, since the packer never writes to its input.
 absl::Status CheckOutsideSource(const std::string& source, const std::string& folder);
 
 }  // namespace shardpack

@@ -1,5 +1,7 @@
 #include "packer/sample/sample_builder.h"
 
+#include <algorithm>
+
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
 #include "common/base/text.h"
@@ -27,110 +29,118 @@ std::string FilesAsJson(const std::vector<std::pair<std::string, std::string_vie
 
 }  // namespace
 
-absl::StatusOr<SampleBuilder::Made> SampleBuilder::Make(size_t sample,
-                                                        std::span<const std::string_view> files) {
-  const Contents& contents = split_.contents;
-  const Catalog::Entry& entry = split_.catalog[sample];
-  std::vector<Part> parts;
-  parts.reserve(files.size());
-  for (const Catalog::Member& member : split_.catalog.Members(entry)) {
-    parts.push_back(
-        {contents.inventory.files[member.file], contents.draft.fields[member.field], files[parts.size()]});
-    RETURN_IF_ERROR(InFile(Examine(parts.back()), parts.back().file, entry));
+struct SampleBuilder::Member {
+  FieldInput input;
+  std::optional<ImageInfo> image;
+  std::string shrunk;  // Holds the input's bytes once they are replaced.
+};
+
+absl::StatusOr<BuiltSample> SampleBuilder::BuildSample(SampleInput input, const SampleSettings& settings) {
+  std::vector<Member> members;
+  members.reserve(input.fields.size());
+  for (FieldInput& field : input.fields) {
+    Member& member = members.emplace_back(Member{std::move(field)});
+    if (member.input.field.role == Role::kOther) continue;
+    const absl::StatusOr<ImageInfo> image = CheckImage(member.input, settings.check);
+    RETURN_IF_ERROR(InFile(image.status(), member.input.path, input.source_path));
+    member.image = *image;
   }
 
-  Made made;
-  if (split_.short_side > 0 && parts[0].image) {
-    const bool can_shrink = std::none_of(parts.begin(), parts.end(), [](const Part& part) {
-      return part.field.role == Role::kMask && part.image && !Shrinker::CanShrinkMask(part.image->format);
+  bool kept_large = false;
+  if (const std::optional<ImageInfo> first = members[0].image; first && settings.short_side > 0) {
+    const bool can_shrink = std::none_of(members.begin(), members.end(), [](const Member& member) {
+      return member.input.field.role == Role::kMask && !Shrinker::CanShrinkMask(member.image->format);
     });
-    std::optional<ImageInfo> owner = parts[0].image;
-    made.kept_large = !can_shrink && std::min(owner->width, owner->height) > split_.short_side;
-    for (Part& part : parts) {
-      if (part.field.role == Role::kImage) owner = part.image;
-      if (can_shrink) RETURN_IF_ERROR(InFile(Shrink(part, parts.data(), owner), part.file, entry));
+    kept_large = !can_shrink && std::min(first->width, first->height) > settings.short_side;
+    ImageInfo owner = *first;
+    for (Member& member : members) {
+      if (!can_shrink || !member.image) continue;
+      if (member.input.field.role == Role::kImage) owner = *member.image;
+      RETURN_IF_ERROR(InFile(Shrink(member, &member == members.data(), owner, settings), member.input.path,
+                             input.source_path));
     }
   }
 
-  const std::string cls = entry.label == kNoLabel ? "" : std::to_string(entry.label);
+  const std::string cls = input.label == kNoLabel ? "" : std::to_string(input.label);
   bool has_cls = false;
   std::vector<FieldData> fields;
   std::vector<std::pair<std::string, std::string_view>> paths;
-  std::optional<int> main_rank;
-  std::string seek_points;
-  for (Part& part : parts) {
-    std::string name = part.field.name;
-    if (part.image && part.field.role != Role::kNamedImage) name += part.image->extension;
-    // These two fields are ours, so a file that holds anything else moves aside.
-    if (name == contents.metadata_field || (name == "cls" && (cls.empty() || part.bytes != cls)))
+  for (const auto& [given, image, shrunk] : members) {
+    std::string name = given.field.name;
+    if (image && given.field.role != Role::kNamedImage) name += image->extension;
+    // The packer writes these two fields itself, so a file that holds anything else gets another name.
+    if (name == settings.metadata_field || (name == "cls" && (cls.empty() || given.bytes != cls)))
       name.insert(0, "source.");
     has_cls |= name == "cls";
-    if (const std::optional<int> rank = ImageFieldRank(name); rank && (!main_rank || rank < main_rank)) {
-      main_rank = rank;
-      seek_points = std::move(part.seek_points).value_or("");
-    }
-    paths.emplace_back(name, part.file.path());
-    fields.push_back({std::move(name), part.bytes});
+    paths.emplace_back(name, given.path);
+    fields.push_back({std::move(name), given.bytes});
   }
-  std::string json = std::string(kMetadataStart) + SourceAsJson(entry.path());
-  if (!cls.empty()) json += ", \"class\": " + JsonString(contents.classes[entry.label]);
-  if (parts.size() > 1 || parts[0].field.role != Role::kImage || paths[0].second != entry.path())
+
+  SampleRecord record{.source_path = std::string(input.source_path), .label = input.label};
+  // An image named like left.jfif is never the main one, but the index describes it if there is no other.
+  const auto found = FindMainImage(fields, &FieldData::name);
+  Member& main = members[found == fields.end() ? 0 : found - fields.begin()];
+  if (main.image) record.image = FactsOf(*main.image);
+  if (found != fields.end()) record.seek_points = std::move(main.input.seek_points).value_or("");
+
+  std::string json = std::string(kMetadataStart) + SourcePathAsJson(input.source_path);
+  if (!cls.empty()) json += ", \"class\": " + JsonString(settings.classes[input.label]);
+  if (members.size() > 1 || main.input.field.role != Role::kImage || main.input.path != input.source_path)
     json += FilesAsJson(paths);
   json += '}';
   if (!cls.empty() && !has_cls) fields.push_back({"cls", cls});
-  fields.push_back({contents.metadata_field, json});
-
-  SampleRecord record{
-      .source_path = std::string(entry.path()), .label = entry.label, .seek_points = std::move(seek_points)};
-  if (const std::optional<ImageInfo>& image = parts[0].image) {
-    record.image = {static_cast<uint8_t>(image->format), static_cast<uint8_t>(image->orientation),
-                    static_cast<uint32_t>(image->width), static_cast<uint32_t>(image->height)};
-  }
-  ASSIGN_OR_RETURN(made.sample, WriteTarSample(split_.catalog.Key(sample), fields, std::move(record)));
-  return made;
+  fields.push_back({settings.metadata_field, json});
+  ASSIGN_OR_RETURN(TarSample sample, WriteTarSample(input.key, fields, std::move(record)));
+  return BuiltSample{std::move(sample), kept_large};
 }
 
-absl::Status SampleBuilder::Examine(Part& part) {
-  if (part.field.role == Role::kOther) return absl::OkStatus();
-  ASSIGN_OR_RETURN(part.image, decoder_.Open(part.bytes));
-  if (split_.contents.check != Check::kFull) return absl::OkStatus();
-  // The walk that finds the seek points is the check too, for the files that it accepts.
-  part.seek_points = recorder_.Record(part.bytes);
-  return part.seek_points ? absl::OkStatus() : decoder_.Check();
+absl::StatusOr<ImageInfo> SampleBuilder::CheckImage(FieldInput& field, Check check) {
+  ASSIGN_OR_RETURN(const ImageInfo image, decoder_.Open(field.bytes));
+  if (check != Check::kFull || field.seek_points) return image;
+  // Recording seek points checks a plain JPEG on the way. Any other image has to be decoded.
+  std::optional<std::string> seek_points = recorder_.Record(field.bytes);
+  if (!seek_points) RETURN_IF_ERROR(decoder_.Check());
+  field.seek_points = std::move(seek_points).value_or("");
+  return image;
 }
 
-// `owner` is the image that a mask belongs to, as it was before it was shrunk.
-absl::Status SampleBuilder::Shrink(Part& part, const Part* main, const std::optional<ImageInfo>& owner) {
-  if (!part.image || !owner) return absl::OkStatus();
-  const ImageInfo& image = *part.image;
-  const bool is_named = part.field.role == Role::kNamedImage;
-  // Its name would no longer fit its format.
+// A mask shrinks by the same factor as `owner`, which is its image before that was shrunk.
+absl::Status SampleBuilder::Shrink(Member& member, bool is_first, const ImageInfo& owner,
+                                   const SampleSettings& settings) {
+  FieldInput& input = member.input;
+  const ImageInfo image = member.image.value_or(ImageInfo());
+  const bool is_named = input.field.role == Role::kNamedImage;
+  // Shrinking gives a JPEG or a PNG, which a name such as left.webp would not fit.
   if (is_named && image.format != ImageFormat::kJpeg && image.format != ImageFormat::kPng)
     return absl::OkStatus();
   const bool is_mask =
-      part.field.role == Role::kMask || (is_named && &part != main && image.format == ImageFormat::kPng);
-  ImageSize size = Shrinker::SizeFor(is_mask ? *owner : image, split_.short_side);
+      input.field.role == Role::kMask || (is_named && !is_first && image.format == ImageFormat::kPng);
+  ImageSize size = Shrinker::SizeFor(is_mask ? owner : image, settings.short_side);
   if (is_mask) {
-    size = {std::max<int>(1, int64_t{image.width} * size.width / owner->width),
-            std::max<int>(1, int64_t{image.height} * size.height / owner->height)};
+    size = {std::max<int>(1, int64_t{image.width} * size.width / owner.width),
+            std::max<int>(1, int64_t{image.height} * size.height / owner.height)};
   }
   if (size == ImageSize{image.width, image.height}) return absl::OkStatus();
-  ASSIGN_OR_RETURN(part.shrunk, is_mask ? shrinker_.Mask(part.bytes, size)
-                                        : shrinker_.Image(part.bytes, size, split_.quality));
-  part.bytes = part.shrunk;
-  if (split_.contents.check == Check::kFull) part.seek_points = recorder_.Record(part.bytes);
-  ASSIGN_OR_RETURN(part.image, decoder_.Open(part.bytes));
+  ASSIGN_OR_RETURN(member.shrunk, is_mask ? shrinker_.Mask(input.bytes, size)
+                                          : shrinker_.Image(input.bytes, size, settings.quality));
+  input.bytes = member.shrunk;
+  if (settings.check == Check::kFull) input.seek_points = recorder_.Record(input.bytes);
+  ASSIGN_OR_RETURN(member.image, decoder_.Open(input.bytes));
   return absl::OkStatus();
 }
 
-absl::Status InFile(const absl::Status& fault, const File& file, const Catalog::Entry& sample) {
-  if (file.path() == sample.path() || (!Damaged.Matches(fault) && !Unsupported.Matches(fault))) return fault;
-  return Annotate(fault, "in " + Printable(file.path()) + ", ");
+ImageFacts FactsOf(const ImageInfo& image) {
+  return {static_cast<uint8_t>(image.format), static_cast<uint8_t>(image.orientation),
+          static_cast<uint32_t>(image.width), static_cast<uint32_t>(image.height)};
 }
 
-std::string SourceAsJson(std::string_view source) {
-  std::string json = "\"source\": " + JsonString(ToUtf8(source));
-  if (!IsUtf8(source)) json += ", \"source_hex\": " + Hex(source);
+absl::Status InFile(const absl::Status& fault, std::string_view path, std::string_view source_path) {
+  return IsBadSample(fault) && path != source_path ? Annotate(fault, "in " + Printable(path) + ", ") : fault;
+}
+
+std::string SourcePathAsJson(std::string_view source_path) {
+  std::string json = "\"source\": " + JsonString(ToUtf8(source_path));
+  if (!IsUtf8(source_path)) json += ", \"source_hex\": " + Hex(source_path);
   return json;
 }
 

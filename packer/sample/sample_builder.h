@@ -1,61 +1,52 @@
+// Turns named bytes into one checked sample, as it will lie in a shard's tar.
 #pragma once
 
-#include <span>
+#include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "common/codec/codec.h"
 #include "common/codec/seek_points/recorder.h"
-#include "packer/input/local/contents.h"
+#include "packer/sample/sample_input.h"
 #include "packer/sample/shrinker.h"
 #include "packer/tar/tar_writer.h"
 
 namespace shardpack {
 
-// One split's share of a source.
-struct SplitContents {
-  const Contents& contents;
-  const Catalog& catalog;
-  int short_side = 0, quality = 0;  // 0 unless its images are shrunk.
+struct BuiltSample : TarSample {
+  bool kept_large = false;  // It was not shrunk, because that would have changed its mask's values.
 };
 
-// Checks a sample's files and makes its members. Use one per thread.
+// Use one per thread. A bad image gives Damaged or Unsupported. The error says what is wrong, but not which
+// sample it is; the caller adds that.
 class SampleBuilder {
  public:
-  struct Made {
-    TarSample sample;
-    bool kept_large = false;  // Shrinking would have changed its mask's values.
-  };
-
-  explicit SampleBuilder(const SplitContents& split) : split_(split) {}
-
-  // `files` are the bytes of its members. Damaged or Unsupported, with the cause alone, if one is at fault.
-  absl::StatusOr<Made> Make(size_t sample, std::span<const std::string_view> files);
+  // Checks and shrinks the images, and adds the label and the metadata as further fields.
+  absl::StatusOr<BuiltSample> BuildSample(SampleInput input, const SampleSettings& settings);
+  // Checks one image ahead of BuildSample, which then uses the seek points that this leaves in `field`.
+  absl::StatusOr<ImageInfo> CheckImage(FieldInput& field, Check check);
 
  private:
-  struct Part {
-    const File& file;
-    const Field& field;
-    std::string_view bytes;
-    std::optional<ImageInfo> image;
-    std::string shrunk;
-    std::optional<std::string> seek_points;
-  };
+  struct Member;
 
-  absl::Status Examine(Part& part);
-  absl::Status Shrink(Part& part, const Part* main, const std::optional<ImageInfo>& owner);
+  absl::Status Shrink(Member& member, bool is_first, const ImageInfo& owner, const SampleSettings& settings);
 
-  const SplitContents& split_;
   ImageDecoder decoder_;
   SeekPointRecorder recorder_;
   Shrinker shrinker_;
 };
 
-// The cause of a fault in one of a sample's files, which names the file unless it names the sample.
-absl::Status InFile(const absl::Status& fault, const File& file, const Catalog::Entry& sample);
+ImageFacts FactsOf(const ImageInfo& image);
+
+// Whether an error is the sample's own, so that the pack can go on without that sample.
+inline bool IsBadSample(const absl::Status& status) {
+  return Damaged.Matches(status) || Unsupported.Matches(status);
+}
+
+// Makes a bad sample's error name the file at fault, unless that is the sample's source path anyway.
+absl::Status InFile(const absl::Status& fault, std::string_view path, std::string_view source_path);
 
 // The members of a JSON object that name a source path exactly, even if it is not UTF-8.
-std::string SourceAsJson(std::string_view source);
+std::string SourcePathAsJson(std::string_view source_path);
 
 }  // namespace shardpack

@@ -9,8 +9,8 @@
 
 namespace shardpack {
 
-// Makes smaller copies of images and masks, which keep their EXIF orientation. Use one per thread.
-// Failures hold the cause alone.
+// Makes smaller copies of images and masks, which keep their EXIF orientation. Use one per thread. Errors say
+// what is wrong, but not which file it is.
 class Shrinker {
  public:
   // The size that torchvision's Resize(short_side) gives, or the image's own if it is no larger.

@@ -16,7 +16,6 @@ inline constexpr size_t kTarEndBytes = 1024;
 struct TarSample {
   SampleRecord record;  // Its members' offsets count from the start of `tar`.
   std::string tar;
-  uint64_t stamp = 0;  // See InputSplit::Stamp.
 };
 
 struct FieldData {

@@ -2,15 +2,13 @@
 
 #include <unistd.h>
 
-#include <algorithm>
-
 #include "packer/job/collect/sample_collector.h"
+#include "packer/job/option_table.h"
 #include "packer/job/parts.h"
 #include "python/native/errors.h"
 #include "python/native/gil.h"
 #include "python/native/packing_job.h"
 #include "python/native/text.h"
-#include "tools/cli/pack_arguments.h"
 
 namespace shardpack::python {
 namespace {
@@ -33,44 +31,41 @@ std::vector<std::string> FromPaths(const nb::list& paths) {
   return texts;
 }
 
-// `flags` are pairs such as ("--seed", "3"), which the command's own options take.
-void TakeFlags(const cli::Command& command, const nb::list& flags) {
-  for (const nb::handle flag : flags) {
-    const std::string name = FromText(flag[0]);
-    const auto argument = std::find_if(command.arguments.begin(), command.arguments.end(),
-                                       [&](const cli::Argument& known) { return known.name == name; });
-    if (argument == command.arguments.end()) ThrowIfError(InvalidArgument("there is no %s", Printable(name)));
-    ThrowIfError(Annotate(argument->take(FromPath(flag[1])), name + ": "));
-  }
-}
+constexpr OptionSpelling kKeywords{.keywords = true};
 
-PackOptions ToPackOptions(const PackingJob& job, nb::handle output, const nb::list& flags) {
-  PackOptions options{.output = FromPath(output)};
-  std::optional<std::string> part;
-  cli::Command command;
-  cli::DeclareBuildOptions(command, options, part);
-  TakeFlags(command, flags);
-  ThrowIfError(cli::TakePart(part, options));
+// `keywords` are pairs such as ("seed", "3").
+template <typename Options>
+Options WithKeywords(Options options, const nb::list& keywords, const PackingJob& job) {
+  options.spell = kKeywords;
+  for (const nb::handle keyword : keywords)
+    ThrowIfError(SetOption(options, FromText(keyword[0]), FromPath(keyword[1])));
   job.Connect(options);
   return options;
 }
 
-void StartBuild(PackingJob& job, const nb::list& sources, nb::handle output, const nb::list& flags) {
-  PackOptions options = ToPackOptions(job, output, flags);
+nb::list BooleanOptions() {
+  PackOptions unused;
+  nb::list names;
+  for (const Option& option : OptionTable(unused)) {
+    if (option.value.empty() || option.value == "yes|no") names.append(ToText(option.name));
+  }
+  return names;
+}
+
+void StartBuild(PackingJob& job, const nb::list& sources, nb::handle output, const nb::list& keywords) {
+  PackOptions options = WithKeywords(PackOptions{.output = FromPath(output)}, keywords, job);
+  ThrowIfError(ResolvePart(options));
   options.input.roots = FromPaths(sources);
   job.Start([options] { return Pack(options); });
 }
 
 void StartMerge(PackingJob& job, nb::handle output) {
-  job.Start([output = FromPath(output), log = job.log()] { return Merge(output, log); });
+  job.Start([output = FromPath(output), log = job.log()] { return Merge(output, log, kKeywords); });
 }
 
-void StartIndex(PackingJob& job, const nb::list& tars, nb::handle output, const nb::list& flags) {
-  AdoptOptions options{.tars = FromPaths(tars), .output = FromPath(output)};
-  cli::Command command;
-  cli::DeclareIndexOptions(command, options);
-  TakeFlags(command, flags);
-  job.Connect(options);
+void StartIndex(PackingJob& job, const nb::list& tars, nb::handle output, const nb::list& keywords) {
+  const auto options =
+      WithKeywords(AdoptOptions{.tars = FromPaths(tars), .output = FromPath(output)}, keywords, job);
   job.Start([options] { return Adopt(options); });
 }
 
@@ -98,9 +93,9 @@ struct Writer {
   std::shared_ptr<SampleCollector> samples;
 };
 
-void OpenWriter(Writer* self, const PackingJob& job, nb::handle output, const nb::list& flags,
+void OpenWriter(Writer* self, const PackingJob& job, nb::handle output, const nb::list& keywords,
                 nb::handle classes) {
-  const PackOptions options = ToPackOptions(job, output, flags);
+  const PackOptions options = WithKeywords(PackOptions{.output = FromPath(output)}, keywords, job);
   std::optional<std::vector<std::string>> names;
   if (!classes.is_none()) names = FromTexts(classes);
   // The classes may come from a server that is slow to answer.
@@ -119,9 +114,9 @@ Field::Role ToRole(const std::string& role) {
 }
 
 // Being tuples and bytes, `fields` cannot change while the GIL is released.
-void Add(const Writer& writer, nb::handle source, nb::handle label, const nb::tuple& fields) {
+void Add(const Writer& writer, nb::handle source_path, nb::handle label, const nb::tuple& fields) {
   GivenSample sample;
-  if (!source.is_none()) sample.source = FromText(source);
+  if (!source_path.is_none()) sample.source_path = FromText(source_path);
   if (nb::isinstance<nb::str>(label)) {
     sample.label = FromText(label);
   } else if (!label.is_none()) {
@@ -131,7 +126,7 @@ void Add(const Writer& writer, nb::handle source, nb::handle label, const nb::tu
   for (const nb::handle field : fields) {
     const auto bytes = nb::cast<nb::bytes>(field[2]);
     sample.fields.push_back(
-        {{ToRole(FromText(field[0])), FromText(field[1])}, {bytes.c_str(), bytes.size()}});
+        {{{ToRole(FromText(field[0])), FromText(field[1])}, {bytes.c_str(), bytes.size()}}});
   }
   ThrowIfError(WithoutGil([&] { return writer.samples->Add(std::move(sample)); }));
 }
@@ -140,6 +135,7 @@ void Add(const Writer& writer, nb::handle source, nb::handle label, const nb::tu
 
 void BindPacking(nb::module_& module) {
   module.attr("__version__") = SHARDPACK_VERSION;
+  module.attr("BOOLEAN_OPTIONS") = BooleanOptions();
 
   nb::class_<PackingJob>(module, "PackingJob")
       .def(nb::init<>())
@@ -157,8 +153,8 @@ void BindPacking(nb::module_& module) {
       });
 
   nb::class_<Writer>(module, "SampleCollector")
-      .def("__init__", OpenWriter, "job"_a, "output"_a, "flags"_a, "classes"_a.none())
-      .def("add", Add, "source"_a.none(), "label"_a.none(), "fields"_a)
+      .def("__init__", OpenWriter, "job"_a, "output"_a, "keywords"_a, "classes"_a.none())
+      .def("add", Add, "source_path"_a.none(), "label"_a.none(), "fields"_a)
       .def("size", [](const Writer& writer) { return WithoutGil([&] { return writer.samples->size(); }); })
       .def("discard", [](const Writer& writer) { WithoutGil([&] { writer.samples->Discard(); }); })
       .def("finish", [](const Writer& writer, PackingJob& job) {

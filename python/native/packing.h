@@ -4,7 +4,7 @@
 
 namespace shardpack::python {
 
-// Adds what shardpack/_packing.py and shardpack/_writer.py are built on.
+// Adds what shardpack/_pack is built on.
 void BindPacking(nanobind::module_& module);
 
 }  // namespace shardpack::python

@@ -142,17 +142,18 @@ def diagnose(stats: Stats) -> dict[str, Any]: ...
 def find_straggler(ranks: Sequence[Stats]) -> tuple[int, dict[str, Any]]: ...
 
 __version__: str
+BOOLEAN_OPTIONS: list[str]
 
 class PackingJob:
-    """Packs on a thread of its own. Flags are the command's, as in ("--seed", "3")."""
+    """Packs on a thread of its own. Options are pairs of a name and a text, such as ("seed", "3")."""
 
     def __init__(self) -> None: ...
     def build(
-        self, sources: list[str], output: str | PathLike[str], flags: list[tuple[str, str]], /
+        self, sources: list[str], output: str | PathLike[str], keywords: list[tuple[str, str]], /
     ) -> None: ...
     def merge(self, output: str | PathLike[str], /) -> None: ...
     def index(
-        self, tars: list[str], output: str | PathLike[str], flags: list[tuple[str, str]], /
+        self, tars: list[str], output: str | PathLike[str], keywords: list[tuple[str, str]], /
     ) -> None: ...
     def stop(self) -> None: ...
     def wait(self, seconds: float, /) -> bool:
@@ -164,10 +165,10 @@ class PackingJob:
 
 class SampleCollector:
     def __init__(
-        self, job: PackingJob, output: str, flags: list[tuple[str, str]], classes: list[str] | None
+        self, job: PackingJob, output: str, keywords: list[tuple[str, str]], classes: list[str] | None
     ) -> None: ...
     def add(
-        self, source: str | None, label: int | str | None, fields: tuple[tuple[str, str, bytes], ...]
+        self, source_path: str | None, label: int | str | None, fields: tuple[tuple[str, str, bytes], ...]
     ) -> None:
         """Each field is a role (image, mask or other), a name and bytes."""
     def size(self) -> int: ...

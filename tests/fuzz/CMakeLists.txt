@@ -27,7 +27,7 @@ endfunction()
 
 shardpack_fuzzer(image 3000 shardpack_test_pictures)
 shardpack_fuzzer(index 500 shardpack_dataset)
-shardpack_fuzzer(labels 1000 shardpack_packer)
+shardpack_fuzzer(labels 1000 shardpack_input)
 shardpack_fuzzer(manifest 2000 shardpack_format)
 shardpack_fuzzer(recipe 3000 shardpack_cpu)
 shardpack_fuzzer(seek 500 shardpack_test_pictures shardpack_codec)

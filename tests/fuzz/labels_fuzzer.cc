@@ -18,7 +18,7 @@ enum Use : char { kClasses = 'c', kLabels = 'l', kNamedColumns = 'n', kNumberedC
 void IgnoreLine(const std::string& line) { FUZZ_REQUIRE(line == Printable(line)); }
 
 bool CheckClasses(const std::string& path) {
-  const absl::StatusOr<std::vector<std::string>> classes = ReadClasses(path, IgnoreLine);
+  const absl::StatusOr<std::vector<std::string>> classes = ReadClasses(path, IgnoreLine, {});
   if (!Accepted(classes)) return false;
   FUZZ_REQUIRE(!classes->empty() && std::set(classes->begin(), classes->end()).size() == classes->size());
   // A manifest holds nothing else.
@@ -35,12 +35,14 @@ void CheckMatching(const LabelOptions& options) {
   }();
   const absl::StatusOr<Input> input = OpenInput({.roots = {root}, .labels = options}, {.log = IgnoreLine});
   if (!Accepted(input)) return;
-  FUZZ_REQUIRE(input->splits.size() == 1 && input->splits[0]->size() > 0 && !input->classes.empty());
-  for (const std::string& name : input->classes) FUZZ_REQUIRE(!name.empty() && IsUtf8(name));
+  FUZZ_REQUIRE(input->splits.size() == 1);
+  const InputSplit& split = *input->splits[0];
+  FUZZ_REQUIRE(split.size() > 0 && !split.settings.classes.empty());
+  for (const std::string& name : split.settings.classes) FUZZ_REQUIRE(!name.empty() && IsUtf8(name));
 }
 
 bool CheckLabels(const std::string& text, const LabelOptions& options) {
-  const absl::StatusOr<LabelTable> table = ParseLabelTable(text, "file", options, IgnoreLine);
+  const absl::StatusOr<LabelTable> table = ParseLabelTable(text, "file", options, {.log = IgnoreLine});
   if (!Accepted(table)) return false;
   const size_t lines = 1 + std::count(text.begin(), text.end(), '\n');
   FUZZ_REQUIRE(!table->rows.empty());

@@ -114,7 +114,8 @@ void CheckAsInput(const std::string& path) {
     const absl::Status read =
         ReadSelection(*split, all, 1, [&](uint64_t position, const SampleStream::Item& item, WorkerPool&) {
           FUZZ_REQUIRE(position == taken++);
-          if (Accepted(item.sample)) FUZZ_REQUIRE(item.sample->record.source_path == split->path(position));
+          if (Accepted(item.sample))
+            FUZZ_REQUIRE(item.sample->record.source_path == split->source_path(position));
           return absl::OkStatus();
         });
     FUZZ_REQUIRE(read.ok() && taken == split->size());

@@ -1,6 +1,8 @@
 #include <CLI/CLI.hpp>
+#include <cmath>
 #include <cstdio>
 
+#include "absl/strings/numbers.h"
 #include "common/base/log.h"
 #include "common/base/parallel.h"
 #include "shardread/error.h"
@@ -11,7 +13,7 @@ namespace {
 
 constexpr int kFailure = 1, kWrongUsage = 2;
 
-void Declare(CLI::App& parser, const Argument& argument) {
+void Declare(CLI::App& parser, const Option& argument) {
   const bool positional = argument.name[0] != '-';
   const auto take = [&argument](const std::string& text) {
     if (const absl::Status status = argument.take(text); !status.ok()) {
@@ -49,6 +51,14 @@ int Run(const Command& command) {
 
 }  // namespace
 
+absl::StatusOr<double> ParseAmount(std::string_view text) {
+  double amount = 0;
+  if (absl::SimpleAtod(std::string(text), &amount) && std::isfinite(amount) && amount >= 0) return amount;
+  return InvalidArgument("'%s' is not a number that is 0 or more", Printable(text));
+}
+
+void Write(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); }
+
 int RunCommandLine(const std::vector<Command>& commands, int argc, char** argv) {
   CLI::App app("Packs image folders into shards, and checks and times how they are read.", "shardpack");
   app.set_version_flag("--version", "shardpack " SHARDPACK_VERSION);
@@ -57,7 +67,7 @@ int RunCommandLine(const std::vector<Command>& commands, int argc, char** argv) 
   for (const Command& command : commands) {
     CLI::App* parser = app.add_subcommand(command.name, command.summary);
     parser->footer(command.footer);
-    for (const Argument& argument : command.arguments) Declare(*parser, argument);
+    for (const Option& argument : command.arguments) Declare(*parser, argument);
   }
   app.footer(
       "Results go to stdout and messages to stderr. Exit status: 0 success, 1 failure, 2 wrong usage.");

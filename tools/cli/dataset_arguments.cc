@@ -1,8 +1,28 @@
 #include "tools/cli/dataset_arguments.h"
 
+#include <algorithm>
+
+#include "common/base/log.h"
+#include "packer/output/output_files.h"
 #include "reader/setup/open_options.h"
 
 namespace shardpack::cli {
+namespace {
+
+// Only a folder can be listed; a URL gives no names.
+void WarnOfOtherDatasets(const std::string& location, const std::vector<std::string>& splits) {
+  for (const std::string& name : NamesIn(location).value_or(std::vector<std::string>())) {
+    const std::string folder = JoinLocation(location, name);
+    if (std::count(splits.begin(), splits.end(), name) > 0 ||
+        !Exists(JoinLocation(folder, std::string(kManifestName))))
+      continue;
+    LogToStderr(
+        absl::StrFormat("warning: leaving out %s, a dataset that is none of these splits; name it on its own",
+                        Printable(folder)));
+  }
+}
+
+}  // namespace
 
 void DatasetArguments::Declare(Command& command, const char* help) {
   command.Add({"DATASET", "", help, Text(location)});
@@ -35,6 +55,24 @@ std::vector<std::string> DatasetArguments::Splits() const {
   const absl::StatusOr<DatasetOptions> options = ResolveOpenOptions(open);
   if (!options.ok()) return {};
   return StoredDataset::ListSplits(location, *options).value_or(std::vector<std::string>());
+}
+
+absl::Status DatasetArguments::ForEachDataset(const Visit& visit) const {
+  const auto dataset = OpenStored(location);
+  if (dataset.ok()) return visit(location, **dataset);
+  const auto splits = NotFound.Matches(dataset.status()) ? Splits() : std::vector<std::string>();
+  if (splits.empty()) return dataset.status();
+  WarnOfOtherDatasets(location, splits);
+  absl::Status last_failure;
+  for (const std::string& split : splits) {
+    const std::string at = JoinLocation(location, split);
+    const auto part = OpenStored(at);
+    const absl::Status status = part.ok() ? visit(at, **part) : part.status();
+    if (status.ok()) continue;
+    if (!last_failure.ok()) LogToStderr("error: " + Message(last_failure));
+    last_failure = status;
+  }
+  return last_failure;
 }
 
 }  // namespace shardpack::cli

@@ -22,6 +22,10 @@ struct DatasetArguments {
 
   // The splits' names, or none if `location` does not hold splits.
   std::vector<std::string> Splits() const;
+
+  // Visits the dataset, or each split if `location` holds splits. It goes on after a split has failed.
+  using Visit = std::function<absl::Status(const std::string& location, StoredDataset&)>;
+  absl::Status ForEachDataset(const Visit& visit) const;
 };
 
 }  // namespace shardpack::cli

@@ -5,8 +5,8 @@
 #include "common/format/sample_metadata.h"
 #include "shardread/reader.h"
 #include "tools/cli/confined_folder.h"
+#include "tools/cli/dataset_arguments.h"
 #include "tools/cli/progress_bar.h"
-#include "tools/cli/splits.h"
 
 namespace shardpack::cli {
 namespace {
@@ -25,9 +25,7 @@ std::map<std::string, std::string> PathsOf(const shardread::Sample& sample, cons
   const auto metadata = ParseSampleMetadata(text);
   if (text.starts_with(kMetadataStart) && metadata.ok() && metadata->source_path == source) {
     if (!metadata->files.empty()) return metadata->files;
-    for (const std::string& name : fields) {
-      if (ImageFieldRank(name)) return {{name, source}};
-    }
+    if (const auto image = FindMainImage(fields); image != fields.end()) return {{*image, source}};
   }
   // From a tar that was adopted as it is, where the source is the key.
   std::map<std::string, std::string> paths;
@@ -103,7 +101,7 @@ Command ExtractCommand() {
   command.Add(
       {"--overwrite", "", "Replace files in DIR that hold other bytes", Switch(arguments->overwrite)});
   command.run = [arguments] {
-    return ForEachDataset(arguments->dataset, [&](const std::string& location, const StoredDataset& dataset) {
+    return arguments->dataset.ForEachDataset([&](const std::string& location, const StoredDataset& dataset) {
       return Extract(*arguments, location, dataset);
     });
   };

@@ -91,7 +91,7 @@ absl::Status Describe(const ReaderArguments& arguments, size_t number, Source& s
 
 void ReaderArguments::DeclareOrder(Command& command) {
   dataset.Declare(command);
-  const std::vector<Argument> arguments = {
+  const std::vector<Option> arguments = {
       {"--world-size", "W", "The number of ranks", Integer(options.world_size, 1, int{kMaxPartitions})},
       {"--batch-size", "B", absl::StrFormat("Of each rank (default %d)", options.batch_size),
        Integer(options.batch_size, 1, int{kMaxBatchSize})},
@@ -124,7 +124,7 @@ void ReaderArguments::DeclareOrder(Command& command) {
        Choice<LabelRule>(
            options.label_rule,
            {{"name", LabelRule::kName}, {"offset", LabelRule::kOffset}, {"keep", LabelRule::kKeep}})}};
-  for (const Argument& argument : arguments) command.Add(argument);
+  for (const Option& argument : arguments) command.Add(argument);
 }
 
 void ReaderArguments::DeclareReading(Command& command) {

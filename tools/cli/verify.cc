@@ -3,8 +3,8 @@
 #include "common/base/cores.h"
 #include "common/base/parallel.h"
 #include "common/format/chunks.h"
+#include "tools/cli/dataset_arguments.h"
 #include "tools/cli/progress_bar.h"
-#include "tools/cli/splits.h"
 
 namespace shardpack::cli {
 namespace {
@@ -120,8 +120,8 @@ Command VerifyCommand() {
                   "It reads the storage itself, never a cache.\n\nExample: shardpack verify out/"};
   arguments->Declare(command, "The folder or URL of a dataset or of its splits");
   command.run = [arguments] {
-    return ForEachDataset(*arguments,
-                          [](const std::string&, StoredDataset& dataset) { return VerifyDataset(dataset); });
+    return arguments->ForEachDataset(
+        [](const std::string&, StoredDataset& dataset) { return VerifyDataset(dataset); });
   };
   return command;
 }

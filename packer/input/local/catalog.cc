@@ -19,10 +19,4 @@ void Catalog::Shuffle(uint64_t seed) {
   });
 }
 
-std::string Catalog::Key(size_t i) const {
-  size_t ties = 0;
-  while (ties < i && entries_[i - ties - 1].order == entries_[i].order) ++ties;
-  return HashToHex(entries_[i].order) + (ties == 0 ? "" : "-" + std::to_string(ties));
-}
-
 }  // namespace shardpack

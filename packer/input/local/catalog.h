@@ -7,27 +7,13 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <tuple>
 #include <vector>
+
+#include "packer/sample/sample_input.h"
 
 namespace shardpack {
 
-// What a file is to its sample.
-struct Field {
-  enum class Role {
-    kImage,       // `name` is followed by the extension of its real format.
-    kMask,        // Likewise. It belongs to the image before it.
-    kNamedImage,  // An image of a WebDataset sample that keeps its name.
-    kOther,
-  };
-
-  Role role = Role::kImage;
-  std::string name;
-
-  bool operator<(const Field& other) const { return std::tie(role, name) < std::tie(other.role, other.name); }
-};
-
-// Numbers the distinct values that it is given, so that each use of one takes four bytes.
+// Gives each distinct value a number, so that millions of uses can store four bytes in place of the value.
 template <typename T>
 class Numbering {
  public:
@@ -65,7 +51,7 @@ class Catalog {
   // The bytes of `path` must outlive this. The main image, if there is one, is the first member.
   void Add(std::string_view path, int32_t label, std::span<const Member> members);
 
-  // Sorts by a hash of each path, so that neither the order of listing nor the other files matter.
+  // Sorts by a hash of each path, so that the order of two samples depends only on their paths and the seed.
   void Shuffle(uint64_t seed);
 
   size_t size() const { return entries_.size(); }
@@ -75,9 +61,6 @@ class Catalog {
   std::span<const Member> Members(const Entry& entry) const {
     return std::span(members_).subspan(entry.first_member, entry.members);
   }
-
-  // After Shuffle: the sample's name in the tar. It is unique, ASCII, and free of dots.
-  std::string Key(size_t i) const;
 
  private:
   std::deque<Entry> entries_;

@@ -1,10 +1,10 @@
+// Opens local folders and archives: lists their files, groups those into samples, and labels the samples.
 #include "packer/input/input.h"
-
+#include "packer/input/local/file_split.h"
 #include "packer/input/local/files/archive_scan.h"
 #include "packer/input/local/files/roots.h"
 #include "packer/input/local/labels/labelling.h"
 #include "packer/input/local/layout/layout.h"
-#include "packer/input/local/listed_split.h"
 
 namespace shardpack {
 namespace {
@@ -25,20 +25,7 @@ std::vector<WantedFile> FindWanted(const Contents& contents) {
   return wanted;
 }
 
-absl::Status FindContents(const InputOptions& options, const InputContext& context, Contents& contents) {
-  ASSIGN_OR_RETURN(std::vector<Root> roots, NameRoots(options.roots));
-  ASSIGN_OR_RETURN(Labelling labelling, Labelling::Read(options.labels, context));
-  ASSIGN_OR_RETURN(contents.inventory, ListRoots(std::move(roots), context.log, context.stop));
-  RETURN_IF_ERROR(labelling.ReadDevkitOf(contents.inventory));
-  ASSIGN_OR_RETURN(contents.spill, ScanArchives(contents.inventory, options.layout, context));
-  ASSIGN_OR_RETURN(contents.draft, LayOut(options, contents.inventory, context.log));
-  ASSIGN_OR_RETURN(contents.classes, std::move(labelling).Finish(contents.inventory, contents.draft));
-  ShuffleContents(contents, options.check, context.seed);
-  if (!contents.spill) return absl::OkStatus();
-  return SettleSpill(FindWanted(contents), contents.inventory, options.layout, contents.spill, context.stop);
-}
-
-// For a source without splits: whether all that the user named is named for val or test.
+// Whether everything that the user named has val or test in its name.
 bool IsNamedForEvaluation(const std::vector<Root>& roots) {
   return std::all_of(roots.begin(), roots.end(), [](const Root& root) {
     return root.is_found || IsOneOf(SplitHint(root.name), {"val", "test"});
@@ -47,26 +34,41 @@ bool IsNamedForEvaluation(const std::vector<Root>& roots) {
 
 }  // namespace
 
-absl::Status CheckRoots(const InputOptions& options) {
+absl::Status CheckInput(const InputOptions& options, OptionSpelling spell) {
   if (options.shrink.short_side == 0 && (options.shrink.quality || options.shrink.evaluation_too))
-    return InvalidArgument("--quality and --shrink-eval apply only to shrunk images; add --short-side PX");
+    return InvalidArgument("%s and %s apply only to shrunk images; add %s", spell("quality"),
+                           spell.Switch("shrink_eval"), spell("short_side", "PX"));
   return NameRoots(options.roots).status();
 }
 
 absl::StatusOr<Input> OpenInput(const InputOptions& options, const InputContext& context) {
   const auto contents = std::make_shared<Contents>();
-  RETURN_IF_ERROR(FindContents(options, context, *contents));
-  Input input{.classes = contents->classes, .notes = contents->inventory.DescribeIgnored()};
-  const ShrinkOptions& shrink = options.shrink;
-  for (const auto& [name, split] : contents->draft.splits) {
-    const bool is_evaluation =
-        name.empty() ? IsNamedForEvaluation(contents->inventory.roots) : name != "train";
-    const bool shrinks = shrink.short_side > 0 && (!is_evaluation || shrink.evaluation_too);
-    if (shrink.short_side > 0 && !shrinks) {
-      const std::string kept = name.empty() ? split.shown + ", which is named for evaluation," : name;
-      input.notes.push_back("Kept " + kept + " at full size; --shrink-eval shrinks it too");
+  auto& [inventory, spill, draft] = *contents;
+  ASSIGN_OR_RETURN(std::vector<Root> roots, NameRoots(options.roots));
+  ASSIGN_OR_RETURN(Labelling labelling, Labelling::Read(options.labels, context));
+  ASSIGN_OR_RETURN(inventory, ListRoots(std::move(roots), context.log, context.stop));
+  RETURN_IF_ERROR(labelling.ReadDevkitOf(inventory));
+  ASSIGN_OR_RETURN(spill, ScanArchives(inventory, options.layout, context));
+  ASSIGN_OR_RETURN(draft, LayOut(options, inventory, context));
+  ASSIGN_OR_RETURN(const std::vector<std::string> classes, std::move(labelling).Finish(inventory, draft));
+  for (auto& [name, split] : draft.splits) split.catalog.Shuffle(context.seed);
+  if (spill)
+    RETURN_IF_ERROR(SettleSpill(FindWanted(*contents), inventory, options.layout, spill, context.stop));
+
+  Input input{.notes = inventory.DescribeIgnored()};
+  const bool has_own_json = draft.fields.contains({Field::Role::kOther, std::string(kShortMetadataField)});
+  for (const auto& [name, split] : draft.splits) {
+    const bool is_evaluation = name.empty() ? IsNamedForEvaluation(inventory.roots) : name != "train";
+    const bool may_shrink = !is_evaluation || options.shrink.evaluation_too;
+    if (options.shrink.short_side > 0 && !may_shrink) {
+      input.notes.push_back(
+          absl::StrFormat("Kept %s at full size; %s shrinks it too",
+                          name.empty() ? split.shown + ", which is named for evaluation," : name,
+                          context.spell_in_notes.Switch("shrink_eval")));
     }
-    input.splits.push_back(NewListedSplit(contents, split, shrinks ? shrink.short_side : 0, shrink.quality));
+    InputSplit& added = *input.splits.emplace_back(NewFileSplit(contents, split.catalog));
+    added.name = name;
+    added.settings = options.Settings(classes, has_own_json, may_shrink);
   }
   return input;
 }

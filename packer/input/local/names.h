@@ -10,7 +10,7 @@
 
 namespace shardpack {
 
-// As on disk. It also bounds how deep folders go.
+// The system's limit on a path. It also bounds how deep folders go.
 inline constexpr size_t kLongestPath = 4096;
 
 inline std::string_view BaseName(std::string_view path) { return path.substr(path.rfind('/') + 1); }
@@ -31,10 +31,10 @@ inline bool IsHiddenName(std::string_view name) { return name.starts_with('.') |
 // Like n01440764.
 bool IsWordNetId(std::string_view text);
 
-// Where a split's name, in any case, comes among train, val, valid, validation and test; else kNoSplit.
+// The position of a name, in any case, among train, val, valid, validation and test. Others give kNoSplit.
 inline constexpr int kNoSplit = 5;
 int SplitOrder(std::string_view name);
-// The one split that a name such as "train2017", "seg_test" or "Training" speaks of; else empty.
+// The split that a name such as "train2017", "seg_test" or "Training" suggests. Empty if none or several.
 std::string SplitHint(std::string_view name);
 
 // "frame2" comes before "frame10".
@@ -43,7 +43,7 @@ bool NaturalLess(std::string_view a, std::string_view b);
 // A field's name from a file's: lower case, with each unusual byte as _xx.
 std::string AsFieldName(std::string_view text);
 
-// Counts names, and keeps a few for a message, whatever order they come in.
+// Counts names, and keeps the first few in sorted order as examples for a message.
 class Examples {
  public:
   void Add(std::string_view name);

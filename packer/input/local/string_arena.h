@@ -8,7 +8,7 @@
 
 namespace shardpack {
 
-// Keeps millions of short strings with no cost for each beyond its bytes. They never move.
+// Stores millions of short strings without an allocation for each. Their bytes never move.
 class StringArena {
  public:
   StringArena() = default;

@@ -68,7 +68,8 @@ absl::StatusOr<std::string> PathFrom(const std::string& folder, const std::strin
   return name;
 }
 
-// A key is a hash of the source path, and people choose small seeds.
+// Finds the seed that a shard was packed with. A key is the hash of the source path under that seed, and
+// people choose small seeds, so trying them in turn works.
 uint64_t RecoverSeed(const IndexedTar& tar) {
   const std::optional<uint64_t> order = HashFromHex(tar.first_key.substr(0, tar.first_key.find('-')));
   for (uint64_t seed = 0; tar.is_ours && order && seed < kSeedsTried; ++seed) {
@@ -122,12 +123,11 @@ class Adoption {
   absl::Status RefuseToReplace() const {
     return IoError(
         "%s already holds a dataset, or its indexes, that these tars do not match: they are others, in "
-        "another order, or "
-        "damaged; add --overwrite to take them as they are, or choose another folder",
-        Printable(folder_));
+        "another order, or damaged; add %s to take them as they are, or choose another folder",
+        Printable(folder_), options_.spell.Switch("overwrite"));
   }
 
-  // All that can be known before the tars are read.
+  // Makes every check that does not need the tars to be read.
   absl::Status CheckOutput() {
     if (workspace_.only_split().empty() && old_.owns_splits_file)
       return InvalidArgument("%s holds splits; give one split's folder as the output", Printable(folder_));
@@ -152,24 +152,23 @@ class Adoption {
     std::mutex mutex;
     PackProgress progress{.total = paths_.size()};
     if (options_.progress) options_.progress(progress);
-    RETURN_IF_ERROR(ParallelFor(paths_.size(), options_.threads > 0 ? options_.threads : UsableCores(),
-                                [&](size_t i) -> absl::Status {
-                                  const std::string seek = options_.check == Check::kFull
-                                                               ? JoinPath(workspace_.root(), StagedSeek(i))
-                                                               : "";
-                                  ASSIGN_OR_RETURN(IndexedTar tar, IndexTar(paths_[i], seek, options_.stop));
-                                  RETURN_IF_ERROR(WriteSyncedFile(JoinPath(workspace_.root(), Staged(i)),
-                                                                  std::exchange(tar.index, {})));
-                                  const std::lock_guard lock(mutex);
-                                  for (const auto& [label, name] : std::exchange(tar.class_names, {}))
-                                    RETURN_IF_ERROR(NameClass(labels_.names, label, name, paths_[i]));
-                                  for (const std::string& warning : tar.warnings) options_.log(warning);
-                                  ++progress.done;
-                                  progress.bytes += tar.shard.bytes;
-                                  if (options_.progress) options_.progress(progress);
-                                  tars_[i] = std::move(tar);
-                                  return absl::OkStatus();
-                                }));
+    const auto index_one = [&](size_t i) -> absl::Status {
+      const std::string seek =
+          options_.check == Check::kFull ? JoinPath(workspace_.root(), StagedSeek(i)) : "";
+      ASSIGN_OR_RETURN(IndexedTar tar, IndexTar(paths_[i], seek, options_.stop));
+      RETURN_IF_ERROR(WriteSyncedFile(JoinPath(workspace_.root(), Staged(i)), std::exchange(tar.index, {})));
+      const std::lock_guard lock(mutex);
+      for (const auto& [label, name] : std::exchange(tar.class_names, {}))
+        RETURN_IF_ERROR(NameClass(labels_.names, label, name, paths_[i]));
+      for (const std::string& warning : tar.warnings) options_.log(warning);
+      ++progress.done;
+      progress.bytes += tar.shard.bytes;
+      if (options_.progress) options_.progress(progress);
+      tars_[i] = std::move(tar);
+      return absl::OkStatus();
+    };
+    RETURN_IF_ERROR(
+        ParallelFor(paths_.size(), options_.threads > 0 ? options_.threads : UsableCores(), index_one));
     return SyncFolder(workspace_.StagePath(kStage));
   }
 
@@ -213,7 +212,7 @@ class Adoption {
 
   void AddSeekFile(const std::string& name, const std::string& staged) {
     dataset_.files.push_back({name, staged});
-    // One that has outlived its index and the manifest is known to be ours by its bytes.
+    // A seek file whose index and manifest are lost may be replaced if it has the very bytes of the new one.
     std::set<std::string>& own = old_.datasets.at(workspace_.only_split()).own_files;
     if (own.contains(name)) return;
     const absl::StatusOr<std::string> present = ReadFile(JoinPath(folder_, name), 4 * kGiB);
@@ -244,7 +243,7 @@ class Adoption {
     const Manifest* sibling = workspace_.only_split().empty() ? nullptr : LeadingManifest(workspace_, old_);
     if (sibling != nullptr && !labels_.names.empty() && labels_.AgreeWith(sibling->classes))
       return sibling->classes;
-    return DeriveClassNames(labels_);
+    return DeriveClassNames(labels_, options_.spell);
   }
 
   const AdoptOptions& options_;
@@ -264,9 +263,10 @@ absl::StatusOr<PackSummary> Adopt(const AdoptOptions& options) {
   ASSIGN_OR_RETURN(std::vector<std::string> paths, FindTars(options.tars));
   std::vector<std::string> classes;
   if (!options.classes.empty()) {
-    ASSIGN_OR_RETURN(classes, ReadClasses(options.classes, options.log));
+    ASSIGN_OR_RETURN(classes, ReadClasses(options.classes, options.log, options.spell));
   }
-  ASSIGN_OR_RETURN(const std::unique_ptr<Workspace> workspace, Workspace::Open(options.output, options.log));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Workspace> workspace,
+                   Workspace::Open(options.output, options.log, options.spell.Switches()));
   absl::StatusOr<PackSummary> summary = Adoption(options, *workspace, std::move(paths)).Run(classes);
   if (!HasJournal(workspace->root())) workspace->RemoveStage(kStage).IgnoreError();
   return summary;

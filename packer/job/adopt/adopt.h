@@ -1,5 +1,4 @@
-// Makes a dataset of existing tars, which stay as they are. Our own shards get their indexes and manifest
-// back.
+// Makes a dataset of existing tars without changing them. This also rebuilds a lost index or manifest.
 #pragma once
 
 #include <functional>
@@ -14,7 +13,7 @@ struct AdoptOptions {
   std::vector<std::string> tars;  // Paths or brace patterns. Their order is that of the ids.
   std::string output;
   std::string classes;         // A file with a name on each line, or a dataset.
-  Check check = Check::kFull;  // The full one records seek points.
+  Check check = Check::kFull;  // Only the full check records seek points.
   bool overwrite = false;
   int threads = 0;  // 0 for all cores.
 
@@ -22,6 +21,7 @@ struct AdoptOptions {
   Log log = LogToStderr;
   std::function<void(const PackProgress&)> progress;
   std::stop_token stop;  // As for Pack.
+  OptionSpelling spell;
 };
 
 absl::StatusOr<PackSummary> Adopt(const AdoptOptions& options);

@@ -37,10 +37,11 @@ absl::Status CheckClassNames(const std::vector<std::string>& given, const std::s
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<std::string>> DeriveClassNames(const FoundLabels& found) {
+absl::StatusOr<std::vector<std::string>> DeriveClassNames(const FoundLabels& found, OptionSpelling spell) {
   if (found.highest >= kMaxNumberedClasses && !found.names.contains(found.highest)) {
-    return Unsupported("%s has the label %d; labels count classes from 0, and over %s need --classes FILE",
-                       Printable(found.highest_in), found.highest, FormatCount(kMaxNumberedClasses));
+    return Unsupported("%s has the label %d; labels count classes from 0, and over %s need %s",
+                       Printable(found.highest_in), found.highest, FormatCount(kMaxNumberedClasses),
+                       spell("classes", "FILE"));
   }
   if (found.highest >= static_cast<int64_t>(kMaxClassNames)) {
     return Unsupported("%s has the label %d, over the limit of %s classes; number the classes from 0",

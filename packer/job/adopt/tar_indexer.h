@@ -15,18 +15,18 @@ struct IndexedTar {
   std::string index;
   std::vector<std::string> fields;
   int32_t highest_label = kNoLabel;
-  std::map<int32_t, std::string> class_names;  // As our metadata gives them.
+  std::map<int32_t, std::string> class_names;  // From shardpack's metadata, where samples have it.
   bool is_ours = true;
   std::string first_key, first_source_path;
   std::vector<std::string> warnings;
 };
 
-// The tar must be plain, or one of our own shards. Its seek points, if it has any, are written to
-// `seek_path`, unless that is empty.
+// The tar must be uncompressed, or a shard that shardpack wrote. Any seek points are written to `seek_path`,
+// unless that is empty.
 absl::StatusOr<IndexedTar> IndexTar(const std::string& path, const std::string& seek_path,
                                     const std::stop_token& stop);
 
-// Adds a label's name, unless it has another.
+// Records the name that the tar at `path` gives a label. Fails if the label already has another.
 absl::Status NameClass(std::map<int32_t, std::string>& names, int32_t label, const std::string& name,
                        const std::string& path);
 

@@ -7,7 +7,7 @@
 #include "common/codec/seek_points/recorder.h"
 #include "common/format/fields.h"
 #include "common/format/sample_metadata.h"
-#include "packer/output/old_output.h"
+#include "packer/sample/sample_builder.h"
 #include "packer/shard/chunking.h"
 #include "packer/tar/tar_writer.h"
 #include "packer/tar/webdataset.h"
@@ -58,16 +58,14 @@ class SampleParser {
       sample_.record.label = *label;
     } else if (IsMetadata(field) && member.size <= kMaxMetadataBytes) {
       ASSIGN_OR_RETURN(metadata_, reader.ReadAll(kMaxMetadataBytes));
-    } else if (const std::optional<int> rank = ImageFieldRank(field)) {
-      if (*rank >= main_rank_) return absl::OkStatus();
-      main_rank_ = *rank;
+    } else if (const std::string_view rivals[] = {main_field_, field}; FindMainImage(rivals) == &rivals[1]) {
+      main_field_ = field;
       ASSIGN_OR_RETURN(const std::string bytes, reader.ReadAll(kMaxMemberBytes));
-      DescribeImage(bytes);
-      if (fields_.size() == 1) leading_image_ = sample_.record.image;
-      if (recorder_ != nullptr) {
-        sample_.record.seek_points =
-            sample_.has_unreadable_image ? "" : recorder_->Record(bytes).value_or("");
-      }
+      const absl::StatusOr<ImageInfo> image = decoder_.Open(bytes);
+      sample_.has_unreadable_image = !image.ok();
+      sample_.record.image = image.ok() ? FactsOf(*image) : ImageFacts();
+      if (recorder_ != nullptr)
+        sample_.record.seek_points = image.ok() ? recorder_->Record(bytes).value_or("") : "";
     }
     return absl::OkStatus();
   }
@@ -76,8 +74,6 @@ class SampleParser {
     if (!metadata_.starts_with(kMetadataStart)) return std::move(sample_);
     if (absl::StatusOr<SampleMetadata> metadata = ParseSampleMetadata(metadata_); metadata.ok()) {
       sample_.is_ours = true;
-      // In the samples that we write, the image that the index describes is the first member.
-      if (HasGeneratedKey(sample_.key)) sample_.record.image = leading_image_;
       sample_.record.source_path = std::move(metadata->source_path);
       sample_.class_name = std::move(metadata->class_name);
     }
@@ -89,22 +85,11 @@ class SampleParser {
     return field == kMetadataField || (field == kShortMetadataField && !fields_.contains(kMetadataField));
   }
 
-  void DescribeImage(std::string_view bytes) {
-    const absl::StatusOr<ImageInfo> image = decoder_.Open(bytes);
-    sample_.has_unreadable_image = !image.ok();
-    sample_.record.image = {};
-    if (!image.ok()) return;
-    sample_.record.image = {static_cast<uint8_t>(image->format), static_cast<uint8_t>(image->orientation),
-                            static_cast<uint32_t>(image->width), static_cast<uint32_t>(image->height)};
-  }
-
   ImageDecoder& decoder_;
   SeekPointRecorder* recorder_;
   FoundSample sample_;
   std::set<std::string, std::less<>> fields_;
-  std::string metadata_;
-  int main_rank_ = INT32_MAX;
-  ImageFacts leading_image_;
+  std::string metadata_, main_field_;
 };
 
 // The size of the header that we write for a member. A name that we cannot write is from another's tar.

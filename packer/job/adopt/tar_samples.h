@@ -13,7 +13,7 @@ namespace shardpack {
 struct FoundSample {
   std::string key;
   SampleRecord record;   // Its members' offsets count from the start of the tar.
-  bool is_ours = false;  // It has our metadata.
+  bool is_ours = false;  // It has shardpack's metadata.
   std::optional<std::string> class_name;
   bool has_unreadable_image = false;
 };
@@ -23,12 +23,12 @@ struct TarFacts {
   uint64_t data_end = 0;     // Of the last file, with its padding.
 };
 
-// Calls `take` with each sample, with its seek points if asked. In a compressed tar, offsets are right only
-// if we wrote it.
+// Calls `take` with each sample. A compressed tar does not reveal its members' offsets, so they are worked
+// out from the headers that shardpack would write, and are wrong for anyone else's tar.
 absl::StatusOr<TarFacts> ReadTarSamples(ArchiveReader& reader, bool seek_points,
                                         const std::function<absl::Status(FoundSample)>& take);
 
-// For a compressed tar that we did not write.
+// The error for a compressed tar that shardpack did not write.
 absl::Status RefuseCompressed(const std::string& shown);
 
 // A remedy for a tar that cannot be used as it is.

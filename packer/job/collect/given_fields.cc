@@ -1,13 +1,13 @@
 #include "packer/job/collect/given_fields.h"
 
 #include <algorithm>
-#include <climits>
 #include <set>
 
 #include "common/base/text.h"
+#include "common/base/units.h"
 #include "common/format/fields.h"
 #include "common/format/sample_metadata.h"
-#include "packer/input/local/files/inventory.h"
+#include "packer/input/local/names.h"
 
 namespace shardpack {
 namespace {
@@ -17,7 +17,7 @@ using Role = Field::Role;
 // With a key before it, a name still fits a plain tar header.
 constexpr size_t kLongestName = 80;
 
-absl::Status CheckName(const std::string& name) {
+absl::Status CheckFieldName(const std::string& name) {
   if (name == "cls" || name == kMetadataField)
     return InvalidArgument("the field '%s' is written by shardpack; give a label, or another name", name);
   if (name.empty() || name.size() > kLongestName || name.starts_with('.') || name.ends_with('.') ||
@@ -28,16 +28,33 @@ absl::Status CheckName(const std::string& name) {
   return absl::OkStatus();
 }
 
+absl::Status CheckField(GivenField& given, Check check, SampleBuilder& builder) {
+  Field& field = given.field;
+  given.full_name = field.name;
+  if (field.role == Role::kOther) {
+    RETURN_IF_ERROR(CheckFieldName(field.name));
+    if (!ImageFieldRank(field.name)) return absl::OkStatus();
+    field.role = Role::kNamedImage;
+  }
+  const absl::StatusOr<ImageInfo> image = builder.CheckImage(given, check);
+  if (!image.ok()) {
+    const std::string stem = field.name.substr(0, field.name.find_last_not_of('.') + 1);
+    return Annotate(image.status(), stem.empty() ? "in its image, " : "in its field '" + stem + "', ",
+                    "; mend it, or leave the sample out");
+  }
+  if (field.role != Role::kNamedImage) given.full_name += image->extension;
+  return absl::OkStatus();
+}
+
 absl::Status PutMainImageFirst(std::vector<GivenField>& fields) {
-  const auto rank = [](const GivenField& given) { return ImageFieldRank(given.full_name).value_or(INT_MAX); };
-  const auto best = std::min_element(fields.begin(), fields.end(),
-                                     [&](const auto& a, const auto& b) { return rank(a) < rank(b); });
+  const auto best = FindMainImage(fields, &GivenField::full_name);
+  if (best == fields.end()) return absl::OkStatus();
   if (fields.front().field.role != Role::kImage) {
     std::rotate(fields.begin(), best, best + 1);
   } else if (best->field.role == Role::kNamedImage) {
     return InvalidArgument(
-        "readers would take its field '%s' for its main image, rather than '%s'; put a "
-        "word before the field's extension, or give both in one format",
+        "readers would take its field '%s' for its main image, rather than '%s'; put a word before the "
+        "field's extension, or give both in one format",
         best->full_name, fields.front().full_name);
   }
   return absl::OkStatus();
@@ -45,7 +62,7 @@ absl::Status PutMainImageFirst(std::vector<GivenField>& fields) {
 
 }  // namespace
 
-absl::Status FieldChecker::Run(std::vector<GivenField>& fields, Check check) {
+absl::Status CheckGivenFields(std::vector<GivenField>& fields, Check check, SampleBuilder& builder) {
   if (fields.empty()) return InvalidArgument("it holds nothing; give an image or another field");
   uint64_t bytes = 0;
   std::set<std::string_view> names;
@@ -55,31 +72,11 @@ absl::Status FieldChecker::Run(std::vector<GivenField>& fields, Check check) {
       return Unsupported("a field may have %s and a sample %s; split it into several",
                          FormatSize(kMaxFileBytes), FormatSize(kMaxSampleBytes));
     }
-    RETURN_IF_ERROR(Examine(given, check));
+    RETURN_IF_ERROR(CheckField(given, check, builder));
     if (!names.insert(given.full_name).second)
       return InvalidArgument("it has the field '%s' twice; rename one", given.full_name);
   }
   return PutMainImageFirst(fields);
-}
-
-absl::Status FieldChecker::Examine(GivenField& given, Check check) {
-  Field& field = given.field;
-  given.full_name = field.name;
-  if (field.role == Role::kOther) {
-    RETURN_IF_ERROR(CheckName(field.name));
-    if (!ImageFieldRank(field.name)) return absl::OkStatus();
-    field.role = Role::kNamedImage;
-  }
-  const absl::StatusOr<ImageInfo> image = decoder_.Open(given.bytes);
-  absl::Status status = image.status();
-  if (image.ok() && check == Check::kFull && !recorder_.Record(given.bytes)) status = decoder_.Check();
-  if (!status.ok()) {
-    const std::string stem = field.name.substr(0, field.name.find_last_not_of('.') + 1);
-    return Annotate(status, stem.empty() ? "in its image, " : "in its field '" + stem + "', ",
-                    "; mend it, or leave the sample out");
-  }
-  if (field.role != Role::kNamedImage) given.full_name += image->extension;
-  return absl::OkStatus();
 }
 
 }  // namespace shardpack

@@ -1,33 +1,19 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 #include <vector>
 
-#include "common/codec/codec.h"
-#include "common/codec/seek_points/recorder.h"
-#include "packer/input/input_options.h"
-#include "packer/input/local/catalog.h"
+#include "packer/sample/sample_builder.h"
 
 namespace shardpack {
 
-struct GivenField {
-  Field field;  // One of Role::kOther whose name ends like an image's is taken for an image.
-  std::string_view bytes;
-  std::string full_name;  // With an image's real extension. FieldChecker sets it.
+// A field that a program hands over. One of Role::kOther counts as an image if its name ends like an image's.
+struct GivenField : FieldInput {
+  std::string full_name;  // With the image's real extension. CheckGivenFields sets it.
 };
 
-// Refuses now whatever packing a sample would refuse later. Use one per thread.
-class FieldChecker {
- public:
-  // Puts the main image first. A failure holds the cause and the remedy, but does not name the sample.
-  absl::Status Run(std::vector<GivenField>& fields, Check check);
-
- private:
-  absl::Status Examine(GivenField& given, Check check);
-
-  ImageDecoder decoder_;
-  SeekPointRecorder recorder_;
-};
+// Refuses whatever could not be packed later, and puts the main image first. An error gives the cause and
+// the remedy, but does not name the sample.
+absl::Status CheckGivenFields(std::vector<GivenField>& fields, Check check, SampleBuilder& builder);
 
 }  // namespace shardpack

@@ -25,8 +25,8 @@ absl::StatusOr<GivenLabels> GivenLabels::Make(std::vector<std::string> known,
     const auto [ours, theirs] = std::mismatch(known.begin(), known.end(), listed->begin(), listed->end());
     if (ours != known.end() && theirs != listed->end()) {
       return Mismatch(
-          "label %d is '%s' in the dataset, but '%s' in the classes given; leave them out, or "
-          "correct the list",
+          "label %d is '%s' in the dataset, but '%s' in the classes given; leave them out, or correct the "
+          "list",
           ours - known.begin(), Printable(*ours), Printable(*theirs));
     }
     known.insert(known.end(), theirs, listed->end());
@@ -56,8 +56,7 @@ absl::StatusOr<int32_t> GivenLabels::TakeName(const std::string& name) {
                            Printable(name));
   if (new_positions_ > 0) {
     return InvalidArgument(
-        "its label '%s' is a name, but earlier ones were numbers; list the classes, or "
-        "keep to numbers",
+        "its label '%s' is a name, but earlier ones were numbers; list the classes, or keep to numbers",
         Printable(name));
   }
   named_by_position_ = false;
@@ -73,8 +72,8 @@ absl::StatusOr<int32_t> GivenLabels::TakePosition(int64_t position) {
   }
   if (!named_by_position_) {
     return InvalidArgument(
-        "its label %d is the number of no class so far, and the others have names; give "
-        "its name, or list the classes",
+        "its label %d is the number of no class so far, and the others have names; give its name, or list "
+        "the classes",
         position);
   }
   if (position > kLargestLabel) {
@@ -85,19 +84,15 @@ absl::StatusOr<int32_t> GivenLabels::TakePosition(int64_t position) {
   return position;
 }
 
-std::vector<std::string> GivenLabels::Finish(Catalog& catalog) && {
+std::vector<std::string> GivenLabels::Finish() {
   const int32_t known = classes_.size();
   for (int64_t i = 0; i < new_positions_; ++i) classes_.push_back(std::to_string(known + i));
   if (new_positions_ > 0) return std::move(classes_);
   // The order of UTF-8 bytes is that of code points.
-  std::vector<int32_t> sorted(numbers_.size());
+  final_.resize(numbers_.size());
   for (const auto& [name, number] : numbers_) {
-    if (number < known) continue;
-    sorted[number] = classes_.size();
-    classes_.push_back(name);
-  }
-  for (Catalog::Entry& sample : catalog.entries()) {
-    if (sample.label >= known) sample.label = sorted[sample.label];
+    final_[number] = number < known ? number : std::ssize(classes_);
+    if (number >= known) classes_.push_back(name);
   }
   return std::move(classes_);
 }

@@ -1,31 +1,30 @@
-// Packs samples that a program hands over one at a time. They are spilled as an archive's members are.
+// Packs samples that a program hands over one at a time, as Python's Writer does.
 #pragma once
 
 #include <memory>
 #include <mutex>
-#include <unordered_set>
+#include <optional>
 
-#include "packer/input/local/contents.h"
-#include "packer/job/collect/given_fields.h"
-#include "packer/job/collect/given_labels.h"
+#include "packer/job/collect/collected_split.h"
 #include "packer/job/pack.h"
 
 namespace shardpack {
 
 struct GivenSample {
-  std::optional<std::string> source;  // By default its number, counting on from a dataset appended to.
+  // The default is the sample's number, which counts on from the dataset that is appended to.
+  std::optional<std::string> source_path;
   GivenLabel label;
   std::vector<GivenField> fields;  // An image before its mask, and both before other fields.
 };
 
-// Safe on many threads. Unless Finish succeeds, the output's datasets stay as they were.
+// Any thread may call it. Unless Finish succeeds, the output's datasets stay as they were.
 class SampleCollector {
  public:
-  // `options` name no roots and no part. The classes may be listed there or here.
+  // `options` has no roots and no part. The classes come from a file that it names, or from `classes`.
   static absl::StatusOr<std::unique_ptr<SampleCollector>> Open(
       const PackOptions& options, std::optional<std::vector<std::string>> classes);
 
-  // A sample that is refused changes nothing; the failure does not name it. IoError ends the writer.
+  // A refused sample changes nothing, and the error does not name it. An IoError ends the collector.
   absl::Status Add(GivenSample sample);
   absl::StatusOr<PackSummary> Finish();
   void Discard();
@@ -36,8 +35,7 @@ class SampleCollector {
   struct Gathered {
     std::unique_ptr<Packing> packing;
     GivenLabels labels;
-    std::shared_ptr<Contents> contents = std::make_shared<Contents>();
-    std::unordered_set<std::string_view> sources;
+    std::unique_ptr<CollectedSplit> split;
   };
 
   SampleCollector(const PackOptions& options, Gathered gathered)
@@ -45,13 +43,12 @@ class SampleCollector {
 
   absl::Status CheckFields(std::vector<GivenField>& fields);
   absl::Status CheckOpen() const;
-  absl::Status Keep(const std::string& source, int32_t label, const std::vector<GivenField>& fields);
 
   const PackOptions options_;
   mutable std::mutex mutex_;
   std::optional<Gathered> gathered_;
   uint64_t size_ = 0;
-  std::vector<std::unique_ptr<FieldChecker>> idle_checkers_;
+  std::vector<std::unique_ptr<SampleBuilder>> idle_builders_;
 };
 
 }  // namespace shardpack

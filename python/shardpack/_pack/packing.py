@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numbers
 import os
-import re
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -12,19 +11,12 @@ from pathlib import Path
 from typing import Any, Literal
 
 from .. import _native
-from .._errors import Error, InvalidArgumentError
+from .._errors import InvalidArgumentError
 
 StrPath = str | os.PathLike[str]
 Log = Callable[[str], object]
 
 _SECONDS_BETWEEN_REPORTS = 0.1
-_SWITCHES = ("strict", "overwrite", "append", "shrink_eval", "skip_space_check")
-_CHOICES = "yes|no|skip|add|keep|fail|auto|zstd|none|full|header|classes|flat|clips|webdataset"
-# A flag in a message, with its value where one follows.
-_FLAG = re.compile(
-    r"(?<![^\s('])--([a-z][a-z-]*)(?![\w/.-]\w)"
-    rf"(?: ([A-Z\d][\w/]*(?:,\w+)?|(?:{_CHOICES})\b))?"
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,11 +111,11 @@ def build(
     if isinstance(labels, Mapping):
         labels = [f"{split}={os.fsdecode(file)}" for split, file in labels.items()]
     del options["labels"]
-    flags = to_flags(options)
+    keywords = as_texts(options)
     if labels is not None:
-        flags += [("--labels", file) for file in _paths("labels", labels)]
+        keywords += [("labels", file) for file in _paths("labels", labels)]
     job = _native.PackingJob()
-    return run_job(job, lambda: job.build(_paths("sources", sources), output, flags), progress, log)
+    return run_job(job, lambda: job.build(_paths("sources", sources), output, keywords), progress, log)
 
 
 def merge(output: StrPath, *, log: Log | None = None) -> PackSummary:
@@ -144,22 +136,20 @@ def index(
     log: Log | None = None,
 ) -> PackSummary:
     """Makes a dataset of existing WebDataset tars, which stay as they are, as `shardpack index` does."""
-    flags = to_flags({"classes": classes, "check": check, "overwrite": overwrite, "threads": threads})
+    keywords = as_texts({"classes": classes, "check": check, "overwrite": overwrite, "threads": threads})
     job = _native.PackingJob()
-    return run_job(job, lambda: job.index(_paths("tars", tars), output, flags), progress, log)
+    return run_job(job, lambda: job.index(_paths("tars", tars), output, keywords), progress, log)
 
 
-def to_flags(options: Mapping[str, object]) -> list[tuple[str, str]]:
-    """Keywords as the command's flags, whose own parsers then judge the values."""
-    flags = []
+def as_texts(options: Mapping[str, object]) -> list[tuple[str, str]]:
+    """Each option that is not None, with its value as the text that the packer's option table parses."""
+    texts = []
     for name, value in options.items():
         if value is None:
             continue
-        if name in _SWITCHES or name in ("pairs", "sidecars"):
+        if name in _native.BOOLEAN_OPTIONS:
             if value not in (True, False):
                 raise TypeError(f"{name} must be True or False, not {value!r}")
-            if name in _SWITCHES and not value:
-                continue
             text = "yes" if value else "no"
         elif isinstance(value, str | bytes | os.PathLike):
             text = os.fsdecode(value)
@@ -167,31 +157,12 @@ def to_flags(options: Mapping[str, object]) -> list[tuple[str, str]]:
             text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
         else:
             raise TypeError(f"{name} must be a number, a string or a path, not {type(value).__name__}")
-        flags.append(("--" + name.replace("_", "-"), text))
-    return flags
-
-
-def in_keywords(message: str) -> str:
-    """A remedy in Python's terms: "add --overwrite" becomes "add overwrite=True"."""
-
-    def reword(match: re.Match[str]) -> str:
-        name, value = match[1].replace("-", "_"), match[2]
-        if name not in (build.__kwdefaults__ or {}):
-            return match[0]
-        if name in _SWITCHES:
-            return f"{name}=True{match[0][len(name) + 2 :]}"
-        if value is None:
-            return name
-        written = {"yes": "True", "no": "False"}.get(
-            value, f'"{value}"' if value.islower() or "/" in value else value
-        )
-        return f"{name}={written}"
-
-    return _FLAG.sub(reword, message)
+        texts.append((name, text))
+    return texts
 
 
 def pass_on_lines(job: _native.PackingJob, log: Log | None) -> None:
-    for line in map(in_keywords, job.take_lines()):
+    for line in job.take_lines():
         if log is None:
             print(f"shardpack: {line}", file=sys.stderr)
         else:
@@ -204,28 +175,24 @@ def run_job(
     progress: Callable[[PackProgress], object] | None,
     log: Log | None,
 ) -> PackSummary:
-    """Sees the job to its end. An exception, as from Ctrl-C or a callback, stops it and waits for that."""
+    """Runs the job to its end. After Ctrl-C or a failed callback, it stops the job and waits for it."""
     try:
-        try:
-            start()
-            reported, finished = PackProgress(done=0, total=0, bytes_read=0), False
-            while not finished:
-                finished = job.wait(_SECONDS_BETWEEN_REPORTS)
-                pass_on_lines(job, log)
-                done, total, bytes_read = job.progress()
-                now = PackProgress(done=done, total=total, bytes_read=bytes_read)
-                if progress is not None and now != reported:
-                    progress(reported := now)
-        finally:
-            job.stop()
-            while not job.wait(_SECONDS_BETWEEN_REPORTS):
-                pass
+        start()
+        reported, finished = PackProgress(done=0, total=0, bytes_read=0), False
+        while not finished:
+            finished = job.wait(_SECONDS_BETWEEN_REPORTS)
             pass_on_lines(job, log)
-        splits, notes = job.result()
-    except Error as error:
-        error.args = (in_keywords(str(error)),)
-        raise
-    return PackSummary(splits=tuple(map(_summarize, splits)), notes=tuple(map(in_keywords, notes)))
+            done, total, bytes_read = job.progress()
+            now = PackProgress(done=done, total=total, bytes_read=bytes_read)
+            if progress is not None and now != reported:
+                progress(reported := now)
+    finally:
+        job.stop()
+        while not job.wait(_SECONDS_BETWEEN_REPORTS):
+            pass
+        pass_on_lines(job, log)
+    splits, notes = job.result()
+    return PackSummary(splits=tuple(map(_summarize, splits)), notes=tuple(notes))
 
 
 def _summarize(facts: dict[str, Any]) -> SplitSummary:

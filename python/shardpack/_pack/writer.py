@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Literal, SupportsIndex
 from .. import _native
 from .._errors import Error, InvalidArgumentError
 from .encoding import encode_field, encode_image, encode_mask, mask_doubt
-from .packing import Log, PackProgress, PackSummary, StrPath, in_keywords, pass_on_lines, run_job, to_flags
+from .packing import Log, PackProgress, PackSummary, StrPath, as_texts, pass_on_lines, run_job
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -69,7 +69,7 @@ class Writer:
         class_file, names = (
             (classes, None) if isinstance(classes, str | os.PathLike) else (None, _names(classes))
         )
-        flags = to_flags(
+        keywords = as_texts(
             {
                 "classes": class_file,
                 "shard_size": shard_size,
@@ -96,10 +96,7 @@ class Writer:
         self._process = os.getpid()
         self._job = _native.PackingJob()
         try:
-            self._samples = _native.SampleCollector(self._job, _absolute(output), flags, names)
-        except Error as error:
-            error.args = (in_keywords(str(error)),)
-            raise
+            self._samples = _native.SampleCollector(self._job, _absolute(output), keywords, names)
         finally:
             pass_on_lines(self._job, log)
         self._unclosed = weakref.finalize(self, _abandon, self._samples, os.fsdecode(output), self._process)
@@ -125,13 +122,13 @@ class Writer:
         self._check_open()
         name = None
         try:
-            name = _choose_source(source_path, image)
+            name = _choose_source_path(source_path, image)
             encoded = self._encode_pictures(image, mask, frames, masks)
             encoded += _encode_fields({} if fields is None else fields)
             self._samples.add(name, _plain_label(label), tuple(encoded))
         except (Error, TypeError) as error:
             which = f"sample {len(self)}" if name is None else f"the sample {name!r}"
-            error.args = (f"cannot write {which}: {in_keywords(str(error))}",)
+            error.args = (f"cannot write {which}: {error}",)
             raise
         self._warn_of_masks(encoded, name)
 
@@ -242,7 +239,7 @@ def _encode_fields(fields: Mapping[str, object]) -> list[tuple[str, str, bytes]]
     return [("other", *encode_field(name, value)) for name, value in fields.items() if value is not None]
 
 
-def _choose_source(given: StrPath | int | None, image: object) -> str | None:
+def _choose_source_path(given: StrPath | int | None, image: object) -> str | None:
     if given is not None:
         return str(operator.index(given)) if isinstance(given, SupportsIndex) else os.fsdecode(given)
     if not isinstance(image, str | os.PathLike):

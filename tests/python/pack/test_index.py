@@ -351,3 +351,24 @@ def test_tars_that_others_wrote_give_webdatasets_samples(real_data, tmp_path):
         found = samples(out)
         assert (len(found), found[0]["source"]) == (int(row["samples"]), row["first_key"]), tar
         assert json.loads((out / "manifest.json").read_text())["fields"] == row["fields"].split(","), tar
+
+
+@pytest.mark.parametrize(
+    ("others", "main"),
+    [
+        (["mask.png", "left.jpg"], "png"),
+        (["000010.jpg", "left.jpg"], "000002.png"),
+        (["left.jpg"], "jfif"),  # Packing names it jpg, which makes it the main image only then.
+    ],
+)
+def test_packing_and_indexing_describe_the_same_main_image(tmp_path, others, main):
+    def picture(field, side):
+        return image_bytes(field, (side, side), "PNG" if field.endswith("png") else "JPEG")
+
+    members = [(f"a.{field}", picture(field, 32)) for field in others] + [(f"a.{main}", picture(main, 64))]
+    tar = write(tmp_path / "a.tar", tar_bytes(members))
+    run("build", tar, tmp_path / "out", "--layout", "webdataset")
+    assert summary(tmp_path / "out")["width"]["max"] == 64
+    run("index", tmp_path / "out" / "shard-000000.tar.zst", "-o", tmp_path / "again")
+    index = "shard-000000.idx"
+    assert (tmp_path / "again" / index).read_bytes() == (tmp_path / "out" / index).read_bytes()

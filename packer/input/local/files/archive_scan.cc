@@ -30,7 +30,7 @@ class ArchiveScan {
     RETURN_IF_ERROR(WalkArchive(root_.location, layout != Layout::kWebDataset, context_.log, context_.stop,
                                 [&](const WalkedMember& walked) { return Take(walked); }));
     root_.end_file = inventory_.files.size();
-    // As in a folder, archives that lie among images are strays.
+    // As in a folder, an archive that lies among images is ignored rather than opened.
     if (has_own_images_) DropNested();
     root_.is_webdataset = layout == Layout::kWebDataset ||
                           (layout == Layout::kAuto && is_tar_ && LooksLikeWebDataset(root_, inventory_));
@@ -246,7 +246,7 @@ absl::StatusOr<std::unique_ptr<Spill>> ScanArchives(Inventory& inventory, Layout
   }
   if (archives == 0) return nullptr;
   auto spill = std::make_unique<Spill>(Spill::Plan{context.scratch, context.first_order, context.last_order,
-                                                   bytes + pipes * Spill::kStreamBytesGuess});
+                                                   bytes + pipes * Spill::kStreamBytesGuess, context.spell});
   RETURN_IF_ERROR(spill->Prepare(bytes));
   double last_news = Now();
   for (uint32_t root = 0; root < inventory.roots.size(); ++root) {

@@ -9,7 +9,7 @@
 
 namespace shardpack {
 
-// Lists and spills every archive in one pass. Gives null if there is none.
+// Lists the members of every archive and copies them to a Spill, in one pass. Null if there is no archive.
 absl::StatusOr<std::unique_ptr<Spill>> ScanArchives(Inventory& inventory, Layout layout,
                                                     const InputContext& context);
 
@@ -20,8 +20,8 @@ struct WantedFile {
   int group = 0;
 };
 
-// A sample's order is known only after the layout, so the scan guessed it. If the guesses were poor, this
-// sorts the buckets again; if they left out files that this part needs, it reads those archives again.
+// The scan had to guess each file's place in the shuffle, because samples are known only after the layout. If
+// it guessed poorly, this sorts the spill again. If it left out wanted files, this reads them again.
 absl::Status SettleSpill(std::vector<WantedFile> wanted, Inventory& inventory, Layout layout,
                          std::unique_ptr<Spill>& spill, const std::stop_token& stop);
 

@@ -11,8 +11,8 @@ namespace shardpack {
 struct WalkedMember {
   // Relative and without "." or "..". A member of dir/inner.tar lies in dir/inner/.
   std::string path;
-  std::string link_target;  // A path like that.
-  std::string holder;       // The path of the archive within the archive that it lies in, if any.
+  std::string link_target;  // In the same form as `path`.
+  std::string holder;       // The path of the nested archive that holds it, if any.
   uint32_t number = 0;      // The same on every walk.
   const ArchiveMember& member;
   ArchiveReader& reader;

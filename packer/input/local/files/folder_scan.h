@@ -6,8 +6,8 @@
 
 namespace shardpack {
 
-// Adds the files below a root that is a folder, in no certain order, without asking about each one.
-// Links are followed, except back to a folder that they lie in.
+// Adds the files below a root that is a folder, in no particular order and without a stat of each. Links are
+// followed, unless they lead back to a folder that contains them.
 absl::Status ScanFolder(uint32_t root, Inventory& inventory, const Log& log, const std::stop_token& stop);
 
 }  // namespace shardpack

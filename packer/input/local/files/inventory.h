@@ -1,4 +1,4 @@
-// Every file of a source, whether it lies in a folder or in an archive.
+// Every file of a local input, whether it lies in a folder or in an archive.
 #pragma once
 
 #include <sys/stat.h>
@@ -13,15 +13,11 @@
 #include "common/base/units.h"
 #include "packer/input/local/names.h"
 #include "packer/input/local/string_arena.h"
+#include "packer/sample/sample_input.h"
 
 namespace shardpack {
 
-// Leaves room in a frame for the tar's headers.
-inline constexpr uint64_t kMaxFileBytes = 1'000'000'000;
-// A sample is made in memory.
-inline constexpr uint64_t kMaxSampleBytes = 4'000'000'000;
-
-// What became of a file. All but the first two are reasons to ignore it.
+// What became of a file. kOpen means undecided and kUsed means packed. The rest are reasons to ignore it.
 enum class Fate : uint8_t {
   kOpen,
   kUsed,
@@ -49,7 +45,7 @@ struct File {
   Fate fate = Fate::kOpen;
   bool is_image = false;
 
-  // Within the source, and so starting with its root's prefix.
+  // The source path, which starts with its root's prefix.
   std::string_view path() const { return {path_start, path_bytes}; }
   std::string_view name() const { return BaseName(path()); }
 };
@@ -59,23 +55,23 @@ struct Root {
   std::string location;  // On disk.
   std::string name;      // Without an archive's extension.
   std::string prefix;    // Keeps its paths apart from those of other roots.
-  std::string split;     // That all of it belongs to, if its name says so.
-  std::string start;     // The only folder within it that counts, if not all of it does.
+  std::string split;     // The split that all of it belongs to, if its name says so.
+  std::string start;     // If set, only this folder within it is packed.
   bool is_archive = false, is_pipe = false;
-  bool is_found = false;  // In a folder, rather than named by the user.
+  bool is_found = false;  // It was found in a folder, rather than named by the user.
   uint64_t bytes = 0, stamp = 0;
 
   size_t first_file = 0, end_file = 0;
-  // Those that hold no files, with the failure where that is because they cannot be listed.
+  // The folders that hold no files, each with its error if it could not be listed.
   std::map<std::string, absl::Status> bare_folders;
   bool is_webdataset = false;
   std::string wrapper;  // The folder around an archive's content, which paths leave out.
 
-  // A path of the source without the prefix.
+  // A source path without this root's prefix.
   std::string_view Inner(std::string_view path) const {
     return path.substr(prefix.empty() ? 0 : std::min(prefix.size() + 1, path.size()));
   }
-  // Where a path of the source is, for opening it or, in an archive, for messages.
+  // The location of a source path on disk. Within an archive, it serves only for messages.
   std::string Locate(std::string_view path) const;
 };
 
@@ -83,8 +79,8 @@ struct Inventory {
   std::vector<Root> roots;
   std::deque<File> files;
   StringArena paths;
-  std::map<Fate, Examples> ignored;  // What is not among `files`.
-  std::string devkit;                // The location of ImageNet's, if the source has it.
+  std::map<Fate, Examples> ignored;  // Ignored files that were never added to `files`.
+  std::string devkit;                // The location of ImageNet's devkit, if the input has it.
   std::string kaggle_labels;         // The text of LOC_val_solution.csv, likewise.
 
   File& Add(uint32_t root, std::string_view path);

@@ -172,8 +172,8 @@ absl::Status SetSplitsByName(Inventory& inventory) {
   if (splits.size() < 2 || hinted.size() < others.size()) return absl::OkStatus();
   if (!others.empty()) {
     return InvalidArgument(
-        "%s is named for the split '%s', but %s for none; put train, val or test in its name, or pack it "
-        "on its own",
+        "%s is named for the split '%s', but %s for none; put train, val or test in its name, or pack it on "
+        "its own",
         Printable(hinted[0].first->location), hinted[0].second, Printable(others[0]->location));
   }
   for (const auto& [root, hint] : hinted) root->split = hint;

@@ -1,4 +1,4 @@
-// From what the user named to the folders and archives that are read.
+// Turns the names that the user gave into roots: the folders and archives that are read.
 #pragma once
 
 #include "common/base/log.h"
@@ -13,7 +13,7 @@ inline constexpr std::string_view kKaggleLabels = "LOC_val_solution.csv";
 // Expands brace patterns, and fails if a name cannot be opened. Lists nothing.
 absl::StatusOr<std::vector<Root>> NameRoots(const std::vector<std::string>& names);
 
-// Lists the folders, and adds as roots the archives of those that hold no images.
+// Lists the roots that are folders. If one holds archives but no images, those archives become roots.
 absl::StatusOr<Inventory> ListRoots(std::vector<Root> roots, const Log& log, const std::stop_token& stop);
 
 }  // namespace shardpack

@@ -17,7 +17,6 @@ namespace {
 constexpr uint64_t kBucketBytes = 256 * kMiB, kPendingBytes = 96 * kMiB, kLargeWrite = 2 * kMiB;
 constexpr uint64_t kFewestBuckets = 8, kMostBuckets = 2048;
 constexpr int kOffsetBits = 48;
-constexpr const char* kElsewhere = " (--scratch DIR spills elsewhere)";
 
 size_t BucketOf(uint64_t position) { return position >> kOffsetBits; }
 uint64_t OffsetOf(uint64_t position) { return position & ((uint64_t{1} << kOffsetBits) - 1); }
@@ -32,15 +31,15 @@ Spill::Spill(Plan plan)
 absl::Status Spill::Prepare(uint64_t bytes) const {
   std::error_code error;
   std::filesystem::create_directories(plan_.folder, error);
-  if (error) return Annotate(SystemError(error.value(), "create", plan_.folder), "", kElsewhere);
+  if (error) return Annotate(SystemError(error.value(), "create", plan_.folder), "", Elsewhere());
   // What a killed pack left behind is written again.
   for (size_t bucket = 0; bucket < buckets_.size(); ++bucket) unlink(PathOf(bucket).c_str());
   const std::filesystem::space_info space = std::filesystem::space(plan_.folder, error);
   if (error || space.capacity == 0 || space.available >= bytes) return absl::OkStatus();
   return IoError(
-      "shuffling the archives needs about %s in %s, which has %s free; free some space, or name "
-      "another disk with --scratch DIR",
-      FormatSize(bytes), Printable(plan_.folder), FormatSize(space.available));
+      "shuffling the archives needs about %s in %s, which has %s free; free some space, or name another disk "
+      "with %s",
+      FormatSize(bytes), Printable(plan_.folder), FormatSize(space.available), plan_.spell("scratch", "DIR"));
 }
 
 absl::StatusOr<uint64_t> Spill::Put(int group, uint64_t order, std::string_view bytes) {
@@ -72,7 +71,7 @@ absl::Status Spill::Write(size_t number, std::string_view bytes) {
   if (!file || !file.WriteAt(bucket.written, bucket.pending) ||
       !file.WriteAt(bucket.written + bucket.pending.size(), bytes) || !file.Close()) {
     const int error_number = errno;
-    return IoError("%s%s", SystemError(error_number, "write", PathOf(number)).message(), kElsewhere);
+    return IoError("%s%s", SystemError(error_number, "write", PathOf(number)).message(), Elsewhere());
   }
   bucket.written += bucket.pending.size() + bytes.size();
   pending_bytes_ -= bucket.pending.size();

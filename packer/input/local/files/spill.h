@@ -6,12 +6,13 @@
 #include <string_view>
 
 #include "common/base/status.h"
+#include "packer/input/option_spelling.h"
 
 namespace shardpack {
 
-// Shuffles on disk what can only be read in order. Each bucket is a file for one range of the order,
-// small enough for the page cache, so the disk sees large writes and one sequential read a bucket.
-// Any file may go into any bucket: a wrong guess at its order costs only time.
+// Shuffles on disk the data that can be read only in sequence, such as an archive's members. Each bucket is a
+// file for one range of the shuffled order. It is small enough for the page cache, so the disk sees large
+// writes and one sequential read of each bucket. Data put in under a wrong order is only slower to read.
 class Spill {
  public:
   // Splits are packed one after another, so each has its own group of buckets.
@@ -23,6 +24,7 @@ class Spill {
     std::string folder;
     uint64_t first_order = 0, last_order = UINT64_MAX;
     uint64_t expected_bytes = 0;
+    OptionSpelling spell;
     int generation = 0;  // Keeps apart the files of two spills.
   };
 
@@ -32,7 +34,8 @@ class Spill {
 
   // Makes the folder, and fails if its disk lacks room for `bytes`.
   absl::Status Prepare(uint64_t bytes) const;
-  // Gives the position to read them from, once they are flushed. Positions sort by bucket and offset.
+  // Returns the position at which Read finds the bytes after a Flush. Positions sort by bucket and offset,
+  // and successive calls with the same group and order store their bytes end to end.
   absl::StatusOr<uint64_t> Put(int group, uint64_t order, std::string_view bytes);
   absl::Status Flush();
   // Deletes the buckets that come before the one of `position`.
@@ -52,6 +55,7 @@ class Spill {
 
   size_t BucketInGroup(uint64_t order) const;
   std::string PathOf(size_t bucket) const;
+  std::string Elsewhere() const { return " (" + plan_.spell("scratch", "DIR") + " spills elsewhere)"; }
   absl::Status Write(size_t bucket, std::string_view bytes);
 
   const Plan plan_;

@@ -1,4 +1,4 @@
-// What an archive is, going by its members' names.
+// Works out from its members' names how an archive is organised.
 #pragma once
 
 #include "packer/input/input_options.h"

@@ -15,13 +15,14 @@
 namespace shardpack {
 namespace {
 
-absl::StatusOr<std::vector<std::string>> DatasetClasses(std::string location, const Log& log) {
+absl::StatusOr<std::vector<std::string>> DatasetClasses(std::string location, const Log& log,
+                                                        OptionSpelling spell) {
   // All splits have one list.
   const auto splits = StoredDataset::ListSplits(location, {.log = log});
   if (splits.ok() && !splits->empty()) location = JoinPath(location, splits->front());
   ASSIGN_OR_RETURN(const std::shared_ptr<StoredDataset> dataset, StoredDataset::Open(location, {.log = log}));
   if (dataset->manifest().classes.empty())
-    return Mismatch("the dataset that --classes names has no classes; name a labelled one");
+    return Mismatch("the dataset that %s names has no classes; name a labelled one", spell("classes"));
   return dataset->manifest().classes;
 }
 
@@ -154,12 +155,13 @@ absl::StatusOr<std::vector<std::string>> ListedClasses(std::string_view text, co
 
 }  // namespace
 
-absl::StatusOr<std::vector<std::string>> ReadClasses(const std::string& location, const Log& log) {
+absl::StatusOr<std::vector<std::string>> ReadClasses(const std::string& location, const Log& log,
+                                                     OptionSpelling spell) {
   std::error_code error;
   if (location.find("://") != std::string::npos || std::filesystem::is_directory(location, error))
-    return DatasetClasses(location, log);
+    return DatasetClasses(location, log, spell);
   if (BaseName(location) == kManifestName)
-    return DatasetClasses(location.substr(0, location.size() - kManifestName.size()) + ".", log);
+    return DatasetClasses(location.substr(0, location.size() - kManifestName.size()) + ".", log, spell);
   ASSIGN_OR_RETURN(const std::string text, ReadTextFile(location));
   auto classes = ListedClasses(text, Printable(location), log);
   if (!classes.ok()) return Annotate(classes.status(), Printable(location) + ": ");

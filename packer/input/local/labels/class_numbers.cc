@@ -18,8 +18,8 @@ std::optional<uint32_t> NumberIn(std::string_view text) {
 
 class ClassList {
  public:
-  ClassList(Draft& draft, std::vector<std::string> classes, bool closed, const Log& log)
-      : draft_(draft), closed_(closed), log_(log) {
+  ClassList(Draft& draft, std::vector<std::string> classes, bool closed, const InputContext& context)
+      : draft_(draft), closed_(closed), context_(context) {
     for (std::string& name : classes) Append(std::move(name));
   }
 
@@ -56,13 +56,13 @@ class ClassList {
     }
     for (const std::string& name : names) {
       if (used_folders.contains(name)) continue;
-      log_(absl::StrFormat("%s holds no images; its class keeps label %d", split.class_folders[name],
-                           Find({LabelName::Kind::kFolder, name}).value_or(0)));
+      context_.log(absl::StrFormat("%s holds no images; its class keeps label %d", split.class_folders[name],
+                                   Find({LabelName::Kind::kFolder, name}).value_or(0)));
     }
     if (has_unlabelled && split.needs_labels) {
-      log_(absl::StrFormat(
-          "%s%s has no class folders, so its images get no labels; --labels FILE gives them some",
-          labels.empty() ? "" : "a part of ", split.shown));
+      context_.log(
+          absl::StrFormat("%s%s has no class folders, so its images get no labels; %s gives them some",
+                          labels.empty() ? "" : "a part of ", split.shown, context_.spell("labels", "FILE")));
     }
     return absl::OkStatus();
   }
@@ -74,8 +74,8 @@ class ClassList {
       if (!used_.contains(label)) unused.Add("'" + classes[label] + "'");
     }
     if (unused.count() > 0)
-      log_(absl::StrFormat("--classes gives labels to %s with no sample here: %s",
-                           Quantity(unused.count(), "class", "classes"), unused.List()));
+      context_.log(absl::StrFormat("%s gives labels to %s with no sample here: %s", context_.spell("classes"),
+                                   Quantity(unused.count(), "class", "classes"), unused.List()));
   }
 
   std::vector<std::string> classes;
@@ -110,12 +110,12 @@ class ClassList {
     std::sort(names.begin(), names.end(), CodePointLess);
     const std::string count = Quantity(names.size(), "class", "classes");
     if (closed_) {
-      return Mismatch("%s has %s that --classes lacks, such as '%s'; add to the list, or correct the name",
-                      split.shown, count, Printable(names[0]));
+      return Mismatch("%s has %s that %s lacks, such as '%s'; add to the list, or correct the name",
+                      split.shown, count, context_.spell("classes"), Printable(names[0]));
     }
     if (!classes.empty()) {
-      log_(absl::StrFormat("%s has %s not seen before, such as '%s'; they take the next labels", split.shown,
-                           count, Printable(names[0])));
+      context_.log(absl::StrFormat("%s has %s not seen before, such as '%s'; they take the next labels",
+                                   split.shown, count, Printable(names[0])));
     }
     for (const std::string& name : names) Append(ToUtf8(name));
     return absl::OkStatus();
@@ -143,8 +143,8 @@ class ClassList {
           split.shown, largest, Quantity(classes.size(), "class", "classes"), classes.size() - 1);
     }
     if (!is_counting_)
-      log_(absl::StrFormat("%s: taking numbers as labels, so that 0 is '%s'", split.shown,
-                           Printable(classes[0])));
+      context_.log(absl::StrFormat("%s: taking numbers as labels, so that 0 is '%s'", split.shown,
+                                   Printable(classes[0])));
     while (classes.size() <= largest) Append(std::to_string(classes.size()));
     return true;
   }
@@ -153,7 +153,7 @@ class ClassList {
     const auto is_number = [](const std::string& text) { return IsDigits(text); };
     const auto word = std::find_if_not(values.begin(), values.end(), is_number);
     if (word != values.end() && std::any_of(values.begin(), values.end(), is_number)) {
-      log_(
+      context_.log(
           absl::StrFormat("%s: since '%s' is no whole number, the numbers among the labels count as names, "
                           "and get other labels",
                           split.shown, Printable(*word)));
@@ -162,15 +162,15 @@ class ClassList {
     for (const std::string& text : values) {
       const auto [other, is_new] = seen.try_emplace(HeaderWord(text), text);
       if (is_new) continue;
-      log_(absl::StrFormat("%s: '%s' and '%s' are two classes; spell them alike if they are one", split.shown,
-                           Printable(other->second), Printable(text)));
+      context_.log(absl::StrFormat("%s: '%s' and '%s' are two classes; spell them alike if they are one",
+                                   split.shown, Printable(other->second), Printable(text)));
       return;
     }
   }
 
   Draft& draft_;
   const bool closed_;
-  const Log& log_;
+  const InputContext& context_;
   std::map<std::string, int32_t> by_name_, by_plain_name_;
   std::set<int32_t> used_;
   std::map<uint32_t, int32_t> by_number_;
@@ -180,8 +180,8 @@ class ClassList {
 }  // namespace
 
 absl::StatusOr<std::vector<std::string>> NumberClasses(Draft& draft, std::vector<std::string> classes,
-                                                       bool closed, const Log& log) {
-  ClassList list(draft, std::move(classes), closed, log);
+                                                       bool closed, const InputContext& context) {
+  ClassList list(draft, std::move(classes), closed, context);
   for (auto& [name, split] : draft.splits) RETURN_IF_ERROR(list.Number(split));
   if (closed) list.ReportUnused();
   return std::move(list.classes);

@@ -33,7 +33,7 @@ std::string ListOf(const Record& record) {
   return Printable(absl::StrJoin(record.cells, ", ").substr(0, 200));
 }
 
-absl::StatusOr<size_t> FindNamed(const std::string& name, const char* flag, const Record& header,
+absl::StatusOr<size_t> FindNamed(const std::string& name, const std::string& option, const Record& header,
                                  size_t width) {
   for (size_t i = 0; i < header.cells.size(); ++i) {
     if (HeaderWord(header.cells[i]) == HeaderWord(name)) return i;
@@ -42,7 +42,7 @@ absl::StatusOr<size_t> FindNamed(const std::string& name, const char* flag, cons
       number && *number >= 1 && *number <= width)
     return *number - 1;
   return InvalidArgument("there is no column '%s' for %s; give a number from 1 to %d%s", Printable(name),
-                         flag, width, header.cells.empty() ? "" : ", or one of " + ListOf(header));
+                         option, width, header.cells.empty() ? "" : ", or one of " + ListOf(header));
 }
 
 // The columns that share the best rank.
@@ -90,17 +90,17 @@ bool LooksLikeHeader(const Record& record, const LabelOptions& options) {
   });
 }
 
-absl::StatusOr<Columns> ChooseColumns(const Record& header, const Record& first,
-                                      const LabelOptions& options) {
+absl::StatusOr<Columns> ChooseColumns(const Record& header, const Record& first, const LabelOptions& options,
+                                      OptionSpelling spell) {
   const size_t width = std::max(header.cells.size(), first.cells.size());
   Columns columns{.path = GuessPath(header, first)};
   if (!options.path_column.empty()) {
-    ASSIGN_OR_RETURN(columns.path, FindNamed(options.path_column, "--path-column", header, width));
+    ASSIGN_OR_RETURN(columns.path, FindNamed(options.path_column, spell("path_column"), header, width));
   }
   std::vector<size_t> labels = BestRanked(header, LabelRank, columns.path);
   if (!options.label_column.empty()) {
     labels.resize(1);
-    ASSIGN_OR_RETURN(labels[0], FindNamed(options.label_column, "--label-column", header, width));
+    ASSIGN_OR_RETURN(labels[0], FindNamed(options.label_column, spell("label_column"), header, width));
   }
   if (labels.empty()) {
     // A column without a name is a spreadsheet's margin or a data frame's index.
@@ -115,9 +115,8 @@ absl::StatusOr<Columns> ChooseColumns(const Record& header, const Record& first,
       return Damaged("line %d has no column of labels (%s); give a path and a label on each line", shown.line,
                      ListOf(shown));
     return InvalidArgument(
-        "line %d has several columns that could hold the labels (%s); choose one by name or number with "
-        "--label-column",
-        shown.line, ListOf(shown));
+        "line %d has several columns that could hold the labels (%s); choose one by name or number with %s",
+        shown.line, ListOf(shown), spell("label_column"));
   }
   columns.label = labels[0];
   columns.is_boxes =

@@ -17,7 +17,8 @@ std::string HeaderWord(std::string_view cell);
 // Whether a record names a column as headers do.
 bool LooksLikeHeader(const Record& record, const LabelOptions& options);
 
-// `header` is empty if there is none. `first` is the first row. A failure holds the cause and the remedy.
-absl::StatusOr<Columns> ChooseColumns(const Record& header, const Record& first, const LabelOptions& options);
+// `header` is empty if the file has none, and `first` is the first row. The caller adds the file to an error.
+absl::StatusOr<Columns> ChooseColumns(const Record& header, const Record& first, const LabelOptions& options,
+                                      OptionSpelling spell);
 
 }  // namespace shardpack

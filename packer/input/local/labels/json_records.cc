@@ -59,8 +59,8 @@ absl::Status ReadJsonRecords(std::string_view text, const Take& take) {
       const auto object = ParseJsonCells(text.substr(0, length));
       if (!object.ok()) {
         return Damaged(
-            "line %d is not a JSON object that can be read (%s); on each line, give one like "
-            "{\"path\": \"a.jpg\", \"label\": \"cat\"}, in UTF-8",
+            "line %d is not a JSON object that can be read (%s); on each line, give one like {\"path\": "
+            "\"a.jpg\", \"label\": \"cat\"}, in UTF-8",
             line, object.status().message());
       }
       RETURN_IF_ERROR(TakeObject(*object, line, take));

@@ -11,8 +11,8 @@ namespace {
 
 class TableParser {
  public:
-  TableParser(LabelTable& table, const LabelOptions& options, const Log& log)
-      : table_(table), options_(options), log_(log) {}
+  TableParser(LabelTable& table, const LabelOptions& options, const InputContext& context)
+      : table_(table), options_(options), context_(context) {}
 
   absl::Status ParseJson(std::string_view text) {
     Record row;
@@ -88,13 +88,13 @@ class TableParser {
   absl::Status Start(const Record& header, const Record& first) {
     header_ = header;
     width_ = std::max(header.cells.size(), header.cells.empty() ? first.cells.size() : 0);
-    ASSIGN_OR_RETURN(columns_, ChooseColumns(header, first, options_));
+    ASSIGN_OR_RETURN(columns_, ChooseColumns(header, first, options_, context_.spell));
     if (!header.cells.empty() && first.cells.size() > width_) return TooWide(first);
     if (std::count_if(header.cells.begin(), header.cells.end(),
                       [](const auto& cell) { return !cell.empty(); }) > 2) {
-      log_(absl::StrFormat("%s: taking paths from '%s' and labels from '%s', and no other column",
-                           table_.shown, Printable(header.cells[columns_.path]),
-                           Printable(header.cells[columns_.label])));
+      context_.log(absl::StrFormat("%s: taking paths from '%s' and labels from '%s', and no other column",
+                                   table_.shown, Printable(header.cells[columns_.path]),
+                                   Printable(header.cells[columns_.label])));
     }
     return absl::OkStatus();
   }
@@ -123,9 +123,8 @@ class TableParser {
     const std::string_view first = columns_.is_boxes ? label.substr(0, label.find(' ')) : label;
     if (std::max(path.size(), first.size()) > kLongestPath) {
       return Unsupported(
-          "line %d has a path or a label over the limit of %d bytes; choose the right columns with "
-          "--path-column and --label-column",
-          row.line, kLongestPath);
+          "line %d has a path or a label over the limit of %d bytes; choose the right columns with %s and %s",
+          row.line, kLongestPath, context_.spell("path_column"), context_.spell("label_column"));
     }
     table_.Add(path, AsLabel(first), row.line);
     if (!columns_.is_boxes) return absl::OkStatus();
@@ -139,7 +138,7 @@ class TableParser {
 
   LabelTable& table_;
   const LabelOptions& options_;
-  const Log& log_;
+  const InputContext& context_;
   Record header_;
   Columns columns_;
   size_t width_ = 0;
@@ -148,9 +147,9 @@ class TableParser {
 }  // namespace
 
 absl::StatusOr<LabelTable> ParseLabelTable(std::string_view text, const std::string& shown,
-                                           const LabelOptions& options, const Log& log) {
+                                           const LabelOptions& options, const InputContext& context) {
   LabelTable table{.shown = shown};
-  TableParser parser(table, options, log);
+  TableParser parser(table, options, context);
   std::string_view start = TrimCell(text);
   while (CommentLength(start) > 0) start = TrimCell(start.substr(CommentLength(start)));
   const bool is_json =

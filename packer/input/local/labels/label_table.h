@@ -4,9 +4,7 @@
 #include <deque>
 #include <string>
 
-#include "common/base/log.h"
-#include "common/base/status.h"
-#include "packer/input/input_options.h"
+#include "packer/input/input.h"
 #include "packer/input/local/catalog.h"
 #include "packer/input/local/string_arena.h"
 
@@ -19,7 +17,7 @@ struct LabelTable {
   };
 
   std::string shown;  // The file, for messages.
-  std::string split;  // The only one that it speaks of, if not empty.
+  std::string split;  // If not empty, the table applies only to this split.
   std::deque<Row> rows;
   Numbering<std::string> labels;  // UTF-8, and empty where a row has none.
   StringArena paths;
@@ -31,6 +29,6 @@ struct LabelTable {
 
 // `text` is as ReadTextFile gives it.
 absl::StatusOr<LabelTable> ParseLabelTable(std::string_view text, const std::string& shown,
-                                           const LabelOptions& options, const Log& log);
+                                           const LabelOptions& options, const InputContext& context);
 
 }  // namespace shardpack

@@ -12,7 +12,8 @@
 namespace shardpack {
 namespace {
 
-absl::StatusOr<LabelTable> ReadLabelFile(std::string path, const LabelOptions& options, const Log& log) {
+absl::StatusOr<LabelTable> ReadLabelFile(std::string path, const LabelOptions& options,
+                                         const InputContext& context) {
   std::string split;
   const size_t equals = path.find('=');
   if (equals != std::string::npos && SplitOrder(path.substr(0, equals)) != kNoSplit &&
@@ -21,7 +22,7 @@ absl::StatusOr<LabelTable> ReadLabelFile(std::string path, const LabelOptions& o
     path.erase(0, equals + 1);
   }
   ASSIGN_OR_RETURN(const std::string text, ReadTextFile(path));
-  ASSIGN_OR_RETURN(LabelTable table, ParseLabelTable(text, Printable(path), options, log));
+  ASSIGN_OR_RETURN(LabelTable table, ParseLabelTable(text, Printable(path), options, context));
   table.split = split;
   return table;
 }
@@ -39,21 +40,23 @@ bool HasFlatValidation(const Split& split) {
 
 absl::StatusOr<Labelling> Labelling::Read(const LabelOptions& options, const InputContext& context) {
   if (options.files.empty() && !(options.path_column + options.label_column).empty())
-    return InvalidArgument(
-        "--path-column and --label-column choose from a label file; name one with --labels");
+    return InvalidArgument("%s and %s choose from a label file; name one with %s",
+                           context.spell("path_column"), context.spell("label_column"),
+                           context.spell("labels"));
   Labelling labelling(options, context);
   for (const std::string& file : options.files) {
-    ASSIGN_OR_RETURN(labelling.tables_.emplace_back(), ReadLabelFile(file, options, context.log));
+    ASSIGN_OR_RETURN(labelling.tables_.emplace_back(), ReadLabelFile(file, options, context));
   }
   std::vector<std::string>& classes = labelling.classes_;
   classes = context.known_classes;
   if (options.classes.empty()) return labelling;
-  ASSIGN_OR_RETURN(const std::vector<std::string> listed, ReadClasses(options.classes, context.log));
+  ASSIGN_OR_RETURN(const std::vector<std::string> listed,
+                   ReadClasses(options.classes, context.log, context.spell));
   const auto [known, other] = std::mismatch(classes.begin(), classes.end(), listed.begin(), listed.end());
   if (known != classes.end() && other != listed.end()) {
-    return Mismatch(
-        "label %d is '%s' in the dataset, but '%s' for --classes; leave --classes out, or correct the list",
-        known - classes.begin(), Printable(*known), Printable(*other));
+    return Mismatch("label %d is '%s' in the dataset, but '%s' for %s; leave %s out, or correct the list",
+                    known - classes.begin(), Printable(*known), Printable(*other), context.spell("classes"),
+                    context.spell("classes"));
   }
   classes.insert(classes.end(), other, listed.end());
   return labelling;
@@ -74,7 +77,7 @@ absl::Status Labelling::AddImageNetLabels(const Inventory& inventory, const Draf
     if (classes_.empty() && validation == draft.splits.begin()) classes_ = devkit_->classes;
   } else if (!inventory.kaggle_labels.empty()) {
     ASSIGN_OR_RETURN(tables_.emplace_back(),
-                     ParseLabelTable(inventory.kaggle_labels, std::string(kKaggleLabels), {}, context_.log));
+                     ParseLabelTable(inventory.kaggle_labels, std::string(kKaggleLabels), {}, context_));
   } else {
     context_.log(
         "ImageNet's validation labels are in ILSVRC2012_devkit_t12.tar.gz; put it beside the images' "
@@ -88,9 +91,8 @@ absl::Status Labelling::AddImageNetLabels(const Inventory& inventory, const Draf
 
 absl::StatusOr<std::vector<std::string>> Labelling::Finish(Inventory& inventory, Draft& draft) && {
   RETURN_IF_ERROR(AddImageNetLabels(inventory, draft));
-  RETURN_IF_ERROR(
-      ApplyLabels(std::exchange(tables_, {}), options_.unlabelled, inventory, draft, context_.log));
-  return NumberClasses(draft, std::move(classes_), !options_.classes.empty(), context_.log);
+  RETURN_IF_ERROR(ApplyLabels(std::exchange(tables_, {}), options_.unlabelled, inventory, draft, context_));
+  return NumberClasses(draft, std::move(classes_), !options_.classes.empty(), context_);
 }
 
 }  // namespace shardpack

@@ -7,8 +7,8 @@
 
 namespace shardpack {
 
-// Everything that labels a source besides its folders. The steps are apart so that a fault in a label file
-// shows before any archive is read.
+// Labels samples from label files, class lists and ImageNet's devkit. It works in stages, so that a fault in
+// a label file is reported before any archive is read.
 class Labelling {
  public:
   // Reads the files that the options name. Both arguments must outlive this.

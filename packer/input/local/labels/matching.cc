@@ -48,8 +48,9 @@ std::string WithForwardSlashes(std::string_view written) {
 
 class Matcher {
  public:
-  Matcher(const std::vector<LabelTable>& tables, Inventory& inventory, Draft& draft, const Log& log)
-      : tables_(tables), inventory_(inventory), draft_(draft), log_(log) {
+  Matcher(const std::vector<LabelTable>& tables, Inventory& inventory, Draft& draft,
+          const InputContext& context)
+      : tables_(tables), inventory_(inventory), draft_(draft), context_(context) {
     size_t samples = 0;
     for (const auto& [name, split] : draft.splits) samples += split.catalog.size();
     candidates_.reserve(samples);
@@ -114,15 +115,17 @@ class Matcher {
     if (matched == 0) {
       return Mismatch(
           "no row of %s names a file of the source: it has %s, and the source has %s; check the file, or "
-          "choose the column with --path-column",
-          table.shown, without_file.List(), Printable(candidates_[0].sample->path()));
+          "choose the column with %s",
+          table.shown, without_file.List(), Printable(candidates_[0].sample->path()),
+          context_.spell("path_column"));
     }
     if (without_file.count() > 0)
-      log_(absl::StrFormat("%s has %s without a file: %s", table.shown, Quantity(without_file.count(), "row"),
-                           without_file.List()));
+      context_.log(absl::StrFormat("%s has %s without a file: %s", table.shown,
+                                   Quantity(without_file.count(), "row"), without_file.List()));
     if (doubtful.count() > 0) {
-      log_(absl::StrFormat("warning: %s: taking %s as class names; empty the cells that mean no label",
-                           table.shown, doubtful.List()));
+      context_.log(
+          absl::StrFormat("warning: %s: taking %s as class names; empty the cells that mean no label",
+                          table.shown, doubtful.List()));
     }
     if (conflicts.count() == 0) return absl::OkStatus();
     return Mismatch("%s has rows that conflict: %s; keep one label for each file", table.shown,
@@ -142,16 +145,19 @@ class Matcher {
       split.needs_labels = false;
       if (unlabelled == Unlabelled::kSkip) DropUnlabelled(split);
       if (split.catalog.size() == 0)
-        return Mismatch("no row for %s has a label; choose the column with --label-column", split.shown);
+        return Mismatch("no row for %s has a label; choose the column with %s", split.shown,
+                        context_.spell("label_column"));
     }
     if (without_row.count() == 0) return absl::OkStatus();
     const std::string files = absl::StrFormat("%s without a row that labels it: %s",
                                               Quantity(without_row.count(), "file"), without_row.List());
     if (unlabelled == Unlabelled::kFail)
-      return Mismatch("the source has %s; add rows, or choose --unlabelled skip or keep", files);
-    log_(unlabelled == Unlabelled::kKeep
-             ? "keeping " + files
-             : "leaving out " + files + "; --unlabelled keep packs such files too");
+      return Mismatch("the source has %s; add rows, or choose %s or keep", files,
+                      context_.spell("unlabelled", "skip"));
+    context_.log(unlabelled == Unlabelled::kKeep
+                     ? "keeping " + files
+                     : "leaving out " + files + "; " + context_.spell("unlabelled", "keep") +
+                           " packs such files too");
     return absl::OkStatus();
   }
 
@@ -198,7 +204,7 @@ class Matcher {
     std::vector<Candidate*> found = FindEnding(path, table, false);
     if (found.empty() && written != path) found = FindEnding(written, table, false);
 
-    // The row's path may start above the source.
+    // The row's path may start in a folder above the root.
     for (size_t slash = path.find('/'); found.empty() && slash != std::string::npos;
          slash = path.find('/', slash + 1)) {
       const std::string_view whole = path;
@@ -240,10 +246,11 @@ class Matcher {
     // Test images seldom have labels, so they make a poor example.
     const std::string& example =
         splits_[(splits_[(*first)->split]->name == "test" ? *last : *first)->split]->name;
-    return Mismatch(
-        "%s, line %d: '%s' could be any of %s; %s", table.shown, row.line, Printable(row.path), paths.List(),
-        (*first)->split == (*last)->split ? "write more of the path in the file"
-                                          : "name the split, as in --labels " + example + "=FILE");
+    return Mismatch("%s, line %d: '%s' could be any of %s; %s", table.shown, row.line, Printable(row.path),
+                    paths.List(),
+                    (*first)->split == (*last)->split
+                        ? "write more of the path in the file"
+                        : "name the split, as in " + context_.spell("labels", example + "=FILE"));
   }
 
   void DropUnlabelled(Split& split) {
@@ -259,7 +266,7 @@ class Matcher {
   const std::vector<LabelTable>& tables_;
   Inventory& inventory_;
   Draft& draft_;
-  const Log& log_;
+  const InputContext& context_;
   std::vector<Split*> splits_;
   std::vector<Candidate> candidates_;
   std::set<std::string_view> root_names_;
@@ -270,9 +277,9 @@ class Matcher {
 }  // namespace
 
 absl::Status ApplyLabels(const std::vector<LabelTable>& tables, Unlabelled unlabelled, Inventory& inventory,
-                         Draft& draft, const Log& log) {
+                         Draft& draft, const InputContext& context) {
   if (tables.empty()) return absl::OkStatus();
-  Matcher matcher(tables, inventory, draft, log);
+  Matcher matcher(tables, inventory, draft, context);
   for (size_t table = 0; table < tables.size(); ++table) RETURN_IF_ERROR(matcher.Apply(table));
   return matcher.Finish(unlabelled);
 }

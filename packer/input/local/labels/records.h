@@ -1,4 +1,4 @@
-// Splits a table's text into records and cells. Failures hold the line and the cause.
+// Splits a table's text into records and cells. Errors give the line and the cause, but not the file.
 #pragma once
 
 #include <functional>

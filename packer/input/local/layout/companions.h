@@ -1,6 +1,7 @@
 // Finds the masks and sidecars that belong to a folder's images.
 #pragma once
 
+#include <tuple>
 #include <vector>
 
 #include "packer/input/local/catalog.h"
@@ -30,7 +31,7 @@ struct Companion {
   }
 };
 
-// Everything that could go with an image of this folder, sorted by image.
+// Every file that could be the mask or a sidecar of an image in this folder, sorted by image.
 std::vector<Companion> FindCompanions(const Place& place, const Inventory& inventory);
 
 }  // namespace shardpack

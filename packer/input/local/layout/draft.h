@@ -1,4 +1,4 @@
-// A source's samples before their labels have numbers.
+// An input's samples after the layout, while their labels are still names rather than class numbers.
 #pragma once
 
 #include <map>
@@ -9,7 +9,7 @@
 
 namespace shardpack {
 
-// What the source calls a sample's class.
+// What the input calls a sample's class.
 struct LabelName {
   enum class Kind {
     kFolder,
@@ -20,9 +20,7 @@ struct LabelName {
   Kind kind = Kind::kFolder;
   std::string text;
 
-  bool operator<(const LabelName& other) const {
-    return std::tie(kind, text) < std::tie(other.kind, other.text);
-  }
+  auto operator<=>(const LabelName&) const = default;
 };
 
 struct Split {
@@ -31,7 +29,7 @@ struct Split {
   Catalog catalog;    // Its labels are numbers in Draft::labels.
   // Each class folder's name and location. Those without images keep a label too, as in torchvision.
   std::map<std::string, std::string> class_folders;
-  bool needs_labels = true;  // Masks, captions and the like stand in for them.
+  bool needs_labels = true;  // False if its samples have masks, captions or the like instead.
 };
 
 struct TrainingFirst {

@@ -30,8 +30,8 @@ class SplitLayout {
     if (leaves_.empty()) return absl::OkStatus();
     if (!options_.image_tree.empty() &&
         !AnyLeaf([](const Leaf& leaf) { return leaf.place.tree != nullptr; })) {
-      scope_.log(
-          absl::StrFormat("%s lacks the folders that --trees names, so its images get no masks", shown_));
+      scope_.log(absl::StrFormat("%s lacks the folders that %s names, so its images get no masks", shown_,
+                                 scope_.spell("trees")));
     }
     layout_ = sole_class ? Layout::kFlat : options_.layout;
     if (options_.layout == Layout::kFlat || options_.layout == Layout::kClips) split_.needs_labels = false;
@@ -71,9 +71,10 @@ class SplitLayout {
     if (below == 0) return absl::OkStatus();
     if (top.own_images > below && options_.labels.files.empty()) {
       return InvalidArgument(
-          "%s has %s of its own, and only %s in folders; add --layout flat to pack all of them without "
-          "labels, or --layout classes to pack just the folders, as classes",
-          shown_, Quantity(top.own_images, "image"), FormatCount(below));
+          "%s has %s of its own, and only %s in folders; add %s to pack all of them without labels, or %s to "
+          "pack just the folders, as classes",
+          shown_, Quantity(top.own_images, "image"), FormatCount(below), scope_.spell("layout", "flat"),
+          scope_.spell("layout", "classes"));
     }
     // The likes of val/images/, and loose images that a label file may name.
     const Folder* sole = SoleImageFolder(top);
@@ -94,13 +95,13 @@ class SplitLayout {
     if (AnyLeaf(is_no_clip)) return absl::OkStatus();
     if (IsOneOf(AsciiLower(leaves_[0].place.tree->name()), {"frames", "jpegimages"})) {
       layout_ = Layout::kClips;
-      scope_.log(absl::StrFormat(
-          "%s: packing each folder of frames as one clip; --layout flat packs single frames", shown_));
+      scope_.log(absl::StrFormat("%s: packing each folder of frames as one clip; %s packs single frames",
+                                 shown_, scope_.spell("layout", "flat")));
     } else if (top_.tree != nullptr) {
       return InvalidArgument(
-          "%s holds folders of numbered images, which could be clips or classes; add --layout clips, "
-          "--layout classes or --layout flat",
-          scope_.Show(top));
+          "%s holds folders of numbered images, which could be clips or classes; add %s, %s or %s",
+          scope_.Show(top), scope_.spell("layout", "clips"), scope_.spell("layout", "classes"),
+          scope_.spell("layout", "flat"));
     }
     return absl::OkStatus();
   }
@@ -120,15 +121,15 @@ class SplitLayout {
     if (top.folders.size() > 1 && options_.layout == Layout::kAuto) {
       return InvalidArgument(
           "%s is the only folder with images; if the folders in it are the classes, pack it instead, and "
-          "otherwise add --layout classes",
-          scope_.Show(*sole));
+          "otherwise add %s",
+          scope_.Show(*sole), scope_.spell("layout", "classes"));
     }
     scope_.log(absl::StrFormat("%s is the only class; if the folders in it are the classes, pack it instead",
                                scope_.Show(*sole)));
     return absl::OkStatus();
   }
 
-  // Files beside an image join it where that is the rule in the split, and not where it is chance.
+  // Masks and sidecars join their images only if most images of the split have them.
   absl::Status DecideCompanions() {
     uint64_t images = 0;
     Examples masks, sidecars;
@@ -143,23 +144,20 @@ class SplitLayout {
     pairs_ = options_.pairs.value_or(mostly_paired);
     if (!options_.pairs && mostly_paired && layout_ == Layout::kClasses) {
       return InvalidArgument(
-          "in %s, %s could be masks of the images beside them or images of their own; add --pairs yes or "
-          "--pairs no",
-          shown_, masks.List());
+          "in %s, %s could be masks of the images beside them or images of their own; add %s or %s", shown_,
+          masks.List(), scope_.spell("pairs", "yes"), scope_.spell("pairs", "no"));
     }
     if (!options_.pairs && masks.count() > 0) {
-      scope_.log(pairs_
-                     ? absl::StrFormat("%s: packing %s as masks; --pairs no makes them samples of their own",
-                                       shown_, masks.List())
-                     : absl::StrFormat("%s: packing %s as images of their own; --pairs yes makes them masks",
-                                       shown_, masks.List()));
+      scope_.log(pairs_ ? absl::StrFormat("%s: packing %s as masks; %s makes them samples of their own",
+                                          shown_, masks.List(), scope_.spell("pairs", "no"))
+                        : absl::StrFormat("%s: packing %s as images of their own; %s makes them masks",
+                                          shown_, masks.List(), scope_.spell("pairs", "yes")));
     }
     if (pairs_) images -= std::min(images, masks.count());
     sidecars_ = options_.sidecars.value_or(layout_ != Layout::kClasses || sidecars.count() * 2 > images);
     if (!options_.sidecars && !sidecars_ && sidecars.count() > 0) {
-      scope_.log(
-          absl::StrFormat("%s: ignoring %s, since most images have no such file; --sidecars yes packs them",
-                          shown_, sidecars.List()));
+      scope_.log(absl::StrFormat("%s: ignoring %s, since most images have no such file; %s packs them",
+                                 shown_, sidecars.List(), scope_.spell("sidecars", "yes")));
     }
     return absl::OkStatus();
   }

@@ -30,7 +30,7 @@ bool IsShardName(std::string_view name) {
 
 // The roots that are one class each, as in a folder of cats.tar and dogs.tar.
 std::set<const Root*> FindClassRoots(const InputOptions& options, const Inventory& inventory,
-                                     const Log& log) {
+                                     const InputContext& context) {
   std::map<std::string, std::vector<const Root*>> by_split;
   for (const Root& root : inventory.roots) {
     const bool has_images =
@@ -52,9 +52,12 @@ std::set<const Root*> FindClassRoots(const InputOptions& options, const Inventor
       classes.insert(roots.begin(), roots.end());
     }
     if (options.layout != Layout::kAuto || !options.labels.files.empty()) continue;
-    log(absl::StrFormat("taking %s and the others as %s", Printable(roots[0]->location),
-                        look_like_classes ? "one class each; --layout flat packs them without labels"
-                                          : "unlabelled; --layout classes makes each one a class"));
+    context.log(
+        look_like_classes
+            ? absl::StrFormat("taking %s and the others as one class each; %s packs them without labels",
+                              Printable(roots[0]->location), context.spell("layout", "flat"))
+            : absl::StrFormat("taking %s and the others as unlabelled; %s makes each one a class",
+                              Printable(roots[0]->location), context.spell("layout", "classes")));
   }
   return classes;
 }
@@ -75,7 +78,7 @@ class ManifestBeside {
 };
 
 // Says, once for all tars, which class names are lost by reading them as WebDataset.
-void ReportLostClasses(const InputOptions& options, const Inventory& inventory, const Log& log) {
+void ReportLostClasses(const InputOptions& options, const Inventory& inventory, const InputContext& context) {
   if (!options.labels.files.empty()) return;
   ManifestBeside manifest;
   for (const Root& root : inventory.roots) {
@@ -90,23 +93,21 @@ void ReportLostClasses(const InputOptions& options, const Inventory& inventory, 
     }
 
     if (has_labels && options.labels.classes.empty() && (is_ours || manifest.Names(root.location))) {
-      return log(
-          absl::StrFormat("warning: %s is a shard of a dataset, whose class names are not read from it; add "
-                          "--classes DATASET "
-                          "to keep them",
-                          Printable(root.location)));
+      return context.log(absl::StrFormat(
+          "warning: %s is a shard of a dataset, whose class names are not read from it; add %s to keep them",
+          Printable(root.location), context.spell("classes", "DATASET")));
     }
     if (folders.size() > 1 && options.layout == Layout::kAuto) {
-      return log(absl::StrFormat(
-          "taking %s as WebDataset, so its folders are no classes; --layout classes makes them classes",
-          Printable(root.location)));
+      return context.log(
+          absl::StrFormat("taking %s as WebDataset, so its folders are no classes; %s makes them classes",
+                          Printable(root.location), context.spell("layout", "classes")));
     }
   }
 }
 
 }  // namespace
 
-absl::StatusOr<Draft> LayOut(const InputOptions& options, Inventory& inventory, const Log& log) {
+absl::StatusOr<Draft> LayOut(const InputOptions& options, Inventory& inventory, const InputContext& context) {
   Draft draft;
   const auto split_named = [&](const std::string& name, const std::string& shown) -> Split& {
     Split& split = draft.splits[name];
@@ -114,15 +115,15 @@ absl::StatusOr<Draft> LayOut(const InputOptions& options, Inventory& inventory, 
     if (split.catalog.size() == 0) split.shown = shown;
     return split;
   };
-  ReportLostClasses(options, inventory, log);
-  const std::set<const Root*> class_roots = FindClassRoots(options, inventory, log);
+  ReportLostClasses(options, inventory, context);
+  const std::set<const Root*> class_roots = FindClassRoots(options, inventory, context);
   for (const Root& root : inventory.roots) {
     if (root.is_webdataset || options.layout == Layout::kWebDataset) {
       AddShardSamples(root, inventory, split_named(root.split, Printable(root.location)), draft);
       continue;
     }
     const Tree tree(root, inventory);
-    const LayoutScope scope{options, root, inventory, log};
+    const LayoutScope scope{options, root, inventory, context.log, context.spell};
     std::optional<std::string> sole_class;
     if (class_roots.contains(&root)) sole_class = root.name;
     ASSIGN_OR_RETURN(const auto splits, FindSplits(tree.top(), scope));
@@ -139,16 +140,17 @@ absl::StatusOr<Draft> LayOut(const InputOptions& options, Inventory& inventory, 
       odd_labels.Add(file.path());
   }
   if (odd_labels.count() > 0)
-    log("taking no label from " + odd_labels.List() + ", since a .cls file must hold one whole number");
+    context.log("taking no label from " + odd_labels.List() +
+                ", since a .cls file must hold one whole number");
 
   std::erase_if(draft.splits, [&](const auto& entry) {
     const auto& [name, split] = entry;
     if (split.catalog.size() == 0 && !name.empty())
-      log(split.shown + " holds no images, so there is no such split");
+      context.log(split.shown + " holds no images, so there is no such split");
     return split.catalog.size() == 0;
   });
   if (draft.splits.empty()) {
-    for (const std::string& line : inventory.DescribeIgnored()) log(line);
+    for (const std::string& line : inventory.DescribeIgnored()) context.log(line);
     const Root& root = inventory.roots.front();
     return NotFound("%s holds no images%s", Printable(root.location),
                     root.is_archive ? " or WebDataset samples; check that it is the right archive"

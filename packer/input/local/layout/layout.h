@@ -1,7 +1,6 @@
 #pragma once
 
-#include "common/base/log.h"
-#include "packer/input/input_options.h"
+#include "packer/input/input.h"
 #include "packer/input/local/files/inventory.h"
 #include "packer/input/local/layout/draft.h"
 
@@ -9,6 +8,6 @@ namespace shardpack {
 
 // Sorts every root's files into splits and samples, and marks what became of each. Splits and classes of
 // one name in several roots are joined.
-absl::StatusOr<Draft> LayOut(const InputOptions& options, Inventory& inventory, const Log& log);
+absl::StatusOr<Draft> LayOut(const InputOptions& options, Inventory& inventory, const InputContext& context);
 
 }  // namespace shardpack

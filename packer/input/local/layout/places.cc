@@ -71,15 +71,16 @@ absl::Status RefuseNamedTrees(const Folder& folder, const LayoutScope& scope) {
       if (!matches.AreMost(*images, *masks)) continue;
       const std::string image_name = Printable(images->name()), mask_name = Printable(masks->name());
       return InvalidArgument(
-          "%s holds %s and %s, which look like images and their masks; add --trees %s,%s to pack them as "
-          "pairs, or --pairs no if they are not",
-          scope.Show(folder), image_name, mask_name, image_name, mask_name);
+          "%s holds %s and %s, which look like images and their masks; add %s to pack them as pairs, or %s "
+          "if they are not",
+          scope.Show(folder), image_name, mask_name, scope.spell("trees", image_name + "," + mask_name),
+          scope.spell("pairs", "no"));
     }
   }
   return absl::OkStatus();
 }
 
-// Each mask counts as lone until it is packed.
+// Marks every mask as lacking an image. Packing a mask replaces that mark.
 void MarkMasks(const Folder& folder, Inventory& inventory) {
   for (uint32_t i = folder.first_file; i < folder.end_file; ++i) {
     if (inventory.files[i].is_image) inventory.files[i].fate = Fate::kMaskAlone;
@@ -109,23 +110,25 @@ absl::StatusOr<Place> GuessTrees(const Place& place, const LayoutScope& scope) {
   const bool match = matches.AreMost(*trees.folder, *masks);
   if (other != nullptr && !match) return place;
   const std::string images = Printable(trees.folder->name()), mask_name = Printable(masks->name());
+  const std::string as_pairs = scope.spell("trees", images + "," + mask_name),
+                    apart = scope.spell("pairs", "no");
   if (other != nullptr) {
     return InvalidArgument(
-        "%s holds %s and %s, which look like images and their masks, but also %s; add --trees %s,%s to pack "
-        "those two as pairs, or --pairs no if all are classes",
-        scope.Show(*place.folder), images, mask_name, Printable(other->name()), images, mask_name);
+        "%s holds %s and %s, which look like images and their masks, but also %s; add %s to pack those two "
+        "as pairs, or %s if all are classes",
+        scope.Show(*place.folder), images, mask_name, Printable(other->name()), as_pairs, apart);
   }
   if (!match && matches.all > 0) {
     return InvalidArgument(
-        "%s holds %s and %s, but only some of their files are named alike; add --trees %s,%s if they are "
-        "images and masks, or --pairs no if they are two classes",
-        scope.Show(*place.folder), images, mask_name, images, mask_name);
+        "%s holds %s and %s, but only some of their files are named alike; add %s if they are images and "
+        "masks, or %s if they are two classes",
+        scope.Show(*place.folder), images, mask_name, as_pairs, apart);
   }
   if (!match) {
     return InvalidArgument(
-        "%s holds %s and %s, but no mask has the name of an image; name them alike, or add --pairs no if "
-        "these are two classes",
-        scope.Show(*place.folder), images, mask_name);
+        "%s holds %s and %s, but no mask has the name of an image; name them alike, or add %s if these are "
+        "two classes",
+        scope.Show(*place.folder), images, mask_name, apart);
   }
   return trees;
 }
@@ -170,9 +173,9 @@ absl::Status CheckNoSplits(const Folder& top, const SplitFolders& hinted, bool h
       (nested && named != others.end())) {
     return InvalidArgument(
         "in %s, %s is named for a split but %s for none; put train, val or test in each name, pack each on "
-        "its own, or add --layout classes if they are classes",
+        "its own, or add %s if they are classes",
         scope.Show(top), Printable(hinted[0].second->name()),
-        Printable((named != others.end() ? *named : others[0])->name()));
+        Printable((named != others.end() ? *named : others[0])->name()), scope.spell("layout", "classes"));
   }
   for (const auto& [name, folder] : hinted) {
     if (SplitOrder(folder->name()) == kNoSplit || !HoldsClasses(*folder) ||
@@ -197,9 +200,10 @@ absl::StatusOr<bool> AreClasses(const Folder& top, const SplitFolders& splits, c
   if (scope.options.layout != Layout::kAuto || !scope.options.labels.files.empty()) return false;
   if (!unlike && !(all_flat && ImageFolders(top).size() > with_images)) return false;
   return InvalidArgument(
-      "in %s, %s and %s could be splits or classes; add --layout classes if every folder is a class, or "
-      "--layout flat if these are splits",
-      scope.Show(top), Printable(splits[0].second->name()), Printable(splits[1].second->name()));
+      "in %s, %s and %s could be splits or classes; add %s if every folder is a class, or %s if these are "
+      "splits",
+      scope.Show(top), Printable(splits[0].second->name()), Printable(splits[1].second->name()),
+      scope.spell("layout", "classes"), scope.spell("layout", "flat"));
 }
 
 absl::StatusOr<SplitFolders> NameSplits(const Folder& top, const LayoutScope& scope) {

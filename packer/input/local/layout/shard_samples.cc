@@ -17,15 +17,15 @@ std::string_view KeyOf(const File& file) {
 }
 
 void AddSample(const Members& found, Inventory& inventory, Split& split, Draft& draft) {
-  const auto rank = [&](const Members::value_type& member) {
-    constexpr int kNoImage = INT32_MAX;
-    return inventory.files[member.second].is_image ? ImageFieldRank(member.first).value_or(kNoImage - 1)
-                                                   : kNoImage;
+  const auto is_image = [&](const Members::value_type& member) {
+    return inventory.files[member.second].is_image;
   };
-  const auto main = std::min_element(found.begin(), found.end(),
-                                     [&](const auto& a, const auto& b) { return rank(a) < rank(b); });
+  // The sample is named after its main image, or else after any image, or else after its first file.
+  auto main = FindMainImage(found, &Members::value_type::first);
+  if (main == found.end()) main = std::find_if(found.begin(), found.end(), is_image);
+  if (main == found.end()) main = found.begin();
   const auto undotted_images = std::count_if(found.begin(), found.end(), [&](const auto& member) {
-    return inventory.files[member.second].is_image && member.first.find('.') == std::string::npos;
+    return is_image(member) && member.first.find('.') == std::string::npos;
   });
 
   std::vector<Catalog::Member> members;
@@ -74,7 +74,7 @@ void AddShardSamples(const Root& root, Inventory& inventory, Split& split, Draft
     }
     members[field] = i;
     if (repeats == 0) continue;
-    // A key that returns is another sample, whose paths must be its own.
+    // A key that comes again starts another sample, so its files get paths of their own.
     const std::string path =
         JoinPath(root.prefix, absl::StrFormat("repeat-%d/%s", repeats, root.Inner(file.path())));
     file.path_start = inventory.paths.Keep(path).data();

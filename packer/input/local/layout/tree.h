@@ -9,7 +9,7 @@
 namespace shardpack {
 
 struct Folder {
-  std::string_view path;               // Within the source.
+  std::string_view path;               // In the form of a source path.
   std::vector<const Folder*> folders;  // In the order of Python's sorted().
   uint32_t first_file = 0, end_file = 0;
   uint64_t own_images = 0, images = 0;  // The second includes the folders below.

@@ -1,0 +1,90 @@
+#include "packer/job/option_table.h"
+
+namespace shardpack {
+namespace {
+
+constexpr int kMaxThreads = 4096;
+
+auto YesOrNo(std::optional<bool>& out) { return Choice<bool>(out, {{"yes", true}, {"no", false}}); }
+
+auto FullOrHeader(Check& out) {
+  return Choice<Check>(out, {{"full", Check::kFull}, {"header", Check::kHeader}});
+}
+
+auto Trees(InputOptions& options) {
+  return [&options](const std::string& text) {
+    const size_t comma = text.find(',');
+    if (comma == 0 || comma == std::string::npos || comma + 1 == text.size())
+      return InvalidArgument("'%s' is not two folders, like images,masks", Printable(text));
+    options.image_tree = text.substr(0, comma);
+    options.mask_tree = text.substr(comma + 1);
+    return absl::OkStatus();
+  };
+}
+
+}  // namespace
+
+std::vector<Option> OptionTable(PackOptions& options) {
+  InputOptions& input = options.input;
+  LabelOptions& labels = input.labels;
+  ShrinkOptions& shrink = input.shrink;
+  return {
+      {"shard_size", "SIZE", "The most bytes in a shard, like 500M or 1.5GiB (default 1GB)",
+       Parsed(options.shard_bytes, ParseSize)},
+      {"seed", "N", "Of the shuffle (default 0)", Seed(options.seed)},
+      {"compress", "zstd|none", "none writes plain tar (default: zstd, or as the dataset appended to)",
+       Choice<Compression>(options.compression,
+                           {{"zstd", Compression::kZstd}, {"none", Compression::kNone}})},
+      {"strict", "", "Fail on a damaged image instead of leaving it out", Switch(options.strict)},
+      {"overwrite", "", "Replace a dataset in OUT, once the new one is complete", Switch(options.overwrite)},
+      {"append", "", "Add shards to the dataset in OUT; its ids and labels stay", Switch(options.append)},
+      {"existing", "skip|add", "What --append does with paths that OUT has (default: go by their content)",
+       Choice<Existing>(options.existing, {{"skip", Existing::kSkip}, {"add", Existing::kAdd}})},
+      {"part", "I/N|auto", "Pack part I (from 0) of N, for 'merge'; auto asks Slurm or mpirun",
+       Text(options.part_text)},
+      {"scratch", "DIR", "Where archives are spilled for the shuffle (default: under OUT)",
+       Text(options.scratch)},
+      {"skip_space_check", "", "Pack even if the disk seems too small", Switch(options.check_space, false)},
+      {"threads", "N", "That check and compress (default: all cores)",
+       Integer(options.threads, 0, kMaxThreads)},
+      {"layout", "KIND", "classes, flat (no labels), clips or webdataset (default: as the files suggest)",
+       Choice<Layout>(input.layout, {{"auto", Layout::kAuto},
+                                     {"classes", Layout::kClasses},
+                                     {"flat", Layout::kFlat},
+                                     {"clips", Layout::kClips},
+                                     {"webdataset", Layout::kWebDataset}})},
+      {"pairs", "yes|no", "Whether x.png or x_mask.png is the mask of x.jpg", YesOrNo(input.pairs)},
+      {"trees", "IMAGES,MASKS", "The names of parallel folders of images and of their masks", Trees(input)},
+      {"sidecars", "yes|no", "Whether files such as x.txt are packed with x.jpg", YesOrNo(input.sidecars)},
+      {"labels", "[SPLIT=]FILE",
+       "Labels by path: CSV, TSV, 'path label' lines or JSON Lines. May be repeated", Texts(labels.files),
+       true},
+      {"path_column", "NAME|N", "The label file's column of paths", Text(labels.path_column)},
+      {"label_column", "NAME|N", "The label file's column of labels", Text(labels.label_column)},
+      {"unlabelled", "skip|keep|fail", "What becomes of files without a row (default skip)",
+       Choice<Unlabelled>(
+           labels.unlabelled,
+           {{"skip", Unlabelled::kSkip}, {"keep", Unlabelled::kKeep}, {"fail", Unlabelled::kFail}})},
+      {"classes", "FILE|DATASET", "Take the classes and their order from a list or a dataset",
+       Text(labels.classes)},
+      {"short_side", "PX", "Shrink larger images, and their masks, to this short side",
+       Count(shrink.short_side, 1)},
+      {"quality", "1-100", absl::StrFormat("Of shrunk JPEGs (default %d)", ShrinkOptions::kDefaultQuality),
+       Integer(shrink.quality, 1, 100)},
+      {"shrink_eval", "", "Shrink val and test too", Switch(shrink.evaluation_too)},
+      {"check", "full|header", "Check each image to its end, or only its header (default full)",
+       FullOrHeader(input.check)}};
+}
+
+std::vector<Option> OptionTable(AdoptOptions& options) {
+  return {
+      {"classes", "FILE|DATASET", "The class names, one on each line, from label 0", Text(options.classes)},
+      {"check", "full|header",
+       "header skips the walk through each JPEG that records its seek points (default full)",
+       FullOrHeader(options.check)},
+      {"overwrite", "", "Replace the indexes and manifest of other tars in DIR", Switch(options.overwrite)},
+      {"threads", "N", "Tars that are read at once (default: one for each core)",
+       Integer(options.threads, 0, kMaxThreads)}};
+}
+
+}  // namespace shardpack

@@ -1,0 +1,56 @@
+// What a sample is built from: plain named bytes, whichever input they came from.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/format/index.h"
+
+namespace shardpack {
+
+// A file must fit in one chunk together with its tar header, and a whole sample must fit in memory.
+inline constexpr uint64_t kMaxFileBytes = 1'000'000'000, kMaxSampleBytes = 4'000'000'000;
+
+// How much of each image is checked. Only the full check records seek points.
+enum class Check { kFull, kHeader };
+
+struct Field {
+  enum class Role {
+    kImage,       // The builder appends the extension of the image's real format to `name`.
+    kMask,        // Named like kImage. It is the mask of the last image before it.
+    kNamedImage,  // An image whose `name` is complete, as in a WebDataset sample.
+    kOther,       // Stored without being examined.
+  };
+
+  Role role = Role::kImage;
+  std::string name;
+
+  auto operator<=>(const Field&) const = default;
+};
+
+struct FieldInput {
+  Field field;
+  std::string_view bytes;
+  std::string path;  // Where `extract` restores the bytes to.
+  // Set, though perhaps empty, once the image has passed the full check, so that it is not checked again.
+  std::optional<std::string> seek_points;
+};
+
+struct SampleInput {
+  std::string key;  // Starts the name of each of the sample's members in the tar.
+  std::string_view source_path;
+  int32_t label = kNoLabel;
+  std::vector<FieldInput> fields;  // An image comes first, if there is one.
+};
+
+// What all samples of a dataset have in common.
+struct SampleSettings {
+  Check check = Check::kFull;
+  int short_side = 0, quality = 0;  // Both are 0 unless images are shrunk.
+  std::string metadata_field;
+  std::vector<std::string> classes;
+};
+
+}  // namespace shardpack
