@@ -3,8 +3,8 @@
 #include <fstream>
 #include <thread>
 
-#include "absl/strings/str_join.h"
 #include "shardread/reader.h"
+#include "tools/cli/json.h"
 #include "tools/cli/reader_arguments.h"
 
 namespace shardpack::cli {
@@ -20,15 +20,10 @@ struct BenchArguments {
   bool json = false;
 };
 
-struct EpochResult {
-  int64_t images = 0, origin_bytes = 0, cache_bytes = 0;
-  double seconds = 0, resident_bytes = 0;
-};
-
-struct Result {
+struct BenchResult {
   shardread::Stats stats;
   double seconds = 0, cpu_seconds = 0, first_batch_seconds = 0, peak_bytes = 0;
-  std::vector<EpochResult> epochs;
+  std::vector<JsonObject> epochs;
 };
 
 double CpuSeconds() {
@@ -46,7 +41,7 @@ double MemoryBytes(std::string_view key) {
   return kibibytes * kKiB;
 }
 
-absl::StatusOr<Result> Measure(const BenchArguments& arguments) {
+absl::StatusOr<BenchResult> Measure(const BenchArguments& arguments) {
   ASSIGN_OR_RETURN(shardread::Options options, arguments.reader.Options());
 
   options.planned_epochs = arguments.epochs;
@@ -54,7 +49,7 @@ absl::StatusOr<Result> Measure(const BenchArguments& arguments) {
   // Every image counts, however small the dataset.
   options.last = options.last.value_or(shardread::Last::kExact);
 
-  Result result;
+  BenchResult result;
   const double start = Now(), cpu_start = CpuSeconds();
   ASSIGN_OR_RETURN(const std::vector<shardread::Source> sources, arguments.reader.OpenSources());
   shardread::Reader reader(sources, options);
@@ -65,10 +60,11 @@ absl::StatusOr<Result> Measure(const BenchArguments& arguments) {
     }
     const shardread::Stats before = std::exchange(result.stats, reader.stats());
     const double seconds_before = std::exchange(result.seconds, Now() - start);
-    result.epochs.push_back({result.stats.samples - before.samples,
-                             result.stats.origin_bytes - before.origin_bytes,
-                             result.stats.cache_bytes - before.cache_bytes, result.seconds - seconds_before,
-                             MemoryBytes("VmRSS:")});
+    result.epochs.push_back({{"images", result.stats.samples - before.samples},
+                             {"seconds", {result.seconds - seconds_before, 4}},
+                             {"origin_bytes", result.stats.origin_bytes - before.origin_bytes},
+                             {"cache_bytes", result.stats.cache_bytes - before.cache_bytes},
+                             {"memory_bytes", {MemoryBytes("VmRSS:"), 0}}});
   }
   result.cpu_seconds = CpuSeconds() - cpu_start;
   result.peak_bytes = MemoryBytes("VmHWM:");
@@ -76,7 +72,7 @@ absl::StatusOr<Result> Measure(const BenchArguments& arguments) {
 }
 
 absl::Status Bench(const BenchArguments& arguments) {
-  ASSIGN_OR_RETURN(const Result result, Measure(arguments));
+  ASSIGN_OR_RETURN(const BenchResult result, Measure(arguments));
   const shardread::Stats& stats = result.stats;
   const shardread::Diagnosis diagnosis = shardread::Diagnose(stats);
   const double images = std::max<int64_t>(1, stats.samples), bytes = stats.origin_bytes + stats.cache_bytes;
@@ -97,27 +93,28 @@ absl::Status Bench(const BenchArguments& arguments) {
     }
     return absl::OkStatus();
   }
-  Print(
-      R"({"images_per_s": %.1f, "bytes_per_s": %.0f, "cpu_ms_per_image": %.4f, "bottleneck": "%s", "diagnosis": %s, )",
-      stats.samples / result.seconds, bytes / result.seconds, 1e3 * cpu_per_image,
-      StageName(diagnosis.bottleneck), JsonString(diagnosis.summary));
-  Print(
-      R"("images": %d, "seconds": %.4f, "first_batch_seconds": %.4f, "peak_memory_bytes": %.0f, "threads": %d, "streams": %d, )"
-      R"("origin_bytes": %d, "origin_requests": %d, "cache_bytes": %d, "seek_point_samples": %d, )",
-      stats.samples, result.seconds, result.first_batch_seconds, result.peak_bytes, stats.threads,
-      stats.streams, stats.origin_bytes, stats.origin_requests, stats.cache_bytes, stats.seek_point_samples);
+  JsonObject json = {{"images_per_s", {stats.samples / result.seconds, 1}},
+                     {"bytes_per_s", {bytes / result.seconds, 0}},
+                     {"cpu_ms_per_image", {1e3 * cpu_per_image, 4}},
+                     {"bottleneck", std::string(StageName(diagnosis.bottleneck))},
+                     {"diagnosis", diagnosis.summary},
+                     {"images", stats.samples},
+                     {"seconds", {result.seconds, 4}},
+                     {"first_batch_seconds", {result.first_batch_seconds, 4}},
+                     {"peak_memory_bytes", {result.peak_bytes, 0}},
+                     {"threads", stats.threads},
+                     {"streams", stats.streams},
+                     {"origin_bytes", stats.origin_bytes},
+                     {"origin_requests", stats.origin_requests},
+                     {"cache_bytes", stats.cache_bytes},
+                     {"seek_point_samples", stats.seek_point_samples}};
   if (arguments.target) {
-    Print(R"("target": {"images_per_s": %.1f, "cores": %.3f, "bytes_per_s": %.0f}, )", target,
-          target * cpu_per_image, target * bytes / images);
+    json.emplace_back("target", JsonObject{{"images_per_s", {target, 1}},
+                                           {"cores", {target * cpu_per_image, 3}},
+                                           {"bytes_per_s", {target * bytes / images, 0}}});
   }
-  Print(
-      "\"epochs\": [%s]}\n",
-      absl::StrJoin(result.epochs, ", ", [](std::string* out, const EpochResult& epoch) {
-        absl::StrAppendFormat(
-            out,
-            R"({"images": %d, "seconds": %.4f, "origin_bytes": %d, "cache_bytes": %d, "memory_bytes": %.0f})",
-            epoch.images, epoch.seconds, epoch.origin_bytes, epoch.cache_bytes, epoch.resident_bytes);
-      }));
+  json.emplace_back("epochs", result.epochs);
+  Write(JsonValue(json).Line());
   return absl::OkStatus();
 }
 

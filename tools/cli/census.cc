@@ -89,20 +89,18 @@ std::string Census::Text(const std::vector<std::string>& classes, bool every_cla
   return text;
 }
 
-std::string Census::Json() const {
-  std::string json =
-      absl::StrFormat(R"("class_counts": [%s], "unlabelled": %d, "exif_rotated": %d, "formats": {%s})",
-                      absl::StrJoin(class_counts_, ", "), unlabelled_, rotated_,
-                      absl::StrJoin(formats_, ", ", [](std::string* out, const auto& entry) {
-                        absl::StrAppendFormat(out, R"("%s": %d)", NameOf(entry.first), entry.second);
-                      }));
+void Census::AddTo(JsonObject& json) const {
+  JsonObject formats;
+  for (const auto& [format, count] : formats_) formats.emplace_back(NameOf(format), count);
+  json.insert(json.end(), {{"class_counts", class_counts_},
+                           {"unlabelled", unlabelled_},
+                           {"exif_rotated", rotated_},
+                           {"formats", formats}});
   for (const auto& [name, histogram] : {std::pair("width", &widths_), {"height", &heights_}}) {
     if (histogram->empty()) continue;
     const auto [least, median, most] = Spread(*histogram);
-    absl::StrAppendFormat(&json, R"(, "%s": {"min": %d, "median": %d, "max": %d})", name, least, median,
-                          most);
+    json.emplace_back(name, JsonObject{{"min", least}, {"median", median}, {"max", most}});
   }
-  return json;
 }
 
 }  // namespace shardpack::cli

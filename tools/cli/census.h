@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "common/dataset/stored_dataset.h"
+#include "tools/cli/json.h"
 
 namespace shardpack::cli {
 
@@ -15,8 +16,7 @@ class Census {
 
   // Lines for people. With `every_class` unset, a long list of classes shows only its extremes.
   std::string Text(const std::vector<std::string>& classes, bool every_class) const;
-  // Members of a JSON object.
-  std::string Json() const;
+  void AddTo(JsonObject& json) const;
 
  private:
   using Histogram = std::map<uint32_t, uint64_t>;

@@ -1,7 +1,8 @@
 #include "absl/strings/str_join.h"
-#include "common/format/flat_json.h"
+#include "common/base/hash.h"
 #include "tools/cli/census.h"
 #include "tools/cli/dataset_arguments.h"
+#include "tools/cli/json.h"
 
 namespace shardpack::cli {
 namespace {
@@ -19,18 +20,20 @@ std::string SummaryLine(const Manifest& manifest) {
                          Quantity(manifest.shards.size(), "shard"), FormatSize(manifest.bytes()));
 }
 
-// The members of a JSON object.
-std::string SummaryJson(const Manifest& manifest) {
-  std::vector<std::string> shards;
+// Returns `json` with what the manifest says added to it.
+JsonObject WithSummary(JsonObject json, const Manifest& manifest) {
+  std::vector<JsonObject> shards;
   shards.reserve(manifest.shards.size());
-  for (const ShardInfo& shard : manifest.shards) {
-    shards.push_back(absl::StrFormat(R"({"name": %s, "samples": %d, "bytes": %d})", JsonString(shard.name),
-                                     shard.samples, shard.bytes));
-  }
-  return absl::StrFormat(
-      R"("samples": %d, "bytes": %d, "fingerprint": "%016x", "short_side": %d, "fields": %s, "classes": %s, "shards": [%s])",
-      manifest.samples(), manifest.bytes(), manifest.Fingerprint(), manifest.short_side,
-      JsonList(manifest.fields), JsonList(manifest.classes), absl::StrJoin(shards, ", "));
+  for (const ShardInfo& shard : manifest.shards)
+    shards.push_back({{"name", shard.name}, {"samples", shard.samples}, {"bytes", shard.bytes}});
+  json.insert(json.end(), {{"samples", manifest.samples()},
+                           {"bytes", manifest.bytes()},
+                           {"fingerprint", HashToHex(manifest.Fingerprint())},
+                           {"short_side", manifest.short_side},
+                           {"fields", manifest.fields},
+                           {"classes", manifest.classes},
+                           {"shards", shards}});
+  return json;
 }
 
 absl::Status ListDataset(StoredDataset& dataset, const LsArguments& arguments) {
@@ -41,7 +44,9 @@ absl::Status ListDataset(StoredDataset& dataset, const LsArguments& arguments) {
   const absl::StatusOr<Census> census = counts ? Census::Take(dataset) : Census();
   const bool counted = counts && census.ok();
   if (arguments.json) {
-    Print("{%s%s}\n", SummaryJson(manifest), counted ? ", " + census->Json() : "");
+    JsonObject json = WithSummary({}, manifest);
+    if (counted) census->AddTo(json);
+    Write(JsonValue(json).Line());
     return census.status();
   }
   Print("%s: %s\nfields: %s\nfingerprint: %016x\n", dataset.storage().Describe(""), SummaryLine(manifest),
@@ -59,33 +64,36 @@ absl::Status ListDataset(StoredDataset& dataset, const LsArguments& arguments) {
 absl::Status ListSamples(StoredDataset& dataset, size_t shard, bool json) {
   const Manifest& manifest = dataset.manifest();
   ASSIGN_OR_RETURN(const std::vector<int32_t> labels, dataset.Labels(shard));
-  ASSIGN_OR_RETURN(const std::vector<std::string> sources, dataset.SourcePaths(shard));
+  ASSIGN_OR_RETURN(const std::vector<std::string> paths, dataset.SourcePaths(shard));
   const std::string& name = manifest.shards[shard].name;
-  for (size_t i = 0; i < sources.size(); ++i) {
+  for (size_t i = 0; i < paths.size(); ++i) {
     const uint64_t id = dataset.first_id(shard) + i;
     const bool labelled = labels[i] != kNoLabel;
     if (json) {
-      Print("{\"id\": %d, \"source\": %s, \"label\": %d, \"class\": %s, \"shard\": %s}\n", id,
-            JsonString(sources[i]), labels[i], labelled ? JsonString(manifest.classes[labels[i]]) : "null",
-            JsonString(name));
+      const JsonValue class_name = labelled ? JsonValue(manifest.classes[labels[i]]) : JsonValue();
+      Write(JsonValue(JsonObject{{"id", id},
+                                 {"source", paths[i]},
+                                 {"label", labels[i]},
+                                 {"class", class_name},
+                                 {"shard", name}})
+                .Line());
     } else {
       Print("%d\t%d\t%s\t%s\t%s\n", id, labels[i], labelled ? Printable(manifest.classes[labels[i]]) : "-",
-            Printable(name), Printable(sources[i]));
+            Printable(name), Printable(paths[i]));
     }
   }
   return absl::OkStatus();
 }
 
 absl::Status ListSplits(const LsArguments& arguments, const std::vector<std::string>& splits) {
-  std::vector<std::string> objects;
+  std::vector<JsonObject> objects;
   for (const std::string& split : splits) {
     ASSIGN_OR_RETURN(const auto dataset,
                      arguments.dataset.OpenStored(JoinLocation(arguments.dataset.location, split)));
-    objects.push_back(
-        absl::StrFormat(R"({"name": %s, %s})", JsonString(split), SummaryJson(dataset->manifest())));
+    objects.push_back(WithSummary({{"name", split}}, dataset->manifest()));
     if (!arguments.json) Print("%s: %s\n", dataset->storage().Describe(""), SummaryLine(dataset->manifest()));
   }
-  if (arguments.json) Print("{\"splits\": [%s]}\n", absl::StrJoin(objects, ", "));
+  if (arguments.json) Write(JsonValue(JsonObject{{"splits", objects}}).Line());
   return absl::OkStatus();
 }
 

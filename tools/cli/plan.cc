@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_join.h"
 #include "reader/setup/position.h"
+#include "tools/cli/json.h"
 #include "tools/cli/reader_arguments.h"
 
 namespace shardpack::cli {
@@ -51,9 +52,8 @@ absl::Status Plan(const PlanArguments& arguments) {
   const EpochOrder order = position.Order(setup);
   const uint64_t steps = position.end_step();
 
-  if (arguments.json) {
-    Print(R"({"epoch": %d, "samples": %d, "steps": %d, "ranks": [)", arguments.epoch, order.samples(), steps);
-  } else {
+  std::vector<JsonObject> ranks;
+  if (!arguments.json) {
     Print("epoch %d: %s, %s, %s of %d on each (last %s)\n", arguments.epoch,
           Quantity(order.samples(), "sample"), Quantity(*options.world_size, "rank"), Quantity(steps, "step"),
           options.batch_size, LastName(setup.last));
@@ -64,23 +64,23 @@ absl::Status Plan(const PlanArguments& arguments) {
     for (uint32_t i = 0; i < setup.own_partitions(); ++i) {
       samples += position.schedule().Delivered(rank * setup.own_partitions() + i, steps);
     }
-    std::vector<std::string> shards;
+    std::vector<std::string> names;
+    std::vector<JsonObject> shards;
     for (const ShardShare& share : SharesOf(setup, order, rank)) {
-      shards.push_back(arguments.json ? absl::StrFormat(R"({"name": %s, "samples": %d})",
-                                                        JsonString(share.name), share.samples)
-                       : share.whole  ? Printable(share.name)
-                                      : absl::StrFormat("%s (%s)", Printable(share.name),
-                                                        Quantity(share.samples, "sample")));
+      shards.push_back({{"name", share.name}, {"samples", share.samples}});
+      names.push_back(Printable(share.name) +
+                      (share.whole ? "" : " (" + Quantity(share.samples, "sample") + ")"));
     }
     if (arguments.json) {
-      Print(R"(%s{"rank": %d, "samples": %d, "steps": %d, "shards": [%s]})", rank == first ? "" : ", ", rank,
-            samples, steps, absl::StrJoin(shards, ", "));
+      ranks.push_back({{"rank", rank}, {"samples", samples}, {"steps", steps}, {"shards", shards}});
     } else {
       Print("rank %d: %s, %s: %s\n", rank, Quantity(samples, "sample"), Quantity(steps, "step"),
-            shards.empty() ? "no shard" : absl::StrJoin(shards, ", "));
+            names.empty() ? "no shard" : absl::StrJoin(names, ", "));
     }
   }
-  if (arguments.json) Print("]}\n");
+  const JsonObject json = {
+      {"epoch", arguments.epoch}, {"samples", order.samples()}, {"steps", steps}, {"ranks", ranks}};
+  if (arguments.json) Write(JsonValue(json).Line());
   return absl::OkStatus();
 }
 

@@ -2,12 +2,12 @@
 
 #include <filesystem>
 
-#include "absl/strings/str_join.h"
 #include "common/base/descriptor.h"
 #include "common/base/hash.h"
 #include "packer/output/output_files.h"
 #include "reader/plan/schedule.h"
 #include "shardread/reader.h"
+#include "tools/cli/json.h"
 #include "tools/cli/reader_arguments.h"
 
 namespace shardpack::cli {
@@ -19,27 +19,23 @@ struct ReadArguments {
   std::optional<std::string> save_state, resume;
 };
 
-template <typename T>
-std::string JsonList(const std::vector<T>& values, int count) {
-  return "[" + absl::StrJoin(values.begin(), values.begin() + count, ", ") + "]";
-}
-
 void PrintBatch(const shardread::Batch& batch, bool mixed) {
   const int valid = batch.valid();
-  Print(R"({"step": %d, "ids": %s, "labels": %s)", batch.step(), JsonList(batch.ids(), valid),
-        JsonList(batch.labels(), valid));
-  if (mixed) Print(R"(, "source_indices": %s)", JsonList(batch.source_indices(), valid));
+  const auto valid_rows = [&](const auto& rows) { return std::vector(rows.begin(), rows.begin() + valid); };
+  JsonObject json = {
+      {"step", batch.step()}, {"ids", valid_rows(batch.ids())}, {"labels", valid_rows(batch.labels())}};
+  if (mixed) json.emplace_back("source_indices", valid_rows(batch.source_indices()));
   uint64_t pixels = 0;
   for (int view = 0; view < batch.views(); ++view) {
     const auto shape = batch.shape(view);
     const size_t bytes = valid * shape[1] * shape[2] * shape[3];
     pixels = Hash({static_cast<const char*>(batch.images(view)), bytes}, pixels);
   }
-  if (batch.views() > 0) Print(R"(, "pixels": "%016x")", pixels);
+  if (batch.views() > 0) json.emplace_back("pixels", HashToHex(pixels));
   std::vector<int64_t> bad_ids;
   for (const shardread::BadSample& bad : batch.bad_samples()) bad_ids.push_back(bad.id);
-  if (!bad_ids.empty()) Print(R"(, "bad_ids": %s)", JsonList(bad_ids, bad_ids.size()));
-  Print("}\n");
+  if (!bad_ids.empty()) json.emplace_back("bad_ids", bad_ids);
+  Write(JsonValue(json).Line());
 }
 
 // By a rename, so that a kill leaves the old state or the new, and ranks may all name one file.
