@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "packer/job/summary.h"
+#include "packer/job/pack.h"
 #include "packer/output/old_output.h"
 
 namespace shardpack {

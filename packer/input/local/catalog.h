@@ -1,6 +1,7 @@
 // Which files make up which samples.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <map>
@@ -9,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "common/base/hash.h"
 #include "packer/sample/sample_input.h"
 
 namespace shardpack {
@@ -49,10 +51,19 @@ class Catalog {
   };
 
   // The bytes of `path` must outlive this. The main image, if there is one, is the first member.
-  void Add(std::string_view path, int32_t label, std::span<const Member> members);
+  void Add(std::string_view path, int32_t label, std::span<const Member> members) {
+    entries_.push_back({0, path.data(), static_cast<uint32_t>(path.size()), label,
+                        static_cast<uint32_t>(members_.size()), static_cast<uint32_t>(members.size())});
+    members_.insert(members_.end(), members.begin(), members.end());
+  }
 
   // Sorts by a hash of each path, so that the order of two samples depends only on their paths and the seed.
-  void Shuffle(uint64_t seed);
+  void Shuffle(uint64_t seed) {
+    for (Entry& entry : entries_) entry.order = Hash(entry.path(), seed);
+    std::sort(entries_.begin(), entries_.end(), [](const Entry& a, const Entry& b) {
+      return a.order != b.order ? a.order < b.order : a.path() < b.path();
+    });
+  }
 
   size_t size() const { return entries_.size(); }
   const Entry& operator[](size_t i) const { return entries_[i]; }
