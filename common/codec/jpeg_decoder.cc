@@ -1,6 +1,7 @@
 // JPEG through libjpeg-turbo, doing as little as it can outside the box.
 #include <algorithm>
 #include <new>
+#include <utility>
 
 #include "common/codec/format_decoder.h"
 #include "common/codec/jpeg_errors.h"
@@ -61,13 +62,27 @@ class JpegDecoder final : public FormatDecoder {
     }
   }
 
-  // The object is made anew, for the price of two small allocations: a used one would lend its
-  // tables to a file that lacks some, such as a Motion JPEG frame.
+  // The object is created only once, because libjpeg then calls getenv, which can crash while another thread
+  // calls setenv. libjpeg would keep an image's tables for good, so they go into the image's memory instead.
+  void Create() {
+    jpeg_destroy_decompress(&jpeg_);  // An earlier try may have run out of memory.
+    jpeg_create_decompress(&jpeg_);
+    jpeg_mem_src(&jpeg_, reinterpret_cast<const unsigned char*>(bytes_.data()), bytes_.size());
+    jpeg_.client_data = this;
+    allocate_ = std::exchange(jpeg_.mem->alloc_small, [](j_common_ptr jpeg, int /*pool*/, size_t bytes) {
+      return static_cast<JpegDecoder*>(jpeg->client_data)->allocate_(jpeg, JPOOL_IMAGE, bytes);
+    });
+    unused_ = jpeg_;
+  }
+
+  // Starts from an unused object, so that a file that lacks some tables, such as a Motion JPEG frame, does
+  // not get those of the last one.
   absl::Status ReadHeader() {
     at_first_scan_ = false;
-    jpeg_destroy_decompress(&jpeg_);
     RETURN_IF_ERROR(Run([&] {
-      jpeg_create_decompress(&jpeg_);
+      if (!unused_) Create();
+      jpeg_abort_decompress(&jpeg_);
+      jpeg_ = *unused_;
       jpeg_mem_src(&jpeg_, reinterpret_cast<const unsigned char*>(bytes_.data()), bytes_.size());
       jpeg_read_header(&jpeg_, TRUE);
     }));
@@ -159,6 +174,8 @@ class JpegDecoder final : public FormatDecoder {
 
   JpegErrors errors_;
   jpeg_decompress_struct jpeg_ = {};
+  std::optional<jpeg_decompress_struct> unused_;
+  decltype(jpeg_memory_mgr::alloc_small) allocate_ = nullptr;
   std::string_view bytes_;
   bool at_first_scan_ = false;
   Scratch<uint8_t> cmyk_row_;

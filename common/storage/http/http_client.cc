@@ -21,11 +21,16 @@ constexpr size_t kMaxErrorBodyBytes = 16 * kKiB, kMaxHeaders = 256;
 constexpr const char* kMetadataProblem =
     "it leads to a link-local or instance-metadata address, which is never contacted; check the location";
 
-std::string ChooseCaFile(std::string option) {
-  if (!option.empty()) return option;
-  for (const char* name : {"CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"}) {
-    if (const auto path = GetEnv(name)) return *path;
+std::string FirstVariable(std::initializer_list<const char*> names) {
+  for (const char* name : names) {
+    if (const auto value = GetEnv(name)) return *value;
   }
+  return "";
+}
+
+std::string ChooseCaFile(std::string file) {
+  if (file.empty()) file = FirstVariable({"CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"});
+  if (!file.empty()) return file;
   // A libcurl that was built on another distribution looks in the wrong place.
   const char* built_in = curl_version_info(CURLVERSION_NOW)->cainfo;
   for (const char* path : {built_in, "/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
@@ -226,7 +231,10 @@ class Exchange {
 HttpClient::HttpClient(std::string ca_file)
     : pool_(ConnectionPool::Join()),
       ca_file_(ChooseCaFile(std::move(ca_file))),
-      ca_folder_(GetEnv("SSL_CERT_DIR").value_or("")) {}
+      ca_folder_(FirstVariable({"SSL_CERT_DIR"})),
+      http_proxy_(FirstVariable({"http_proxy", "all_proxy", "ALL_PROXY"})),
+      https_proxy_(FirstVariable({"https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"})),
+      no_proxy_(FirstVariable({"no_proxy", "NO_PROXY"})) {}
 
 HttpClient::~HttpClient() { pool_.Leave(); }
 
@@ -245,6 +253,8 @@ HttpReply HttpClient::Get(const HttpRequest& request, const Transfer& transfer, 
     exchange.Describe(request, transfer);
     if (!ca_file_.empty()) exchange.Set(CURLOPT_CAINFO, ca_file_.c_str());
     if (!ca_folder_.empty()) exchange.Set(CURLOPT_CAPATH, ca_folder_.c_str());
+    exchange.Set(CURLOPT_PROXY, (request.url.scheme == "https" ? https_proxy_ : http_proxy_).c_str());
+    exchange.Set(CURLOPT_NOPROXY, no_proxy_.c_str());
     reply = exchange.Run(transfer, stop);
   }
   if (reply.end == End::kComplete && !reply.is_transient_status()) pool_.Return(std::move(connection));

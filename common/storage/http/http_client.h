@@ -76,6 +76,8 @@ class HttpClient {
  private:
   class ConnectionPool& pool_;
   const std::string ca_file_, ca_folder_;
+  // libcurl would read these variables for each request, which can crash while the trainer calls setenv.
+  const std::string http_proxy_, https_proxy_, no_proxy_;
 };
 
 }  // namespace shardpack

@@ -190,6 +190,32 @@ TEST_CASE("a JPEG without Huffman tables gets the standard ones, not the last im
   CHECK(Difference(Must(decoder.Decode(picture.box())), DecodeAll(complete).view()) == 0);
 }
 
+TEST_CASE("a JPEG without quantisation tables is refused, whatever was decoded before") {
+  std::mt19937 random(5);
+  const std::string complete = MakeJpeg(Noise(30, 30, random));
+  const std::string bare =
+      complete.substr(0, complete.find("\xFF\xDB")) + complete.substr(complete.find("\xFF\xC0"));
+  ImageDecoder decoder;
+  REQUIRE_OK(decoder.Open(complete));
+  REQUIRE_OK(decoder.Check());
+  REQUIRE_OK(decoder.Open(bare));
+  CHECK_FAILS(decoder.Check(), "corrupt");
+}
+
+// Reading the environment while the trainer changes it can crash the process.
+TEST_CASE("a decoder reads the environment for its first JPEG alone") {
+  std::mt19937 random(5);
+  const std::string jpeg = MakeJpeg(Noise(300, 300, random), {.scans = Scans::kProgressive});
+  ImageDecoder used;
+  REQUIRE_OK(used.Open(jpeg));
+  setenv("JPEGMEM", "1", 1);  // Too little for a progressive image.
+  const absl::Status fresh = OpenAndCheck(jpeg), opened = used.Open(jpeg).status(), checked = used.Check();
+  unsetenv("JPEGMEM");
+  CHECK(!fresh.ok());
+  REQUIRE_OK(opened);
+  REQUIRE_OK(checked);
+}
+
 TEST_CASE("harmless oddities pass") {
   std::mt19937 random(6);
   const Picture picture = Noise(30, 30, random);
