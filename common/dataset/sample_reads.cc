@@ -128,17 +128,12 @@ absl::Status Fetch(StoredDataset& dataset, SampleRead& read, ReadBuffer buffer, 
 
 void FetchSeekPoints(StoredDataset& dataset, SampleRead& read, const ReadContext& context) {
   const auto has_main = [](const SampleRead::Wanted& wanted) { return wanted.pictures.main_image >= 0; };
-  if (!dataset.HasSeekPoints(read.shard, *read.index) ||
-      std::none_of(read.samples.begin(), read.samples.end(), has_main))
-    return;
+  if (std::none_of(read.samples.begin(), read.samples.end(), has_main)) return;
   const uint32_t first = read.samples.front().sample;
-  const auto records = dataset.ReadSeekPoints(read.shard, *read.index, first, read.samples.back().sample + 1,
-                                              read.seek_buffer, context);
-  if (records.ok()) {
-    for (SampleRead::Wanted& wanted : read.samples) wanted.seek_points = (*records)[wanted.sample - first];
-  } else if (!context.stop.stop_requested()) {
-    dataset.DoWithoutSeekPoints(read.shard, records.status());
-  }
+  const std::vector<std::string_view> records = dataset.SeekPoints(
+      read.shard, *read.index, first, read.samples.back().sample + 1, read.seek_buffer, context);
+  if (records.empty()) return;
+  for (SampleRead::Wanted& wanted : read.samples) wanted.seek_points = records[wanted.sample - first];
 }
 
 SampleBlocks AllocateSamples(const SampleRead& read) {

@@ -103,7 +103,8 @@ size_t StoredDataset::ShardOf(uint64_t id) const {
 
 absl::StatusOr<ReadResult> StoredDataset::ReadOrigin(const std::string& name, uint64_t offset, uint64_t size,
                                                      const ReadBuffer& out, const ReadContext& context) {
-  ASSIGN_OR_RETURN(const ReadResult read, storage_->Read(name, offset, size, out, context.stop));
+  ASSIGN_OR_RETURN(const ReadResult read,
+                   storage_->Read(name, offset, size, out, context.stop, context.most_seconds));
   if (context.traffic != nullptr) {
     context.traffic->origin_bytes += read.bytes;
     ++context.traffic->origin_requests;

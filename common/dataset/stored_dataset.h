@@ -28,10 +28,11 @@ struct Traffic {
   std::atomic<uint64_t> origin_bytes = 0, origin_requests = 0, cache_bytes = 0;
 };
 
-// On whose behalf a read is made.
+// Lets the one who asks for a read cancel it, count it and limit its time.
 struct ReadContext {
   std::stop_token stop;
   Traffic* traffic = nullptr;
+  double most_seconds = kNoTimeLimit;  // For each request, if that is less than the storage's timeout.
 };
 
 // Chunks `first` up to, not including, `end`.
@@ -66,7 +67,7 @@ class StoredDataset {
   absl::StatusOr<std::shared_ptr<const ShardIndex>> Index(size_t shard, const ReadContext& context = {});
 
   absl::StatusOr<std::vector<int32_t>> Labels(size_t shard);
-  absl::StatusOr<std::vector<std::string>> SourcePaths(size_t shard);
+  absl::StatusOr<std::vector<std::string>> SourcePaths(size_t shard, const ReadContext& context = {});
   absl::StatusOr<std::vector<ImageFacts>> Images(size_t shard);
   // Checks every section, known or not.
   absl::Status CheckIndex(size_t shard);
@@ -75,15 +76,14 @@ class StoredDataset {
   absl::StatusOr<ReadResult> ReadChunks(size_t shard, const ShardIndex& index, ChunkRun run,
                                         const ReadBuffer& out, const ReadContext& context);
 
-  // The checked records of samples `first` up to `end`, which lie in `buffer`. The index must have seek
-  // points.
+  // The checked seek points of samples `first` up to `end`, which lie in `buffer`. The index must have some.
   absl::StatusOr<std::vector<std::string_view>> ReadSeekPoints(size_t shard, const ShardIndex& index,
                                                                uint32_t first, uint32_t end,
                                                                ReadBuffer& buffer,
                                                                const ReadContext& context);
-  // Seek points are optional, so a reader that cannot get a shard's says so once and stops asking.
-  void DoWithoutSeekPoints(size_t shard, const absl::Status& fault);
-  bool HasSeekPoints(size_t shard, const ShardIndex& index);
+  // The same for a reader, which can do without them. A fault is logged, and gives an empty result.
+  std::vector<std::string_view> SeekPoints(size_t shard, const ShardIndex& index, uint32_t first,
+                                           uint32_t end, ReadBuffer& buffer, ReadContext context);
 
   bool has_cache() const { return cache_ != nullptr; }
 
@@ -123,6 +123,7 @@ class StoredDataset {
   std::mutex mutex_;
   std::condition_variable_any loaded_;
   std::set<size_t> loading_, without_seek_points_;
+  double seek_points_resume_at_ = 0;
   RecentIndexes recent_;  // Most recently used first.
   std::map<size_t, RecentIndexes::iterator> recent_by_shard_;
   size_t recent_bytes_ = 0;

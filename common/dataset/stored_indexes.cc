@@ -116,8 +116,9 @@ absl::StatusOr<std::vector<int32_t>> StoredDataset::Labels(size_t shard) {
   return InIndex(shard, ParseLabels(parts[0], manifest_.shards[shard].samples, manifest_.classes.size()));
 }
 
-absl::StatusOr<std::vector<std::string>> StoredDataset::SourcePaths(size_t shard) {
-  ASSIGN_OR_RETURN(const auto parts, InIndex(shard, ReadSections(shard, {Section::kSourcePaths}, {})));
+absl::StatusOr<std::vector<std::string>> StoredDataset::SourcePaths(size_t shard,
+                                                                    const ReadContext& context) {
+  ASSIGN_OR_RETURN(const auto parts, InIndex(shard, ReadSections(shard, {Section::kSourcePaths}, context)));
   return InIndex(shard, ParseSourcePaths(parts[0], manifest_.shards[shard].samples));
 }
 

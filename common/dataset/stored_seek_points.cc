@@ -1,8 +1,15 @@
 // The part of StoredDataset that loads seek points.
+#include "common/base/units.h"
 #include "common/dataset/stored_dataset.h"
 #include "common/format/chunks.h"
 
 namespace shardpack {
+namespace {
+
+// Waiting for seek points soon costs more time than they save.
+constexpr double kMaxSeekReadSeconds = 5, kPauseInReadTimes = 12;
+
+}  // namespace
 
 absl::StatusOr<std::vector<std::string_view>> StoredDataset::ReadSeekPoints(size_t shard,
                                                                             const ShardIndex& index,
@@ -32,19 +39,31 @@ absl::StatusOr<std::vector<std::string_view>> StoredDataset::ReadSeekPoints(size
   return views;
 }
 
-void StoredDataset::DoWithoutSeekPoints(size_t shard, const absl::Status& fault) {
+std::vector<std::string_view> StoredDataset::SeekPoints(size_t shard, const ShardIndex& index, uint32_t first,
+                                                        uint32_t end, ReadBuffer& buffer,
+                                                        ReadContext context) {
   std::unique_lock lock(mutex_);
-  const bool is_first = without_seek_points_.empty();
-  without_seek_points_.insert(shard);
+  if (!index.has_seek_points() || without_seek_points_.contains(shard) || Now() < seek_points_resume_at_)
+    return {};
   lock.unlock();
-  if (is_first)
-    options_.log(Message(fault) +
-                 " (where seek points cannot be read, decoding is slower, with the same pixels)");
-}
+  context.most_seconds = std::min(kMaxSeekReadSeconds, options_.storage.timeout_seconds / 4);
+  auto records = ReadSeekPoints(shard, index, first, end, buffer, context);
+  if (records.ok()) return *std::move(records);
+  if (context.stop.stop_requested()) return {};
 
-bool StoredDataset::HasSeekPoints(size_t shard, const ShardIndex& index) {
-  const std::lock_guard lock(mutex_);
-  return index.has_seek_points() && !without_seek_points_.contains(shard);
+  // Damage and absence last, and concern one file. Any other fault may pass, and would meet the other files
+  // too. The first of each kind is logged.
+  const bool lasts = Damaged.Matches(records.status()) || NotFound.Matches(records.status());
+  lock.lock();
+  const bool is_first = lasts ? without_seek_points_.empty() : seek_points_resume_at_ == 0;
+  if (lasts) without_seek_points_.insert(shard);
+  if (!lasts) seek_points_resume_at_ = Now() + kPauseInReadTimes * context.most_seconds;
+  lock.unlock();
+  if (is_first) {
+    options_.log(Message(records.status()) +
+                 " (where seek points cannot be read, decoding is slower, with the same pixels)");
+  }
+  return {};
 }
 
 }  // namespace shardpack

@@ -68,7 +68,7 @@ absl::StatusOr<std::string> ReadWhole(Storage& storage, const std::string& name,
   // start, since two reads might see two versions of it.
   for (uint64_t wanted = kMiB;;) {
     const ReadBuffer buffer = NewReadBuffer(wanted);
-    ASSIGN_OR_RETURN(const ReadResult read, storage.Read(name, 0, wanted, buffer, {}));
+    ASSIGN_OR_RETURN(const ReadResult read, storage.Read(name, 0, wanted, buffer, {}, kNoTimeLimit));
     if (read.file_bytes > max_bytes) {
       return Unsupported("%s has %s, over the limit of %s; check the location", storage.Describe(name),
                          FormatSize(read.file_bytes), FormatSize(max_bytes));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <memory>
 #include <stop_token>
 #include <string>
@@ -38,15 +39,19 @@ struct StorageOptions {
   std::string ca_file, s3_endpoint, s3_region, s3_profile;
 };
 
+inline constexpr double kNoTimeLimit = std::numeric_limits<double>::infinity();
+
 // Safe to call from many threads.
 class Storage {
  public:
   virtual ~Storage() = default;
 
   // Reads up to `size` bytes, at least 1, at `offset`. Retries transient faults. A missing file is
-  // NotFound; after `stop` is requested the call soon returns Cancelled.
+  // NotFound; after `stop` is requested the call soon returns Cancelled. `most_seconds` can shorten the
+  // timeout.
   virtual absl::StatusOr<ReadResult> Read(const std::string& name, uint64_t offset, uint64_t size,
-                                          const ReadBuffer& out, const std::stop_token& stop) = 0;
+                                          const ReadBuffer& out, const std::stop_token& stop,
+                                          double most_seconds) = 0;
 
   // The file's path or URL for messages: printable, and without secrets. "" names the folder.
   virtual std::string Describe(const std::string& name) const = 0;

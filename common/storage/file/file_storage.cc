@@ -88,14 +88,15 @@ class FileStorage final : public Storage {
         folder_(std::make_shared<Folder>(path_)) {}
 
   absl::StatusOr<ReadResult> Read(const std::string& name, uint64_t offset, uint64_t size,
-                                  const ReadBuffer& out, const std::stop_token& stop) override {
-    const double deadline = Now() + timeout_seconds_;
-    for (Retry retry(std::min(timeout_seconds_, kRetrySeconds), stop);;) {
+                                  const ReadBuffer& out, const std::stop_token& stop,
+                                  double most_seconds) override {
+    const double seconds = std::min(timeout_seconds_, most_seconds), deadline = Now() + seconds;
+    for (Retry retry(std::min(seconds, kRetrySeconds), stop);;) {
       const std::optional<Attempt> attempt = TryUntil(deadline, path_ / name, offset, size, out, stop);
       if (stop.stop_requested()) return absl::CancelledError();
       if (!attempt) {
         return Timeout("reading %s at byte %d has hung for %s; check the disk or mount, or raise the timeout",
-                       Describe(name), offset, FormatDuration(timeout_seconds_));
+                       Describe(name), offset, FormatDuration(seconds));
       }
       if (attempt->error_number == 0) return attempt->result;
       const absl::Status fault = SystemError(attempt->error_number, "read", Describe(name));
@@ -131,10 +132,16 @@ class FileStorage final : public Storage {
       std::mutex mutex;
       std::condition_variable_any done;
       std::optional<Attempt> attempt;
+      std::exception_ptr exception;  // Such as for lack of memory. The caller's thread throws it.
     };
     const auto call = std::make_shared<Call>();
     std::thread thread([call, folder = folder_, path, offset, size, out] {
-      const Attempt attempt = folder->Read(path, offset, size, out.get());
+      Attempt attempt;
+      try {
+        attempt = folder->Read(path, offset, size, out.get());
+      } catch (...) {
+        call->exception = std::current_exception();
+      }
       const std::lock_guard lock(call->mutex);
       call->attempt = attempt;
       call->done.notify_one();
@@ -145,6 +152,7 @@ class FileStorage final : public Storage {
     // After a stop, a healthy read gets a moment to end, so that it does not outlive the reader.
     if (call->done.wait_for(lock, std::chrono::milliseconds(200), finished)) {
       thread.join();
+      if (call->exception) std::rethrow_exception(call->exception);
     } else {
       thread.detach();
     }

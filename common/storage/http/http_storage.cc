@@ -49,7 +49,8 @@ class HttpStorage final : public Storage {
       : remote_(std::move(remote)), timeout_seconds_(timeout_seconds), client_(remote_->ca_file()) {}
 
   absl::StatusOr<ReadResult> Read(const std::string& name, uint64_t offset, uint64_t size,
-                                  const ReadBuffer& out, const std::stop_token& stop) override {
+                                  const ReadBuffer& out, const std::stop_token& stop,
+                                  double most_seconds) override {
     if (name.starts_with('/')) {
       return Unsupported(
           "%s names the local file %s, which a URL cannot reach; keep shards beside the manifest",
@@ -57,9 +58,10 @@ class HttpStorage final : public Storage {
     }
     if (stop.stop_requested()) return absl::CancelledError();
     if (const auto file = whole_files_.Find(name)) return file->Read(offset, size, out.get());
-    Call call{name, stop, Retry(timeout_seconds_, stop),
+    const double seconds = std::min(timeout_seconds_, most_seconds);
+    Call call{name, stop, Retry(seconds, stop),
               Transfer{.silence_seconds = std::min(kSilenceSeconds, timeout_seconds_ / 5),
-                       .deadline = Now() + timeout_seconds_}};
+                       .deadline = Now() + seconds}};
     const absl::StatusOr<ReadResult> result = ReadRange(call, offset, size, out.get());
     if (result.ok()) return *result;
     if (stop.stop_requested()) return absl::CancelledError();

@@ -57,7 +57,7 @@ absl::Status Compare(Storage& storage, const std::string& name, const std::strin
                      uint64_t size) {
   const ReadBuffer buffer = NewReadBuffer(size + 1);
   buffer[size] = '!';
-  ASSIGN_OR_RETURN(const ReadResult read, storage.Read(name, offset, size, buffer, {}));
+  ASSIGN_OR_RETURN(const ReadResult read, storage.Read(name, offset, size, buffer, {}, kNoTimeLimit));
   const bool right =
       read.file_bytes == file.size() && buffer[size] == '!' &&
       std::string(buffer.get(), read.bytes) == file.substr(std::min(offset, file.size()), size);
@@ -106,7 +106,8 @@ TEST_CASE("Every storage serves 64 threads, and obeys a stop", "[conformance]") 
     }));
     std::stop_source source;
     source.request_stop();
-    CHECK(absl::IsCancelled(storage->Read("large", 5, 10, NewReadBuffer(10), source.get_token()).status()));
+    CHECK(absl::IsCancelled(
+        storage->Read("large", 5, 10, NewReadBuffer(10), source.get_token(), kNoTimeLimit).status()));
   }
 }
 

@@ -23,13 +23,29 @@ std::unique_ptr<Storage> Open(const LoopbackServer& server, double timeout_secon
 absl::StatusOr<std::string> Get(Storage& storage, uint64_t offset, uint64_t size,
                                 const std::stop_token& stop = {}) {
   const ReadBuffer buffer = NewReadBuffer(size);
-  ASSIGN_OR_RETURN(const ReadResult read, storage.Read("file", offset, size, buffer, stop));
+  ASSIGN_OR_RETURN(const ReadResult read, storage.Read("file", offset, size, buffer, stop, kNoTimeLimit));
   return std::string(buffer.get(), read.bytes);
 }
 
 Response Without(Response response, size_t last_bytes, decltype(Response::then) then = Response::kClose) {
   response.bytes.resize(response.bytes.size() - last_bytes);
   return {response.bytes, then};
+}
+
+// Reading the environment while the trainer changes it can crash the process.
+TEST_CASE("The proxy is the one that the environment named when the storage was opened") {
+  const auto answer = [](const Request& request) { return Ranged(request, File()); };
+  LoopbackServer server(answer), proxy(answer);
+  const auto direct = Open(server);
+  unsetenv("no_proxy");
+  unsetenv("NO_PROXY");
+  setenv("http_proxy", proxy.url().c_str(), 1);
+  const auto proxied = Must(OpenStorage(server.url(), {}));
+  REQUIRE_OK(Get(*direct, 0, 100));
+  CHECK(proxy.requests().empty());
+  unsetenv("http_proxy");
+  REQUIRE_OK(Get(*proxied, 0, 100));
+  CHECK(proxy.requests().size() == 1);
 }
 
 TEST_CASE("Reads in a row share a connection, and reads at once have one each") {
