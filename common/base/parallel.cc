@@ -6,6 +6,13 @@
 #include <vector>
 
 namespace shardpack {
+namespace {
+
+// Made ahead, and never destroyed, because threads may still be running while the process exits.
+const absl::Status& out_of_memory = *new absl::Status(
+    absl::ResourceExhaustedError("out of memory; use fewer threads, a smaller batch or a smaller window"));
+
+}  // namespace
 
 absl::Status ParallelFor(size_t count, int threads, const std::function<absl::Status(size_t)>& task) {
   std::mutex mutex;
@@ -30,12 +37,11 @@ absl::Status ParallelFor(size_t count, int threads, const std::function<absl::St
   return failure;
 }
 
-absl::Status Guarded(const std::function<absl::Status()>& task) {
+absl::Status StatusOfException() noexcept {
   try {
-    return task();
+    throw;
   } catch (const std::bad_alloc&) {
-    return absl::ResourceExhaustedError(
-        "out of memory; use fewer threads, a smaller batch or a smaller window");
+    return out_of_memory;
   } catch (const std::exception& exception) {
     return absl::InternalError(exception.what());
   }

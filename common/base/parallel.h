@@ -11,7 +11,17 @@ namespace shardpack {
 // Returns the failure with the lowest number.
 absl::Status ParallelFor(size_t count, int threads, const std::function<absl::Status(size_t)>& task);
 
+// Call it in a catch block. It needs no memory to report that there is none.
+absl::Status StatusOfException() noexcept;
+
 // Runs `task`, turning an exception, such as running out of memory, into a status.
-absl::Status Guarded(const std::function<absl::Status()>& task);
+template <typename Task>
+absl::Status Guarded(const Task& task) {
+  try {
+    return task();
+  } catch (const std::exception&) {
+    return StatusOfException();
+  }
+}
 
 }  // namespace shardpack

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/base/parallel.h"
+
 namespace shardpack {
 
 void WorkerPool::Post(uint64_t priority, Task task) {
@@ -59,7 +61,12 @@ void WorkerPool::Work(int number) {
     Task task = std::move(tasks_.extract(tasks_.begin()).mapped());
     ++running_;
     lock.unlock();
-    task(number);
+    try {
+      task(number);
+    } catch (const std::exception&) {
+      if (!on_failure_) throw;
+      on_failure_(StatusOfException());
+    }
     task = nullptr;
     lock.lock();
     --running_;

@@ -9,16 +9,22 @@
 #include <thread>
 #include <vector>
 
+#include "common/base/status.h"
+
 namespace shardpack {
 
 // Threads that run tasks, lowest priority number first and otherwise in the order posted.
 class WorkerPool {
  public:
-  // A task gets the number of the thread that runs it, and must not throw.
+  // A task gets the number of the thread that runs it.
   using Task = std::function<void(int)>;
+  // Gets what a task threw, as a status. It must not throw itself.
+  using OnFailure = std::function<void(const absl::Status&)>;
 
-  // Threads start as they are needed. `name` shows in top and debuggers.
-  WorkerPool(int threads, std::string name) : limit_(threads), name_(std::move(name)) {}
+  // Threads start as they are needed. `name` shows in top and debuggers. Without `on_failure`, a task that
+  // throws ends the process.
+  WorkerPool(int threads, std::string name, OnFailure on_failure = nullptr)
+      : limit_(threads), name_(std::move(name)), on_failure_(std::move(on_failure)) {}
   ~WorkerPool() { Stop(); }
 
   void Post(uint64_t priority, Task task);
@@ -43,6 +49,7 @@ class WorkerPool {
   size_t running_ = 0;
   bool stopped_ = false;
   const std::string name_;
+  const OnFailure on_failure_;
 };
 
 }  // namespace shardpack

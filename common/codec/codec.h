@@ -1,6 +1,6 @@
 // Recognises, checks and decodes images, by their content and never by their name.
 //
-// Failures are Damaged or Unsupported, with the cause alone: callers add the file and the remedy.
+// Errors are Damaged or Unsupported, and say what is wrong. The caller adds the file and the remedy.
 // Any bytes are safe to pass.
 #pragma once
 

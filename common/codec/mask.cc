@@ -4,8 +4,7 @@
 
 namespace shardpack {
 
-absl::StatusOr<Mask> DecodeMask(std::string_view bytes) {
-  ImageDecoder decoder;
+absl::StatusOr<Mask> DecodeMask(std::string_view bytes, ImageDecoder& decoder) {
   ASSIGN_OR_RETURN(const ImageInfo info, decoder.Open(bytes));
   if (info.format == ImageFormat::kPng) {
     ASSIGN_OR_RETURN(std::optional<Mask> stored, DecodePngValues(bytes));

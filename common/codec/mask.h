@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "common/base/status.h"
+#include "common/codec/codec.h"
 
 namespace shardpack {
 
@@ -14,7 +15,7 @@ struct Mask {
 };
 
 // A PNG's palette indices or grey values as they are stored, or a JPEG's luma. Anything that a byte a pixel
-// cannot hold without merging classes is Unsupported. A failure holds the cause alone.
-absl::StatusOr<Mask> DecodeMask(std::string_view bytes);
+// cannot hold without merging classes is Unsupported. Errors do not name the file; the caller adds that.
+absl::StatusOr<Mask> DecodeMask(std::string_view bytes, ImageDecoder& decoder);
 
 }  // namespace shardpack

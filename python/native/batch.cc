@@ -66,6 +66,10 @@ nb::list BadSamples(Self self) {
 
 }  // namespace
 
+nb::tuple ToTuple(const Position& position) {
+  return nb::make_tuple(ToMessage(position.Save()), position.epoch(), position.step(), position.finished());
+}
+
 void BindBatch(nb::module_& module) {
   nb::class_<WeakBatch>(module, "WeakBatch").def("use_on", UseOn, "stream"_a);
   nb::class_<BatchHandle>(module, "Batch")
@@ -73,6 +77,7 @@ void BindBatch(nb::module_& module) {
       .def_prop_ro("step", [](Self self) { return self.batch->step(); })
       .def_prop_ro("size", [](Self self) { return self.batch->size(); })
       .def_prop_ro("valid", [](Self self) { return self.batch->valid(); })
+      .def("position", [](Self self) { return ToTuple(shardread::Access::DataOf(*self.batch).after); })
       .def("ids", [](Self self) { return ToArray(self.batch->ids()); })
       .def("labels", [](Self self) { return ToArray(self.batch->labels()); })
       .def("source_indices", [](Self self) { return ToArray(self.batch->source_indices()); })

@@ -4,13 +4,16 @@
 
 #include <memory>
 
-#include "shardread/batch.h"
+#include "reader/api/access.h"
 
 namespace shardpack::python {
 
 struct BatchHandle {
   std::shared_ptr<const shardread::Batch> batch;
 };
+
+// The fields of shardpack._load.progress.Position.
+nanobind::tuple ToTuple(const Position& position);
 
 void BindBatch(nanobind::module_& module);
 

@@ -18,7 +18,7 @@
 #include "python/native/recipe.h"
 #include "python/native/stats.h"
 #include "python/native/text.h"
-#include "shardread/reader.h"
+#include "reader/api/access.h"
 
 namespace shardpack::python {
 
@@ -154,9 +154,9 @@ void SetRecipe(ReaderHandle& self, nb::handle recipe) {
   self.Use([to = ToRecipe(recipe)](shardread::Reader& reader, Session&) { reader.SetRecipe(to); });
 }
 
-std::pair<std::string, int64_t> SaveState(ReaderHandle& self) {
-  return self.Use(
-      [](shardread::Reader& reader, Session&) { return std::pair(reader.SaveState(), reader.epoch()); });
+nb::tuple PositionOf(ReaderHandle& self) {
+  return ToTuple(
+      self.Use([](shardread::Reader& reader, Session&) { return shardread::Access::PositionOf(reader); }));
 }
 
 void LoadState(ReaderHandle& self, const std::string& state) {
@@ -179,7 +179,7 @@ void BindReader(nb::module_& module) {
       .def("wait", Wait, "seconds"_a)
       .def("next", Next)
       .def("set_recipe", SetRecipe, "recipe"_a)
-      .def("save_state", SaveState)
+      .def("position", PositionOf)
       .def("load_state", LoadState, "state"_a)
       .def("stats", [](Self self) { return ToDict(self.reader().stats()); })
       .def("take_log", &ReaderHandle::TakeLog)

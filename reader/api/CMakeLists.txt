@@ -2,7 +2,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_library(shardpack_api OBJECT ${sources})
 shardpack_compile_by_folder(shardpack_api)
-target_link_libraries(shardpack_api PUBLIC shardpack_cuda shardpack_pipeline)
+target_link_libraries(shardpack_api PUBLIC shardpack_cpu shardpack_cuda shardpack_pipeline shardpack_setup)
 
 add_library(shardread SHARED)
 add_library(shardread::shardread ALIAS shardread)

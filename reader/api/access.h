@@ -7,9 +7,8 @@
 
 #include "common/base/parallel.h"
 #include "common/dataset/sample_reads.h"
-#include "reader/pipeline/batch_data.h"
-#include "shardread/batch.h"
-#include "shardread/dataset.h"
+#include "reader/fill/batch_data.h"
+#include "shardread/reader.h"
 
 namespace shardread {
 
@@ -20,7 +19,11 @@ struct Access {
   static Batch MakeBatch(std::shared_ptr<const shardpack::BatchData> batch) {
     return Batch(std::move(batch));
   }
-  // The one that belongs to this process.
+  static const shardpack::BatchData& DataOf(const Batch& batch) {
+    return *static_cast<const shardpack::BatchData*>(batch.state_.get());
+  }
+  static const shardpack::Position& PositionOf(const Reader& reader);
+  // A forked child gets a copy of its own, because it cannot use its parent's connections and locks.
   static std::shared_ptr<shardpack::StoredDataset> Stored(const Dataset& dataset);
 };
 

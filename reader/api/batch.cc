@@ -8,16 +8,19 @@ using namespace shardpack;
 
 namespace {
 
-const BatchData& Data(const std::shared_ptr<const void>& state) {
-  return *static_cast<const BatchData*>(state.get());
+const NamedTensor& ImagesOf(const Batch& batch, int view) {
+  const NamedTensor* images = Access::DataOf(batch).Find(kImagesTensor, view);
+  if (images == nullptr) {
+    ThrowIfError(InvalidArgument("this batch has %d views, so no view %d%s", batch.views(), view,
+                                 batch.views() == 0 ? "; its recipe does not decode" : ""));
+  }
+  return *images;
 }
 
-const BatchData::View& ViewOf(const BatchData& batch, int view) {
-  if (view < 0 || view >= std::ssize(batch.views)) {
-    ThrowIfError(InvalidArgument("this batch has %d views, so no view %d%s", batch.views.size(), view,
-                                 batch.views.empty() ? "; its recipe does not decode" : ""));
-  }
-  return batch.views[view];
+template <typename Element>
+Element* ValuesOrNull(const Batch& batch, const char* name, int view = 0) {
+  const NamedTensor* tensor = Access::DataOf(batch).Find(name, view);
+  return tensor != nullptr ? static_cast<Element*>(tensor->memory->data()) : nullptr;
 }
 
 std::shared_ptr<const LoadedSample> WithLabel(const std::shared_ptr<const LoadedSample>& sample,
@@ -34,60 +37,54 @@ std::shared_ptr<const LoadedSample> WithLabel(const std::shared_ptr<const Loaded
 
 }  // namespace
 
-int64_t Batch::epoch() const { return Data(state_).epoch; }
-int64_t Batch::step() const { return Data(state_).step; }
-int Batch::size() const { return Data(state_).ids.size(); }
-int Batch::valid() const { return Data(state_).valid; }
-const std::vector<int64_t>& Batch::ids() const { return Data(state_).ids; }
-const std::vector<int64_t>& Batch::labels() const { return Data(state_).labels; }
-const std::vector<int>& Batch::source_indices() const { return Data(state_).sources; }
-const std::vector<uint64_t>& Batch::seeds() const { return Data(state_).seeds; }
-const std::vector<int>& Batch::frames() const { return Data(state_).frames; }
-const std::vector<Crop>& Batch::crops(int view) const { return ViewOf(Data(state_), view).crops; }
-const std::vector<BadSample>& Batch::bad_samples() const { return Data(state_).bad_samples; }
-DType Batch::dtype() const { return ViewOf(Data(state_), 0).format.dtype; }
-Layout Batch::layout() const { return ViewOf(Data(state_), 0).format.layout; }
-int Batch::views() const { return Data(state_).views.size(); }
-int Batch::soft_label_classes() const { return Data(state_).soft_label_classes; }
-int Batch::cuda_device() const { return Data(state_).cuda_device; }
+int64_t Batch::epoch() const { return Access::DataOf(*this).after.epoch(); }
+int64_t Batch::step() const { return Access::DataOf(*this).after.step() - 1; }
+int Batch::size() const { return Access::DataOf(*this).ids.size(); }
+int Batch::valid() const { return Access::DataOf(*this).valid; }
+const std::vector<int64_t>& Batch::ids() const { return Access::DataOf(*this).ids; }
+const std::vector<int64_t>& Batch::labels() const { return Access::DataOf(*this).labels; }
+const std::vector<int>& Batch::source_indices() const { return Access::DataOf(*this).sources; }
+const std::vector<uint64_t>& Batch::seeds() const { return Access::DataOf(*this).seeds; }
+const std::vector<int>& Batch::frames() const { return Access::DataOf(*this).frames; }
+const std::vector<BadSample>& Batch::bad_samples() const { return Access::DataOf(*this).bad_samples; }
+DType Batch::dtype() const { return ImagesOf(*this, 0).format->dtype; }
+Layout Batch::layout() const { return ImagesOf(*this, 0).format->layout; }
+int Batch::views() const { return Access::DataOf(*this).crops.size(); }
+int Batch::cuda_device() const { return Access::DataOf(*this).cuda_device; }
 
 Sample Batch::sample(int row) const {
   if (views() > 0) ThrowIfError(InvalidArgument("this batch is decoded; raw samples need Recipe::None"));
   if (row < 0 || row >= size())
     ThrowIfError(InvalidArgument("this batch has %d rows, so no row %d", size(), row));
-  return Access::MakeSample(WithLabel(Data(state_).samples[row], labels()[row]));
+  return Access::MakeSample(WithLabel(Access::DataOf(*this).samples[row], labels()[row]));
 }
 
-void* Batch::images(int view) const { return ViewOf(Data(state_), view).memory->images(); }
+const std::vector<Crop>& Batch::crops(int view) const {
+  return Access::DataOf(*this).crops[ImagesOf(*this, view).view];
+}
+
+void* Batch::images(int view) const { return ImagesOf(*this, view).memory->data(); }
+std::vector<int64_t> Batch::shape(int view) const { return ImagesOf(*this, view).shape; }
+float* Batch::soft_labels() const { return ValuesOrNull<float>(*this, kSoftLabelsTensor); }
+const int64_t* Batch::device_labels() const { return ValuesOrNull<int64_t>(*this, kLabelsTensor); }
 
 uint8_t* Batch::masks(int view) const {
-  BatchMemory& memory = *ViewOf(Data(state_), view).memory;
-  return Data(state_).has_masks ? static_cast<uint8_t*>(memory.extra()) : nullptr;
-}
-
-float* Batch::soft_labels() const {
-  return soft_label_classes() > 0 ? static_cast<float*>(Data(state_).views[0].memory->extra()) : nullptr;
-}
-
-const int64_t* Batch::device_labels() const {
-  return views() > 0 ? Data(state_).views[0].memory->device_labels() : nullptr;
+  return ValuesOrNull<uint8_t>(*this, kMasksTensor, ImagesOf(*this, view).view);
 }
 
 std::vector<int64_t> Batch::mask_shape(int view) const {
-  const TensorFormat& format = ViewOf(Data(state_), view).format;
-  const int frames = Data(state_).clip_frames;
-  if (frames == 0) return {size(), format.height, format.width};
-  return {size(), frames, format.height, format.width};
+  std::vector<int64_t> sizes = shape(view);
+  sizes.erase(sizes.end() - (layout() == Layout::kNCHW ? 3 : 1));
+  return sizes;
 }
 
-std::vector<int64_t> Batch::shape(int view) const {
-  std::vector<int64_t> shape = mask_shape(view);
-  shape.insert(layout() == Layout::kNCHW ? shape.end() - 2 : shape.end(), 3);
-  return shape;
+int Batch::soft_label_classes() const {
+  const NamedTensor* soft = Access::DataOf(*this).Find(kSoftLabelsTensor);
+  return soft != nullptr ? soft->shape.back() : 0;
 }
 
 void Batch::UseOn(void* stream) const {
-  for (const BatchData::View& view : Data(state_).views) ThrowIfError(view.memory->UseOn(stream));
+  for (const NamedTensor& tensor : Access::DataOf(*this).tensors) ThrowIfError(tensor.memory->UseOn(stream));
 }
 
 }  // namespace shardread

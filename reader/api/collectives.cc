@@ -109,20 +109,20 @@ Leader Leading(const std::vector<shardread::Stats>& ranks, double shardread::Sta
 absl::Status CheckAgreement(const shardread::Group& group, const ReaderSetup& setup,
                             const Position& position) {
   uint64_t datasets = 0;
-  for (const DatasetIdentity& dataset : setup.identities) datasets = datasets * 31 + dataset.fingerprint;
+  for (const DatasetIdentity& dataset : setup.plan.datasets) datasets = datasets * 31 + dataset.fingerprint;
   const View own{.rank = static_cast<uint64_t>(setup.placement.rank),
                  .world_size = static_cast<uint64_t>(setup.placement.world_size),
                  .version = kOrderVersion,
                  .datasets = datasets,
-                 .seed = setup.order.seed,
+                 .seed = setup.plan.order.seed,
                  .epoch = position.epoch(),
                  .step = position.step(),
                  .batch_size = static_cast<uint64_t>(setup.options.batch_size),
-                 .partitions = setup.stretch.partitions,
-                 .nodes = setup.order.nodes,
-                 .last = static_cast<uint64_t>(setup.last),
-                 .shuffle = setup.order.shuffle,
-                 .sampling = setup.sampling_hash,
+                 .partitions = setup.plan.stretch.partitions,
+                 .nodes = setup.plan.order.nodes,
+                 .last = static_cast<uint64_t>(setup.plan.last),
+                 .shuffle = setup.plan.order.shuffle,
+                 .sampling = setup.plan.sampling_hash,
                  .position = Hash(position.Save())};
   ASSIGN_OR_RETURN(const std::vector<View> views, Exchange(group, Call::kAgreement, own));
   for (const Term& term : kTerms) RETURN_IF_ERROR(CheckTerm(term, views));

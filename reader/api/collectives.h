@@ -1,7 +1,7 @@
 // What ranks tell each other, written once over shardread::Group::all_gather.
 #pragma once
 
-#include "reader/setup/position.h"
+#include "reader/setup/setup.h"
 #include "shardread/options.h"
 #include "shardread/stats.h"
 

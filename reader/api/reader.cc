@@ -7,8 +7,9 @@
 #include "reader/api/access.h"
 #include "reader/api/collectives.h"
 #include "reader/api/stats_keeper.h"
-#include "reader/cuda/cuda_pool.h"
-
+#include "reader/batch/device_pool.h"
+#include "reader/cpu/cpu_renderer.h"
+#include "reader/cuda/cuda_device.h"
 #include "reader/pipeline/pipeline.h"
 
 namespace shardread {
@@ -32,13 +33,14 @@ ReaderSetup MakeSetup(const std::vector<Source>& sources, const Options& options
 class ReaderState {
  public:
   ReaderState(const std::vector<Source>& sources, const Options& options)
-      : setup(MakeSetup(sources, options)), position(Position::Start(setup, 0)), keeper(setup) {
-    if (options.device == Device::kCuda) {
+      : setup(MakeSetup(sources, options)), position(Position::Start(setup.plan, 0)), keeper(setup) {
+    if (options.device == shardread::Device::kCuda) {
       cuda_device = options.cuda_device
                         ? *options.cuda_device
                         : ValueOrThrow(DefaultDevice(setup.placement, ValueOrThrow(CudaDeviceCount())));
+      device_ = ValueOrThrow(OpenCudaDevice(cuda_device));
     }
-    store_ = MakeStore(setup.recipe);
+    maker_ = NewMaker(options.recipe);
   }
 
   static ReaderState& Of(const std::shared_ptr<void>& handle) {
@@ -54,7 +56,8 @@ class ReaderState {
   uint64_t Begin(int64_t epoch) {
     if (epoch < 0) ThrowIfError(InvalidArgument("the epoch is %d, but must be 0 or more", epoch));
     const uint64_t wanted = epoch;
-    const Position next = restored_ && wanted == position.epoch() ? position : Position::Start(setup, wanted);
+    const Position next =
+        restored_ && wanted == position.epoch() ? position : Position::Start(setup.plan, wanted);
     if (setup.options.group) ThrowIfError(CheckAgreement(*setup.options.group, setup, next));
     if (!std::exchange(announced_, true)) Announce();
     if (restored_ && next.step() > 0) {
@@ -68,7 +71,7 @@ class ReaderState {
     }
 
     if (!(pipeline_ && position.finished() && pipeline_->ContinueWith(wanted))) {
-      // Such as an evaluation after every fifth epoch: the next jump is probably as long.
+      // A reader that evaluates after every fifth epoch will probably jump as far again.
       if (pipeline_ && position.finished() && wanted >= position.epoch()) stride_ = wanted - position.epoch();
       pipeline_.reset();
     }
@@ -106,50 +109,55 @@ class ReaderState {
       pipeline_.reset();
       ThrowIfError(status);
     }
-    position.Advance();
+    position = batch->after;
     return Access::MakeBatch(OwnedByProcess(std::make_unique<const BatchData>(*std::move(batch))));
   }
 
   void Load(std::string_view state) {
-    position = ValueOrThrow(Position::Restore(setup, state));
+    position = ValueOrThrow(setup.Restore(state));
     restored_ = true;
     pipeline_.reset();
     ++pass_;
   }
 
   void SetRecipe(const Recipe& recipe) {
-    if (recipe.evaluation && setup.last == Last::kDrop && !setup.options.last) {
+    if (recipe.evaluation && setup.plan.last == Last::kDrop && !setup.options.last) {
       ThrowIfError(
           InvalidArgument("this reader drops the last batch, so an evaluation would miss samples; make a "
                           "second reader for it"));
     }
-    CheckedRecipe checked = ValueOrThrow(setup.Check(recipe));
-    BatchStore store = MakeStore(checked);
+    std::unique_ptr<const BatchMaker> maker = NewMaker(recipe);
     pipeline_.reset();
-    if (announced_ && checked.NeededShortSide() > setup.recipe.NeededShortSide()) WarnIfEnlarging(checked);
-    setup.recipe = std::move(checked);
-    store_ = std::move(store);
+    const CheckedRecipe& checked = maker->spec().recipe;
+    if (announced_ && checked.NeededShortSide() > maker_->spec().recipe.NeededShortSide())
+      WarnIfEnlarging(checked);
+    maker_ = std::move(maker);
   }
 
-  ReaderSetup setup;
+  const ReaderSetup setup;
   Position position;
   StatsKeeper keeper;
   int cuda_device = -1;
 
  private:
-  BatchStore MakeStore(const CheckedRecipe& recipe) const {
-    return ValueOrThrow(BatchStore::Make(setup, recipe, [&](const BatchPoolOptions& options) {
-      return setup.options.device == Device::kCuda ? NewCudaPool(options, cuda_device) : NewHostPool(options);
-    }));
+  std::unique_ptr<const BatchMaker> NewMaker(const Recipe& recipe) const {
+    const auto new_pool = [device = device_](const TensorSpec& largest, int depth) {
+      return device ? NewDevicePool(largest, depth, device) : NewHostPool(largest, depth);
+    };
+    return ValueOrThrow(BatchMaker::Make(ValueOrThrow(setup.FillSpecFor(recipe)), {new_pool, NewCpuRenderer},
+                                         setup.options.batch_size, MeanSampleBytes(*setup.plan.population)));
   }
 
   void StartPipeline() {
     if (pipeline_ || position.finished()) return;
-    pipeline_ = std::make_unique<Pipeline>(setup, store_, keeper.meters(), position, stride_);
+    PipelineSpec spec{setup.plan, setup.FetchOptionsFor(maker_->spec()),
+                      static_cast<uint64_t>(setup.options.planned_epochs), stride_};
+    pipeline_ = std::make_unique<Pipeline>(std::move(spec), *maker_, keeper.meters(), position);
     starting_ = true;
   }
 
-  // The budget is spent here, in the order of delivery, so that reading ahead does not count.
+  // Bad samples are counted here, in the order of delivery, so that those that were only read ahead do not
+  // count.
   absl::Status Accept(BatchData& batch) {
     if (const int64_t left = setup.options.max_bad_samples - bad_samples_;
         std::ssize(batch.bad_samples) > left) {
@@ -157,7 +165,8 @@ class ReaderState {
                      Quantity(setup.options.max_bad_samples, "bad sample"), batch.bad_samples[left].reason);
     }
     batch.cuda_device = cuda_device;
-    for (const BatchData::View& view : batch.views) RETURN_IF_ERROR(view.memory->UseOn(setup.options.stream));
+    for (const NamedTensor& tensor : batch.tensors)
+      RETURN_IF_ERROR(tensor.memory->UseOn(setup.options.stream));
     for (const BadSample& bad : batch.bad_samples) {
       setup.log(absl::StrFormat("rank %d replaced bad sample %d (%d of %d allowed) with sample %d: %s",
                                 setup.placement.rank, bad.id, ++bad_samples_, setup.options.max_bad_samples,
@@ -182,17 +191,18 @@ class ReaderState {
   void Announce() const {
     const Placement& place = setup.placement;
     if (!place.warning.empty()) setup.log(place.warning);
-    WarnIfEnlarging(setup.recipe);
+    WarnIfEnlarging(maker_->spec().recipe);
     setup.log(absl::StrFormat("rank %d of %d%s: device %s, %s, %s of %d an epoch (%s, last %s)", place.rank,
                               place.world_size, place.launcher.empty() ? "" : " (" + place.launcher + ")",
                               cuda_device < 0 ? "cpu" : "cuda:" + std::to_string(cuda_device),
-                              Quantity(setup.threads, "thread"), Quantity(setup.steps(), "step"),
-                              setup.options.batch_size, setup.order.shuffle ? "shuffled" : "in order",
-                              LastName(setup.last)));
+                              Quantity(setup.threads, "thread"), Quantity(setup.plan.steps(), "step"),
+                              setup.options.batch_size, setup.plan.order.shuffle ? "shuffled" : "in order",
+                              LastName(setup.plan.last)));
   }
 
   const pid_t owner_ = getpid();
-  BatchStore store_;
+  std::shared_ptr<shardpack::Device> device_;  // Null on the host.
+  std::unique_ptr<const BatchMaker> maker_;
   std::unique_ptr<Pipeline> pipeline_;
   uint64_t pass_ = 0, ended_pass_ = 0, stride_ = 1;
   int64_t bad_samples_ = 0;
@@ -200,6 +210,8 @@ class ReaderState {
 };
 
 }  // namespace
+
+const Position& Access::PositionOf(const Reader& reader) { return ReaderState::Of(reader.state_).position; }
 
 std::optional<Batch> Batches::Next() {
   return AtBorder([&] { return ReaderState::Of(reader_).Next(pass_); });
@@ -224,8 +236,8 @@ Batches Reader::Epoch(int64_t epoch) {
   return batches;
 }
 
-int64_t Reader::steps() const { return ReaderState::Of(state_).setup.steps(); }
-int64_t Reader::epoch_samples() const { return EpochSamples(*ReaderState::Of(state_).setup.population); }
+int64_t Reader::steps() const { return ReaderState::Of(state_).setup.plan.steps(); }
+int64_t Reader::epoch_samples() const { return EpochSamples(*ReaderState::Of(state_).setup.plan.population); }
 int Reader::rank() const { return ReaderState::Of(state_).setup.placement.rank; }
 int Reader::world_size() const { return ReaderState::Of(state_).setup.placement.world_size; }
 int Reader::cuda_device() const { return ReaderState::Of(state_).cuda_device; }

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <cstring>
-#include <deque>
 #include <mutex>
 #include <utility>
 
+#include "common/base/bytes.h"
+#include "common/base/parallel.h"
 #include "common/image/image.h"
 #include "reader/batch/device_buffers.h"
 #include "reader/batch/erase.h"
@@ -22,11 +23,11 @@ class Spares {
   std::unique_ptr<Buffer> Take(size_t wanted) {
     const std::lock_guard lock(mutex_);
     if (buffers_.empty() || made_ < wanted) {
-      ++made_;
+      buffers_.reserve(++made_);  // Return runs in destructors, so it must not allocate.
       return nullptr;
     }
     std::unique_ptr<Buffer> buffer = std::move(buffers_.front());
-    buffers_.pop_front();
+    buffers_.erase(buffers_.begin());
     return buffer;
   }
 
@@ -37,7 +38,7 @@ class Spares {
 
   // Frees the spares, and from now on whatever is returned.
   void Close() {
-    std::deque<std::unique_ptr<Buffer>> doomed;
+    std::vector<std::unique_ptr<Buffer>> doomed;
     const std::lock_guard lock(mutex_);
     closed_ = true;
     doomed.swap(buffers_);
@@ -45,144 +46,113 @@ class Spares {
 
  private:
   std::mutex mutex_;
-  std::deque<std::unique_ptr<Buffer>> buffers_;
+  std::vector<std::unique_ptr<Buffer>> buffers_;
   size_t made_ = 0;
   bool closed_ = false;
 };
 
-// A buffer holds the images, the labels and the extra bytes. One that pixels wait in ends with what the
-// kernel needs for erasing.
-struct BufferLayout {
-  BufferLayout(const BatchPoolOptions& options, size_t image_bytes, int erasures)
-      : image_bytes(image_bytes),
-        labels(NextPart(image_bytes * options.images() + kImageSlack)),
-        extra(NextPart(labels + sizeof(int64_t) * options.batch_size)),
-        quantiles(NextPart(extra + options.extra_row_bytes * options.batch_size)),
-        erasures(quantiles + (erasures > 0 ? sizeof(float) * kNoiseLevels : 0)),
-        bytes(this->erasures + sizeof(Erasure) * erasures * options.images()) {}
-
-  size_t image_bytes;
-  size_t labels, extra, quantiles, erasures, bytes;  // Where each part starts, and the end.
-};
-
-// Levels are erased on the host, as they may go through no kernel.
-int KernelErasures(const BatchPoolOptions& options) {
-  return Conversion(options.format).HoldsLevels() ? 0 : options.erasures;
-}
-
-// What a pool and its batches share.
-struct Uploader {
-  Uploader(const BatchPoolOptions& options, std::shared_ptr<Device> device)
-      : device(std::move(device)),
-        options(options),
-        conversion(options.format),
-        staging_layout(options, 3 * options.format.pixels(), KernelErasures(options)),
-        output_layout(options, options.format.image_bytes(), 0) {}
-
-  absl::Status AllocateLanding() {
-    ASSIGN_OR_RETURN(landing, device->AllocateDevice(staging_layout.bytes));
-    const auto* start = static_cast<const uint8_t*>(landing.get());
-    conversion.erasures_per_image = KernelErasures(options);
-    conversion.erasures = reinterpret_cast<const Erasure*>(start + staging_layout.erasures);
-    conversion.noise_quantiles = reinterpret_cast<const float*>(start + staging_layout.quantiles);
-    return absl::OkStatus();
+// How a tensor lies in pinned memory, and on the device until the kernel has converted it. Images are packed
+// RGB there, and are followed by what the kernel needs for erasing.
+struct StagedTensor {
+  explicit StagedTensor(const TensorSpec& spec)
+      : conversion(spec.format.value_or(TensorFormat())),
+        images(spec.format ? spec.images() : 0),
+        image_bytes(3 * conversion.pixels),
+        content_bytes(spec.format ? images * image_bytes : spec.bytes()) {
+    // Whole levels are erased on the host, because they may go through no kernel.
+    conversion.erasures_per_image = conversion.HoldsLevels() ? 0 : spec.max_erasures;
+    quantiles_at = CeilDiv<size_t>(content_bytes + kImageSlack, 256) * 256;
+    erasures_at = quantiles_at + (conversion.erasures_per_image > 0 ? sizeof(float) * kNoiseLevels : 0);
+    end = erasures_at + sizeof(Erasure) * conversion.erasures_per_image * images;
   }
 
-  absl::Status Queue(StagingBuffer& from, OutputBuffer& to, size_t count) {
-    const std::lock_guard lock(copy_stream_mutex);
+  Conversion conversion;  // The identity for a tensor that holds no images.
+  size_t images, image_bytes, content_bytes;
+  size_t quantiles_at, erasures_at, end;
+};
+
+// What a pool and its tensors share.
+struct Uploader {
+  absl::Status Queue(const StagedTensor& staged, StagingBuffer& from, OutputBuffer& to) {
+    const std::lock_guard lock(landing_mutex);
     RETURN_IF_ERROR(to.BeginWrite());
-    if (count > 0) {
-      uint8_t* rgb = conversion.IsIdentity() ? to.data() : static_cast<uint8_t*>(landing.get());
-      const size_t images = count * options.frames;
-      const auto upload = [&](size_t start, uint8_t* target, size_t bytes) {
-        return bytes > 0 ? device->Upload(from.data() + start, target, bytes) : absl::OkStatus();
-      };
-      RETURN_IF_ERROR(upload(0, rgb, images * staging_layout.image_bytes));
-      RETURN_IF_ERROR(
-          upload(staging_layout.labels, to.data() + output_layout.labels, count * sizeof(int64_t)));
-      RETURN_IF_ERROR(
-          upload(staging_layout.extra, to.data() + output_layout.extra, count * options.extra_row_bytes));
-      RETURN_IF_ERROR(upload(staging_layout.quantiles, rgb + staging_layout.quantiles,
-                             staging_layout.bytes - staging_layout.quantiles));
+    if (staged.content_bytes > 0) {
+      Conversion conversion = staged.conversion;
+      uint8_t* target = conversion.IsIdentity() ? to.data() : static_cast<uint8_t*>(landing.get());
+      const size_t bytes = conversion.erasures_per_image > 0 ? staged.end : staged.content_bytes;
+      RETURN_IF_ERROR(device->Upload(from.data(), target, bytes));
       RETURN_IF_ERROR(from.EndCopy());
       if (!conversion.IsIdentity()) {
-        RETURN_IF_ERROR(device->Convert(conversion, rgb, to.data(), static_cast<int>(images)));
+        conversion.noise_quantiles = reinterpret_cast<const float*>(target + staged.quantiles_at);
+        conversion.erasures = reinterpret_cast<const Erasure*>(target + staged.erasures_at);
+        RETURN_IF_ERROR(device->Convert(conversion, target, to.data(), static_cast<int>(staged.images)));
       }
     }
     return to.EndWrite();
   }
 
-  const std::shared_ptr<Device> device;  // First, to outlive its resources.
-  const BatchPoolOptions options;
-  Conversion conversion;
-  const BufferLayout staging_layout, output_layout;
+  std::shared_ptr<Device> device;  // First, to outlive its resources.
+  size_t staging_bytes = 0, output_bytes = 0;
+  int depth = 0;
 
-  // Where pixels wait for the kernel. One is enough, as the mutex keeps each batch's copy and kernel
+  // Where pixels wait for the kernel. One is enough, as the mutex keeps each tensor's copy and kernel
   // together. It is freed last, when every output buffer has waited for its kernel.
   DeviceResource landing;
-  std::mutex copy_stream_mutex;
+  std::mutex landing_mutex;
 
   Spares<StagingBuffer> staging;
   Spares<OutputBuffer> outputs;
 };
 
-class DeviceBatch final : public BatchMemory {
+class DeviceTensor final : public TensorMemory {
  public:
-  explicit DeviceBatch(std::shared_ptr<Uploader> uploader) : uploader_(std::move(uploader)) {}
+  DeviceTensor(const TensorSpec& spec, std::shared_ptr<Uploader> uploader)
+      : staged_(spec), uploader_(std::move(uploader)) {}
 
-  ~DeviceBatch() override {
+  ~DeviceTensor() override {
     if (staging_) uploader_->staging.Return(std::move(staging_));
     // Memory whose readers cannot be tracked is not reused.
     if (output_ && output_->EndReads().ok()) uploader_->outputs.Return(std::move(output_));
   }
 
-  absl::Status TakeBuffers() {
+  absl::Status TakeBuffers(const TensorSpec& spec) {
+    RETURN_IF_ERROR(CheckFits(spec, staged_.end, uploader_->staging_bytes));
+    RETURN_IF_ERROR(CheckFits(spec, spec.bytes(), uploader_->output_bytes));
     Device& device = *uploader_->device;
     // One more than the batches being filled, so that filling overlaps the last copy.
-    staging_ = uploader_->staging.Take(uploader_->options.depth + 1);
+    staging_ = uploader_->staging.Take(uploader_->depth + 1);
     if (staging_) {
       RETURN_IF_ERROR(staging_->AwaitCopy());
     } else {
-      ASSIGN_OR_RETURN(staging_, StagingBuffer::Create(device, uploader_->staging_layout.bytes));
-      const BufferLayout& layout = uploader_->staging_layout;
-      std::memcpy(staging_->data() + layout.quantiles, NoiseQuantiles(), layout.erasures - layout.quantiles);
+      ASSIGN_OR_RETURN(staging_, StagingBuffer::Create(device, uploader_->staging_bytes));
     }
+    std::memcpy(staging_->data() + staged_.quantiles_at, NoiseQuantiles(),
+                staged_.erasures_at - staged_.quantiles_at);
     output_ = uploader_->outputs.Take(0);
     if (!output_) {
-      ASSIGN_OR_RETURN(output_, OutputBuffer::Create(device, uploader_->output_layout.bytes));
+      ASSIGN_OR_RETURN(output_, OutputBuffer::Create(device, uploader_->output_bytes));
     }
     return absl::OkStatus();
   }
 
-  uint8_t* Target(int image) override {
-    return staging_->data() + image * uploader_->staging_layout.image_bytes;
-  }
+  void* values() override { return staging_->data(); }
+  uint8_t* Target(int image) override { return staging_->data() + image * staged_.image_bytes; }
 
   void Commit(int image, uint8_t* rgb, std::span<const Erasure> erasures) override {
-    const BufferLayout& layout = uploader_->staging_layout;
-    const Conversion& conversion = uploader_->conversion;
-    if (conversion.HoldsLevels()) {
-      EraseLevels(conversion, erasures, rgb);
+    if (staged_.conversion.HoldsLevels()) {
+      EraseLevels(staged_.conversion, erasures, rgb);
     } else {
-      const size_t count = conversion.erasures_per_image;
-      Erasure* own = reinterpret_cast<Erasure*>(staging_->data() + layout.erasures) + image * count;
+      const size_t count = staged_.conversion.erasures_per_image;
+      Erasure* own = reinterpret_cast<Erasure*>(staging_->data() + staged_.erasures_at) + image * count;
       std::fill(std::copy(erasures.begin(), erasures.end(), own), own + count, Erasure());
     }
-    if (rgb != Target(image)) std::memcpy(Target(image), rgb, layout.image_bytes);
+    if (rgb != Target(image)) std::memcpy(Target(image), rgb, staged_.image_bytes);
   }
 
-  uint8_t* ExtraTarget() override { return staging_->data() + uploader_->staging_layout.extra; }
-
-  absl::Status Publish(std::span<const int64_t> labels) override {
-    if (!staging_) return InvalidArgument("a batch was published twice");
-    if (std::cmp_greater(labels.size(), uploader_->options.batch_size)) {
-      return InvalidArgument("%d labels do not fit a batch of %d", labels.size(),
-                             uploader_->options.batch_size);
-    }
-    if (!labels.empty()) {
-      std::memcpy(staging_->data() + uploader_->staging_layout.labels, labels.data(), labels.size_bytes());
-    }
-    if (absl::Status status = uploader_->Queue(*staging_, *output_, labels.size()); !status.ok()) {
+  absl::Status Publish() override {
+    if (!staging_) return InvalidArgument("a tensor was published twice");
+    if (absl::Status status = Guarded([&] { return uploader_->Queue(staged_, *staging_, *output_); });
+        !status.ok()) {
       // Some work may be queued with no event to stand for it.
       uploader_->device->DrainCopyStream().IgnoreError();
       return status;
@@ -193,26 +163,22 @@ class DeviceBatch final : public BatchMemory {
   }
 
   absl::Status UseOn(void* stream) override {
-    if (staging_) return InvalidArgument("a batch was used before it was published");
+    if (staging_) return InvalidArgument("a tensor was used before it was published");
     const std::lock_guard lock(readers_mutex_);
     return output_->BeginRead(stream);
   }
 
-  void* images() override { return output_->data(); }
-  void* extra() override { return output_->data() + uploader_->output_layout.extra; }
-
-  int64_t* device_labels() override {
-    return reinterpret_cast<int64_t*>(output_->data() + uploader_->output_layout.labels);
-  }
+  void* data() override { return output_->data(); }
 
  private:
+  const StagedTensor staged_;
   const std::shared_ptr<Uploader> uploader_;
   std::unique_ptr<StagingBuffer> staging_;  // Null once published.
   std::unique_ptr<OutputBuffer> output_;
   std::mutex readers_mutex_;
 };
 
-class DevicePool final : public BatchPool {
+class DevicePool final : public TensorPool {
  public:
   explicit DevicePool(std::shared_ptr<Uploader> uploader) : uploader_(std::move(uploader)) {}
 
@@ -221,10 +187,10 @@ class DevicePool final : public BatchPool {
     uploader_->outputs.Close();
   }
 
-  absl::StatusOr<std::unique_ptr<BatchMemory>> Acquire() override {
-    auto batch = std::make_unique<DeviceBatch>(uploader_);
-    RETURN_IF_ERROR(batch->TakeBuffers());
-    return batch;
+  absl::StatusOr<std::unique_ptr<TensorMemory>> Acquire(const TensorSpec& spec) override {
+    auto tensor = std::make_unique<DeviceTensor>(spec, uploader_);
+    RETURN_IF_ERROR(tensor->TakeBuffers(spec));
+    return tensor;
   }
 
  private:
@@ -233,10 +199,13 @@ class DevicePool final : public BatchPool {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<BatchPool>> NewDevicePool(const BatchPoolOptions& options,
-                                                         std::shared_ptr<Device> device) {
-  auto uploader = std::make_shared<Uploader>(options, std::move(device));
-  if (!uploader->conversion.IsIdentity()) RETURN_IF_ERROR(uploader->AllocateLanding());
+absl::StatusOr<std::unique_ptr<TensorPool>> NewDevicePool(const TensorSpec& largest, int depth,
+                                                          std::shared_ptr<Device> device) {
+  const StagedTensor staged(largest);
+  std::shared_ptr<Uploader> uploader(new Uploader{std::move(device), staged.end, largest.bytes(), depth});
+  if (!staged.conversion.IsIdentity()) {
+    ASSIGN_OR_RETURN(uploader->landing, uploader->device->AllocateDevice(staged.end));
+  }
   return std::make_unique<DevicePool>(std::move(uploader));
 }
 

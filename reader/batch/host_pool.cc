@@ -3,10 +3,10 @@
 #include <vector>
 
 #include "common/image/image.h"
-#include "reader/batch/batch_pool.h"
 #include "reader/batch/convert.h"
 #include "reader/batch/erase.h"
 #include "reader/batch/pages.h"
+#include "reader/batch/tensor_pool.h"
 
 namespace shardpack {
 namespace {
@@ -46,23 +46,19 @@ class Shelf {
   size_t lent_ = 0;
 };
 
-size_t ExtraOffset(const BatchPoolOptions& options) {
-  return NextPart(options.images() * options.format.image_bytes() + kImageSlack);
-}
-
-class HostBatch final : public BatchMemory {
+class HostTensor final : public TensorMemory {
  public:
-  HostBatch(const BatchPoolOptions& options, Pages buffer, std::weak_ptr<Shelf> shelf)
-      : conversion_(options.format),
-        image_bytes_(options.format.image_bytes()),
-        extra_offset_(ExtraOffset(options)),
+  HostTensor(const TensorSpec& spec, Pages buffer, std::weak_ptr<Shelf> shelf)
+      : format_(spec.format.value_or(TensorFormat())),
+        conversion_(format_),
         buffer_(std::move(buffer)),
         shelf_(std::move(shelf)) {}
 
-  ~HostBatch() override {
+  ~HostTensor() override {
     if (const auto shelf = shelf_.lock()) shelf->Return(std::move(buffer_));
   }
 
+  void* values() override { return buffer_.get(); }
   uint8_t* Target(int image) override { return conversion_.IsIdentity() ? Image(image) : nullptr; }
 
   void Commit(int image, uint8_t* rgb, std::span<const Erasure> erasures) override {
@@ -71,45 +67,40 @@ class HostBatch final : public BatchMemory {
     if (!conversion_.HoldsLevels()) EraseValues(conversion_, erasures, Image(image));
   }
 
-  uint8_t* ExtraTarget() override { return buffer_.get() + extra_offset_; }
-
-  absl::Status Publish(std::span<const int64_t> /*labels*/) override { return absl::OkStatus(); }
+  absl::Status Publish() override { return absl::OkStatus(); }
   absl::Status UseOn(void* /*stream*/) override { return absl::OkStatus(); }
-  void* images() override { return buffer_.get(); }
-  void* extra() override { return ExtraTarget(); }
-  int64_t* device_labels() override { return nullptr; }
+  void* data() override { return buffer_.get(); }
 
  private:
-  uint8_t* Image(int image) const { return buffer_.get() + image * image_bytes_; }
+  uint8_t* Image(int image) const { return buffer_.get() + image * format_.image_bytes(); }
 
+  const TensorFormat format_;
   const Conversion conversion_;
-  const size_t image_bytes_, extra_offset_;
   Pages buffer_;
   const std::weak_ptr<Shelf> shelf_;
 };
 
-class HostPool final : public BatchPool {
+class HostPool final : public TensorPool {
  public:
   // Besides the batches ahead, the trainer holds two for a moment: it takes one before it drops the last.
-  explicit HostPool(const BatchPoolOptions& options)
-      : options_(options),
-        shelf_(std::make_shared<Shelf>(ExtraOffset(options) + options.batch_size * options.extra_row_bytes,
-                                       options.depth + 2)) {}
+  HostPool(size_t bytes, int depth)
+      : bytes_(bytes), shelf_(std::make_shared<Shelf>(bytes + kImageSlack, depth + 2)) {}
 
-  absl::StatusOr<std::unique_ptr<BatchMemory>> Acquire() override {
+  absl::StatusOr<std::unique_ptr<TensorMemory>> Acquire(const TensorSpec& spec) override {
+    RETURN_IF_ERROR(CheckFits(spec, spec.bytes(), bytes_));
     ASSIGN_OR_RETURN(Pages buffer, shelf_->Take());
-    return std::make_unique<HostBatch>(options_, std::move(buffer), shelf_);
+    return std::make_unique<HostTensor>(spec, std::move(buffer), shelf_);
   }
 
  private:
-  const BatchPoolOptions options_;
+  const size_t bytes_;
   const std::shared_ptr<Shelf> shelf_;
 };
 
 }  // namespace
 
-std::unique_ptr<BatchPool> NewHostPool(const BatchPoolOptions& options) {
-  return std::make_unique<HostPool>(options);
+std::unique_ptr<TensorPool> NewHostPool(const TensorSpec& largest, int depth) {
+  return std::make_unique<HostPool>(largest.bytes(), depth);
 }
 
 }  // namespace shardpack

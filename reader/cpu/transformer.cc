@@ -14,31 +14,27 @@ Box Enclose(const Box& a, const Box& b) {
   return {x, y, std::max(a.x + a.width, b.x + b.width) - x, std::max(a.y + a.height, b.y + b.height) - y};
 }
 
-// The operation at `next`, which then moves on, if it is of this kind.
+// Takes the first operation off the list, if it is of this kind.
 template <typename Kind>
-const Kind* Take(const std::vector<Operation>& operations, size_t& next) {
-  const Kind* operation = next < operations.size() ? std::get_if<Kind>(&operations[next]) : nullptr;
-  next += operation != nullptr;
-  return operation;
+const Kind* Take(std::span<const Operation>& operations) {
+  const Kind* first = operations.empty() ? nullptr : std::get_if<Kind>(&operations.front());
+  if (first != nullptr) operations = operations.subspan(1);
+  return first;
 }
 
 }  // namespace
 
-void Transformer::View::Prepare(ImageSize image) {
-  fused = 0;
+void Transformer::View::Prepare(ImageSize image, std::span<const Operation> operations) {
   Box box{0, 0, image.width, image.height};
-  if (const auto* first = Take<op::Crop>(operations, fused)) box = first->box;
+  if (const auto* first = Take<op::Crop>(operations)) box = first->box;
   Resizing resizing{.width = box.width, .height = box.height};
-  if (const auto* resize = Take<op::Resize>(operations, fused))
+  if (const auto* resize = Take<op::Resize>(operations))
     resizing = {.width = resize->size.width, .height = resize->size.height, .filter = resize->filter};
-  const auto* window = Take<op::Crop>(operations, fused);
+  const auto* window = Take<op::Crop>(operations);
   resizing.window = window != nullptr ? window->box : Box{0, 0, resizing.width, resizing.height};
-  resizing.flip = Take<op::FlipHorizontally>(operations, fused) != nullptr;
+  resizing.flip = Take<op::FlipHorizontally>(operations) != nullptr;
 
-  const auto flips = std::count_if(operations.begin(), operations.end(), [](const Operation& operation) {
-    return std::holds_alternative<op::FlipHorizontally>(operation);
-  });
-  crop = {box.x, box.y, box.width, box.height, flips % 2 != 0};
+  rest = operations;
   resized = {resizing.window.width, resizing.window.height};
   needed = resizer.Prepare(box.width, box.height, resizing);
   needed.x += box.x;
@@ -51,34 +47,22 @@ void Transformer::View::Feed(const RgbView& strip, int x, int y) {
   if (top < bottom) resizer.Feed(strip.Crop({needed.x - x, top - y, needed.width, bottom - top}));
 }
 
-absl::Status Transformer::Open(std::string_view encoded, uint64_t seed, int frame) {
+absl::StatusOr<ImageHeader> Transformer::ReadHeader(std::string_view encoded) {
+  open_ = nullptr;
   ASSIGN_OR_RETURN(const ImageInfo info, decoder_.Open(encoded));
-  const ImageSize stored{info.width, info.height};
-  const int orientation = recipe_.apply_exif ? info.orientation : 1;
-  const ImageSize image = OrientedSize(stored, orientation), before = OrientedSize(stored_, orientation_);
-  if (frame > 0 && image != before) {
-    return Unsupported("its frames differ in size, %d x %d and %d x %d, so they cannot share a geometry",
-                       before.width, before.height, image.width, image.height);
-  }
-  encoded_ = encoded;
-  stored_ = stored;
-  orientation_ = orientation;
-  for (uint64_t view = 0; view < views_.size(); ++view) {
-    RETURN_IF_ERROR(recipe_.sequences[view].Draw(
-        image, Random(Purpose::kView, {seed, view}),
-        Random(Purpose::kFrame, {seed, view, static_cast<uint64_t>(frame)}), views_[view].operations));
-    views_[view].Prepare(image);
-  }
-  return absl::OkStatus();
+  open_ = encoded.data();
+  return ImageHeader{{info.width, info.height}, info.orientation};
 }
 
-absl::Status Transformer::Render(std::string_view seek_points, std::span<uint8_t* const> targets) {
-  Box needed = views_.front().needed;
+absl::Status Transformer::Transform(const ImageJob& job, std::span<uint8_t* const> targets) {
+  const auto [stored, orientation] = job.header;
+  views_.resize(job.views.size());
+  Box needed;
   for (size_t i = 0; i < views_.size(); ++i) {
     View& view = views_[i];
-    needed = Enclose(needed, view.needed);
-    const bool direct = targets[i] != nullptr && view.fused == view.operations.size();
-    view.pixels = direct ? targets[i] : view.canvas.Reset(view.resized);
+    view.Prepare(OrientedSize(stored, orientation), job.views[i].operations);
+    needed = i == 0 ? view.needed : Enclose(needed, view.needed);
+    view.pixels = targets[i] != nullptr && view.rest.empty() ? targets[i] : view.canvas.Reset(view.resized);
     view.resizer.Start(view.pixels, size_t{3} * view.resized.width);
   }
 
@@ -87,32 +71,34 @@ absl::Status Transformer::Render(std::string_view seek_points, std::span<uint8_t
     for (View& view : views_) view.Feed(strip, needed.x, y);
     y += strip.height;
   };
-  if (!seek_points.empty() && orientation_ == 1 &&
-      seeker_.Decode(encoded_, seek_points, needed, std::ref(feed))) {
-    ++seek_count_;
+  if (!job.seek_points.empty() && orientation == 1 &&
+      seek_point_decoder_.Decode(job.encoded, job.seek_points, needed, std::ref(feed))) {
+    ++seek_point_count_;
   } else {
-    ASSIGN_OR_RETURN(const RgbView pixels, decoder_.Decode(StoredBox(needed, stored_, orientation_)));
-    feed(orientation_ == 1 ? pixels : Orient(pixels, orientation_, upright_));
+    if (open_ != job.encoded.data()) RETURN_IF_ERROR(ReadHeader(job.encoded).status());
+    ASSIGN_OR_RETURN(const RgbView pixels, decoder_.Decode(StoredBox(needed, stored, orientation)));
+    feed(orientation == 1 ? pixels : Orient(pixels, orientation, upright_));
   }
 
   for (View& view : views_) {
-    if (view.fused == view.operations.size()) continue;
-    view.canvas.Apply(std::span(view.operations).subspan(view.fused));
+    if (view.rest.empty()) continue;
+    view.canvas.Apply(view.rest);
     view.pixels = view.canvas.pixels();
   }
   return absl::OkStatus();
 }
 
-absl::Status Transformer::RenderMask(std::string_view encoded, std::span<uint8_t* const> targets) {
-  ASSIGN_OR_RETURN(const Mask mask, DecodeMask(encoded));
-  if (ImageSize{mask.width, mask.height} != stored_) {
-    return Unsupported("its mask is %d x %d, and its image %d x %d", mask.width, mask.height, stored_.width,
-                       stored_.height);
+absl::Status Transformer::TransformMask(const ImageJob& job) {
+  ASSIGN_OR_RETURN(const Mask mask, DecodeMask(job.mask, mask_decoder_));
+  const ImageSize stored = job.header.stored;
+  if (ImageSize{mask.width, mask.height} != stored) {
+    return Unsupported("its mask is %d x %d, and its image %d x %d", mask.width, mask.height, stored.width,
+                       stored.height);
   }
-  for (size_t view = 0; view < views_.size(); ++view) {
-    std::memcpy(mask_.Reset(stored_), mask.values.data(), mask.values.size());
-    mask_.Apply(views_[view].operations);
-    std::memcpy(targets[view], mask_.pixels(), static_cast<size_t>(mask_.size().width) * mask_.size().height);
+  for (const ViewJob& view : job.views) {
+    std::memcpy(mask_.Reset(stored), mask.values.data(), mask.values.size());
+    mask_.Apply(view.operations);
+    std::memcpy(view.mask, mask_.pixels(), static_cast<size_t>(mask_.size().width) * mask_.size().height);
   }
   return absl::OkStatus();
 }

@@ -1,4 +1,4 @@
-#include "reader/cuda/cuda_pool.h"
+#include "reader/cuda/cuda_device.h"
 
 namespace shardpack {
 
@@ -8,8 +8,6 @@ absl::StatusOr<int> CudaDeviceCount() {
       "on PATH and build in a fresh folder with -DSHARDPACK_CUDA=ON, or read batches on the CPU");
 }
 
-absl::StatusOr<std::unique_ptr<BatchPool>> NewCudaPool(const BatchPoolOptions& /*options*/, int /*device*/) {
-  return CudaDeviceCount().status();
-}
+absl::StatusOr<std::shared_ptr<Device>> OpenCudaDevice(int /*device*/) { return CudaDeviceCount().status(); }
 
 }  // namespace shardpack

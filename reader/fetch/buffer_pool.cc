@@ -23,7 +23,12 @@ struct ReadBufferPool::Spares {
 
   void Return(char* memory, size_t size) {
     const std::lock_guard lock(mutex);
-    by_size.emplace(size, memory);
+    try {
+      by_size.emplace(size, memory);
+    } catch (const std::bad_alloc&) {  // This runs in a destructor.
+      munmap(memory, size);
+      return;
+    }
     for (bytes += size; bytes > kMaxSpareBytes; by_size.erase(by_size.begin())) {
       munmap(by_size.begin()->second, by_size.begin()->first);
       bytes -= by_size.begin()->first;

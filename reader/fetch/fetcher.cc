@@ -16,7 +16,7 @@ constexpr double kSpareTimeSeconds = 5;
 // Until the first image is decoded: about libjpeg-turbo's, for a training crop.
 constexpr double kAssumedDecodeSecondsPerByte = 1e-8;
 
-ReadShape WidestShape(const std::vector<std::shared_ptr<StoredDataset>>& datasets) {
+ReadShape WidestShape(const Datasets& datasets) {
   ReadShape widest{.streams = 0};
   for (const auto& dataset : datasets) {
     if (const ReadShape shape = dataset->storage().InitialShape(); shape.streams > widest.streams)
@@ -34,21 +34,23 @@ uint64_t Charge(const SampleRead::Wanted& sample) {
 
 }  // namespace
 
-Fetcher::Slot::~Slot() {
-  if (charge_ != 0) fetcher_.Release(charge_);
+FetchedSample Share(absl::StatusOr<LoadedSample> sample) {
+  if (!sample.ok()) return std::move(sample).status();
+  return std::make_shared<const LoadedSample>(*std::move(sample));
 }
 
-Fetcher::Fetcher(FetchOptions options, WorkerPool& workers, Meters& meters, std::stop_token stop)
+Fetcher::Fetcher(FetchOptions options, WorkerPool& workers, Meters& meters, std::stop_token stop,
+                 const WorkerPool::OnFailure& on_failure)
     : options_(std::move(options)),
       workers_(workers),
       meters_(meters),
       context_{std::move(stop), &meters.traffic},
+      budget_(options_.read_ahead_bytes, [this, on_failure] { OnRoom(on_failure); }),
       decoders_(options_.threads),
       tuner_(WidestShape(options_.datasets)),
-      readers_(tuner_.streams(), "shardread-io") {
+      allocator_(1, "shardread-alloc", on_failure),
+      readers_(tuner_.streams(), "shardread-io", on_failure) {
   meters_.streams = tuner_.streams();
-  // Tasks post to these pools and must not throw, so any failure to start a thread has to come now.
-  for (WorkerPool* pool : {&allocator_, &workers_}) pool->Post(0, [](int) {});
 }
 
 Fetcher::Window Fetcher::Submit(const std::vector<Draw>& draws, const std::vector<uint64_t>& seeds) {
@@ -63,7 +65,7 @@ Fetcher::Window Fetcher::Submit(const std::vector<Draw>& draws, const std::vecto
     const Draw& draw = draws[position];
     Slots& slots = by_shard[{draw.source, draw.shard}];
     if (slots.empty() || slots.back()->sample_ != draw.sample) {
-      slots.push_back(std::make_shared<Slot>(*this, draw.sample));
+      slots.push_back(std::make_shared<Slot>(draw.sample));
       ++distinct;
     }
     ++slots.back()->deliveries_;
@@ -102,7 +104,10 @@ void Fetcher::PlanShard(uint64_t window, uint32_t source, uint32_t shard, const 
       Slots own(next, next + read.samples.size());
       next += own.size();
       const RequestOrder order{window, source, shard, own.front()->sample_};
-      requests[order] = std::make_shared<Request>(Request{window, source, std::move(read), std::move(own)});
+      uint64_t charge = 0;
+      for (const SampleRead::Wanted& sample : read.samples) charge += Charge(sample);
+      requests[order] =
+          std::make_shared<Request>(Request{window, source, std::move(read), std::move(own), charge});
     }
     return absl::OkStatus();
   });
@@ -125,7 +130,7 @@ absl::Status Fetcher::OnStorage(uint32_t source, const std::function<absl::Statu
   if (const auto outage = outages_.find(source); outage != outages_.end()) return outage->second;
   lock.unlock();
   const BusyClock::Scope busy(meters_.storage);
-  absl::Status status = Guarded([&] { return action(*options_.datasets[source]); });
+  absl::Status status = action(*options_.datasets[source]);
   lock.lock();
   if (Timeout.Matches(status)) outages_.try_emplace(source, status);
   return status;
@@ -134,19 +139,19 @@ absl::Status Fetcher::OnStorage(uint32_t source, const std::function<absl::Statu
 void Fetcher::Admit() {
   bool blocked = false;
   while (!waiting_.empty() && !context_.stop.stop_requested()) {
-    const std::shared_ptr<Request>& request = waiting_.begin()->second;
-    blocked =
-        request->window >= urgent_before_ && held_bytes_ + request->read.bytes > options_.read_ahead_bytes;
-    if (blocked) break;
+    const std::shared_ptr<Request> request = waiting_.begin()->second;
     if (bytes_in_flight_ > 0 && bytes_in_flight_ + request->read.bytes > StreamTuner::kMaxBytesInFlight)
       break;
-    for (size_t i = 0; i < request->slots.size(); ++i) {
-      held_bytes_ += request->slots[i]->charge_ = Charge(request->read.samples[i]);
-    }
+    std::optional<ReadBudget::Lease> lease =
+        budget_.TryTake(request->charge, request->window < urgent_before_);
+    blocked = !lease;
+    if (blocked) break;
+    waiting_.erase(waiting_.begin());
+    for (size_t i = 0; i < request->slots.size(); ++i)
+      request->slots[i]->lease_ = lease->Split(Charge(request->read.samples[i]));
     bytes_in_flight_ += request->read.bytes;
     unstarted_ -= request->slots.size();
     readers_.Post(2 * request->window + 1, [this, request](int) { Read(request); });
-    waiting_.erase(waiting_.begin());
     changed_.notify_all();
   }
   if (blocked_) last_blocked_ = Now();
@@ -173,21 +178,12 @@ void Fetcher::Read(const std::shared_ptr<Request>& request) {
 }
 
 void Fetcher::Allocate(const std::shared_ptr<Request>& request) {
-  const absl::Status status = Guarded([&] {
-    request->blocks = AllocateSamples(request->read);
-    return absl::OkStatus();
-  });
-  if (!status.ok()) return Finish(*request, status);
-  workers_.Post(options_.unpack_priority, [this, request](int worker) {
-    Finish(*request, Guarded([&] {
-      if (!decoders_[worker]) decoders_[worker] = std::make_unique<ChunkDecoder>();
-      UnpackRequest(*request, *decoders_[worker]);
-      return absl::OkStatus();
-    }));
-  });
+  request->blocks = AllocateSamples(request->read);
+  workers_.Post(options_.unpack_priority, [this, request](int worker) { UnpackRequest(*request, worker); });
 }
 
-// They cost a request, which on a disk is two seeks, and they save only decoding.
+// Seek points cost a request, which on a disk is two seeks, and they save only time in decoding. So they are
+// not fetched while storage is the slower of the two.
 bool Fetcher::SeekPointsPay(const Request& request) {
   if (options_.seek_points != SeekPointUse::kWhereItPays)
     return options_.seek_points == SeekPointUse::kAlways;
@@ -207,22 +203,19 @@ bool Fetcher::SeekPointsPay(const Request& request) {
   return storage_seconds < decode_seconds / options_.threads;
 }
 
-void Fetcher::UnpackRequest(Request& request, ChunkDecoder& decoder) {
+void Fetcher::UnpackRequest(Request& request, int worker) {
   const double start = Now();
+  if (!decoders_[worker]) decoders_[worker] = std::make_unique<ChunkDecoder>();
   auto samples = Unpack(*options_.datasets[request.source], request.read, std::move(request.blocks),
-                        options_.salvage, decoder);
+                        options_.salvage, *decoders_[worker]);
   int64_t deliveries = 0;
   for (size_t i = 0; i < samples.size(); ++i) {
-    Slot& slot = *request.slots[i];
-    deliveries += slot.deliveries_;
-    if (samples[i].ok()) {
-      slot.result_ = std::make_shared<const LoadedSample>(*std::move(samples[i]));
-    } else {
-      slot.result_ = samples[i].status();
-    }
+    deliveries += request.slots[i]->deliveries_;
+    request.slots[i]->result_ = Share(std::move(samples[i]));
   }
   meters_.fetched_samples += deliveries;
   meters_.unpack_seconds += Now() - start;
+  Finish(request, absl::OkStatus());
 }
 
 void Fetcher::Finish(Request& request, const absl::Status& status) {
@@ -243,10 +236,16 @@ void Fetcher::MarkLoaded(uint64_t window, size_t slots) {
   changed_.notify_all();
 }
 
-void Fetcher::Release(uint64_t bytes) {
-  const std::lock_guard lock(mutex_);
-  held_bytes_ -= bytes;
-  Admit();
+// This runs in a slot's destructor, perhaps under the lock, so it leaves the work to another thread.
+void Fetcher::OnRoom(const WorkerPool::OnFailure& on_failure) {
+  const absl::Status status = Guarded([&] {
+    allocator_.Post(0, [this](int) {
+      const std::lock_guard lock(mutex_);
+      Admit();
+    });
+    return absl::OkStatus();
+  });
+  if (!status.ok()) on_failure(status);
 }
 
 bool Fetcher::WaitForAppetite(uint64_t samples) {
@@ -266,10 +265,8 @@ bool Fetcher::WaitFor(uint64_t window) {
 void Fetcher::Stop() {
   readers_.Stop();
   allocator_.Stop();
-  std::unique_lock lock(mutex_);
-  const auto dropped = std::exchange(waiting_, {});
-  Admit();
-  lock.unlock();
+  const std::lock_guard lock(mutex_);
+  Admit();  // It admits nothing now, but stops the clock of a blocked read.
 }
 
 }  // namespace shardpack

@@ -8,19 +8,26 @@
 #include <vector>
 
 #include "common/base/worker_pool.h"
-#include "common/codec/seek_points/decoder_path.h"
 #include "common/dataset/sample_reads.h"
 #include "reader/fetch/buffer_pool.h"
 #include "reader/fetch/meters.h"
+#include "reader/fetch/read_budget.h"
 #include "reader/fetch/stream_tuner.h"
 #include "reader/plan/population.h"
 
 namespace shardpack {
 
+using Datasets = std::vector<std::shared_ptr<StoredDataset>>;  // One for each source.
+using FetchedSample = absl::StatusOr<std::shared_ptr<const LoadedSample>>;
+
+FetchedSample Share(absl::StatusOr<LoadedSample> sample);
+
+enum class SeekPointUse { kWhereItPays, kAlways, kNever };
+
 struct FetchOptions {
-  std::vector<std::shared_ptr<StoredDataset>> datasets;
+  Datasets datasets;
   FieldChoice fields;
-  bool salvage = false;
+  bool salvage = false;  // Whether to use what is left of a shard that has the wrong size.
   SeekPointUse seek_points = SeekPointUse::kNever;
 
   uint64_t read_ahead_bytes = 0;  // Of samples in memory or on their way, unless a batch is waiting for more.
@@ -35,19 +42,17 @@ class Fetcher {
   // which must happen before the fetcher is destroyed.
   class Slot {
    public:
-    Slot(Fetcher& fetcher, uint32_t sample) : fetcher_(fetcher), sample_(sample) {}
-    ~Slot();
+    explicit Slot(uint32_t sample) : sample_(sample) {}
     // Valid once the slot's window has been waited for.
-    const absl::StatusOr<std::shared_ptr<const LoadedSample>>& result() const { return result_; }
+    const FetchedSample& result() const { return result_; }
 
    private:
     friend Fetcher;
-    Fetcher& fetcher_;
     const uint32_t sample_;
-    uint32_t deliveries_ = 0;
-    std::vector<uint64_t> seeds_;  // Of the deliveries, where they choose frames.
-    uint64_t charge_ = 0;
-    absl::StatusOr<std::shared_ptr<const LoadedSample>> result_;
+    uint32_t deliveries_ = 0;      // How often the window holds this sample.
+    std::vector<uint64_t> seeds_;  // One for each delivery, if they choose the frames of a clip.
+    ReadBudget::Lease lease_;
+    FetchedSample result_;
   };
 
   struct Window {
@@ -55,13 +60,18 @@ class Fetcher {
     std::vector<std::shared_ptr<Slot>> slots;  // One for each draw. Draws of one sample share theirs.
   };
 
-  // `workers` must be stopped, after Stop, before the fetcher is destroyed.
-  Fetcher(FetchOptions options, WorkerPool& workers, Meters& meters, std::stop_token stop);
+  // `workers` must be stopped before the fetcher is destroyed. `on_failure` hears of a fault that belongs to
+  // no sample, such as running out of memory. After that, a window may never finish loading.
+  Fetcher(FetchOptions options, WorkerPool& workers, Meters& meters, std::stop_token stop,
+          const WorkerPool::OnFailure& on_failure);
+
+  const Datasets& datasets() const { return options_.datasets; }
 
   // `seeds` has one for each draw.
   Window Submit(const std::vector<Draw>& draws, const std::vector<uint64_t>& seeds);
 
-  // Blocks until fewer than `samples` submitted ones are still to be started on. False when stopped.
+  // Blocks until fewer than this many submitted samples are waiting for their read to start. False when
+  // stopped.
   bool WaitForAppetite(uint64_t samples);
 
   // Blocks until this window and all before it are loaded, whatever memory they take. False when stopped.
@@ -76,26 +86,28 @@ class Fetcher {
     uint64_t window = 0;
     uint32_t source = 0;
     SampleRead read;
-    Slots slots;  // One for each of read.samples.
+    Slots slots;          // One for each of read.samples.
+    uint64_t charge = 0;  // What its samples count against the budget.
     SampleBlocks blocks;
   };
   using RequestOrder = std::tuple<uint64_t, uint32_t, size_t, uint32_t>;  // Window, source, shard, sample.
 
   void PlanShard(uint64_t window, uint32_t source, uint32_t shard, const Slots& slots);
-  void Admit();  // Needs the lock.
+  void Admit();  // Starts the waiting reads that memory allows. Needs the lock.
   void Read(const std::shared_ptr<Request>& request);
   absl::Status OnStorage(uint32_t source, const std::function<absl::Status(StoredDataset&)>& action);
   bool SeekPointsPay(const Request& request);
   void Allocate(const std::shared_ptr<Request>& request);
-  void UnpackRequest(Request& request, ChunkDecoder& decoder);
+  void UnpackRequest(Request& request, int worker);
   void Finish(Request& request, const absl::Status& status);
   void MarkLoaded(uint64_t window, size_t slots);  // Needs the lock.
-  void Release(uint64_t bytes);
+  void OnRoom(const WorkerPool::OnFailure& on_failure);
 
   const FetchOptions options_;
   WorkerPool& workers_;
   Meters& meters_;
   const ReadContext context_;
+  ReadBudget budget_;
   ReadBufferPool buffers_;
   std::vector<std::unique_ptr<ChunkDecoder>> decoders_;  // One for each worker.
 
@@ -104,13 +116,13 @@ class Fetcher {
   StreamTuner tuner_;
   uint64_t next_window_ = 0, urgent_before_ = 0;
   std::map<uint64_t, size_t> unloaded_;  // Slots, for each window that has any.
-  uint64_t unstarted_ = 0, held_bytes_ = 0, bytes_in_flight_ = 0;
+  uint64_t unstarted_ = 0, bytes_in_flight_ = 0;
   std::map<uint32_t, absl::Status> outages_;  // By source.
   bool blocked_ = false;
   double last_blocked_ = 0;
   std::map<RequestOrder, std::shared_ptr<Request>> waiting_;
   // malloc keeps a heap for each thread. Samples allocated on many would grow each heap to its own peak.
-  WorkerPool allocator_{1, "shardread-alloc"};
+  WorkerPool allocator_;
   WorkerPool readers_;
 };
 

@@ -1,1 +1,1 @@
-shardpack_library(pipeline LINK shardpack_cpu shardpack_fetch shardpack_setup)
+shardpack_library(pipeline LINK shardpack_fill)

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/parallel.h"
+#include "reader/pipeline/dealer.h"
 
 namespace shardpack {
 namespace {
@@ -10,40 +11,34 @@ namespace {
 // Unpacking frees a read buffer, so it goes before decoding, except when the trainer has nothing yet.
 constexpr uint64_t kFirstBatchPriority = 0, kUnpackPriority = 1, kDecodePriority = 2;
 
-// The fetcher bounds samples, but one oversampled sample can stand in any number of rows.
-constexpr uint64_t kMaxQueuedRows = 1 << 20, kRowsPerStep = 2;  // What a step itself weighs.
+// Limits how many rows are planned ahead. The fetcher's memory limit is not enough, because it counts a
+// repeated sample only once. Each step counts as a few rows more, so that empty steps are limited too.
+constexpr uint64_t kMaxQueuedRows = 1 << 20, kRowsPerStep = 8;
 constexpr uint64_t kTaskBytes = 256 * kKiB;
 
-uint64_t OwnWindowSamples(const ReaderSetup& setup) {
-  return WindowSamples(*setup.population, setup.order) * setup.own_partitions();
+uint64_t OwnWindowSamples(const PlanSpec& plan) {
+  return WindowSamples(*plan.population, plan.order) * plan.own_partitions;
 }
 
-FetchOptions FetchOptionsFor(const ReaderSetup& setup) {
-  const uint64_t window_bytes = OwnWindowSamples(setup) * MeanSampleBytes(*setup.population);
+FetchOptions WithReadAhead(FetchOptions options, const PlanSpec& plan) {
   // A window drains sample by sample as the next one fills, so little more than one is ever held.
-  FetchOptions options{.fields = ChooseFields(setup),
-                       .salvage = setup.options.max_bad_samples > 0,
-                       .seek_points = setup.seek_points(),
-                       .read_ahead_bytes = window_bytes + 96 * kMiB,
-                       .threads = setup.threads,
-                       .unpack_priority = kUnpackPriority};
-  for (const SourceSpec& source : setup.sources) options.datasets.push_back(source.dataset);
+  options.read_ahead_bytes = OwnWindowSamples(plan) * MeanSampleBytes(*plan.population) + 96 * kMiB;
+  options.unpack_priority = kUnpackPriority;
   return options;
 }
 
 }  // namespace
 
-Pipeline::Pipeline(const ReaderSetup& setup, const BatchStore& store, Meters& meters, Position start,
-                   uint64_t stride)
-    : setup_(setup),
-      store_(store),
+Pipeline::Pipeline(PipelineSpec spec, const BatchMaker& maker, Meters& meters, Position start)
+    : spec_(std::move(spec)),
+      maker_(maker),
       meters_(meters),
-      stride_(stride),
-      depth_(store.depth()),
-      workers_(setup.threads, "shardread-work"),
-      fillers_(setup.threads),
-      fetcher_(FetchOptionsFor(setup), workers_, meters, stop_.get_token()),
+      workers_(spec_.fetch.threads, "shardread-work", std::bind_front(&Pipeline::Fail, this)),
+      worker_states_(spec_.fetch.threads),
+      fetcher_(WithReadAhead(spec_.fetch, spec_.plan), workers_, meters, stop_.get_token(),
+               std::bind_front(&Pipeline::Fail, this)),
       current_epoch_(start.epoch()) {
+  for (BatchMaker::Worker& worker : worker_states_) worker.context = {stop_.get_token(), &meters.traffic};
   assembling_ = std::jthread([this](const std::stop_token& unwinding) {
     // If the second thread cannot be started, this one must end without our destructor.
     const std::stop_callback forward(unwinding, [this] { stop_.request_stop(); });
@@ -62,13 +57,13 @@ Pipeline::~Pipeline() {
 
 bool Pipeline::Wait(double seconds) {
   std::unique_lock lock(mutex_);
-  const auto ready = [&] { return jobs_.empty() ? !failure_.ok() : jobs_.front()->done; };
+  const auto ready = [&] { return !failure_.ok() || (!jobs_.empty() && jobs_.front()->done); };
   return done_.wait_for(lock, std::chrono::duration<double>(seconds), ready);
 }
 
 absl::StatusOr<BatchData> Pipeline::Take() {
   std::unique_lock lock(mutex_);
-  if (jobs_.empty()) return failure_;
+  if (jobs_.empty() || !jobs_.front()->done) return failure_;
   const std::unique_ptr<Job> job = std::move(jobs_.front());
   jobs_.pop_front();
   lock.unlock();
@@ -79,7 +74,7 @@ absl::StatusOr<BatchData> Pipeline::Take() {
 
 bool Pipeline::ContinueWith(uint64_t epoch) {
   const std::lock_guard lock(mutex_);
-  if (epoch != current_epoch_ + stride_ || !Reads(epoch)) return false;
+  if (epoch != current_epoch_ + spec_.stride || !Reads(epoch)) return false;
   current_epoch_ = epoch;
   ++epochs_entered_;
   room_.notify_all();
@@ -87,24 +82,28 @@ bool Pipeline::ContinueWith(uint64_t epoch) {
 }
 
 bool Pipeline::Reads(uint64_t epoch) const {
-  return setup_.options.planned_epochs == 0 || epoch < static_cast<uint64_t>(setup_.options.planned_epochs);
+  return spec_.planned_epochs == 0 || epoch < spec_.planned_epochs;
 }
 
-void Pipeline::RunStage(const std::function<absl::Status()>& stage) {
-  pthread_setname_np(pthread_self(), "shardread-plan");
-  const absl::Status status = Guarded(stage);
+void Pipeline::Fail(const absl::Status& failure) {
   const std::lock_guard lock(mutex_);
-  failure_.Update(status);
+  failure_.Update(failure);
   done_.notify_all();
 }
 
+template <typename Stage>
+void Pipeline::RunStage(const Stage& stage) {
+  pthread_setname_np(pthread_self(), "shardread-plan");
+  if (const absl::Status status = Guarded(stage); !status.ok()) Fail(status);
+}
+
 absl::Status Pipeline::Deal(const Position& start) {
-  // Enough that storage always has its next reads in sight, however small the windows are.
+  // The samples to submit ahead: enough that storage always has reads waiting, however small the windows are.
   const uint64_t appetite =
-      std::max(OwnWindowSamples(setup_), 64 * kMiB / MeanSampleBytes(*setup_.population));
+      std::max(OwnWindowSamples(spec_.plan), 64 * kMiB / MeanSampleBytes(*spec_.plan.population));
   Position position = start;
   for (uint64_t epochs_dealt = 1;; ++epochs_dealt) {
-    for (Dealer dealer(setup_, position, fetcher_); !dealer.finished();) {
+    for (Dealer dealer(spec_.plan, position, fetcher_); !dealer.finished();) {
       if (!fetcher_.WaitForAppetite(appetite)) return absl::OkStatus();
       StepPlan plan = dealer.Next();
       std::unique_lock lock(mutex_);
@@ -114,48 +113,49 @@ absl::Status Pipeline::Deal(const Position& start) {
       if (!room_.wait(lock, stop_.get_token(), [&] { return queued_rows_ < kMaxQueuedRows; }))
         return absl::OkStatus();
     }
-    if (!Reads(position.epoch() + stride_)) return absl::OkStatus();
+    if (!Reads(position.epoch() + spec_.stride)) return absl::OkStatus();
     std::unique_lock lock(mutex_);
     if (!room_.wait(lock, stop_.get_token(), [&] { return epochs_dealt <= epochs_entered_; }))
       return absl::OkStatus();
     lock.unlock();
-    position = Position::Start(setup_, position.epoch() + stride_);
+    position = Position::Start(spec_.plan, position.epoch() + spec_.stride);
   }
 }
 
 absl::Status Pipeline::Assemble() {
   const std::stop_token stop = stop_.get_token();
   const int groups_per_task =
-      std::clamp<uint64_t>(kTaskBytes / MeanSampleBytes(*setup_.population), 1,
-                           CeilDiv(CountGroups(setup_, setup_.options.batch_size), setup_.threads));
+      std::clamp<uint64_t>(kTaskBytes / MeanSampleBytes(*spec_.plan.population), 1,
+                           CeilDiv(maker_.CountGroups(spec_.plan.batch_size()), spec_.fetch.threads));
   for (uint64_t priority = kFirstBatchPriority;; priority = kDecodePriority) {
-    auto job = std::make_unique<Job>();
+    std::unique_lock lock(mutex_);
+    if (!dealt_.wait(lock, stop, [&] { return !steps_.empty(); })) return absl::OkStatus();
     {
-      std::unique_lock lock(mutex_);
-      if (!dealt_.wait(lock, stop, [&] { return !steps_.empty(); })) return absl::OkStatus();
-      job->plan = std::move(steps_.front());
-      steps_.pop_front();
-      if (queued_rows_ >= kMaxQueuedRows) room_.notify_all();
-      queued_rows_ -= job->plan.rows.size() + kRowsPerStep;
       const BusyClock::Scope blocked(meters_.decode_blocked);
-      if (!room_.wait(lock, stop, [&] { return jobs_.size() < depth_; })) return absl::OkStatus();
+      if (!room_.wait(lock, stop, [&] { return std::ssize(jobs_) < maker_.depth(); }))
+        return absl::OkStatus();
     }
-    const int groups = job->unfilled = CountGroups(setup_, job->plan.rows.size());
+    if (queued_rows_ >= kMaxQueuedRows) room_.notify_all();
+    queued_rows_ -= steps_.front().rows.size() + kRowsPerStep;
+    StepPlan plan = std::move(steps_.front());
+    steps_.pop_front();
+    lock.unlock();
+
+    const int groups = maker_.CountGroups(plan.rows.size());
     if (groups > 0) {
       uint64_t window = 0;
-      for (const StepPlan::Row& row : job->plan.rows) window = std::max(window, row.window);
+      for (const StepPlan::Row& row : plan.rows) window = std::max(window, row.window);
       const BusyClock::Scope starved(meters_.decode_starved);
       if (!fetcher_.WaitFor(window)) return absl::OkStatus();
     }
-    job->batch = StartBatch(setup_, job->plan);
-    {
-      std::optional<BusyClock::Scope> uploading;
-      if (setup_.options.device == shardread::Device::kCuda) uploading.emplace(meters_.upload);
-      RETURN_IF_ERROR(store_.Furnish(job->batch));
-    }
+    std::optional<BusyClock::Scope> uploading;  // Getting memory may wait for an earlier batch's upload.
+    if (maker_.spec().on_device) uploading.emplace(meters_.upload);
+    ASSIGN_OR_RETURN(BatchData batch, maker_.Start(plan));
+    uploading.reset();
+    auto job = std::make_unique<Job>(Job{std::move(plan), std::move(batch), groups});
     Job* const queued = job.get();
     {
-      const std::lock_guard lock(mutex_);
+      const std::lock_guard queuing(mutex_);
       jobs_.push_back(std::move(job));
     }
     for (int begin = 0; begin < std::max(groups, 1); begin += groups_per_task) {
@@ -168,26 +168,18 @@ absl::Status Pipeline::Assemble() {
 
 void Pipeline::FillGroups(Job& job, int begin, int end, int worker) {
   const double start = Now();
-  std::vector<shardread::BadSample> bad_samples;
-  int group = begin;
-  const int rows = job.plan.rows.size();
-  const absl::Status status = Guarded([&]() -> absl::Status {
-    std::unique_ptr<RowFiller>& filler = fillers_[worker];
-    if (!filler)
-      filler = std::make_unique<RowFiller>(setup_, ReadContext{stop_.get_token(), &meters_.traffic});
-    for (; group < end; ++group) RETURN_IF_ERROR(filler->FillGroup(job.plan, group, job.batch, bad_samples));
-    return absl::OkStatus();
-  });
-  meters_.decoded_samples += setup_.recipe.mixup ? std::min(2 * end, rows) - 2 * begin : end - begin;
-  if (fillers_[worker]) meters_.seek_point_samples += fillers_[worker]->TakeSeekCount();
+  BatchMaker::Worker& state = worker_states_[worker];
+  const absl::Status status = maker_.Fill(job.plan, begin, end, job.batch, state);
+  meters_.decoded_samples += std::exchange(state.filled_rows, 0);
+  meters_.seek_point_samples += state.renderer->TakeSeekPointCount();
   meters_.decode_seconds += Now() - start;
 
   std::unique_lock lock(mutex_);
-  if (!status.ok() && group < job.failed_group) {
-    job.failed_group = group;
+  if (!status.ok() && begin < job.failed_at) {
+    job.failed_at = begin;
     job.status = status;
   }
-  std::move(bad_samples.begin(), bad_samples.end(), std::back_inserter(job.batch.bad_samples));
+  std::ranges::move(std::exchange(state.bad_samples, {}), std::back_inserter(job.batch.bad_samples));
   if ((job.unfilled -= end - begin) > 0) return;
   lock.unlock();
   Complete(job);
@@ -196,8 +188,8 @@ void Pipeline::FillGroups(Job& job, int begin, int end, int worker) {
 void Pipeline::Complete(Job& job) {
   std::sort(job.batch.bad_samples.begin(), job.batch.bad_samples.end(),
             [](const auto& a, const auto& b) { return a.row < b.row; });
-  for (const BatchData::View& view : job.batch.views) {
-    if (job.status.ok()) job.status = Guarded([&] { return view.memory->Publish(job.batch.labels); });
+  for (const NamedTensor& tensor : job.batch.tensors) {
+    if (job.status.ok()) job.status = tensor.memory->Publish();
   }
   const std::lock_guard lock(mutex_);
   job.done = true;

@@ -7,10 +7,16 @@
 #include <optional>
 #include <thread>
 
-#include "reader/pipeline/batch_store.h"
-#include "reader/pipeline/row_filler.h"
+#include "reader/fill/batch_maker.h"
 
 namespace shardpack {
+
+struct PipelineSpec {
+  PlanSpec plan;
+  FetchOptions fetch;           // The pipeline sets how far to read ahead.
+  uint64_t planned_epochs = 0;  // Nothing after them is read ahead. 0 for no limit.
+  uint64_t stride = 1;          // From one epoch to the one that is expected next.
+};
 
 // Makes one rank's batches from a position on, and runs on into the epoch that is expected next.
 //
@@ -19,14 +25,13 @@ namespace shardpack {
 // The workers also unpack what the fetcher reads. Destruction cancels every stage.
 class Pipeline {
  public:
-  // `setup`, `store` and `meters` must outlive it. Epochs are `stride` apart.
-  Pipeline(const ReaderSetup& setup, const BatchStore& store, Meters& meters, Position start,
-           uint64_t stride);
+  // `maker` and `meters` must outlive it.
+  Pipeline(PipelineSpec spec, const BatchMaker& maker, Meters& meters, Position start);
   ~Pipeline();
 
-  // Whether the next batch, which must be due, is ready within `seconds`.
+  // Waits up to `seconds` for the next batch, which must be due, or for a failure. False if neither came.
   bool Wait(double seconds);
-  // Once it is.
+  // Call it once Wait has returned true.
   absl::StatusOr<BatchData> Take();
 
   // After an epoch's last batch: whether the batches that follow are those of `epoch`.
@@ -36,27 +41,27 @@ class Pipeline {
   struct Job {
     StepPlan plan;
     BatchData batch;
-    int unfilled = 0;              // Groups of rows.
-    int failed_group = INT32_MAX;  // The lowest, so that timing does not choose the error.
+    int unfilled = 0;           // Groups of rows.
+    int failed_at = INT32_MAX;  // The earliest task that failed, so that timing does not choose the error.
     absl::Status status;
     bool done = false;
   };
 
   bool Reads(uint64_t epoch) const;
-  void RunStage(const std::function<absl::Status()>& stage);
+  void Fail(const absl::Status& failure);
+  template <typename Stage>
+  void RunStage(const Stage& stage);
   absl::Status Deal(const Position& start);
   absl::Status Assemble();
   void FillGroups(Job& job, int begin, int end, int worker);
   void Complete(Job& job);
 
-  const ReaderSetup& setup_;
-  const BatchStore& store_;
+  const PipelineSpec spec_;
+  const BatchMaker& maker_;
   Meters& meters_;
-  const uint64_t stride_;
-  const size_t depth_;
   std::stop_source stop_;
   WorkerPool workers_;
-  std::vector<std::unique_ptr<RowFiller>> fillers_;  // One for each worker.
+  std::vector<BatchMaker::Worker> worker_states_;
   Fetcher fetcher_;
 
   std::mutex mutex_;
@@ -65,8 +70,8 @@ class Pipeline {
   uint64_t epochs_entered_ = 1;
   std::deque<StepPlan> steps_;
   uint64_t queued_rows_ = 0;
-  std::deque<std::unique_ptr<Job>> jobs_;
-  absl::Status failure_;  // Of a stage rather than of a batch.
+  std::deque<std::unique_ptr<Job>> jobs_;  // Workers write to a job until it is done, so it stays until then.
+  absl::Status failure_;  // Of a stage, not of one batch. After it, unfinished batches may never finish.
   std::jthread dealing_, assembling_;
 };
 

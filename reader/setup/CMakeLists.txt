@@ -1,1 +1,1 @@
-shardpack_library(setup LINK shardpack_recipe shardpack_dataset shardpack_plan shardpack_codec)
+shardpack_library(setup LINK shardpack_codec shardpack_fill)

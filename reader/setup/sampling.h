@@ -35,10 +35,6 @@ uint64_t HashSampling(const std::vector<SourceSpec>& sources, const std::vector<
 struct LabelMap {
   std::vector<std::string> classes;
   std::vector<std::vector<int64_t>> by_source;
-
-  int64_t Map(size_t source, int32_t label) const {
-    return label == kNoLabel ? label : by_source[source][label];
-  }
 };
 
 LabelMap MergeLabels(const std::vector<SourceSpec>& sources, shardread::LabelRule rule);

@@ -8,7 +8,7 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/format/fields.h"
-#include "reader/plan/schedule.h"
+#include "reader/recipe/clip.h"
 
 namespace shardpack {
 namespace {
@@ -67,6 +67,18 @@ absl::Status CheckFields(const StoredDataset& dataset, const Options& options, c
   return absl::OkStatus();
 }
 
+FieldChoice ChooseFields(const Options& options, const Recipe& recipe) {
+  FieldChoice choice{.masks = recipe.masks};
+  if (!options.fields.empty()) choice.names = options.fields;
+  if (options.plan_only) choice.names.emplace();
+  if (!recipe.views.empty()) choice.use = FieldChoice::Use::kMainImage;
+  if (recipe.masks || recipe.clip) choice.use = FieldChoice::Use::kPictures;
+  if (recipe.clip) {
+    choice.frames = [clip = *recipe.clip](uint64_t seed, int count) { return DrawFrames(clip, seed, count); };
+  }
+  return choice;
+}
+
 absl::StatusOr<Placement> Place(const Options& options) {
   absl::StatusOr<Placement> detected = DetectPlacement(GetEnv);
   if (options.rank.has_value() != options.world_size.has_value()) {
@@ -108,13 +120,15 @@ absl::StatusOr<ReaderSetup> ReaderSetup::Make(std::vector<SourceSpec> sources, c
       .options = options, .sources = std::move(sources), .log = options.log ? options.log : LogToStderr};
   for (const SourceSpec& source : setup.sources) {
     const Manifest& manifest = source.dataset->manifest();
-    setup.identities.push_back({manifest.Fingerprint(), manifest.shards.size(), manifest.classes.size()});
+    setup.plan.datasets.push_back({manifest.Fingerprint(), manifest.shards.size(), manifest.classes.size()});
   }
 
   ASSIGN_OR_RETURN(setup.placement, Place(options));
   RETURN_IF_ERROR(CheckRange("the world size", setup.placement.world_size, 1, kMaxPartitions));
   RETURN_IF_ERROR(CheckRange("the rank", setup.placement.rank, 0, setup.placement.world_size - 1));
-  ASSIGN_OR_RETURN(setup.stretch, DivideBatch(options, setup.placement.world_size));
+  ASSIGN_OR_RETURN(setup.plan.stretch, DivideBatch(options, setup.placement.world_size));
+  setup.plan.own_partitions = setup.plan.stretch.partitions / setup.placement.world_size;
+  setup.plan.first_partition = setup.placement.rank * setup.plan.own_partitions;
   setup.threads = options.threads != 0
                       ? options.threads
                       : CoreShare(ReadCoreLimits(), std::max(1, setup.placement.local_size.value_or(1)));
@@ -122,29 +136,29 @@ absl::StatusOr<ReaderSetup> ReaderSetup::Make(std::vector<SourceSpec> sources, c
   ASSIGN_OR_RETURN(setup.decoder_path, ChooseDecoderPath());
 
   ASSIGN_OR_RETURN(Population population, BuildPopulation(setup.sources, options.epoch_samples));
-  setup.population = std::make_shared<const Population>(std::move(population));
+  setup.plan.population = std::make_shared<const Population>(std::move(population));
   setup.labels = MergeLabels(setup.sources, options.label_rule);
-  ASSIGN_OR_RETURN(setup.recipe, setup.Check(options.recipe));
-  setup.order = {.seed = options.seed,
-                 .shuffle = options.shuffle.value_or(!options.recipe.evaluation),
-                 .window = static_cast<uint64_t>(options.shuffle_window),
-                 .repeats = static_cast<uint32_t>(options.augment_repeats),
-                 .nodes = static_cast<uint32_t>(options.nodes)};
-  setup.last = options.last.value_or(setup.recipe.decodes() && !options.recipe.evaluation ? Last::kDrop
-                                                                                          : Last::kExact);
-  setup.sampling_hash = setup.SamplingHash(setup.identities);
+  RETURN_IF_ERROR(setup.FillSpecFor(options.recipe).status());
+  setup.plan.order = {.seed = options.seed,
+                      .shuffle = options.shuffle.value_or(!options.recipe.evaluation),
+                      .window = static_cast<uint64_t>(options.shuffle_window),
+                      .repeats = static_cast<uint32_t>(options.augment_repeats),
+                      .nodes = static_cast<uint32_t>(options.nodes)};
+  setup.plan.last = options.last.value_or(
+      !options.recipe.views.empty() && !options.recipe.evaluation ? Last::kDrop : Last::kExact);
+  setup.plan.sampling_hash = setup.SamplingHash(setup.plan.datasets);
 
-  if (setup.steps() == 0) {
+  if (setup.plan.steps() == 0) {
     return InvalidArgument(
         "an epoch of %s has no full batch of %d for each of %s, and 'last' is drop; use a smaller batch, or "
         "exact or pad",
-        Quantity(EpochSamples(*setup.population), "sample"), options.batch_size,
+        Quantity(EpochSamples(*setup.plan.population), "sample"), options.batch_size,
         Quantity(setup.placement.world_size, "rank"));
   }
   return setup;
 }
 
-absl::StatusOr<CheckedRecipe> ReaderSetup::Check(const Recipe& wanted) const {
+absl::StatusOr<FillSpec> ReaderSetup::FillSpecFor(const Recipe& wanted) const {
   if (options.device == shardread::Device::kCuda && wanted.views.empty())
     return InvalidArgument("raw samples stay on the host; choose a recipe that decodes, or Device::kCpu");
   for (const SourceSpec& source : sources) RETURN_IF_ERROR(CheckFields(*source.dataset, options, wanted));
@@ -152,7 +166,27 @@ absl::StatusOr<CheckedRecipe> ReaderSetup::Check(const Recipe& wanted) const {
   size_t classes = labels.classes.size();
   for (const SourceSpec& source : sources)
     classes = std::max(classes, source.dataset->manifest().classes.size());
-  return CheckedRecipe::Make(wanted, classes);
+  FillSpec fill{.labels = labels.by_source,
+                .fields = ChooseFields(options, wanted),
+                .dtype = options.dtype,
+                .layout = options.layout,
+                .on_device = options.device == shardread::Device::kCuda,
+                .replaces_bad_samples = options.max_bad_samples > 0};
+  for (const SourceSpec& source : sources) fill.datasets.push_back(source.dataset);
+  ASSIGN_OR_RETURN(fill.recipe, CheckedRecipe::Make(wanted, classes));
+  return fill;
+}
+
+FetchOptions ReaderSetup::FetchOptionsFor(const FillSpec& fill) const {
+  // In a clip only the first frame has seek points, which is not worth a request.
+  const bool may_seek = fill.recipe.decodes() && !fill.recipe.clip && decoder_path != DecoderPath::kLibjpeg;
+  const SeekPointUse use =
+      decoder_path == DecoderPath::kAuto ? SeekPointUse::kWhereItPays : SeekPointUse::kAlways;
+  return {.datasets = fill.datasets,
+          .fields = fill.fields,
+          .salvage = fill.replaces_bad_samples,
+          .seek_points = may_seek ? use : SeekPointUse::kNever,
+          .threads = threads};
 }
 
 uint64_t ReaderSetup::SamplingHash(const std::vector<DatasetIdentity>& earlier) const {
@@ -168,10 +202,6 @@ uint64_t ReaderSetup::SamplingHash(const std::vector<DatasetIdentity>& earlier) 
     hash = Hash({reinterpret_cast<const char*>(map.data()), classes * sizeof(int64_t)}, hash);
   }
   return hash;
-}
-
-uint64_t ReaderSetup::steps() const {
-  return CountSteps(EpochSamples(*population), stretch.partitions, stretch.batch_size, last);
 }
 
 }  // namespace shardpack

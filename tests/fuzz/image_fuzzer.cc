@@ -97,7 +97,8 @@ void AddBitmaps(const Picture& picture, std::vector<std::string>& seeds) {
 }
 
 void CheckMask(std::string_view file, const ImageInfo& info, const Box& box) {
-  const absl::StatusOr<Mask> mask = DecodeMask(file);
+  static ImageDecoder decoder;
+  const absl::StatusOr<Mask> mask = DecodeMask(file, decoder);
   if (Accepted(mask)) {
     FUZZ_REQUIRE(mask->width == info.width && mask->height == info.height);
     FUZZ_REQUIRE(std::ssize(mask->values) == info.width * info.height);
@@ -106,7 +107,7 @@ void CheckMask(std::string_view file, const ImageInfo& info, const Box& box) {
   const absl::StatusOr<std::string> shrunk = ResizePngMask(file, box.width, box.height);
   if (!Accepted(shrunk) || !mask.ok()) return;
   // Shrinking makes up no value.
-  const absl::StatusOr<Mask> small = DecodeMask(*shrunk);
+  const absl::StatusOr<Mask> small = DecodeMask(*shrunk, decoder);
   FUZZ_REQUIRE(small.ok() && small->width == box.width && small->height == box.height);
   bool present[256] = {};
   for (const uint8_t value : mask->values) present[value] = true;

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "common/format/json_fields.h"
-#include "reader/setup/position.h"
+#include "reader/setup/setup.h"
 #include "tests/fuzz/fuzzer.h"
 
 namespace shardpack::testing {
@@ -73,7 +73,7 @@ std::vector<Draw> DrawsOf(const EpochOrder& order, std::vector<Segment> segments
 
 // What each stretch delivered, and then what the ranks have left, must together be each sample once.
 void CheckEpoch(const ReaderSetup& setup, const SavedState& state, const Position& position) {
-  const EpochOrder order = position.Order(setup);
+  const EpochOrder order = position.Order();
   const std::vector<ShardInfo>& shards = setup.sources[0].dataset->manifest().shards;
   std::set<Draw> seen;
   const auto see = [&](std::span<const Draw> draws) {
@@ -85,7 +85,7 @@ void CheckEpoch(const ReaderSetup& setup, const SavedState& state, const Positio
   for (size_t count = 1; count <= state.stretches.size(); ++count) {
     const Stretch& stretch = state.stretches[count - 1];
     const Schedule then =
-        Schedule::Make(order.samples(), std::span(state.stretches).first(count), setup.last).value();
+        Schedule::Make(order.samples(), std::span(state.stretches).first(count), setup.plan.last).value();
     for (uint32_t partition = 0; partition < stretch.partitions; ++partition) {
       const std::vector<Draw> share = DrawsOf(order, then.Remaining(partition, 0));
       const uint64_t delivered = then.Delivered(partition, stretch.steps);
@@ -96,11 +96,12 @@ void CheckEpoch(const ReaderSetup& setup, const SavedState& state, const Positio
   for (uint32_t rank = 0; rank < kRanks && !position.finished(); ++rank) {
     const std::vector<Draw> rest =
         DrawsOf(order, position.schedule().Remaining(rank, position.stretch_step()));
-    FUZZ_REQUIRE(rest.size() <= (position.end_step() - position.step()) * setup.stretch.batch_size);
+    FUZZ_REQUIRE(rest.size() <= (position.end_step() - position.step()) * setup.plan.stretch.batch_size);
     see(rest);
   }
   const Stretch& last = state.stretches.back();
-  const uint64_t may_drop = setup.last == Last::kDrop ? uint64_t{last.partitions} * last.batch_size - 1 : 0;
+  const uint64_t may_drop =
+      setup.plan.last == Last::kDrop ? uint64_t{last.partitions} * last.batch_size - 1 : 0;
   FUZZ_REQUIRE(seen.size() <= order.samples() && order.samples() - seen.size() <= may_drop);
 }
 
@@ -110,11 +111,11 @@ std::vector<std::string> Seeds() {
   std::vector<std::string> seeds;
   for (const Last last : {Last::kExact, Last::kDrop, Last::kPad}) {
     // With three shards, the state is from before an append.
-    std::string state = Position::Start(MakeSetup(last == Last::kDrop ? 3 : 4, last, 2, 4), 7).Save();
+    std::string state = Position::Start(MakeSetup(last == Last::kDrop ? 3 : 4, last, 2, 4).plan, 7).Save();
     seeds.push_back(state);
     for (const auto& [ranks, batch_size] : {std::pair(2, 4), {5, 1}, {3, 2}}) {
       const size_t shards = last == Last::kDrop && ranks == 2 ? 3 : 4;
-      Position position = Position::Restore(MakeSetup(shards, last, ranks, batch_size), state).value();
+      Position position = MakeSetup(shards, last, ranks, batch_size).Restore(state).value();
       position.Advance();
       position.Advance();
       seeds.push_back(state = position.Save());
@@ -133,10 +134,10 @@ bool Fuzz(std::string_view input) {
   FUZZ_REQUIRE(ParseState(SerializeState(*state)) == state);
 
   const ReaderSetup& setup = setups[state->last == "drop" ? 1 : state->last == "pad" ? 2 : 0];
-  const absl::StatusOr<Position> position = Position::Restore(setup, text);
+  const absl::StatusOr<Position> position = setup.Restore(text);
   if (!Accepted(position)) return false;
   FUZZ_REQUIRE(position->epoch() == state->epoch && position->step() <= position->end_step());
-  const absl::StatusOr<Position> again = Position::Restore(setup, position->Save());
+  const absl::StatusOr<Position> again = setup.Restore(position->Save());
   FUZZ_REQUIRE(again.ok() && again->step() == position->step() && again->end_step() == position->end_step());
   const auto is_small = [](const Stretch& stretch) { return stretch.partitions <= kMostPartitions; };
   if (std::all_of(state->stretches.begin(), state->stretches.end(), is_small))

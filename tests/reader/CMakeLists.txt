@@ -5,6 +5,8 @@ shardpack_test(batch LINK shardpack_batch)
 shardpack_test(cpu LINK shardpack_cpu)
 shardpack_test(cuda SOURCES cuda/missing_gpu_test.cc LINK shardpack_cuda)
 shardpack_test(fetch LINK shardpack_fetch)
+shardpack_test(pipeline LINK shardpack_api shardpack_test_datasets)
+target_link_options(pipeline_test PRIVATE LINKER:--wrap=_Znwm,--wrap=_Znam)
 shardpack_test(plan LINK shardpack_plan)
 shardpack_test(recipe LINK shardpack_recipe)
 

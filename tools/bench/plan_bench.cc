@@ -3,7 +3,7 @@
 
 #include "common/base/text.h"
 #include "packer/output/output_files.h"
-#include "reader/setup/position.h"
+#include "reader/setup/setup.h"
 
 namespace shardpack {
 namespace {
@@ -22,9 +22,9 @@ absl::Status PlanOneRank(const std::string& folder) {
   ASSIGN_OR_RETURN(const auto dataset, StoredDataset::Open(folder));
   ASSIGN_OR_RETURN(const ReaderSetup setup,
                    ReaderSetup::Make({{dataset}}, {.rank = 2345, .world_size = 4096}));
-  const Position position = Position::Start(setup, 7);
-  const EpochOrder order = position.Order(setup);
-  SegmentCursor cursor(order, position.schedule().Remaining(setup.first_partition(), 0));
+  const Position position = Position::Start(setup.plan, 7);
+  const EpochOrder order = position.Order();
+  SegmentCursor cursor(order, position.schedule().Remaining(setup.plan.first_partition, 0));
   size_t samples = 0;
   while (const size_t window = cursor.NextWindow().size()) samples += window;
   std::printf("%zu samples\n", samples);

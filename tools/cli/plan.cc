@@ -1,7 +1,7 @@
 #include <map>
 
 #include "absl/strings/str_join.h"
-#include "reader/setup/position.h"
+#include "reader/setup/setup.h"
 #include "tools/cli/json.h"
 #include "tools/cli/reader_arguments.h"
 
@@ -24,8 +24,8 @@ std::vector<ShardShare> SharesOf(const ReaderSetup& setup, const EpochOrder& ord
   std::vector<ShardShare> shares;
   for (size_t source = 0; source < order.source_orders().size(); ++source) {
     std::map<uint32_t, uint64_t> samples;
-    uint64_t position = order.Run(source, rank * setup.own_partitions()).first;
-    const uint64_t end = order.Run(source, (rank + 1) * setup.own_partitions() - 1).second;
+    uint64_t position = order.Run(source, rank * setup.plan.own_partitions).first;
+    const uint64_t end = order.Run(source, (rank + 1) * setup.plan.own_partitions - 1).second;
     for (uint64_t stop = 0; position < end; position = stop) {
       stop = std::min(end, order.source_orders()[source].PieceEnd(position));
       samples[order.source_orders()[source].At(position).shard] += stop - position;
@@ -48,21 +48,21 @@ absl::Status Plan(const PlanArguments& arguments) {
 
   ASSIGN_OR_RETURN(std::vector<SourceSpec> sources, arguments.reader.OpenSourceSpecs());
   ASSIGN_OR_RETURN(const ReaderSetup setup, ReaderSetup::Make(std::move(sources), options));
-  const Position position = Position::Start(setup, arguments.epoch);
-  const EpochOrder order = position.Order(setup);
+  const Position position = Position::Start(setup.plan, arguments.epoch);
+  const EpochOrder order = position.Order();
   const uint64_t steps = position.end_step();
 
   std::vector<JsonObject> ranks;
   if (!arguments.json) {
     Print("epoch %d: %s, %s, %s of %d on each (last %s)\n", arguments.epoch,
           Quantity(order.samples(), "sample"), Quantity(*options.world_size, "rank"), Quantity(steps, "step"),
-          options.batch_size, LastName(setup.last));
+          options.batch_size, LastName(setup.plan.last));
   }
   const int first = std::max(only_rank, 0), end = only_rank < 0 ? *options.world_size : only_rank + 1;
   for (int rank = first; rank < end; ++rank) {
     uint64_t samples = 0;
-    for (uint32_t i = 0; i < setup.own_partitions(); ++i) {
-      samples += position.schedule().Delivered(rank * setup.own_partitions() + i, steps);
+    for (uint32_t i = 0; i < setup.plan.own_partitions; ++i) {
+      samples += position.schedule().Delivered(rank * setup.plan.own_partitions + i, steps);
     }
     std::vector<std::string> names;
     std::vector<JsonObject> shards;

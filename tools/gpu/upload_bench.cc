@@ -9,7 +9,8 @@
 #include <vector>
 
 #include "common/base/units.h"
-#include "reader/cuda/cuda_pool.h"
+#include "reader/batch/device_pool.h"
+#include "reader/cuda/cuda_device.h"
 #include "reader/cuda/cuda_status.h"
 
 namespace shardpack {
@@ -51,16 +52,17 @@ absl::StatusOr<double> TimeBareCopy(cudaStream_t stream) {
 absl::StatusOr<double> TimePool(DType dtype, Layout layout, cudaStream_t stream) {
   const TensorFormat format = {
       kSide, kSide, dtype, layout, {0.485f, 0.456f, 0.406f}, {0.229f, 0.224f, 0.225f}};
-  ASSIGN_OR_RETURN(const auto pool, NewCudaPool({format, kBatchSize, kDepth}, 0));
-  const std::vector<int64_t> labels(kBatchSize);
-  std::deque<std::unique_ptr<BatchMemory>> ahead;
+  const TensorSpec spec = TensorSpec::Images("images", 0, {kBatchSize}, format);
+  ASSIGN_OR_RETURN(const auto device, OpenCudaDevice(0));
+  ASSIGN_OR_RETURN(const auto pool, NewDevicePool(spec, kDepth, device));
+  std::deque<std::unique_ptr<TensorMemory>> ahead;
   int unfilled = kDepth + 1;
   return Time([&]() -> absl::Status {
-    ASSIGN_OR_RETURN(auto batch, pool->Acquire());
+    ASSIGN_OR_RETURN(auto batch, pool->Acquire(spec));
     if (unfilled-- > 0) {
       for (int image = 0; image < kBatchSize; ++image) std::memset(batch->Target(image), 0x80, kImageBytes);
     }
-    RETURN_IF_ERROR(batch->Publish(labels));
+    RETURN_IF_ERROR(batch->Publish());
     ahead.push_back(std::move(batch));
     if (ahead.size() > kDepth) {
       RETURN_IF_ERROR(ahead.front()->UseOn(stream));

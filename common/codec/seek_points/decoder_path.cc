@@ -7,10 +7,10 @@
 namespace shardpack {
 namespace {
 
-absl::StatusOr<SeekPointUse> FollowEnvironment() {
+absl::StatusOr<DecoderPath> FollowEnvironment() {
   const std::string path = AsciiLower(GetEnv("SHARDPACK_DECODER").value_or("auto"));
-  if (path == "auto") return VectorBytes() != 0 ? SeekPointUse::kWhereItPays : SeekPointUse::kNever;
-  if (path == "libjpeg") return SeekPointUse::kNever;
+  if (path == "auto") return VectorBytes() != 0 ? DecoderPath::kAuto : DecoderPath::kLibjpeg;
+  if (path == "libjpeg") return DecoderPath::kLibjpeg;
   const int bytes = path == "avx512" ? 64 : path == "avx2" ? 32 : 16;
   if (bytes == 16 && path != "portable") {
     return InvalidArgument("SHARDPACK_DECODER is '%s', but must be auto, libjpeg, portable, avx2 or avx512",
@@ -21,14 +21,14 @@ absl::StatusOr<SeekPointUse> FollowEnvironment() {
   hwy::DisableTargets(bytes == 64 ? 0 : bytes == 32 ? kAvx2 - 1 : 2 * kAvx2 - 1);
   if (VectorBytes() != bytes)
     return InvalidArgument("SHARDPACK_DECODER is %s, which this processor cannot run; unset it", path);
-  return SeekPointUse::kAlways;
+  return DecoderPath::kSeekPoints;
 }
 
 }  // namespace
 
-absl::StatusOr<SeekPointUse> ChooseDecoderPath() {
+absl::StatusOr<DecoderPath> ChooseDecoderPath() {
   // Once, since kernels must not change under another reader that is decoding.
-  static const absl::StatusOr<SeekPointUse> chosen = FollowEnvironment();
+  static const absl::StatusOr<DecoderPath> chosen = FollowEnvironment();
   return chosen;
 }
 

@@ -4,10 +4,14 @@
 
 namespace shardpack {
 
-enum class SeekPointUse { kWhereItPays, kAlways, kNever };
+enum class DecoderPath {
+  kAuto,        // The reader decides whether seek points are worth fetching.
+  kSeekPoints,  // They are used wherever a dataset has them.
+  kLibjpeg,
+};
 
 // Reads SHARDPACK_DECODER: auto, libjpeg, portable, avx2 or avx512. The last three also hold all of the
 // process's Highway kernels to that vector unit, and fail if the processor lacks it.
-absl::StatusOr<SeekPointUse> ChooseDecoderPath();
+absl::StatusOr<DecoderPath> ChooseDecoderPath();
 
 }  // namespace shardpack

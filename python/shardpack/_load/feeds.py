@@ -88,7 +88,7 @@ class NativeFeed:
         recipe = self.reader.recipe
         info = BatchInfo(batch, recipe)
         made = self._raw(batch, info) if recipe is None else self._decoded(batch, info, recipe)
-        return Delivery(made, info, self.reader.position())
+        return Delivery(made, info, Position(*batch.position()))
 
     def close(self) -> None:
         pass
@@ -191,7 +191,7 @@ class PythonFeed:
             self._example = rows[-1]
         task = Task(rows or self._rows_for_empty(), empty=not rows)
         self._unread -= 1
-        self._submitted.append((info, self.reader.position()))
+        self._submitted.append((info, Position(*batch.position())))
         self._pool.submit(task)
 
     def _rows_for_empty(self) -> list[Row]:

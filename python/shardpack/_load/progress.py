@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import operator
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -11,29 +10,33 @@ from .._errors import InvalidArgumentError
 
 
 class Position(NamedTuple):
-    """What the native reader saves."""
+    """A place in an epoch. Each native batch carries the one after it."""
 
-    state: str
-    next_epoch: int  # The state's own epoch or, when that is finished, the one after it.
-
-    @property
-    def epoch(self) -> int:
-        return int(json.loads(self.state)["epoch"])
+    state: str  # What the native reader saves and loads.
+    epoch: int
+    step: int
+    finished: bool
 
     @property
-    def step(self) -> int:
-        return sum(steps for _, _, steps in json.loads(self.state)["stretches"])
+    def next_epoch(self) -> int:
+        """The epoch to go on with."""
+        return self.epoch + self.finished
 
 
 class Progress:
-    """Never blocks, so another thread or a signal's handler can always save it."""
+    """Tracks what the script has received, which lags behind the native reader when workers run ahead.
+
+    It never blocks, so another thread or a signal's handler can always save it.
+    """
 
     def __init__(self, start: Position) -> None:
         self.position = start
         self.next_epoch = 0  # Of the next iteration.
-        # What was loaded. It outlasts a look at a batch: until its epoch is finished or another begins.
+        # The position given to load_state_dict. It is kept until that epoch ends or another starts, so
+        # peeking at one batch does not lose it.
         self.restored: Position | None = None
-        self._chosen = False  # set_epoch or a loaded state has spoken since the last iteration began.
+        # Whether set_epoch or load_state_dict was called since the last iteration began.
+        self._chosen = False
         self._first_step = 0  # Of the epoch under way.
 
     def set_epoch(self, epoch: int) -> None:

@@ -98,7 +98,7 @@ class Reader:
             self._log(line)
 
     def position(self) -> Position:
-        return Position(*self._native.save_state())
+        return Position(*self._native.position())
 
     def load(self, state: str) -> None:
         self._native.load_state(state)

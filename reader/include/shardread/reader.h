@@ -109,6 +109,7 @@ class SHARDREAD_API Reader {
   GroupStats GatherStats() const;
 
  private:
+  friend Access;
   std::shared_ptr<void> state_;
 };
 

@@ -135,7 +135,7 @@ std::string JpegWithLongSymbols(int width, int height, std::mt19937& random) {
 // emulator that takes long, so SHARDPACK_DECODER may name a single path.
 void OnEveryPath(const std::function<void(const std::string& name)>& run) {
   static const std::vector<int64_t> targets = [] {
-    const bool named = Must(ChooseDecoderPath()) == SeekPointUse::kAlways;
+    const bool named = Must(ChooseDecoderPath()) == DecoderPath::kSeekPoints;
     std::vector<int64_t> best_first = hwy::SupportedAndGeneratedTargets();
     if (named) best_first.resize(1);
     return best_first;

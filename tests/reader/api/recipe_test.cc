@@ -46,10 +46,13 @@ TEST_CASE("every ready recipe gives the same batches on any number of threads, a
 
 TEST_CASE("a sample's seed and views are the same on any rank, and new in each epoch") {
   const TestDataset packed({.class_sizes = {9}, .side = 40});
+  const bool shuffle = GENERATE(true, false);
   const auto by_id = [&](int epoch, int world_size) {
     std::map<int64_t, std::pair<uint64_t, std::string>> samples;
     for (int rank = 0; rank < world_size; ++rank) {
-      for (const Batch& batch : Reader(packed.Open(), With(Recipe::Swav(), 1, rank, world_size)).Epoch(epoch))
+      Options options = With(Recipe::Swav(), 1, rank, world_size);
+      options.shuffle = shuffle;
+      for (const Batch& batch : Reader(packed.Open(), options).Epoch(epoch))
         samples[batch.ids()[0]] = {batch.seeds()[0], See(batch).pixels};
     }
     return samples;

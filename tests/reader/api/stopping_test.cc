@@ -94,6 +94,24 @@ TEST_CASE("a reader stops while any of its requests gets no answer") {
   }
 }
 
+TEST_CASE("a reader stops while it asks in vain for the name of a sample that it cannot decode") {
+  UsePlainEnvironment();
+  const TestDataset packed({{8}, 1'000'000});
+  std::atomic<bool> has_samples = false, asked = false;
+  LoopbackServer server([&](const Request& request) {
+    if (request.path.ends_with(".zst")) has_samples = true;
+    if (!has_samples || !request.path.ends_with(".idx"))
+      return Ranged(request, Slurp(packed.path() + request.path));
+    asked = true;
+    return Response{"", Response::kStall};
+  });
+  Options options = Training();
+  options.fields = {"cls"};
+  Reader reader(Dataset::Open(server.url(), {.timeout_seconds = 100'000}), options);
+  const Batches batches = reader.Epoch(0);
+  CHECK(Eventually([&] { return asked.load(); }));
+}
+
 TEST_CASE("jumps, restores and new recipes at any moment give the right batch, while statistics are read") {
   const TestDataset packed({{100}});
   const std::vector<Recipe> recipes = {Recipe::Train(8), Recipe::Timm(12)};

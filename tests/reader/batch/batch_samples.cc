@@ -34,58 +34,63 @@ Bytes ConvertScalar(const TensorFormat& format, const Bytes& rgb) {
   return out;
 }
 
-SampleBatch::SampleBatch(const TensorFormat& format, int number, int images)
-    : format(format), rgb(images * format.pixels() * 3), labels(images) {
-  std::mt19937_64 random(number);
-  for (uint8_t& level : rgb) level = static_cast<uint8_t>(random());
-  for (int64_t& label : labels) label = static_cast<int64_t>(random());
-  expected = ConvertScalar(format, rgb);
-  const auto* label_bytes = reinterpret_cast<const uint8_t*>(labels.data());
-  expected.insert(expected.end(), label_bytes, label_bytes + labels_bytes());
+TensorSpec ImagesSpec(const TensorFormat& format, int images) {
+  return TensorSpec::Images("images", 0, {images}, format);
 }
 
-absl::Status SampleBatch::PublishTo(BatchMemory& memory) const {
-  const size_t image_bytes = format.pixels() * 3;
+TensorSpec BytesSpec(int rows) { return {.name = "bytes", .shape = {rows, 7}}; }
+
+SampleBatch::SampleBatch(TensorSpec wanted, int number)
+    : spec(std::move(wanted)), written(spec.bytes() / spec.element_bytes) {
+  std::mt19937_64 random(number);
+  for (uint8_t& level : written) level = static_cast<uint8_t>(random());
+  expected = spec.format ? ConvertScalar(*spec.format, written) : written;
+}
+
+absl::Status SampleBatch::PublishTo(TensorMemory& memory) const {
+  if (!spec.format) {
+    std::copy(written.begin(), written.end(), static_cast<uint8_t*>(memory.values()));
+    return memory.Publish();
+  }
+  const size_t image_bytes = spec.format->pixels() * 3;
   Bytes scratch(image_bytes + kImageSlack);
-  for (int image = 0; image < static_cast<int>(labels.size()); ++image) {
+  for (int image = 0; image < static_cast<int>(spec.images()); ++image) {
     uint8_t* target =
         image % 2 == 0 && memory.Target(image) != nullptr ? memory.Target(image) : scratch.data();
-    std::copy_n(rgb.data() + image * image_bytes, image_bytes, target);
+    std::copy_n(written.data() + image * image_bytes, image_bytes, target);
     memory.Commit(image, target, {});
   }
-  return memory.Publish(labels);
+  return memory.Publish();
 }
 
-BatchPoolOptions WithEveryPart(const TensorFormat& format) {
-  return {.format = format, .batch_size = 5, .frames = 2, .erasures = 3, .extra_row_bytes = 7};
+TensorSpec ErasedClips(TensorFormat format, int number) {
+  if (number % 2 != 0) std::swap(format.width, format.height);
+  format.width -= number % 5;
+  return TensorSpec::Images("clips", 0, {5 - number % 3, 2}, format, 3);
 }
 
-absl::Status PublishEveryPart(const BatchPoolOptions& options, int number, int rows, BatchMemory& memory) {
+absl::Status PublishErased(const TensorSpec& spec, int number, TensorMemory& memory) {
   std::mt19937_64 random(number);
   const auto below = [&](uint32_t bound) { return static_cast<uint32_t>(random() % bound); };
-  const uint32_t width = options.format.width, height = options.format.height;
-  Bytes rgb(3 * options.format.pixels());
-  for (int image = 0; image < rows * options.frames; ++image) {
+  const uint32_t width = spec.format->width, height = spec.format->height;
+  Bytes rgb(3 * spec.format->pixels());
+  for (int image = 0; image < static_cast<int>(spec.images()); ++image) {
     for (uint8_t& level : rgb) level = below(256);
-    std::vector<Erasure> erasures(below(options.erasures + 1));
+    std::vector<Erasure> erasures(below(spec.max_erasures + 1));
     for (Erasure& erasure : erasures) {
       const uint32_t x = below(width), y = below(height);
       erasure = {x, y, below(width - x + 1), below(height - y + 1), random(), below(4) > 0, below(2) > 0};
     }
     memory.Commit(image, rgb.data(), erasures);
   }
-  std::generate_n(memory.ExtraTarget(), rows * options.extra_row_bytes, [&] { return below(256); });
-  return memory.Publish(std::vector<int64_t>(rows));
+  return memory.Publish();
 }
 
-Bytes EveryPartOnHost(const BatchPoolOptions& options, int number, int rows) {
-  const std::unique_ptr<BatchMemory> memory = NewHostPool(options)->Acquire().value();
-  if (!PublishEveryPart(options, number, rows, *memory).ok()) return {};
-  const auto* images = static_cast<const uint8_t*>(memory->images());
-  const auto* extra = static_cast<const uint8_t*>(memory->extra());
-  Bytes bytes(images, images + options.format.image_bytes() * options.frames * rows);
-  bytes.insert(bytes.end(), extra, extra + rows * options.extra_row_bytes);
-  return bytes;
+Bytes ErasedOnHost(const TensorSpec& spec, int number) {
+  const std::unique_ptr<TensorMemory> memory = NewHostPool(spec)->Acquire(spec).value();
+  if (!PublishErased(spec, number, *memory).ok()) return {};
+  const auto* images = static_cast<const uint8_t*>(memory->data());
+  return {images, images + spec.bytes()};
 }
 
 }  // namespace shardpack::testing

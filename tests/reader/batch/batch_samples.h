@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "reader/batch/batch_pool.h"
+#include "reader/batch/tensor_pool.h"
 
 namespace shardpack::testing {
 
@@ -18,26 +18,25 @@ std::vector<TensorFormat> EveryFormat(int width, int height);
 // By the scalar arithmetic. `rgb` holds any number of whole images.
 Bytes ConvertScalar(const TensorFormat& format, const Bytes& rgb);
 
-// Random pixels and labels that depend on `number`.
+TensorSpec ImagesSpec(const TensorFormat& format, int images);
+TensorSpec BytesSpec(int rows);  // Seven for each row.
+
+// Random content that depends on `number`.
 struct SampleBatch {
-  SampleBatch(const TensorFormat& format, int number, int images);
+  SampleBatch(TensorSpec spec, int number);
 
-  // Writes the images as a decoder does, and publishes them.
-  absl::Status PublishTo(BatchMemory& memory) const;
+  // Writes the content as a filler or a renderer does, and publishes it.
+  absl::Status PublishTo(TensorMemory& memory) const;
 
-  TensorFormat format;
-  Bytes rgb;
-  std::vector<int64_t> labels;
-  Bytes expected;  // The converted images, and then the labels.
-  size_t images_bytes() const { return labels.size() * format.image_bytes(); }
-  size_t labels_bytes() const { return labels.size() * sizeof(int64_t); }
+  TensorSpec spec;
+  Bytes written, expected;
 };
 
-// A pool's options with clips, erasing and extra bytes.
-BatchPoolOptions WithEveryPart(const TensorFormat& format);
-// Fills and publishes `rows` rows of a batch of those options, with content that depends on `number`.
-absl::Status PublishEveryPart(const BatchPoolOptions& options, int number, int rows, BatchMemory& memory);
-// The images and then the extra bytes, as a host pool gives them for the above.
-Bytes EveryPartOnHost(const BatchPoolOptions& options, int number, int rows);
+// Clips with erasing, whose number of rows and image size depend on `number`. They are largest for 0.
+TensorSpec ErasedClips(TensorFormat format, int number);
+// Fills and publishes such a tensor, with content that depends on `number`.
+absl::Status PublishErased(const TensorSpec& spec, int number, TensorMemory& memory);
+// What a host pool gives for the above.
+Bytes ErasedOnHost(const TensorSpec& spec, int number);
 
 }  // namespace shardpack::testing

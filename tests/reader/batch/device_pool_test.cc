@@ -14,10 +14,11 @@ namespace shardpack::testing {
 namespace {
 
 constexpr int kBatchSize = 3, kDepth = 2;
+constexpr unsigned kKinds = 9;  // Images of every format, and plain bytes.
 
 struct Batch {
   SampleBatch sample;
-  std::unique_ptr<BatchMemory> memory;
+  std::unique_ptr<TensorMemory> memory;
 };
 
 // A pool on a stand-in device, and a trainer that keeps what its streams read.
@@ -26,12 +27,15 @@ class Rig {
   explicit Rig(unsigned seed)
       : device(std::make_shared<FakeDevice>(seed)),
         streams{device->NewStream(), device->NewStream(), device->NewStream()},
-        format_(EveryFormat(3, 2)[seed % 8]) {
-    pool = Must(NewDevicePool({format_, kBatchSize, kDepth}, device));
+        kind_(seed % kKinds) {
+    pool = Must(NewDevicePool(Spec(), kDepth, device));
   }
 
-  SampleBatch NextSample(int images = kBatchSize) { return {format_, next_number_++, images}; }
-  Batch Acquire(int images = kBatchSize) { return {NextSample(images), Must(pool->Acquire())}; }
+  TensorSpec Spec(int rows = kBatchSize) const {
+    return kind_ == kKinds - 1 ? BytesSpec(rows) : ImagesSpec(EveryFormat(3, 2)[kind_], rows);
+  }
+  SampleBatch NextSample(int rows = kBatchSize) { return {Spec(rows), next_number_++}; }
+  Batch Acquire(int rows = kBatchSize) { return {NextSample(rows), Must(pool->Acquire(Spec(rows)))}; }
 
   Batch Publish() {
     Batch batch = Acquire();
@@ -44,8 +48,7 @@ class Rig {
     const SampleBatch& sample = batch.sample;
     expected_.push_back(sample.expected);
     uint8_t* seen = seen_.emplace_back(sample.expected.size()).data();
-    device->Read(stream, batch.memory->images(), sample.images_bytes(), seen);
-    device->Read(stream, batch.memory->device_labels(), sample.labels_bytes(), seen + sample.images_bytes());
+    device->Read(stream, batch.memory->data(), sample.expected.size(), seen);
     return absl::OkStatus();
   }
 
@@ -63,10 +66,10 @@ class Rig {
 
   const std::shared_ptr<FakeDevice> device;
   const std::vector<void*> streams;
-  std::unique_ptr<BatchPool> pool;
+  std::unique_ptr<TensorPool> pool;
 
  private:
-  const TensorFormat format_;
+  const unsigned kind_;
   int next_number_ = 0;
   std::deque<Bytes> seen_, expected_;
 };
@@ -178,12 +181,12 @@ TEST_CASE("a batch that outlives its pool keeps little else alive") {
 }
 
 TEST_CASE("a failure of any device call is reported, and damages no other batch") {
-  for (unsigned seed = 0; seed < 400; ++seed) {
+  for (unsigned seed = 0; seed < 450; ++seed) {
     CAPTURE(seed);
     Rig rig(seed);
-    rig.device->FailAfter(static_cast<int>(seed / 8));
+    rig.device->FailAfter(static_cast<int>(seed / kKinds));
     const auto step = [&rig]() -> absl::Status {
-      ASSIGN_OR_RETURN(auto memory, rig.pool->Acquire());
+      ASSIGN_OR_RETURN(auto memory, rig.pool->Acquire(rig.Spec()));
       const Batch batch = {rig.NextSample(), std::move(memory)};
       RETURN_IF_ERROR(batch.sample.PublishTo(*batch.memory));
       RETURN_IF_ERROR(rig.Use(batch, rig.streams[0]));
@@ -200,9 +203,9 @@ TEST_CASE("a failure of any device call is reported, and damages no other batch"
 }
 
 TEST_CASE("a failed upload leaves no copy running on memory that is then freed") {
-  for (int calls = 0; calls < 5; ++calls) {
+  for (int calls = 0; calls < 4; ++calls) {
     CAPTURE(calls);
-    for (unsigned seed = 2; seed < 200; seed += 8) {
+    for (unsigned seed = 2; seed < 200; seed += kKinds) {
       Rig rig(seed);
       Batch batch = rig.Acquire();
       rig.device->FailAfter(calls);
@@ -217,29 +220,31 @@ TEST_CASE("a device batch refuses calls out of order") {
   Rig rig(0);
   const Batch batch = rig.Acquire();
   CHECK_FAILS(batch.memory->UseOn(rig.streams[0]), "before it was published");
-  CHECK_FAILS(batch.memory->Publish(std::vector<int64_t>(kBatchSize + 1)), "do not fit");
-  REQUIRE_OK(batch.memory->Publish({}));
-  CHECK_FAILS(batch.memory->Publish({}), "twice");
+  CHECK_FAILS(rig.pool->Acquire(rig.Spec(kBatchSize + 1)), "larger than its pool");
+  REQUIRE_OK(batch.memory->Publish());
+  CHECK_FAILS(batch.memory->Publish(), "twice");
 }
 
-TEST_CASE("a device gives the host's bits for clips, erasing and extra bytes, also in reused buffers") {
+TEST_CASE("a device gives the host's bits for erased clips of changing shape, beside another pool") {
   for (const TensorFormat& format : EveryFormat(13, 9)) {
     const auto device = std::make_shared<FakeDevice>(1);
     void* stream = device->NewStream();
-    const BatchPoolOptions options = WithEveryPart(format);
-    const auto pool = Must(NewDevicePool(options, device));
+    const auto clips = Must(NewDevicePool(ErasedClips(format, 0), kDepth, device));
+    const auto others = Must(NewDevicePool(BytesSpec(5), kDepth, device));
     for (int number = 0; number < 10; ++number) {
-      const int rows = 5 - number % 3;
-      const auto batch = Must(pool->Acquire());
-      REQUIRE_OK(PublishEveryPart(options, number, rows, *batch));
-      REQUIRE_OK(batch->UseOn(stream));
-      const size_t images = format.image_bytes() * options.frames * rows,
-                   extra = rows * options.extra_row_bytes;
-      Bytes seen(images + extra);
-      device->Read(stream, batch->images(), images, seen.data());
-      device->Read(stream, batch->extra(), extra, seen.data() + images);
+      const TensorSpec spec = ErasedClips(format, number);
+      const SampleBatch bytes(BytesSpec(5 - number % 3), number);
+      const auto clip = Must(clips->Acquire(spec)), other = Must(others->Acquire(bytes.spec));
+      REQUIRE_OK(PublishErased(spec, number, *clip));
+      REQUIRE_OK(bytes.PublishTo(*other));
+      REQUIRE_OK(clip->UseOn(stream));
+      REQUIRE_OK(other->UseOn(stream));
+      Bytes seen(spec.bytes()), seen_bytes(bytes.spec.bytes());
+      device->Read(stream, clip->data(), seen.size(), seen.data());
+      device->Read(stream, other->data(), seen_bytes.size(), seen_bytes.data());
       device->RunAll();
-      CHECK((seen == EveryPartOnHost(options, number, rows)));
+      CHECK((seen == ErasedOnHost(spec, number)));
+      CHECK((seen_bytes == bytes.expected));
     }
     CHECK(device->counts().faults.empty());
   }

@@ -16,7 +16,7 @@ TEST_CASE("a reader's GPU batches equal its host batches, also when they are all
   options.dtype = GENERATE(DType::kUint8, DType::kFloat32, DType::kBFloat16);
   const std::vector<Seen> expected = ReadAll(Reader(packed.Open(), options).Epoch(1));
 
-  options.device = Device::kCuda;
+  options.device = shardread::Device::kCuda;
   options.stream = stream.get();
   std::vector<Batch> held;
   for (const Batch& batch : Reader(packed.Open(), options).Epoch(1)) held.push_back(batch);

@@ -5,7 +5,7 @@
 
 #include <memory>
 
-#include "reader/cuda/cuda_pool.h"
+#include "reader/cuda/cuda_device.h"
 #include "tests/reader/cuda/slow_kernel.h"
 #include "tests/support/test.h"
 

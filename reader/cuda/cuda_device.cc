@@ -1,10 +1,9 @@
-#include "reader/cuda/cuda_pool.h"
+#include "reader/cuda/cuda_device.h"
 
 #include <string>
 #include <utility>
 
 #include "common/base/units.h"
-#include "reader/batch/device_pool.h"
 #include "reader/cuda/convert_kernel.h"
 #include "reader/cuda/cuda_context.h"
 #include "reader/cuda/cuda_status.h"
@@ -116,19 +115,18 @@ absl::StatusOr<int> CudaDeviceCount() {
   return count;
 }
 
-absl::StatusOr<std::unique_ptr<BatchPool>> NewCudaPool(const BatchPoolOptions& options, int device) {
+absl::StatusOr<std::shared_ptr<Device>> OpenCudaDevice(int device) {
   ASSIGN_OR_RETURN(const int count, CudaDeviceCount());
   if (device < 0 || device >= count) {
     return DeviceError(
         "cannot use GPU %d: this process sees %s, numbered from 0; set cuda_device, start fewer ranks on "
-        "this "
-        "machine, or check CUDA_VISIBLE_DEVICES",
+        "this machine, or check CUDA_VISIBLE_DEVICES",
         device, Quantity(count, "GPU"));
   }
   ASSIGN_OR_RETURN(const CudaContext context, CudaContext::Open(device));
   auto gpu = std::make_shared<CudaDevice>(device, context);
   RETURN_IF_ERROR(gpu->Start());
-  return NewDevicePool(options, std::move(gpu));
+  return gpu;
 }
 
 }  // namespace shardpack

@@ -1,8 +1,7 @@
-#include "reader/cpu/mixup.h"
+#include "reader/recipe/mix.h"
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <numbers>
 
 namespace shardpack {
@@ -41,18 +40,6 @@ std::pair<int, int> DrawCut(int side, double share, Random& random) {
   return {start, std::min(centre + half, side) - start};
 }
 
-// In 16 bits throughout, which compilers vectorise on any processor. The sum has 8 fractional bits.
-void Blend(const uint8_t* own, const uint8_t* partner, size_t count, uint16_t partner_weight,
-           uint8_t* __restrict out) {
-  const auto weigh = [partner_weight](uint16_t level) {
-    return static_cast<uint16_t>(static_cast<uint32_t>(level) * partner_weight >> 16);
-  };
-  for (size_t i = 0; i < count; ++i) {
-    const auto a = static_cast<uint16_t>(own[i] << 8), b = static_cast<uint16_t>(partner[i] << 8);
-    out[i] = static_cast<uint16_t>(a - weigh(a) + weigh(b) + 128) >> 8;
-  }
-}
-
 }  // namespace
 
 Mix DrawMix(const shardread::Mixup& mixup, ImageSize image, Random random) {
@@ -65,23 +52,6 @@ Mix DrawMix(const shardread::Mixup& mixup, ImageSize image, Random random) {
   const auto [x, width] = DrawCut(image.width, share, random);
   const double taken = static_cast<double>(width) * height / image.width / image.height;
   return {static_cast<float>(1 - taken), Box{x, y, width, height}};
-}
-
-void MixImages(const Mix& mix, ImageSize image, const uint8_t* own, const uint8_t* partner, uint8_t* out) {
-  const size_t stride = size_t{3} * image.width, bytes = stride * image.height;
-  if (!mix.cut)
-    return Blend(own, partner, bytes, std::min(std::lround((1 - mix.own_share) * 65536), 65535L), out);
-  std::memcpy(out, own, bytes);
-  for (int y = mix.cut->y; y < mix.cut->y + mix.cut->height; ++y) {
-    const size_t start = y * stride + size_t{3} * mix.cut->x;
-    std::memcpy(out + start, partner + start, size_t{3} * mix.cut->width);
-  }
-}
-
-void MixLabels(const Mix& mix, double smoothing, int64_t own, int64_t partner, std::span<float> out) {
-  std::fill(out.begin(), out.end(), static_cast<float>(smoothing / out.size()));
-  out[own] += static_cast<float>((1 - smoothing) * mix.own_share);
-  out[partner] += static_cast<float>((1 - smoothing) * (1 - mix.own_share));
 }
 
 }  // namespace shardpack

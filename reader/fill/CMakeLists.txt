@@ -1,0 +1,1 @@
+shardpack_library(fill LINK shardpack_batch shardpack_fetch shardpack_plan shardpack_recipe)

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "common/dataset/sample_reads.h"
+#include "reader/batch/tensor_pool.h"
+#include "reader/plan/position.h"
+#include "shardread/batch.h"
+
+namespace shardpack {
+
+// The names of the tensors that shardread::Batch has a method for.
+inline constexpr const char *kImagesTensor = "images", *kMasksTensor = "masks", *kLabelsTensor = "labels",
+                            *kSoftLabelsTensor = "soft_labels";
+
+struct NamedTensor : TensorSpec {
+  std::unique_ptr<TensorMemory> memory;
+};
+
+// What a shardread::Batch holds. Most members are explained there.
+struct BatchData {
+  // Null if the batch has no such tensor.
+  const NamedTensor* Find(std::string_view name, int view = 0) const {
+    for (const NamedTensor& tensor : tensors) {
+      if (tensor.view == view && tensor.name == name) return &tensor;
+    }
+    return nullptr;
+  }
+
+  Position after;  // Where the job stands once this batch is delivered.
+  int valid = 0;
+  std::vector<int64_t> ids, labels;
+  std::vector<int> sources;
+  std::vector<uint64_t> seeds;
+  std::vector<shardread::BadSample> bad_samples;
+
+  // The fillers make the rest.
+  std::vector<NamedTensor> tensors;
+  std::vector<std::vector<shardread::Crop>> crops;  // By view, and then by row.
+  std::vector<int> frames;
+  std::vector<std::shared_ptr<const LoadedSample>> samples;  // Only when nothing is decoded.
+
+  int cuda_device = -1;
+};
+
+}  // namespace shardpack

@@ -1,0 +1,173 @@
+#include "reader/fill/batch_maker.h"
+
+#include <algorithm>
+
+#include "common/base/text.h"
+#include "common/base/units.h"
+
+namespace shardpack {
+namespace {
+
+constexpr uint64_t kQueuedBatchBytes = 160 * kMiB;
+constexpr double kMaxBatchBytes = 1e12;
+constexpr uint32_t kMaxSubstitutes = 100;
+
+// Whether the fault lies in the sample itself. An outage of the storage is no reason to train on other data.
+bool IsBadSample(const absl::Status& status) {
+  return Damaged.Matches(status) || Unsupported.Matches(status);
+}
+
+}  // namespace
+
+BatchMaker::BatchMaker(FillSpec spec, Backend backend)
+    : spec_(std::move(spec)), backend_(std::move(backend)), fillers_(MakeFillers(spec_)) {
+  for (const auto& filler : fillers_) in_pairs_ |= filler->NeedsPartners();
+}
+
+absl::StatusOr<std::unique_ptr<const BatchMaker>> BatchMaker::Make(FillSpec spec, Backend backend,
+                                                                   int batch_size,
+                                                                   uint64_t mean_sample_bytes) {
+  std::unique_ptr<BatchMaker> maker(new BatchMaker(std::move(spec), std::move(backend)));
+  const CheckedRecipe& recipe = maker->spec_.recipe;
+  double row_bytes = recipe.decodes() ? 0 : mean_sample_bytes;
+  for (const TensorSpec& tensor : maker->Tensors(1)) row_bytes += tensor.bytes();
+  const double batch_bytes = row_bytes * batch_size;
+  if (recipe.decodes() && (batch_bytes > kMaxBatchBytes || batch_size > INT32_MAX / recipe.frames())) {
+    return InvalidArgument("a batch of %d would take %s; use a smaller batch or recipe", batch_size,
+                           FormatSize(batch_bytes));
+  }
+  maker->depth_ = static_cast<int>(std::clamp(kQueuedBatchBytes / batch_bytes, 2.0, 8.0));
+  for (const TensorSpec& largest : maker->Tensors(batch_size)) {
+    ASSIGN_OR_RETURN(maker->pools_.emplace_back(), maker->backend_.new_pool(largest, maker->depth_));
+  }
+  return maker;
+}
+
+std::vector<TensorSpec> BatchMaker::Tensors(int rows) const {
+  std::vector<TensorSpec> all;
+  for (const auto& filler : fillers_) std::ranges::move(filler->Tensors(rows), std::back_inserter(all));
+  return all;
+}
+
+absl::StatusOr<BatchData> BatchMaker::Start(const StepPlan& plan) const {
+  const int rows = plan.rows.size();
+  BatchData batch{.after = plan.after, .valid = plan.valid};
+  batch.ids.resize(rows);
+  batch.labels.resize(rows);
+  batch.sources.resize(rows);
+  batch.seeds.resize(rows);
+  for (const auto& filler : fillers_) filler->Start(batch);
+  for (TensorSpec& tensor : Tensors(rows)) {
+    ASSIGN_OR_RETURN(auto memory, pools_[batch.tensors.size()]->Acquire(tensor));
+    batch.tensors.push_back({std::move(tensor), std::move(memory)});
+  }
+  return batch;
+}
+
+absl::Status BatchMaker::Fill(StepPlan& plan, int begin, int end, BatchData& batch, Worker& worker) const {
+  if (!worker.renderer) worker.renderer = backend_.new_renderer();
+  std::vector<Row> rows;
+  const auto add = [&](int number) {
+    const StepPlan::Row& planned = plan.rows[number];
+    rows.push_back(Place(number, planned.draw, planned.seed, planned.slot->result(), batch));
+  };
+  for (int group = begin; group < end; ++group) {
+    add(group);
+    if (const int partner = std::ssize(plan.rows) - 1 - group; in_pairs_ && partner != group) add(partner);
+  }
+  RunFillers(plan, rows, batch, worker);
+  worker.filled_rows += rows.size();
+
+  const size_t group_rows = in_pairs_ ? 2 : 1;
+  for (size_t first = 0; first < rows.size(); first += group_rows) {
+    RETURN_IF_ERROR(Repair(plan, {&rows[first], std::min(group_rows, rows.size() - first)}, batch, worker));
+  }
+  for (const Row& row : rows) plan.rows[row.number].slot = nullptr;
+  return absl::OkStatus();
+}
+
+Row BatchMaker::Place(int number, const Draw& draw, uint64_t seed, const FetchedSample& sample,
+                      BatchData& batch) const {
+  if (!sample.ok()) return {.number = number, .fault = sample.status()};
+  const int32_t label = (*sample)->label;
+  batch.ids[number] = (*sample)->id;
+  batch.labels[number] = label == kNoLabel ? label : spec_.labels[draw.source][label];
+  batch.sources[number] = draw.source;
+  batch.seeds[number] = seed;
+  return {number, *sample};
+}
+
+void BatchMaker::RunFillers(const StepPlan& plan, std::span<Row> rows, BatchData& batch,
+                            Worker& worker) const {
+  if (rows.empty()) return;
+  FillTask task{batch, plan.rows.front().seed, rows, *worker.renderer};
+  for (const auto& filler : fillers_) filler->Fill(task);
+  std::vector<absl::Status> results(task.jobs.size());
+  worker.renderer->Render(task.jobs, results);
+  for (Row& row : rows) {
+    for (size_t job = row.first_job; job < row.end_job && row.fault.ok(); ++job)
+      row.fault = AtFrame(results[job], task.jobs[job].clip_frame);
+  }
+}
+
+// Puts substitutes into the group's bad rows, and fills the group again, until all its rows are sound.
+absl::Status BatchMaker::Repair(const StepPlan& plan, std::span<Row> group, BatchData& batch,
+                                Worker& worker) const {
+  struct Search {
+    absl::Status first_fault;
+    Draw substitute;
+    uint32_t attempts = 0;
+  } searches[2];
+  for (auto row = group.begin(); row != group.end();) {
+    if (row->fault.ok()) {
+      ++row;
+      continue;
+    }
+    const Draw& planned = plan.rows[row->number].draw;
+    auto& [first_fault, substitute, attempts] = searches[row - group.begin()];
+    if (!spec_.replaces_bad_samples || !IsBadSample(row->fault))
+      return Explain(*row, attempts == 0 ? planned : substitute, worker.context);
+    if (attempts == 0) {
+      first_fault = Explain(*row, planned, worker.context);
+      if (row->number < plan.valid) {
+        worker.bad_samples.push_back({row->number, static_cast<int>(planned.source),
+                                      static_cast<int64_t>(IdOf(spec_.datasets, planned)),
+                                      Message(first_fault)});
+      }
+    } else if (attempts == kMaxSubstitutes) {
+      return Annotate(first_fault,
+                      absl::StrFormat("%d samples drawn to replace a bad one were bad too: ", attempts));
+    }
+
+    // The substitute depends on the bad sample alone, so a resumed run picks the same one. No planned draw
+    // has its occurrence, so it is augmented differently from that sample's own turn in the epoch.
+    substitute = plan.order->Substitute(planned, attempts++);
+    substitute.occurrence = ~substitute.occurrence;
+    const uint64_t seed = SeedOf(spec_.datasets, plan.after, substitute);
+    absl::StatusOr<LoadedSample> loaded =
+        LoadSample(*spec_.datasets[substitute.source], IdOf(spec_.datasets, substitute), spec_.fields,
+                   /*salvage=*/true, worker.context, seed);
+    *row = Place(row->number, substitute, seed, Share(std::move(loaded)), batch);
+    RunFillers(plan, group, batch, worker);
+    row = group.begin();
+  }
+  return absl::OkStatus();
+}
+
+// Adds the sample's name and a remedy to a row's fault. The fault of a read has both already.
+absl::Status BatchMaker::Explain(const Row& row, const Draw& draw, const ReadContext& context) const {
+  if (!row.sample) return row.fault;
+  StoredDataset& dataset = *spec_.datasets[draw.source];
+  const auto paths = dataset.SourcePaths(draw.shard, context);
+  const std::string sample = absl::StrFormat("sample %d (%s) of %s: ", row.sample->id,
+                                             paths.ok() ? Printable((*paths)[draw.sample]) : "source unknown",
+                                             dataset.DescribeShard(draw.shard));
+  if (InvalidArgument.Matches(row.fault)) return Annotate(row.fault, "cannot use " + sample);
+  return Annotate(
+      row.fault, "cannot decode " + sample,
+      absl::StrFormat(
+          "; %s%s, or allow some bad samples", spec_.fields.names ? "choose other `fields`, " : "",
+          Damaged.Matches(row.fault) ? "pack again with the full check" : "mend the source and pack again"));
+}
+
+}  // namespace shardpack

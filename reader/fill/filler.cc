@@ -1,0 +1,46 @@
+#include "reader/fill/filler.h"
+
+#include "reader/fill/image_filler.h"
+#include "reader/fill/mixup_filler.h"
+
+namespace shardpack {
+namespace {
+
+// Hands over the samples as they are stored.
+class SampleFiller final : public Filler {
+ public:
+  void Start(BatchData& batch) const override { batch.samples.resize(batch.ids.size()); }
+
+  void Fill(FillTask& task) const override {
+    for (const Row& row : task.rows) task.batch.samples[row.number] = row.sample;
+  }
+};
+
+// Copies the labels into a tensor, so that they are uploaded with the images.
+class LabelFiller final : public Filler {
+ public:
+  std::vector<TensorSpec> Tensors(int rows) const override {
+    return {{.name = kLabelsTensor, .shape = {rows}, .element_bytes = sizeof(int64_t)}};
+  }
+
+  void Fill(FillTask& task) const override {
+    auto* labels = static_cast<int64_t*>(task.batch.Find(kLabelsTensor)->memory->values());
+    for (const Row& row : task.rows) labels[row.number] = task.batch.labels[row.number];
+  }
+};
+
+}  // namespace
+
+std::vector<std::unique_ptr<const Filler>> MakeFillers(const FillSpec& spec) {
+  std::vector<std::unique_ptr<const Filler>> fillers;
+  if (spec.recipe.decodes()) {
+    fillers.push_back(std::make_unique<ImageFiller>(spec));
+  } else {
+    fillers.push_back(std::make_unique<SampleFiller>());
+  }
+  if (spec.recipe.mixup) fillers.push_back(std::make_unique<MixupFiller>(spec.recipe));
+  if (spec.on_device) fillers.push_back(std::make_unique<LabelFiller>());
+  return fillers;
+}
+
+}  // namespace shardpack

@@ -1,0 +1,68 @@
+// A filler adds one kind of content to batches, such as images or soft labels.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "reader/fetch/fetcher.h"
+#include "reader/fill/batch_data.h"
+#include "reader/fill/renderer.h"
+#include "reader/recipe/checked_recipe.h"
+
+namespace shardpack {
+
+// Everything that decides what a batch holds of its samples.
+struct FillSpec {
+  Datasets datasets;
+  std::vector<std::vector<int64_t>> labels;  // By source: what each of its own labels becomes.
+  FieldChoice fields;
+  CheckedRecipe recipe;
+  shardread::DType dtype = shardread::DType::kUint8;
+  shardread::Layout layout = shardread::Layout::kNHWC;
+  bool on_device = false;
+  bool replaces_bad_samples = false;
+};
+
+// A row of a batch while it is filled. The batch already has its id, label and seed.
+struct Row {
+  int number = 0;
+  std::shared_ptr<const LoadedSample> sample;
+  // What is wrong with the sample. A filler may set it, and later fillers then leave the row out.
+  absl::Status fault;
+  size_t first_job = 0, end_job = 0;
+};
+
+// Some rows of one batch, which one thread takes through all the fillers and then through its renderer.
+struct FillTask {
+  BatchData& batch;
+  uint64_t batch_seed;
+  std::span<Row> rows;  // Partners lie next to each other.
+  Renderer& renderer;
+  std::vector<ImageJob> jobs;
+};
+
+// Threads share a filler, each with other rows. A row is filled again if its or its partner's sample is bad.
+class Filler {
+ public:
+  virtual ~Filler() = default;
+
+  // The tensors that it adds to a batch of this many rows. Every batch has the same names in the same order.
+  virtual std::vector<TensorSpec> Tensors(int /*rows*/) const { return {}; }
+  // Makes room in a new batch for what it adds besides tensors.
+  virtual void Start(BatchData& /*batch*/) const {}
+  // Whether it needs each row together with its partner, the row as far from the batch's other end.
+  virtual bool NeedsPartners() const { return false; }
+
+  virtual void Fill(FillTask& task) const = 0;
+};
+
+// Adds to a fault which frame of a clip it is in. A negative frame stands for an image outside any clip.
+inline absl::Status AtFrame(const absl::Status& fault, int frame) {
+  return fault.ok() || frame < 0 ? fault : Annotate(fault, absl::StrFormat("at frame %d, ", frame));
+}
+
+// In the order in which they run. `spec` must outlive them.
+std::vector<std::unique_ptr<const Filler>> MakeFillers(const FillSpec& spec);
+
+}  // namespace shardpack

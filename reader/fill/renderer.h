@@ -1,0 +1,56 @@
+// The border between making an image's random choices and working on its pixels. Fillers draw every choice
+// into the plain data below, and a renderer carries it out. So each device gives the same batch.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "reader/batch/tensor_pool.h"
+#include "reader/recipe/mix.h"
+#include "reader/recipe/operation.h"
+
+namespace shardpack {
+
+struct ImageHeader {
+  ImageSize stored;
+  int orientation = 1;  // EXIF, 1 to 8.
+};
+
+struct ViewJob {
+  std::vector<Operation> operations;
+  ImageSize size;  // After them.
+  std::vector<Erasure> erasures;
+  TensorMemory* images = nullptr;
+  uint8_t* mask = nullptr;  // Where the mask goes, if the recipe has masks.
+};
+
+// One encoded image. It is turned upright, and each view of it goes through its operations, the mix and its
+// erasures, in that order.
+struct ImageJob {
+  std::string_view encoded, seek_points, mask;  // The last two may be empty.
+  ImageHeader header;
+  std::vector<ViewJob> views;
+  int image = 0;        // Its number in each view's tensor.
+  int clip_frame = -1;  // Its number in its clip, for errors.
+
+  // A job with a mix has one view and no mask, and lies next to its partner, which has a mix too.
+  std::optional<Mix> mix;
+};
+
+// Use one for each thread. Errors say what is wrong, but not which sample it is. The caller adds that.
+class Renderer {
+ public:
+  virtual ~Renderer() = default;
+
+  virtual absl::StatusOr<ImageHeader> ReadHeader(std::string_view encoded) = 0;
+
+  // Gives each job a result. A job whose partner fails is left unfinished.
+  virtual void Render(std::span<const ImageJob> jobs, std::span<absl::Status> results) = 0;
+
+  // The images decoded from seek points since the last call.
+  virtual int TakeSeekPointCount() = 0;
+};
+
+}  // namespace shardpack

@@ -1,0 +1,43 @@
+#include "reader/plan/position.h"
+
+namespace shardpack {
+
+Position::Position(const PlanSpec& spec, SavedState state)
+    : state_(std::move(state)), population_(spec.population), order_(spec.order) {
+  order_.nodes = state_.nodes;
+}
+
+Position Position::Start(const PlanSpec& spec, uint64_t epoch) {
+  Position position(spec, {.datasets = spec.datasets,
+                           .seed = spec.order.seed,
+                           .shuffle = spec.order.shuffle,
+                           .last = LastName(spec.last),
+                           .sampling = spec.sampling_hash,
+                           .epoch = epoch,
+                           .nodes = spec.order.nodes,
+                           .stretches = {spec.stretch}});
+  position.Reschedule(spec.last).IgnoreError();  // It only fails for steps that were taken.
+  return position;
+}
+
+absl::StatusOr<Position> Position::Resume(const PlanSpec& spec, SavedState state) {
+  Position position(spec, std::move(state));
+  std::vector<Stretch>& stretches = position.state_.stretches;
+  // A stretch without a step has left no trace.
+  if (stretches.back().steps == 0) stretches.pop_back();
+  RETURN_IF_ERROR(position.Reschedule(spec.last));
+  const bool same_layout = stretches.back().partitions == spec.stretch.partitions &&
+                           stretches.back().batch_size == spec.stretch.batch_size;
+  if (same_layout || position.finished()) return position;
+  stretches.push_back(spec.stretch);
+  RETURN_IF_ERROR(position.Reschedule(spec.last));
+  return position;
+}
+
+absl::Status Position::Reschedule(shardread::Last last) {
+  ASSIGN_OR_RETURN(Schedule schedule, Schedule::Make(EpochSamples(*population_), state_.stretches, last));
+  schedule_ = std::make_shared<const Schedule>(std::move(schedule));
+  return absl::OkStatus();
+}
+
+}  // namespace shardpack

@@ -1,0 +1,65 @@
+// The part of ReaderSetup that restores a saved state.
+#include "common/base/text.h"
+#include "reader/setup/setup.h"
+
+namespace shardpack {
+namespace {
+
+absl::Status CheckStateFits(const SavedState& saved, const ReaderSetup& setup) {
+  if (saved.datasets.size() != setup.sources.size()) {
+    return Mismatch("the state was saved with %d datasets, and this reader has %d; give it the same ones",
+                    saved.datasets.size(), setup.sources.size());
+  }
+  for (size_t i = 0; i < saved.datasets.size(); ++i) {
+    const StoredDataset& dataset = *setup.sources[i].dataset;
+    const uint64_t fingerprint = saved.datasets[i].fingerprint, shards = saved.datasets[i].shards;
+    if (shards > dataset.manifest().shards.size() || dataset.manifest().Fingerprint(shards) != fingerprint) {
+      return Mismatch(
+          "the state is from another dataset (fingerprint %016x) than %s (%016x); open that one, or start "
+          "afresh",
+          fingerprint, dataset.storage().Describe(""), setup.plan.datasets[i].fingerprint);
+    }
+  }
+  const auto differs = [](const char* name, const std::string& was, const std::string& is) {
+    return Mismatch(
+        "the state was saved with %s %s, and this reader has %s; set it as it was, or start afresh", name,
+        was, is);
+  };
+  if (saved.seed != setup.plan.order.seed)
+    return differs("seed", std::to_string(saved.seed), std::to_string(setup.plan.order.seed));
+  if (saved.shuffle != setup.plan.order.shuffle) {
+    return differs("shuffle", saved.shuffle ? "on" : "off", setup.plan.order.shuffle ? "on" : "off");
+  }
+  if (saved.last != LastName(setup.plan.last))
+    return differs("'last'", Printable(saved.last), LastName(setup.plan.last));
+  const bool has_grown = saved.datasets != setup.plan.datasets;
+  if (saved.sampling != (has_grown ? setup.SamplingHash(saved.datasets) : setup.plan.sampling_hash)) {
+    return Mismatch(
+        "the state was saved with other sampling (subset, weights, repeats, the labels of a mix, epoch "
+        "length or shuffle window); set it as it was, or start afresh");
+  }
+  if (saved.stretches.empty() || saved.nodes > saved.stretches.front().partitions) {
+    return Damaged("the saved state is damaged: it holds no valid position; use an earlier checkpoint");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Position> ReaderSetup::Restore(std::string_view state) const {
+  ASSIGN_OR_RETURN(SavedState saved, ParseState(state));
+  RETURN_IF_ERROR(CheckStateFits(saved, *this));
+  if (saved.stretches.size() == 1 && saved.stretches[0].steps == 0) return Position::Start(plan, saved.epoch);
+
+  // An epoch that began before an append is finished without the new shards.
+  PlanSpec then = plan;
+  if (saved.datasets != plan.datasets) {
+    std::vector<uint64_t> shard_counts;
+    for (const DatasetIdentity& dataset : saved.datasets) shard_counts.push_back(dataset.shards);
+    ASSIGN_OR_RETURN(Population earlier, BuildPopulation(sources, options.epoch_samples, shard_counts));
+    then.population = std::make_shared<const Population>(std::move(earlier));
+  }
+  return Position::Resume(then, std::move(saved));
+}
+
+}  // namespace shardpack
