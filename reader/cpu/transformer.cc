@@ -60,7 +60,7 @@ absl::Status Transformer::Transform(const ImageJob& job, std::span<uint8_t* cons
   Box needed;
   for (size_t i = 0; i < views_.size(); ++i) {
     View& view = views_[i];
-    view.Prepare(OrientedSize(stored, orientation), job.views[i].operations);
+    view.Prepare(job.header.upright(), job.views[i].operations);
     needed = i == 0 ? view.needed : Enclose(needed, view.needed);
     view.pixels = targets[i] != nullptr && view.rest.empty() ? targets[i] : view.canvas.Reset(view.resized);
     view.resizer.Start(view.pixels, size_t{3} * view.resized.width);

@@ -2,14 +2,11 @@
 
 #include <algorithm>
 
-#include "common/image/orient.h"
 #include "reader/recipe/clip.h"
 #include "reader/recipe/erasing.h"
 
 namespace shardpack {
 namespace {
-
-ImageSize UprightSize(const ImageHeader& header) { return OrientedSize(header.stored, header.orientation); }
 
 shardread::Crop CropOf(const std::vector<Operation>& operations, ImageSize image) {
   const auto* first = operations.empty() ? nullptr : std::get_if<op::Crop>(&operations.front());
@@ -86,8 +83,8 @@ absl::Status ImageFiller::DrawPicture(const Row& row, const Picture& picture, in
                .clip_frame = recipe_.clip ? picture.frame : -1};
   ASSIGN_OR_RETURN(job.header, task.renderer.ReadHeader(job.encoded));
   if (!recipe_.apply_exif) job.header.orientation = 1;
-  const ImageSize image = UprightSize(job.header);
-  if (const ImageSize before = frame > 0 ? UprightSize(task.jobs.back().header) : image; image != before) {
+  const ImageSize image = job.header.upright();
+  if (const ImageSize before = frame > 0 ? task.jobs.back().header.upright() : image; image != before) {
     return Unsupported("its frames differ in size, %d x %d and %d x %d, so they cannot share a geometry",
                        before.width, before.height, image.width, image.height);
   }

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "common/image/orient.h"
 #include "reader/batch/tensor_pool.h"
 #include "reader/recipe/mix.h"
 #include "reader/recipe/operation.h"
@@ -14,6 +15,8 @@
 namespace shardpack {
 
 struct ImageHeader {
+  ImageSize upright() const { return OrientedSize(stored, orientation); }
+
   ImageSize stored;
   int orientation = 1;  // EXIF, 1 to 8.
 };
