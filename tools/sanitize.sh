@@ -1,15 +1,16 @@
 #!/usr/bin/env bash
-# tools/sanitize.sh address|thread [PYTEST_ARGUMENT...]
-# Builds with those sanitizers, and runs the tests. "address" includes undefined behaviour, and uses GCC,
-# since clang takes many minutes over each file of kernels. "thread" uses clang.
+# tools/sanitize.sh address|thread [--python [PYTEST_ARGUMENT...]]
+# Builds with those sanitizers, and runs the C++ tests. With --python, it runs the Python tests too.
+# "address" includes undefined behaviour, and uses GCC, since clang takes many minutes over each file of kernels.
 set -euo pipefail
-kind=${1:-}
-case $kind in
-  address) sanitizers=address,undefined python=ON CC=gcc CXX=g++ ;;
-  thread) sanitizers=thread python=OFF CC=clang CXX=clang++ ;;
-  *) echo "usage: $0 address|thread [PYTEST_ARGUMENT...]" >&2 && exit 2 ;;
+kind=${1:-} with_python=${2:-} module=OFF
+case "$kind $with_python" in
+  "address ") sanitizers=address,undefined CC=gcc CXX=g++ ;;
+  "address --python") sanitizers=address,undefined CC=gcc CXX=g++ module=ON ;;
+  "thread " | "thread --python") sanitizers=thread CC=clang CXX=clang++ ;;
+  *) echo "usage: $0 address|thread [--python [PYTEST_ARGUMENT...]]" >&2 && exit 2 ;;
 esac
-shift
+set -- "${@:3}"
 cd "$(dirname "$0")/.."
 SHARDPACK_BUILD=${SHARDPACK_BUILD:-$PWD/build-$kind}
 # shellcheck source=tools/environment.sh
@@ -34,7 +35,7 @@ if [[ $kind == address ]]; then
   fi
 fi
 
-CC=$CC CXX=$CXX build_and_install "${everything[@]}" -DSHARDPACK_PYTHON="$python" \
+CC=$CC CXX=$CXX build_and_install "${everything[@]}" -DSHARDPACK_PYTHON="$module" \
   -DSHARDPACK_CUDA=OFF -DSHARDPACK_SANITIZE="$sanitizers" -DCMAKE_CXX_FLAGS_RELEASE=-O1
 
 # Reports go to files, since many tests expect the command to fail and keep its messages to themselves.
@@ -48,20 +49,23 @@ export SHARDPACK_TEST_SANITIZED=1
 status=0
 ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure --no-tests=error || status=1
 
-preload=
-if [[ $kind == address ]]; then
-  # Python has to load the runtime before our module, and the runtime looks for C++'s exceptions at once.
-  # An empty library starts it before all others. Started from within libp11-kit's newlocale, it leaves a lock taken.
-  gcc -shared -fsanitize=address -Wl,-z,initfirst -x c /dev/null -o "$build/start_first.so"
-  preload="$runtime $(gcc -print-file-name=libstdc++.so) $build/start_first.so"
-elif [[ " $*" != *" tests/"* ]]; then
-  # Python and torch are not instrumented, so their locks would not be seen.
-  mapfile -t only_the_command < <(grep -L -E '(import|from) (shardpack|torch|migration_|distributed_)' tests/python/*/test_*.py)
-  set -- "$@" "${only_the_command[@]}"
-fi
-# Python and the compilers leak by design. Some tests preload a library of their own, and one crashes a worker.
-ASAN_OPTIONS+=:detect_leaks=0:alloc_dealloc_mismatch=0:verify_asan_link_order=0:handle_segv=0
-LD_PRELOAD=$preload run_pytest "$@" || status=1
+run_python_tests() {
+  local preload='' only_the_command
+  if [[ $kind == address ]]; then
+    # Python has to load the runtime before our module, and the runtime looks for C++'s exceptions at once.
+    # An empty library starts it before all others. Started from within libp11-kit's newlocale, it leaves a lock taken.
+    gcc -shared -fsanitize=address -Wl,-z,initfirst -x c /dev/null -o "$build/start_first.so"
+    preload="$runtime $(gcc -print-file-name=libstdc++.so) $build/start_first.so"
+  elif [[ " $*" != *" tests/"* ]]; then
+    # Python and torch are not instrumented, so their locks would not be seen.
+    mapfile -t only_the_command < <(grep -L -E '(import|from) (shardpack|torch|migration_|distributed_)' tests/python/*/test_*.py)
+    set -- "$@" "${only_the_command[@]}"
+  fi
+  # Python and the compilers leak by design, and some tests preload a library of their own.
+  ASAN_OPTIONS+=:detect_leaks=0:alloc_dealloc_mismatch=0:verify_asan_link_order=0
+  LD_PRELOAD=$preload run_pytest "$@"
+}
+if [[ $with_python ]]; then run_python_tests "$@" || status=1; fi
 
 if grep -r -h -A40 -E 'ERROR|WARNING: Thread|runtime error' "$reports"; then status=1; fi
 exit $status

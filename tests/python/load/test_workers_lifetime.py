@@ -59,6 +59,7 @@ def test_a_worker_has_one_torch_thread_and_the_trainers_pool_does_not_hang_it(sm
 def segfault():
     faulthandler.disable()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    signal.signal(signal.SIGSEGV, signal.SIG_DFL)  # A sanitizer would report this crash as a finding.
     ctypes.string_at(0)
 
 
