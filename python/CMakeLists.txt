@@ -11,6 +11,7 @@ set(package ${PROJECT_BINARY_DIR}/python/shardpack)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/native/exports.map)
 file(GLOB sources CONFIGURE_DEPENDS native/*.cc)
 nanobind_add_module(shardpack_python ${sources} STABLE_ABI NB_SUPPRESS_WARNINGS NOSTRIP NB_DOMAIN shardpack)
+shardpack_compile_by_folder(shardpack_python)
 shardpack_give_version(native/packing.cc)
 target_link_libraries(shardpack_python PRIVATE shardpack_api shardpack_packer)
 # One symbol is exported, so nothing of ours can clash with torch's or Pillow's libraries.

@@ -1,5 +1,6 @@
 """tidy.py BUILD CACHE [FILE...]: runs clang-tidy on each C++ source that has not passed in its present form.
 
+Sources are checked in the units in which the build compiles them, since most of the time goes into headers.
 CUDA kernels (.cu) are left out, since Debian 12's clang cannot parse the toolkit's device headers.
 """
 
@@ -58,22 +59,24 @@ def check(source: Path, build: Path, cache: Path, commands: dict[Path, str], ver
     if not cuda_headers() and any(
         re.search(r"#include <(cuda_runtime|nccl)", path.read_text()) for path in files
     ):
-        print(f"clang-tidy: {source.relative_to(ROOT)} is left out, as there is no CUDA toolkit")
+        print(f"clang-tidy: {os.path.relpath(source)} is left out, as there is no CUDA toolkit")
         return True
     flags = ["-p", str(build)] if source in commands else ["--", *standalone_flags()]
     if source not in commands and any(
         source.is_relative_to(ROOT / part) for part in ("reader", "tests/fuzz")
     ):
         flags.append(f"-I{ROOT}")  # Code of our own that this build leaves out.
-    recipe = commands.get(source, " ".join(flags)).replace(str(ROOT), "")
-    inputs = [version, recipe, *(path.read_text() for path in [ROOT / ".clang-tidy", *sorted(files)])]
-    passed = cache / hashlib.sha256("\0".join(inputs).encode()).hexdigest()
+    if source.is_relative_to(build):
+        flags.append("--checks=-bugprone-suspicious-include")  # A unit includes .cc files.
+    settings = commands.get(source, " ".join(flags))
+    inputs = [version, settings, *(path.read_text() for path in [ROOT / ".clang-tidy", *sorted(files)])]
+    passed = cache / hashlib.sha256("\0".join(inputs).replace(str(ROOT), "").encode()).hexdigest()
     if passed.exists():
         return True
     command = ["clang-tidy", "--quiet", "--extra-arg=-Wno-unknown-warning-option", str(source), *flags]
     result = subprocess.run(command, capture_output=True, text=True)
     if result.returncode != 0:
-        print(f"clang-tidy: {source.relative_to(ROOT)} fails\n{result.stdout or result.stderr}", flush=True)
+        print(f"clang-tidy: {os.path.relpath(source)} fails\n{result.stdout or result.stderr}", flush=True)
         return False
     passed.touch()
     return True
@@ -84,10 +87,13 @@ def main(build: Path, cache: Path, names: list[str]) -> int:
     entries = json.loads((build / "compile_commands.json").read_text())
     commands = {Path(entry["file"]).resolve(): entry["command"] for entry in entries}
     sources = [ROOT / name for name in names or output_of("git", "ls-files", "*.cc").splitlines()]
+    units = [unit for unit in commands if unit.is_relative_to(build)]
+    unit_of = {Path(name): unit for unit in units for name in INCLUDE.findall(unit.read_text())}
+    sources = sorted({unit_of.get(source, source) for source in sources})
     version = output_of("clang-tidy", "--version").splitlines()[0]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         results = list(pool.map(lambda source: check(source, build, cache, commands, version), sources))
-    print(f"clang-tidy: {sum(results)} of {len(results)} files are clean")
+    print(f"clang-tidy: {sum(results)} of {len(results)} units are clean")
     return 0 if all(results) else 1
 
 
