@@ -47,3 +47,10 @@ def test_only_broken_links_are_reported(tmp_path):
     broken = '[f\ng](#none) [`h`](other.md#comment) ![i](a.svg) <img src="b.svg">\n\n[j]: none.md'
     page = write(tmp_path / "page.md", f"# Top\n{sound}\n{broken}\n")
     assert broken_links(page) == ["#none", "other.md#comment", "a.svg", "b.svg", "none.md"]
+
+
+def test_the_architecture_names_each_folder_once():
+    parts = ("common", "packer", "reader", "python")
+    folders = [str(path.relative_to(ROOT)) for part in parts for path in (ROOT / part).glob("[a-z]*/")]
+    named = re.findall(r"\*\*`([\w/]+)`\*\*", prose(ROOT / "docs" / "internals" / "architecture.md"))
+    assert sorted(named) == sorted([*folders, "tools/cli"])
