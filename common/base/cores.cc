@@ -28,7 +28,8 @@ int Sharers(const CoreLimits& limits, int local_ranks) {
                                      [&](const CoreSet& cores) { return (cores & limits.own).any(); });
     return std::min(others + 1, local_ranks);
   }
-  // The other ranks are out of sight. Launchers spread equal masks evenly over their own.
+  // The other ranks are not siblings, so their masks are unknown. Assume that the launcher spread masks of
+  // equal size evenly over its own cores.
   const int masks = limits.launcher.count() / std::max<size_t>(1, limits.own.count());
   return CeilDiv(local_ranks, std::max(1, masks));
 }

@@ -12,8 +12,8 @@ using CoreSet = std::bitset<8192>;
 
 struct CoreLimits {
   CoreSet own;                    // This process's affinity mask.
-  CoreSet launcher;               // Its parent's.
-  std::vector<CoreSet> siblings;  // Those of the parent's other children.
+  CoreSet launcher;               // The parent process's mask.
+  std::vector<CoreSet> siblings;  // The masks of the parent's other children.
   std::optional<double> quota;    // The tightest cgroup quota, in cores.
 };
 
@@ -22,7 +22,8 @@ CoreLimits ReadCoreLimits();
 // The tightest quota on this process's cgroup and its ancestors. `root` prefixes /proc and /sys.
 std::optional<double> ReadCgroupQuota(const std::string& root);
 
-// One of `local_ranks` processes' share of the cores. Ranks that are pinned apart divide nothing.
+// How many cores this process should use when `local_ranks` ranks run on the machine. The cores of its
+// affinity mask are divided only among the ranks that overlap it.
 int CoreShare(const CoreLimits& limits, int local_ranks);
 
 inline int UsableCores() { return CoreShare(ReadCoreLimits(), 1); }

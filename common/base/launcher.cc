@@ -58,7 +58,7 @@ absl::StatusOr<Placement> Read(const Launcher& launcher, const Environment& envi
   }
   Placement placement{*rank, *size, Number(environment, launcher.local_rank),
                       Number(environment, launcher.local_size), launcher.name};
-  // When this process is itself a task of a step, Slurm knows what the others left unsaid.
+  // If this process is itself a task of a Slurm step, Slurm supplies the local values that are missing.
   if (Number(environment, "SLURM_PROCID") == rank && Number(environment, "SLURM_STEP_NUM_TASKS") == size) {
     if (!placement.local_rank) placement.local_rank = Number(environment, "SLURM_LOCALID");
     if (!placement.local_size) placement.local_size = SlurmTasksOnNode(environment);

@@ -18,10 +18,10 @@ struct Placement {
 
 using Environment = std::function<std::optional<std::string>(const char*)>;
 
-// All values come from one launcher, the innermost, since nested launchers leave stale ones behind.
+// Takes the rank and size from the innermost launcher, since outer launchers leave stale variables behind.
 absl::StatusOr<Placement> DetectPlacement(const Environment& environment);
 
-// The GPU of a rank that named none, out of `visible`.
+// Chooses one of the `visible` GPUs for a rank whose options name none.
 absl::StatusOr<int> DefaultDevice(const Placement& placement, int visible);
 
 }  // namespace shardpack

@@ -11,7 +11,7 @@ namespace shardpack {
 // Returns the failure with the lowest number.
 absl::Status ParallelFor(size_t count, int threads, const std::function<absl::Status(size_t)>& task);
 
-// Call it in a catch block. It needs no memory to report that there is none.
+// Turns the exception being caught into a status. It reports running out of memory without allocating.
 absl::Status StatusOfException() noexcept;
 
 // Runs `task`, turning an exception, such as running out of memory, into a status.

@@ -35,7 +35,7 @@ struct ErrorKind {
   bool Matches(const absl::Status& status) const { return status.code() == kCode; }
 };
 
-// Each kind is one shardread::ErrorCode, and is explained there.
+// Each kind maps to one shardread::ErrorCode. <shardread/error.h> says what they mean.
 inline constexpr ErrorKind<absl::StatusCode::kInvalidArgument> InvalidArgument;
 inline constexpr ErrorKind<absl::StatusCode::kNotFound> NotFound;
 inline constexpr ErrorKind<absl::StatusCode::kDataLoss> Damaged;

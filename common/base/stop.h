@@ -6,7 +6,7 @@
 
 namespace shardpack {
 
-// Long loops ask this, so that a pack ends soon after it is told to, as it would after any failure.
+// Long loops call this so that a pack ends soon after a stop request. It then ends as after any failure.
 inline absl::Status CheckNotStopped(const std::stop_token& stop) {
   return stop.stop_requested() ? absl::CancelledError("the pack was stopped") : absl::OkStatus();
 }

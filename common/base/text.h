@@ -1,4 +1,4 @@
-// Names from users: any bytes, not always UTF-8.
+// Helpers for names and paths from users, which may hold any bytes and need not be UTF-8.
 #pragma once
 
 #include <optional>

@@ -15,7 +15,7 @@ namespace {
 
 constexpr uint64_t kMaxTextBytes = 16 * kGiB;
 
-// By its byte order mark, or by the zero half of a first character that is ASCII.
+// Detects UTF-16 by its byte order mark, or by the zero byte of an ASCII first character. Null otherwise.
 const char* Utf16Kind(std::string_view bytes) {
   if (bytes.size() < 2) return nullptr;
   if (bytes.starts_with("\xFF\xFE") || (bytes[0] != '\0' && bytes[1] == '\0')) return "UTF-16LE";
@@ -40,14 +40,14 @@ absl::Status NotText(const std::string& name) {
   return InvalidArgument("%s is not a text file; save it as plain text", Printable(name));
 }
 
-// Tells an archive that was named by mistake before gigabytes of it are read. A pipe opens only once.
+// Spots a binary file, such as an archive, before all of it is read. Pipes are skipped: they open only once.
 bool StartsAsBinary(const std::string& path) {
   struct stat facts {};
   if (stat(path.c_str(), &facts) != 0 || S_ISFIFO(facts.st_mode)) return false;
   char buffer[16384];
   const int64_t got = Descriptor::Open(path, O_RDONLY).ReadAt(0, buffer, sizeof(buffer));
   const std::string_view start(buffer, std::max<int64_t>(got, 0));
-  // Three zeros hold a whole unit of UTF-16.
+  // Text has no NUL character. In UTF-16, any three zero bytes in a row contain one.
   return start.find(std::string(Utf16Kind(start) != nullptr ? 3 : 1, '\0')) != std::string_view::npos;
 }
 
@@ -69,9 +69,9 @@ absl::StatusOr<std::string> DecodeText(std::string bytes, const std::string& nam
     text = *std::move(converted);
   }
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-  if (text.ends_with('\x1A')) text.pop_back();  // The end of a file, to DOS.
+  if (text.ends_with('\x1A')) text.pop_back();  // DOS's end-of-file mark.
   if (text.find('\0') != std::string::npos) return NotText(name);
-  // In place, since a label file can be a large part of the memory that is allowed.
+  // Convert line endings in place, since a label file can take a large part of the memory limit.
   size_t kept = 0;
   for (size_t at = 0; at < text.size(); ++at) {
     if (text[at] != '\r' || text[at + 1] != '\n') text[kept++] = text[at] == '\r' ? '\n' : text[at];

@@ -1,4 +1,4 @@
-// Text files as people and their editors save them.
+// Reads text files in the encodings and line endings that editors and spreadsheets save.
 #pragma once
 
 #include <string>
@@ -9,7 +9,7 @@
 
 namespace shardpack {
 
-// The file as UTF-8 without a byte order mark, if it is UTF-16; other bytes are kept. Lines end in \n.
+// Reads a file, converts UTF-16 to UTF-8, drops a byte order mark and ends lines in \n. Other bytes are kept.
 absl::StatusOr<std::string> ReadTextFile(const std::string& path);
 // The same, for the bytes of the file `name`.
 absl::StatusOr<std::string> DecodeText(std::string bytes, const std::string& name);

@@ -17,7 +17,7 @@ enum class ImageFormat : uint8_t { kJpeg = 1, kPng = 2, kWebp = 3, kTiff = 4, kG
 
 const char* FormatName(ImageFormat format);  // "JPEG"
 
-// A JPEG with more scans is Unsupported, because a small file could otherwise take all our time.
+// A JPEG with more scans is Unsupported, because a small file could otherwise take very long to decode.
 inline constexpr int kMaxJpegScans = 500;
 
 struct ImageInfo {
@@ -36,7 +36,7 @@ class ImageDecoder {
   // Reads the header alone. The bytes must outlive the calls below, which work on this image.
   absl::StatusOr<ImageInfo> Open(std::string_view bytes);
 
-  // Goes through the image to its end. An image that passes decodes with any box.
+  // Checks all of the image's data. If that passes, Decode succeeds for any box in the image.
   absl::Status Check();
 
   // The pixels in `box`, as Pillow's convert("RGB") gives them, valid until the next call.

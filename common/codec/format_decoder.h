@@ -20,13 +20,13 @@ class FormatDecoder {
  public:
   virtual ~FormatDecoder() = default;
 
-  // Passes the size through CheckSize before anything depends on it.
+  // Reads the header. It must call CheckSize before it uses the image's size for anything.
   virtual absl::StatusOr<ImageInfo> Open(std::string_view bytes) = 0;
 
   // `box` is inside the image and not empty. The result lies in `buffer`.
   virtual absl::StatusOr<RgbView> Decode(const Box& box, RgbBuffer& buffer) = 0;
 
-  // Unless a format knows better, decoding the last pixel takes it through all of its data.
+  // Checks all of the image's data. The default decodes the last pixel, which reads everything before it.
   virtual absl::Status Check(const Box& last_pixel, RgbBuffer& buffer) {
     return Decode(last_pixel, buffer).status();
   }
@@ -43,7 +43,7 @@ std::unique_ptr<FormatDecoder> MakePnmDecoder();
 // The palette indices or grey values of a PNG that has been opened; nothing if it holds colours.
 absl::StatusOr<std::optional<Mask>> DecodePngValues(std::string_view bytes);
 
-// A row, and the weights of a resize, take more memory than the pixels of a very thin image.
+// Limits each side, because in a very thin image one row and a resize's weights outweigh the pixels.
 inline constexpr int64_t kMaxImageSide = 1 << 20;
 
 inline absl::Status CheckSize(int64_t width, int64_t height) {

@@ -1,4 +1,4 @@
-// The first frame of a GIF, through giflib.
+// The first image of a GIF, through giflib.
 #include <gif_lib.h>
 
 #include <algorithm>

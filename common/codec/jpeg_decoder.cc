@@ -26,7 +26,7 @@ class JpegDecoder final : public FormatDecoder {
     if (jpeg_.jpeg_color_space == JCS_UNKNOWN) {
       return Unsupported("JPEG images with %d channels are not supported", jpeg_.num_components);
     }
-    // A Huffman code has at least one bit, and every block has a code.
+    // Every block takes at least one bit, so a file with fewer bits than blocks is truncated.
     if (!jpeg_.arith_code && Blocks() > 8 * bytes.size()) return Truncated(ImageFormat::kJpeg);
     return ImageInfo{ImageFormat::kJpeg, "jpg", static_cast<int>(jpeg_.image_width),
                      static_cast<int>(jpeg_.image_height), orientation};
@@ -38,7 +38,7 @@ class JpegDecoder final : public FormatDecoder {
     return pixels;
   }
 
-  // Skipped rows are entropy-decoded and no more, which is the cheapest walk that libjpeg has.
+  // Skips to the last pixel. libjpeg only entropy-decodes skipped rows, which is its cheapest full check.
   absl::Status Check(const Box& last_pixel, RgbBuffer& buffer) override {
     absl::Status status = ReadBox(last_pixel, buffer).status();
     if (status.ok()) status = Run([&] { jpeg_finish_decompress(&jpeg_); });
@@ -62,8 +62,8 @@ class JpegDecoder final : public FormatDecoder {
     }
   }
 
-  // The object is created only once, because libjpeg then calls getenv, which can crash while another thread
-  // calls setenv. libjpeg would keep an image's tables for good, so they go into the image's memory instead.
+  // Runs only once, because creating the object calls getenv, which can crash while another thread calls
+  // setenv. All allocations are redirected to the per-image pool, or libjpeg would keep old tables for ever.
   void Create() {
     jpeg_destroy_decompress(&jpeg_);  // An earlier try may have run out of memory.
     jpeg_create_decompress(&jpeg_);
@@ -75,8 +75,8 @@ class JpegDecoder final : public FormatDecoder {
     unused_ = jpeg_;
   }
 
-  // Starts from an unused object, so that a file that lacks some tables, such as a Motion JPEG frame, does
-  // not get those of the last one.
+  // Starts from a copy of the unused object, so that a file that lacks some tables, as in Motion JPEG, does
+  // not inherit those of the previous file.
   absl::Status ReadHeader() {
     at_first_scan_ = false;
     RETURN_IF_ERROR(Run([&] {
@@ -123,7 +123,7 @@ class JpegDecoder final : public FormatDecoder {
     return buffer.view().Crop({box.x - static_cast<int>(left), 0, box.width, box.height});
   }
 
-  // Narrows the output as far as leaves the box equal to a full decode. Returns its first column.
+  // Crops the output as far as it can without changing the box's pixels. Returns the first column kept.
   JDIMENSION CropColumns(const Box& box) {
     // In a crop only a chroma sample or two wide, libjpeg changes to a cruder upsampling.
     constexpr int kMinWidth = 8;

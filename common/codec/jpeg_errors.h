@@ -15,7 +15,8 @@ class JpegErrors {
   // For the `err` field of a compress or decompress object. It prints nothing.
   jpeg_error_mgr* manager() { return &manager_; }
 
-  // False if libjpeg failed. A failure jumps out of `calls`, which must hold nothing with a destructor.
+  // Runs `calls`, and returns false if libjpeg failed. A failure leaves by longjmp, so `calls` must hold
+  // nothing with a destructor.
   template <typename Calls>
   bool Try(const Calls& calls) {
     if (setjmp(escape_) != 0) return false;
@@ -23,7 +24,7 @@ class JpegErrors {
     return true;
   }
 
-  // About the last failure.
+  // libjpeg's code and message for the last failure.
   int code() const { return manager_.msg_code; }
   const char* message() const { return message_; }
 
@@ -31,7 +32,7 @@ class JpegErrors {
   [[noreturn]] static void Fail(j_common_ptr jpeg);
   static void Warn(j_common_ptr jpeg, int level);
 
-  jpeg_error_mgr manager_;  // First, so that the callbacks can find the rest.
+  jpeg_error_mgr manager_;  // Must be first: the callbacks cast its address to a JpegErrors.
   std::jmp_buf escape_;
   char message_[JMSG_LENGTH_MAX] = "";
 };

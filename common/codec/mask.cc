@@ -10,7 +10,7 @@ absl::StatusOr<Mask> DecodeMask(std::string_view bytes, ImageDecoder& decoder) {
     ASSIGN_OR_RETURN(std::optional<Mask> stored, DecodePngValues(bytes));
     if (stored) return *std::move(stored);
   } else if (info.format != ImageFormat::kJpeg) {
-    // Their decoders give colours, in which palette indices and 16-bit values are lost.
+    // The other formats decode only to RGB, which loses palette indices and 16-bit values.
     return Unsupported("the mask is a %s, and must be a PNG or a JPEG", FormatName(info.format));
   }
 

@@ -14,8 +14,8 @@ struct Mask {
   std::vector<uint8_t> values;  // Row by row.
 };
 
-// A PNG's palette indices or grey values as they are stored, or a JPEG's luma. Anything that a byte a pixel
-// cannot hold without merging classes is Unsupported. Errors do not name the file; the caller adds that.
+// Decodes a PNG's stored palette indices or grey values, or a JPEG's luma. A mask is Unsupported if one byte
+// for each pixel would merge some of its classes. Errors do not name the file; the caller adds that.
 absl::StatusOr<Mask> DecodeMask(std::string_view bytes, ImageDecoder& decoder);
 
 }  // namespace shardpack

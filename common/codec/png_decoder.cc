@@ -13,7 +13,7 @@
 namespace shardpack {
 namespace {
 
-// The chunk may follow the pixels, where libpng would find it only by decoding them.
+// Finds the eXIf chunk by hand. It may follow the pixels, where libpng reaches it only by decoding them.
 std::string_view FindExif(std::string_view png) {
   constexpr size_t kSignatureBytes = 8, kFramingBytes = 12;
   for (size_t at = kSignatureBytes; at + kFramingBytes <= png.size();) {
@@ -75,7 +75,7 @@ class PngReader {
   }
   size_t value_bytes() const { return png_get_bit_depth(png_, info_) == 16 ? 2 : 1; }
 
-  // Without colours: puts value_bytes() for each pixel in `out`.
+  // For a palette or grey image: writes value_bytes() bytes for each pixel to `out`.
   absl::Status ReadValues(uint8_t* out) {
     return Run([&] {
       png_set_packing(png_);

@@ -7,8 +7,8 @@
 
 namespace shardpack {
 
-// Resizes a PNG that ImageDecoder opens by taking the pixel under each new pixel's centre. Its palette,
-// transparency, bit depth and stored values stay as they are. A failure holds the cause alone.
+// Resizes a PNG by nearest neighbour. It must be one that ImageDecoder can open. Its palette, transparency,
+// bit depth and stored values stay as they are. Errors do not name the file; the caller adds that.
 absl::StatusOr<std::string> ResizePngMask(std::string_view png, int width, int height);
 
 }  // namespace shardpack

@@ -21,7 +21,7 @@ TiffFile::TiffFile(std::string_view bytes) : bytes_(bytes) {
   tiff_ =
       TIFFClientOpenExt("image", "rm", this, Read, write, Seek, close, Size, nullptr, nullptr, options.get());
   if (tiff_ == nullptr) return;
-  // Whatever went wrong so far concerned tags that the pixels do not need.
+  // The file opened, so any errors so far were about tags that the pixels do not need.
   complaint_[0] = '\0';
   read_past_end_ = false;
 }

@@ -21,14 +21,14 @@ class TiffFile {
 
   TIFF* get() const { return tiff_; }
 
-  // A tag of one value, which must have libtiff's type for it.
+  // Reads a tag that has one value. T must be the type that libtiff uses for that tag.
   template <typename T>
   T Tag(uint32_t tag, T fallback) const {
     TIFFGetField(tiff_, tag, &fallback);
     return fallback;
   }
 
-  // Some codecs report damage and then carry on, so a call's result is not enough.
+  // Whether libtiff has reported damage. Some codecs do that and then return success, so check this too.
   bool complained() const { return complaint_[0] != '\0'; }
   absl::Status Failure() const;
 
@@ -42,7 +42,7 @@ class TiffFile {
   std::string_view bytes_;
   uint64_t position_ = 0;
   bool read_past_end_ = false;
-  char complaint_[160] = "";  // The first since opening.
+  char complaint_[160] = "";  // libtiff's first error since the file was opened.
   TIFF* tiff_ = nullptr;
 };
 

@@ -23,7 +23,7 @@ MemberChooser::MemberChooser(const ShardIndex& index, const FieldChoice& choice)
       const auto named = std::find_if(names->begin(), names->end(), [&](const std::string& name) {
         return name == field || (!raw && name == WithoutFrame(field));
       });
-      // A field that is named may hold an image whatever it is called, but "cls" beside "jpg" does not.
+      // A named field is wanted even if its name is not an image's, but it ranks after those that are.
       role.wanted = named != names->end();
       if (rank != kNoImage) role.preference = named - names->begin();
     }
@@ -75,7 +75,7 @@ void MemberChooser::FindPictures(const std::vector<Member>& members, Pictures& p
   std::iota(order.begin(), order.end(), 0);
   std::sort(order.begin(), order.end(), [&](int a, int b) { return key(a) < key(b); });
 
-  // An image beside a clip's frames, such as a thumbnail, is none of them.
+  // If there are numbered frames, skip the unnumbered images, such as a thumbnail.
   const auto frames =
       std::find_if(order.begin(), order.end(), [&](int position) { return role(position).name.frame; });
   for (auto first = frames != order.end() ? frames : order.begin(), end = first; first != order.end();
@@ -91,7 +91,7 @@ void MemberChooser::FindPictures(const std::vector<Member>& members, Pictures& p
 
 int MemberChooser::MaskAmong(const std::vector<Member>& members, std::span<const int> positions,
                              Pictures& pictures) const {
-  // In other people's shards a mask may be called anything, but it is a PNG.
+  // Prefer a field that is named as a mask. Failing that, take a PNG, as other tools' shards need.
   for (const auto sign : {&PictureName::is_mask, &PictureName::is_png}) {
     const auto fits = [&](int position) { return roles_[members[position].field].name.*sign; };
     const auto found = std::find_if(positions.begin(), positions.end(), fits);

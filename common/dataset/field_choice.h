@@ -19,14 +19,14 @@ struct FieldChoice {
     kPictures,   // Only the images, and perhaps masks, of some frames.
   };
 
-  // To choose among, the likelier image first; unset for all. A sample may lack some. For images, "jpg" also
-  // names each frame's "000012.jpg".
+  // The fields to choose from, with the preferred image first; unset for all. A sample may lack some. Unless
+  // the use is kRaw, "jpg" also matches each frame's field, such as "000012.jpg".
   std::optional<std::vector<std::string>> names;
   Use use = Use::kRaw;
 
-  // For kPictures.
+  // With kPictures: whether masks are needed too.
   bool masks = false;
-  // The frames, out of `count`, that the delivery with this seed needs. Unset: the first.
+  // Given a delivery's seed and the clip's length, returns the frames that it needs. Unset: the first frame.
   std::function<std::vector<int>(uint64_t seed, int count)> frames;
 };
 
@@ -36,12 +36,12 @@ struct Picture {
   int image = 0, mask = -1;  // Positions among the chosen members; -1 for none.
 };
 
-// What the chosen members are, unless they are raw.
+// Which of the chosen members are images and masks. It is not filled in for raw samples.
 struct Pictures {
   std::vector<Picture> chosen;  // For kPictures, by frame.
   int frame_count = 0;
   bool ambiguous = false;  // Several members could be the image, or its mask.
-  int main_image = -1;     // Its position if it was chosen. Seek points are of this one alone.
+  int main_image = -1;     // The main image's position, if it was chosen. Only that image has seek points.
 };
 
 struct ChosenMembers {
@@ -54,18 +54,18 @@ class MemberChooser {
  public:
   MemberChooser(const ShardIndex& index, const FieldChoice& choice);
 
-  // `seeds` has one for each delivery of the sample; only FieldChoice::frames needs them.
+  // `seeds` has a seed for each delivery of the sample. They are only passed to FieldChoice::frames.
   ChosenMembers Choose(uint32_t sample, std::span<const uint64_t> seeds) const;
 
  private:
   struct Role {
     bool wanted = false;
     int rank = 0;        // See ImageFieldRank.
-    int preference = 0;  // The same, or its position among the names.
+    int preference = 0;  // Lower is better: an image's position in FieldChoice::names, or else `rank`.
     PictureName name;
   };
 
-  // Both take the wanted members. The first gives the position of one.
+  // `members` holds only wanted members. BestImage and MaskAmong return a position in it.
   int BestImage(const std::vector<Member>& members, Pictures& pictures) const;
   void FindPictures(const std::vector<Member>& members, Pictures& pictures) const;
   int MaskAmong(const std::vector<Member>& members, std::span<const int> positions, Pictures& pictures) const;

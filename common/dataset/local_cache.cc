@@ -22,7 +22,7 @@ namespace fs = std::filesystem;
 
 constexpr double kLockPatienceSeconds = 2;
 constexpr double kRecountSeconds = 10;
-// The disk rounds a write out to whole blocks at both ends, and so it does the flags.
+// Allows for the disk rounding up to whole blocks, at both ends of the data and of the flags.
 constexpr uint64_t kRoundingBytes = 16 * kKiB;
 constexpr int kWriteFlags = O_RDWR | O_CREAT | O_NOFOLLOW;
 
@@ -36,7 +36,7 @@ uint64_t DiskBytes(const Descriptor& file) {
   return fstat(file.get(), &facts) == 0 ? DiskBytes(facts) : 0;
 }
 
-// Adds the files of a lease that someone holds to `in_use`, or else removes the lease.
+// If a process holds the lease, adds the files that it lists to `in_use`. Otherwise removes the lease.
 void ReadLease(const std::string& path, std::set<std::string>& in_use) {
   const Descriptor lease = Descriptor::Open(path, O_RDWR | O_NOFOLLOW);
   if (lease && flock(lease.get(), LOCK_EX | LOCK_NB) == 0) {
@@ -148,7 +148,7 @@ void LocalCache::Write(const std::string& name, uint64_t offset, std::string_vie
                        uint64_t flags_offset, std::string_view flags) {
   const Descriptor file = Descriptor::Open(PathOf(name), kWriteFlags);
   const uint64_t used = ReadUsed(), before = DiskBytes(file);
-  // Booked first, so that a kill leaves the count too high rather than the cache too large.
+  // Count the bytes before writing, so that a kill leaves the count too high, not the cache too large.
   WriteUsed(used + bytes.size());
   const bool written = file && file.WriteAt(offset, bytes) && file.WriteAt(flags_offset, flags);
   if (!written && !std::exchange(warned_, true)) {
@@ -163,7 +163,7 @@ uint64_t LocalCache::MakeRoom(uint64_t wanted) {
   if (counted && (room >= wanted || Now() < next_recount_)) return room;
   const uint64_t used = RecountAndEvict(wanted);
   WriteUsed(used);
-  // While eviction helps, it may run again at once.
+  // If eviction made enough room, it may run again at once. Otherwise wait before the next recount.
   next_recount_ = Now() + (Room(used) >= wanted ? 0 : kRecountSeconds);
   return Room(used);
 }
@@ -171,7 +171,7 @@ uint64_t LocalCache::MakeRoom(uint64_t wanted) {
 uint64_t LocalCache::Room(uint64_t used) const {
   struct statvfs disk {};
   if (statvfs(folder_.c_str(), &disk) != 0) return 0;
-  // Checkpoints and logs often go to the same disk.
+  // Leave some of the disk free, since checkpoints and logs often go there too.
   const uint64_t reserve = std::min<uint64_t>(disk.f_blocks * disk.f_frsize / 20, 10 * kGiB);
   const uint64_t free = disk.f_bavail * disk.f_frsize;
   return std::min(capacity_ - std::min(capacity_, used), free - std::min(free, reserve));

@@ -24,23 +24,23 @@ absl::StatusOr<CacheOptions> ParseCacheSetting(std::string_view setting);
 
 // Copies of one dataset's chunks and indexes on a local disk, shared by all processes that use the folder.
 //
-// Files are named by content. A shard's file is sparse: chunks lie at their own offsets, followed by
-// one byte per chunk that says whether it is there. Nothing is synced, because nothing is trusted:
-// callers check what they read. When the cache is full it keeps what it has, since an epoch is a scan
-// and would evict each chunk just before its next use; only datasets that nobody has open make room.
-// Failures never reach the caller, who can always go to the origin.
+// Files are named by their content's hash. A shard's file is sparse: chunks lie at their own offsets,
+// followed by one flag byte per chunk that says whether it is there. Nothing is synced, because callers
+// verify what they read. A full cache keeps what it has: an epoch reads everything once, so eviction would
+// drop each chunk just before its next use. Only datasets that nobody has open are evicted. Failures are not
+// returned, since the caller can always read from the original storage.
 class LocalCache {
  public:
   static absl::StatusOr<std::unique_ptr<LocalCache>> Open(const CacheOptions& options,
                                                           const Manifest& manifest, Log log);
 
-  // A seek file is kept like a shard whose chunks are its records.
+  // Describes a seek file as a shard whose chunks are its records, so that it is cached in the same way.
   static ShardInfo SeekFile(const ShardInfo& shard, size_t number, uint64_t bytes) {
     return {.name = SeekName(number), .bytes = bytes, .hash = shard.index_hash};
   }
 
-  // Reads the intact ones of `chunks`, which start at number `first`, to their places in `out`, and flags
-  // them.
+  // Copies those of `chunks` that are cached and intact to their places in `out`, and returns which they
+  // were. `first` is the number of chunks[0] in the shard.
   std::vector<bool> Load(const ShardInfo& shard, uint32_t first, std::span<const Chunk> chunks, char* out);
   // Keeps as many of these intact, adjacent chunks as there is room for.
   void Store(const ShardInfo& shard, uint32_t first, std::span<const Chunk> chunks, const char* bytes);
@@ -53,7 +53,7 @@ class LocalCache {
 
   std::string PathOf(const std::string& name) const { return folder_ + "/" + name; }
 
-  // These need the lock.
+  // Call these only while holding `ledger_`.
   uint64_t MakeRoom(uint64_t wanted);
   uint64_t Room(uint64_t used) const;
   uint64_t RecountAndEvict(uint64_t wanted);
@@ -65,7 +65,7 @@ class LocalCache {
   const std::string folder_;
   const uint64_t capacity_;
   FileLock ledger_;   // Its file holds the number of bytes in use.
-  Descriptor lease_;  // Locked while we live; lists the files that must not be evicted.
+  Descriptor lease_;  // A file, locked while this object lives, that lists the files not to evict.
   const Log log_;
   double next_recount_ = 0;
   bool warned_ = false;

@@ -70,7 +70,7 @@ std::vector<SampleRead> PlanReads(size_t shard, const std::shared_ptr<const Shar
   const uint64_t max_gap =
       chunks.empty() || choice.frames ? 0 : std::min(kMaxGapBytes, chunks.back().end() / 4);
 
-  // First the stretches of the shard that are worth reading in one sweep.
+  // First group the samples into sweeps: ranges of the shard that are worth reading without a seek.
   struct Sweep {
     std::vector<SampleRead::Wanted> samples;
     uint64_t start = 0, end = 0;
@@ -99,7 +99,7 @@ std::vector<SampleRead> PlanReads(size_t shard, const std::shared_ptr<const Shar
       if (needs_new_chunk && reads.back().bytes >= share) reads.push_back({.shard = shard, .index = index});
       SampleRead& read = reads.back();
       for (const Member& member : wanted.members) {
-        // The members that were passed over within a sample may be most of a clip.
+        // Start a new run after skipped members within a sample, since they may be most of a clip.
         const bool skips_members = &member != wanted.members.data() && member.chunk > read.runs.back().end;
         if (read.runs.empty() || skips_members) read.runs.push_back({member.chunk, member.chunk});
         for (ChunkRun& run = read.runs.back(); run.end <= member.chunk; ++run.end)

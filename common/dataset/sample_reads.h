@@ -1,4 +1,4 @@
-// From a list of samples to the reads that fetch them, and from those bytes to checked samples.
+// Plans the reads for a list of samples, fetches them, and unpacks the bytes into checked samples.
 #pragma once
 
 #include <memory>
@@ -23,7 +23,7 @@ struct LoadedSample {
   std::vector<Field> fields;
   Pictures pictures;
   std::string_view seek_points;   // Of the main image, if they were fetched.
-  std::unique_ptr<char[]> bytes;  // Behind all the views.
+  std::unique_ptr<char[]> bytes;  // Owns the memory that the views above point into.
 };
 
 // Some of a shard's samples, and the chunks that hold them.
@@ -57,7 +57,7 @@ absl::Status Fetch(StoredDataset& dataset, SampleRead& read, ReadBuffer buffer, 
 // Adds the seek points of the samples' main images, where they have any that can be read.
 void FetchSeekPoints(StoredDataset& dataset, SampleRead& read, const ReadContext& context);
 
-// One block for each of read.samples, so that a shuffle window is freed sample by sample.
+// One allocation for each of read.samples, so that a shuffle window's memory is freed sample by sample.
 using SampleBlocks = std::vector<std::unique_ptr<char[]>>;
 SampleBlocks AllocateSamples(const SampleRead& read);
 
@@ -65,7 +65,7 @@ SampleBlocks AllocateSamples(const SampleRead& read);
 std::vector<absl::StatusOr<LoadedSample>> Unpack(const StoredDataset& dataset, const SampleRead& read,
                                                  SampleBlocks blocks, bool salvage, ChunkDecoder& decoder);
 
-// All these steps for one sample.
+// Plans, fetches and unpacks one sample.
 absl::StatusOr<LoadedSample> LoadSample(StoredDataset& dataset, uint64_t id, const FieldChoice& choice,
                                         bool salvage, const ReadContext& context = {}, uint64_t seed = 0);
 

@@ -20,7 +20,8 @@ absl::StatusOr<std::vector<std::string>> ReadSplits(Storage& storage) {
   return Annotate(splits.status(), storage.Describe(name) + " cannot be used: ");
 }
 
-// Only for a folder: a server is asked for nothing outside the location that was given.
+// The parent folder, if `location` is missing and the parent is a dataset. URLs are not tried, because a
+// server is never asked for anything outside the given location.
 std::optional<std::string> DatasetAbove(const std::string& location) {
   if (!SchemeOf(location).empty()) return std::nullopt;
   const std::string parent = SplitLocation(location.substr(0, location.find_last_not_of('/') + 1)).folder;

@@ -28,7 +28,7 @@ struct Traffic {
   std::atomic<uint64_t> origin_bytes = 0, origin_requests = 0, cache_bytes = 0;
 };
 
-// Lets the one who asks for a read cancel it, count it and limit its time.
+// Lets the caller of a read cancel it, count its traffic and limit its time.
 struct ReadContext {
   std::stop_token stop;
   Traffic* traffic = nullptr;
@@ -63,25 +63,26 @@ class StoredDataset {
   Storage& storage() const { return *storage_; }
   std::string DescribeShard(size_t shard) const { return storage_->Describe(manifest_.shards[shard].name); }
 
-  // Recently used indexes stay in memory.
+  // Loads a shard's index. Recently used ones stay in memory.
   absl::StatusOr<std::shared_ptr<const ShardIndex>> Index(size_t shard, const ReadContext& context = {});
 
   absl::StatusOr<std::vector<int32_t>> Labels(size_t shard);
   absl::StatusOr<std::vector<std::string>> SourcePaths(size_t shard, const ReadContext& context = {});
   absl::StatusOr<std::vector<ImageFacts>> Images(size_t shard);
-  // Checks every section, known or not.
+  // Checks every section of a shard's index, including those that this version does not know.
   absl::Status CheckIndex(size_t shard);
 
-  // Reads a run's bytes, unchecked. It gives fewer if the shard was cut short.
+  // Reads a run of chunks without checking them. It returns fewer bytes if the shard is truncated.
   absl::StatusOr<ReadResult> ReadChunks(size_t shard, const ShardIndex& index, ChunkRun run,
                                         const ReadBuffer& out, const ReadContext& context);
 
-  // The checked seek points of samples `first` up to `end`, which lie in `buffer`. The index must have some.
+  // Reads and checks the seek points of samples `first` up to `end`. The results point into `buffer`. The
+  // index must have seek points.
   absl::StatusOr<std::vector<std::string_view>> ReadSeekPoints(size_t shard, const ShardIndex& index,
                                                                uint32_t first, uint32_t end,
                                                                ReadBuffer& buffer,
                                                                const ReadContext& context);
-  // The same for a reader, which can do without them. A fault is logged, and gives an empty result.
+  // Like ReadSeekPoints, but a failure is logged and gives an empty result, since a reader can do without.
   std::vector<std::string_view> SeekPoints(size_t shard, const ShardIndex& index, uint32_t first,
                                            uint32_t end, ReadBuffer& buffer, ReadContext context);
 

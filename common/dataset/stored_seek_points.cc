@@ -6,7 +6,7 @@
 namespace shardpack {
 namespace {
 
-// Waiting for seek points soon costs more time than they save.
+// Reads of seek points get a short timeout, because waiting for them soon costs more than they save.
 constexpr double kMaxSeekReadSeconds = 5, kPauseInReadTimes = 12;
 
 }  // namespace
@@ -51,8 +51,8 @@ std::vector<std::string_view> StoredDataset::SeekPoints(size_t shard, const Shar
   if (records.ok()) return *std::move(records);
   if (context.stop.stop_requested()) return {};
 
-  // Damage and absence last, and concern one file. Any other fault may pass, and would meet the other files
-  // too. The first of each kind is logged.
+  // A damaged or missing file stays so, and only its shard is skipped. Any other fault may pass but would hit
+  // other files too, so all reads of seek points pause. The first fault of each kind is logged.
   const bool lasts = Damaged.Matches(records.status()) || NotFound.Matches(records.status());
   lock.lock();
   const bool is_first = lasts ? without_seek_points_.empty() : seek_points_resume_at_ == 0;

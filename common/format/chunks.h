@@ -15,20 +15,20 @@ struct ZSTD_DCtx_s;
 
 namespace shardpack {
 
-// Use one per thread.
+// Compresses chunks. Use one per thread.
 class ChunkEncoder {
  public:
   enum class Content { kAnything, kMostlyJpeg };
 
   ChunkEncoder();
-  // One checksummed zstd frame.
+  // Returns one chunk, with zstd's checksum. In zstd's terms it is a frame.
   absl::StatusOr<std::string> Compress(std::string_view tar, Content content = Content::kAnything);
 
  private:
   std::unique_ptr<ZSTD_CCtx_s, size_t (*)(ZSTD_CCtx_s*)> context_;
 };
 
-// Use one per thread.
+// Checks and decompresses chunks. Use one per thread.
 class ChunkDecoder {
  public:
   ChunkDecoder();

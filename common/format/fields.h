@@ -9,9 +9,8 @@
 
 namespace shardpack {
 
-// How well a field serves as its sample's main image: lower is better, and nothing if it is no image.
-// "jpg" comes before "png"; both before a clip's frames, in their order; those before "left.jpg"; and masks
-// last.
+// Ranks a field as its sample's main image: lower is better, and nothing if it is not an image. The order is
+// "jpg", "png", a clip's frames by number, other names such as "left.jpg", and then masks.
 std::optional<int> ImageFieldRank(std::string_view field);
 
 // The main image among a sample's `fields`: the first with the best rank, or the end if none is an image.

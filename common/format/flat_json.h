@@ -14,8 +14,8 @@ namespace shardpack {
 // A failure says nothing about the text, which may be secret.
 std::optional<std::map<std::string, std::string>> ParseFlatJson(std::string_view text);
 
-// Every member of a JSON object as a table's cell: a string as it is, null as "", a list of one value as
-// that value, and anything else as JSON. A failure holds the cause alone.
+// Returns each member of a JSON object as the text of a table cell: a string as it is, null as "", a list of
+// one value as that value, and anything else as JSON. Errors do not name the file; the caller adds that.
 absl::StatusOr<std::map<std::string, std::string>> ParseJsonCells(std::string_view text);
 
 std::optional<std::vector<std::string>> ParseJsonStrings(std::string_view array);

@@ -44,7 +44,7 @@ struct Member {
   uint64_t tar_offset = 0, bytes = 0;
 };
 
-// A sample's main image. All zero if it has none.
+// The format and size of a sample's main image. All zero if it has none.
 struct ImageFacts {
   uint8_t format = 0, orientation = 0;
   uint32_t width = 0, height = 0;
@@ -63,10 +63,10 @@ class IndexHeader {
   // `start` is the first kMaxBytes or more of the file, or all of it.
   static absl::StatusOr<IndexHeader> Parse(std::string_view start, const ShardInfo& shard);
 
-  // The shard that an index says it describes, for when there is no manifest to check it against.
+  // The hash of the shard that an index claims to describe, for when there is no manifest to check against.
   static std::optional<uint64_t> ClaimedShardHash(std::string_view start);
 
-  // An optional section that is absent is found empty.
+  // Returns an empty entry for an optional section that the index lacks.
   absl::StatusOr<Entry> Find(Section section) const;
   const std::vector<Entry>& entries() const { return entries_; }
   static absl::Status Check(const Entry& entry, std::string_view bytes);
@@ -85,7 +85,7 @@ class IndexHeader {
 // Where every sample's members lie, and its label: all that reading a shard needs.
 class ShardIndex {
  public:
-  // The sections' checksums are the caller's to check. `classes` bounds the labels.
+  // The caller must have verified the sections' checksums. Labels must be below `classes`.
   static absl::StatusOr<ShardIndex> Parse(const ShardInfo& shard, size_t classes, std::string_view chunks,
                                           std::string_view members, std::string_view labels,
                                           std::string_view seek_points = "");
@@ -101,7 +101,7 @@ class ShardIndex {
   size_t memory_bytes() const;
 
  private:
-  // Members stay encoded, at about 5 bytes each, with a place to start decoding every few samples.
+  // Members stay encoded, at about 5 bytes each. Every few samples, a bookmark says where decoding can start.
   static constexpr uint32_t kSamplesPerBookmark = 8;
   struct Bookmark {
     uint64_t position = 0, tar_offset = 0;
@@ -116,7 +116,7 @@ class ShardIndex {
   std::string members_;
   std::vector<Bookmark> bookmarks_;
   std::vector<int32_t> labels_;
-  std::vector<std::pair<uint64_t, uint64_t>> seek_records_;  // End and hash.
+  std::vector<std::pair<uint64_t, uint64_t>> seek_records_;  // Each record's end offset and hash.
 };
 
 absl::StatusOr<std::vector<int32_t>> ParseLabels(std::string_view section, uint64_t samples, size_t classes);

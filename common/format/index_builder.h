@@ -14,7 +14,7 @@ inline constexpr std::string_view kIndexMagic = "SHPKIDX1";
 
 struct MemberRecord {
   std::string field;
-  uint64_t offset = 0, bytes = 0;  // Of the member's data, from a start that the sample's owner names.
+  uint64_t offset = 0, bytes = 0;  // Of the member's data. IndexBuilder::AddSample is told where offset 0 is.
 };
 
 // What an index says about one sample.

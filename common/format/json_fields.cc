@@ -24,7 +24,7 @@ class DocumentBuilder final : public nlohmann::json_sax<Json> {
   bool number_unsigned(uint64_t value) override { return Add(value); }
   bool number_float(double value, const std::string&) override { return Add(value); }
   bool string(std::string& value) override { return Add(value); }
-  bool binary(binary_t&) override { return false; }  // Text holds none.
+  bool binary(binary_t&) override { return false; }  // JSON text has no binary values.
   bool start_array(size_t) override { return Open(Json::array()); }
   bool end_array() override { return Add(Close()); }
   bool start_object(size_t) override { return Open(Json::object()); }

@@ -12,8 +12,8 @@ namespace shardpack {
 
 using Json = nlohmann::json;
 
-// Parses one object. `on_element` may take the objects of a top-level key's array as they are
-// parsed, by returning true; that keeps a long list out of memory.
+// Parses one object. `on_element` sees each object in a top-level key's array as soon as it is parsed. If it
+// returns true the object is dropped from the result, which keeps a long list out of memory.
 absl::StatusOr<Json> ParseJsonObject(
     std::string_view text,
     const std::function<bool(const std::string& key, const Json&)>& on_element = nullptr);

@@ -1,4 +1,4 @@
-// What both the packer and the reader hold a dataset to, beyond the format's own limits
+// Limits that the packer and the reader both enforce, in addition to those of the format
 // (docs/reference/limits.md).
 #pragma once
 

@@ -46,7 +46,7 @@ absl::StatusOr<ShardInfo> ParseShard(const Json& json) {
   return shard;
 }
 
-// Readers size their plans and buffers by these numbers, before they have seen a shard.
+// Refuses impossible sizes, because readers allocate by these numbers before they have seen a shard.
 absl::Status CheckSizes(const Manifest& manifest) {
   constexpr uint64_t kTarHeaderBytes = 512;
   uint64_t total = 0;

@@ -42,7 +42,7 @@ struct Manifest {
 
   uint64_t samples() const;
   uint64_t bytes() const;
-  // Names the content of the first `shard_count` shards, so an append keeps its prefixes' fingerprints.
+  // A hash of the first `shard_count` shards. After an append, the old count still gives the old fingerprint.
   uint64_t Fingerprint(size_t shard_count) const;
   uint64_t Fingerprint() const { return Fingerprint(shards.size()); }
   bool operator==(const Manifest&) const = default;
@@ -52,7 +52,7 @@ std::string ShardName(size_t number, Compression compression);
 std::string IndexName(size_t number);
 std::string SeekName(size_t number);
 
-// Failures hold the cause and remedy; the caller adds the file.
+// Parse errors give the cause and the remedy, but not the file. The caller adds that.
 std::string SerializeManifest(const Manifest& manifest);
 absl::StatusOr<Manifest> ParseManifest(std::string_view text);
 

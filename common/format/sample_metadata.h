@@ -14,17 +14,17 @@ namespace shardpack {
 inline constexpr std::string_view kMetadataField = "shardpack.json";
 inline constexpr std::string_view kShortMetadataField = "json";
 
-// How it starts, which tells it from other people's JSON.
+// The metadata always starts with this, which tells it apart from a user's own JSON field.
 inline constexpr std::string_view kMetadataStart = R"({"shardpack": 1, )";
 
-// Paths are exact, so not always UTF-8, and as untrusted as the shard.
+// Paths keep their exact bytes, so they may not be UTF-8. They come from the shard, so do not trust them.
 struct SampleMetadata {
   std::string source_path;
   std::optional<std::string> class_name;
   std::map<std::string, std::string> files;  // Each field's path. Empty if the sample is one image.
 };
 
-// Damaged, with the cause alone, if the text is not our metadata.
+// Returns Damaged if the text is not shardpack's metadata. The error does not name the sample.
 absl::StatusOr<SampleMetadata> ParseSampleMetadata(std::string_view text);
 
 }  // namespace shardpack

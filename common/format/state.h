@@ -17,13 +17,13 @@ inline constexpr int kOrderVersion = 1;
 struct Stretch {
   uint32_t partitions = 1;
   uint32_t batch_size = 1;  // Of one partition.
-  uint64_t steps = 0;       // Delivered.
+  uint64_t steps = 0;       // How many were delivered.
   bool operator==(const Stretch&) const = default;
 };
 
 struct DatasetIdentity {
   uint64_t fingerprint = 0;
-  uint64_t shards = 0, classes = 0;  // An append adds to both.
+  uint64_t shards = 0, classes = 0;  // An append can raise both.
   bool operator==(const DatasetIdentity&) const = default;
 };
 
@@ -34,7 +34,7 @@ struct SavedState {
   std::string last;       // exact, drop or pad.
   uint64_t sampling = 0;  // A hash of every other setting that shapes the order.
   uint64_t epoch = 0;
-  uint32_t nodes = 1;  // That this epoch was first dealt to.
+  uint32_t nodes = 1;  // The `nodes` setting when this epoch began.
   std::vector<Stretch> stretches;
   bool operator==(const SavedState&) const = default;
 };

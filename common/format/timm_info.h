@@ -13,7 +13,7 @@ inline constexpr std::string_view kTimmInfoName = "_info.json";
 
 struct TimmSplit {
   std::string name;    // Empty for a dataset without splits, which is offered as "train".
-  std::string folder;  // Of the dataset, from the folder that the file goes in.
+  std::string folder;  // The dataset's folder, relative to the one that holds _info.json.
   const Manifest* manifest = nullptr;
 };
 

@@ -6,7 +6,7 @@
 
 namespace shardpack {
 
-// A larger image is Unsupported, because a small file could otherwise take all our memory.
+// A larger image is Unsupported, because a small file could otherwise exhaust memory.
 inline constexpr int64_t kMaxImagePixels = int64_t{1} << 28;
 
 struct ImageSize {

@@ -13,12 +13,12 @@ namespace shardpack {
 
 static_assert(kRowSlack <= kImageSlack);
 
-// Source rows go through the horizontal pass into a ring that is just tall enough for the vertical
-// filter, so that the intermediate image never leaves the cache.
+// Input rows go through the horizontal pass into a ring that is just tall enough for the vertical filter, so
+// that the intermediate image never leaves the cache.
 struct Resizer::State {
   AxisWeights horizontal, vertical;
   bool keeps_columns = false;            // The horizontal pass would only copy.
-  bool vertical_first = false;           // The ring holds source rows, and the horizontal pass comes last.
+  bool vertical_first = false;           // The ring holds input rows, and the horizontal pass comes last.
   size_t out_bytes = 0, ring_bytes = 0;  // Of the pixels in a row.
 
   Scratch<uint8_t> ring_memory, late_rows;

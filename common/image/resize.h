@@ -23,14 +23,14 @@ class Resizer {
   Resizer();
   ~Resizer();
 
-  // Returns the part of a source of this size that Run needs, so that only it has to be decoded.
+  // Returns the part of an input of this size that Run needs, so that only that part has to be decoded.
   Box Prepare(int source_width, int source_height, const Resizing& resizing);
 
   // `part` is the box that Prepare returned. Writes the window's RGB rows and no byte outside them.
   void Run(const RgbView& part, uint8_t* out, size_t out_stride);
 
-  // Run in steps, for a decoder that makes a strip at a time: call Start, then Feed with the part's
-  // rows from top to bottom. A strip is not needed once Feed returns; even heights are fastest.
+  // An alternative to Run for a decoder that makes a strip at a time: call Start, then Feed with the part's
+  // rows from top to bottom. A strip is not needed once Feed returns. Even heights are fastest.
   void Start(uint8_t* out, size_t out_stride);
   void Feed(const RgbView& strip);
 

@@ -21,7 +21,7 @@ constexpr int32_t kRounding = 1 << (kWeightBits - 1);
 
 #if HWY_TARGET == HWY_SCALAR
 
-// One output sample. `sample(tap)` gives the source.
+// Computes one output sample. `sample(tap)` gives each input sample.
 template <typename Sample>
 uint8_t Weigh(const int32_t* weights, int taps, Sample sample) {
   const auto dot = [&](int32_t halves, int tap) {
@@ -54,7 +54,7 @@ void BlendRowsKernel(const uint8_t* const* rows, const int32_t* weights, int tap
 
 #else
 
-// The horizontal pass gives each block a row, so that both rows share positions and weights.
+// In the horizontal pass, each 16-byte block holds a different row, so two rows share positions and weights.
 constexpr hn::FixedTag<uint8_t, std::min(kVectorBytes, 32)> row_bytes;
 using RowBytes = hn::Vec<decltype(row_bytes)>;
 using RowSums = VectorOf<int32_t, RowBytes>;

@@ -19,7 +19,7 @@ struct RowJob {
   uint8_t* out;           // Followed by kRowSlack writable bytes.
 };
 
-// Resizes two RGB rows, which may be the same one. `weights` is packed uniformly for kPixelGroup.
+// Resizes two RGB rows, which may be the same one. `weights` must come from PackUniform with kPixelGroup.
 void ResizeRows(const AxisWeights& weights, RowJob upper, RowJob lower);
 
 // Writes exactly `bytes` bytes: the sum of `taps` rows under one output's packed weights.

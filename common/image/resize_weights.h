@@ -1,4 +1,4 @@
-// Which source pixels make each output pixel along one axis, and with what weights.
+// Which input pixels make each output pixel along one axis, and with what weights. A tap is one such pixel.
 #pragma once
 
 #include <cstddef>
@@ -21,16 +21,16 @@ class AxisWeights {
 
   // After Compute, call one of these two. This one leaves each output with its own number of taps.
   void Pack();
-  // Gives every output max_taps() taps within the source span, and adds weightless outputs up to a
-  // multiple of `group`.
+  // Gives every output max_taps() taps, all within the span below, and adds outputs with zero weights up to a
+  // multiple of `group`. `reverse` mirrors the outputs.
   void PackUniform(bool reverse, int group);
 
-  // The span of the source that has any weight. Positions count from its start.
+  // The span of input pixels that have any weight. The positions in first() count from its start.
   int source_begin() const { return source_begin_; }
   int source_count() const { return source_count_; }
 
   int max_taps() const { return max_taps_; }
-  // No output lies further than this behind the last source pixel needed by it or an earlier one.
+  // How many of the latest input pixels must be kept to compute the outputs in order.
   int reach() const { return reach_; }
 
   int outputs() const { return static_cast<int>(first_.size()); }

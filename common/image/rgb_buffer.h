@@ -1,4 +1,3 @@
-// Pixels that we own.
 #pragma once
 
 #include <cstddef>
@@ -9,7 +8,7 @@
 
 namespace shardpack {
 
-// Room for one RGB image at a time, with the slack that an RgbView promises.
+// Owns the memory of one RGB image at a time, with the kImageSlack bytes that an RgbView needs after it.
 class RgbBuffer {
  public:
   // Sets the size and leaves the pixels undefined. Earlier views become invalid.
@@ -29,8 +28,8 @@ class RgbBuffer {
   RgbView view() const { return {memory_.data() + kRowOffset, width_, height_, stride_}; }
 
  private:
-  // Rows never start on a vector boundary: libjpeg-turbo writes such rows past the cache, where
-  // the resize would have to fetch them back from memory.
+  // Rows never start on a vector boundary. libjpeg-turbo writes aligned rows with stores that bypass the
+  // cache, and the resize would then have to fetch them back from memory.
   static constexpr size_t kRowAlignment = 16, kRowOffset = 8;
   static constexpr size_t kMuch = size_t{64} << 20;
 

@@ -1,7 +1,7 @@
 // What the image kernels share. Include it after hwy/highway.h; it is compiled once for each vector unit.
 //
-// A vector is one, two or four blocks of 16 bytes, and these steps keep to their blocks. They take vectors
-// of any of those sizes. Highway's scalar target gets nothing but kVectorBytes, which is 0.
+// A vector is one, two or four blocks of 16 bytes. These helpers take any of those sizes, and never move data
+// between blocks. On Highway's scalar target only kVectorBytes is defined, as 0.
 #if defined(SHARDPACK_IMAGE_VECTORS_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef SHARDPACK_IMAGE_VECTORS_INL_H
 #undef SHARDPACK_IMAGE_VECTORS_INL_H
@@ -38,7 +38,7 @@ using Bytes = hn::Vec<decltype(d8)>;
 using Words = hn::Vec<decltype(d16)>;
 using Sums = hn::Vec<decltype(d32)>;
 
-// The tag for, and a vector of, as many bytes as V has, taken as Ts.
+// The tag and the vector type that reinterpret V's bytes as lanes of T.
 template <typename T, typename V>
 using TagOf = hn::Repartition<T, hn::DFromV<V>>;
 template <typename T, typename V>
@@ -49,7 +49,7 @@ HWY_INLINE VectorOf<T, V> As(V vector) {
   return hn::BitCast(TagOf<T, V>(), vector);
 }
 
-// Both saturate, and fill each block from `a`'s and then `b`'s. Highway 1.0 has no such operation.
+// These two narrow with saturation. Each block gets `a`'s lanes and then `b`'s. Highway 1.0 lacks this.
 template <typename V>
 HWY_INLINE VectorOf<int16_t, V> NarrowSums(V a, V b) {
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSSE3
@@ -88,7 +88,7 @@ HWY_INLINE VectorOf<int16_t, V> Widen(V bytes) {
   return As<int16_t>(Zip<uint8_t, kUpper>(bytes, hn::Zero(hn::DFromV<V>())));
 }
 
-// Each two neighbouring words, weighted by the low and the high half of `factors`, and added.
+// Multiplies each two neighbouring words by the low and the high half of `factors`, and adds the products.
 template <typename V>
 HWY_INLINE VectorOf<int32_t, V> Dot(V pairs, int32_t factors) {
   const TagOf<int32_t, V> d;

@@ -20,7 +20,7 @@ Retry::Retry(double timeout_seconds, std::stop_token stop)
 
 absl::Status Retry::Backoff(const absl::Status& fault, double at_least_seconds) {
   ++attempts_;
-  // Ranks that failed together must not come back together, so this is not seeded.
+  // The jitter is truly random, so that ranks that failed together do not retry together.
   std::random_device entropy;
   const double ceiling =
       std::min(kLongestWaitSeconds, std::ldexp(kFirstWaitSeconds, std::min(failures_in_a_row_++, 20)));

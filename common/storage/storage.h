@@ -1,4 +1,4 @@
-// Ranged reads from a folder or a URL: the one seam between readers and the outside.
+// Ranged reads from a folder or a URL. A reader gets all of a dataset's bytes through this interface.
 #pragma once
 
 #include <cstdint>
@@ -23,7 +23,7 @@ struct ReadResult {
   uint64_t file_bytes = 0;  // The size of the whole file.
 };
 
-// Where the search for the best way to read a kind of storage starts.
+// How many reads to run at once and how large, as a first guess for a kind of storage. The reader tunes it.
 struct ReadShape {
   int streams = 1;
   uint64_t request_bytes = 0;
@@ -59,7 +59,7 @@ class Storage {
   virtual ReadShape InitialShape() const = 0;
 };
 
-// Touches neither the folder nor the server.
+// Only checks the location and options. It does not contact the folder or the server.
 absl::StatusOr<std::unique_ptr<Storage>> OpenStorage(const std::string& location,
                                                      const StorageOptions& options);
 

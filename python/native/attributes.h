@@ -18,7 +18,7 @@
 
 namespace shardpack::python {
 
-// What Python has to give for a T.
+// Describes the Python values that convert to a T, for error messages.
 template <typename T>
 std::string Fitting() {
   if constexpr (std::is_same_v<T, bool>) {
@@ -78,7 +78,7 @@ class Attributes {
  private:
   [[noreturn]] void Refuse(const char* name, const std::string& reason) const {
     const std::string shown = FromText(nanobind::repr((*this)[name])).substr(0, 100);
-    // Options is private; its members are the Loader's arguments.
+    // Do not name the private class Options. Users know its members as the Loader's arguments.
     const std::string owner = type() == "Options" ? "" : type() + ".";
     throw shardread::Error(shardread::ErrorCode::kInvalidArgument,
                            absl::StrFormat("%s%s cannot be %s; %s", owner, name, Printable(shown), reason));

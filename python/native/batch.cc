@@ -13,7 +13,7 @@ using Self = const BatchHandle&;
 
 namespace {
 
-// Reaches a batch for as long as one of its tensors is held, and does not hold it itself.
+// A weak reference to a batch. It works while one of the batch's tensors is held.
 struct WeakBatch {
   std::weak_ptr<const shardread::Batch> batch;
 };

@@ -21,7 +21,8 @@ void FlushLog(const DatasetHandle& handle) {
   for (const std::string& line : handle.lines->Take()) handle.log(ToMessage(line));
 }
 
-// A server can stall for minutes. For a local read, a thread would cost more than the read.
+// Runs a read without the GIL. A remote read can stall for minutes, so it gets a thread and Ctrl-C can
+// interrupt it. For a local read, a thread would cost more than the read.
 template <typename Read>
 auto Blocking(const DatasetHandle& handle, Read read) {
   const auto work = [dataset = handle.dataset, read = std::move(read)] { return read(dataset); };
@@ -66,7 +67,7 @@ nb::tuple PicturesOf(const DatasetHandle& self, int64_t id, nb::handle names, nb
                      .masks = what == "masks",
                      .frames = EveryFrame};
   std::vector<std::string> listed = FromTexts(names);
-  // Python code also names fields only to have them read ahead.
+  // Drop the names that are not images. Python code lists those only to have them read ahead.
   std::erase_if(listed, [](const std::string& name) { return !ImageFieldRank(name); });
   if (!listed.empty()) choice.names = std::move(listed);
   const PictureFields found =

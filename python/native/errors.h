@@ -1,5 +1,5 @@
-// Failures on their way to Python. A shardread::Error that leaves a bound function becomes the exception of
-// its code in shardpack.
+// Turns failures into Python exceptions. A shardread::Error that leaves a bound function becomes the
+// shardpack exception for its code.
 #pragma once
 
 #include "common/base/status.h"

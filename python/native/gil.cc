@@ -11,8 +11,8 @@ namespace {
 
 constexpr std::chrono::milliseconds kSignalPeriod(50);
 
-// Before 3.14, an interpreter that has ended makes the thread exit here, which would unwind through
-// destructors and abort. So the thread sleeps until the process ends, as it does in later versions.
+// Before Python 3.14, taking the GIL after the interpreter has ended exits the thread, which unwinds through
+// destructors and aborts. So the thread sleeps until the process ends, as it does in later versions.
 [[gnu::noinline]] void TakeGil(PyThreadState* thread) {
   struct SleepIfUnwound {
     bool returned = false;

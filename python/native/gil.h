@@ -1,4 +1,4 @@
-// Blocking without the GIL. No thread of ours ever asks for it: only Python's own threads take it back.
+// Helpers that block without the GIL. Only Python's own threads ever take the GIL; native threads never do.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -9,8 +9,8 @@
 
 namespace shardpack::python {
 
-// Unlike nanobind's, this does not abort the process when a daemon thread returns after the interpreter's
-// end.
+// Releases the GIL for a scope. Unlike nanobind's guard, it does not abort the process when a daemon thread
+// returns after the interpreter has ended.
 class ReleasedGil {
  public:
   ReleasedGil() : thread_(PyEval_SaveThread()) {}
@@ -28,8 +28,8 @@ auto WithoutGil(Work work) {
   return work();
 }
 
-// Runs `work` on a thread of its own, and waits without the GIL. If a signal's handler raises, as for
-// Ctrl-C, so does this, and the work goes on unheeded: it must own all that it uses, and no Python object.
+// Runs `work` on a new thread, and waits without the GIL. If a signal handler raises, as for Ctrl-C, this
+// throws and `work` keeps running. So `work` must own all that it uses, and hold no Python object.
 void RunInterruptibly(std::function<void()> work);
 
 template <typename Work>

@@ -1,4 +1,4 @@
-// Lines on their way from any thread to a Python function, which only a Python thread may call.
+// Queues log lines from any thread until a Python thread can pass them to the user's log function.
 #pragma once
 
 #include <pthread.h>

@@ -11,7 +11,7 @@
 
 NB_MODULE(_native, module) {
   using namespace shardpack::python;
-  // What a daemon thread holds is never freed, and is no fault that a user could mend.
+  // Objects that a daemon thread holds are never freed. Users can do nothing about that, so do not warn.
   nanobind::set_leak_warnings(false);
   RegisterErrors();
   BindDataset(module);

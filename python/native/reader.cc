@@ -51,7 +51,7 @@ struct Session {
   }
 };
 
-// The GIL guards its members, and the set of all of them.
+// The Python Reader. The GIL guards its members, and the set of live handles.
 class ReaderHandle {
  public:
   ReaderHandle(nb::handle sources, nb::handle options, nb::handle recipe, bool grouped, bool queue_log) {
@@ -88,7 +88,7 @@ class ReaderHandle {
   // Runs `work` without the GIL, on one thread at a time.
   template <typename Work>
   auto Use(Work work) {
-    reader().rank();  // Fails in a forked child, before a lock that the parent may have held.
+    reader().rank();  // Throws in a forked child, before taking a lock that the parent may have held.
     std::shared_ptr<Session> kept = session_;
     return WithoutGil([&] {
       const std::shared_ptr<Session> session = std::move(kept);

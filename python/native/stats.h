@@ -1,4 +1,4 @@
-// Statistics cross the border as dictionaries, with the names of the C++ members.
+// Passes statistics to Python as dictionaries, keyed by the names of the C++ members.
 #pragma once
 
 #include <nanobind/nanobind.h>

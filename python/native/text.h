@@ -1,4 +1,4 @@
-// Names and paths, which need not be UTF-8. Other bytes cross the border as they do in os.fsdecode.
+// Converts names and paths to and from Python. Bytes that are not UTF-8 are kept as os.fsdecode keeps them.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -11,7 +11,7 @@ namespace shardpack::python {
 
 nanobind::str ToText(std::string_view bytes);
 nanobind::list ToTexts(const std::vector<std::string>& list);
-// For printing: other bytes become escapes.
+// For printing: bytes that are not UTF-8 become escapes.
 nanobind::str ToMessage(std::string_view bytes);
 
 // From str, bytes or os.PathLike. Anything else is a TypeError, and so is one string in place of a list.

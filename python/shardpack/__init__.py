@@ -67,8 +67,8 @@ __all__ = [
 
 
 def _publish(kind: type) -> None:
-    """Tracebacks and pickles then use a name that lasts, and not that of a private module."""
-    kind.__annotations__ = _inspect.get_annotations(kind, eval_str=True)  # While their names can be found.
+    """Moves a class to `shardpack`, so that tracebacks and pickles do not name a private module."""
+    kind.__annotations__ = _inspect.get_annotations(kind, eval_str=True)  # Resolve before the module changes.
     kind.__module__ = __name__
 
 

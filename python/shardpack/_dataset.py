@@ -13,7 +13,7 @@ from ._errors import InvalidArgumentError, MismatchError
 from ._sample import Sample
 from .recipes import Recipe
 
-# Scripts assign these on an ImageFolder to take a subset or to relabel it, and would go on with neither.
+# Scripts assign these on an ImageFolder to subset or relabel it. Here that would do nothing, so it raises.
 _FIXED = ("samples", "imgs", "targets", "classes", "class_to_idx")
 
 
@@ -90,7 +90,7 @@ class Dataset:
 
     @property
     def fingerprint(self) -> str:
-        """Names the content."""
+        """A hash of the dataset's content."""
         return self._native.fingerprint
 
     @property
@@ -123,7 +123,7 @@ class Dataset:
         return self._transformed(self.sample(id))
 
     def __iter__(self) -> Iterator[Any]:
-        # Python's own fallback would take a transform's IndexError for the end.
+        # Without __iter__, Python would mistake a transform's IndexError for the end of the dataset.
         return (self[id] for id in range(len(self)))
 
     def __repr__(self) -> str:
@@ -136,7 +136,7 @@ class Dataset:
         size, fingerprint = state["_native"]
         self.__dict__.update(state)
         self._native = _native.Dataset(self._lasting_location, **self._options)
-        # An append changes the fingerprint too, but no id.
+        # A dataset that has grown is accepted: an append changes the fingerprint, but keeps every id.
         if self.fingerprint != fingerprint and self._native.size <= size:
             raise MismatchError(f"{self.location!r} was packed anew since it was opened; open it again")
 

@@ -54,7 +54,7 @@ class Dataset:
         """Passes the lines that other threads have logged to `log`. The calls above do that too."""
 
 def image_fields(names: Iterable[str]) -> list[str]:
-    """Those that name an image which is no mask."""
+    """The names that are image fields and not masks."""
 
 def parse_size(text: str) -> int: ...
 
@@ -73,10 +73,10 @@ class Tensor:
     @property
     def __array_interface__(self) -> dict[str, Any]: ...
     def to_dlpack(self) -> object:
-        """A capsule, which orders no stream."""
+        """A DLPack capsule. It does not synchronise any CUDA stream."""
 
 class WeakBatch:
-    """Reaches a batch for as long as one of its tensors is held."""
+    """A weak reference to a batch, which works while one of the batch's tensors is held."""
 
     def use_on(self, stream: int) -> None: ...
 
@@ -107,7 +107,7 @@ class Batch:
     def weak(self) -> WeakBatch: ...
 
 class Reader:
-    """shardread::Reader, and the batches of its latest epoch. A call during another is an error."""
+    """shardread::Reader, and the batches of its latest epoch. Overlapping calls are an error."""
 
     def __init__(
         self,
@@ -133,7 +133,7 @@ class Reader:
     def next(self) -> Batch | None: ...
     def set_recipe(self, recipe: Recipe | ReadyRecipe) -> None: ...
     def position(self) -> tuple[str, int, int, bool]:
-        """The state, and the epoch to go on with."""
+        """The saved state, the epoch, the step, and whether the epoch is finished."""
     def load_state(self, state: str) -> None: ...
     def stats(self) -> dict[str, Any]: ...
     def take_log(self) -> list[str]: ...

@@ -19,7 +19,7 @@ class Erasing(Frozen):
 
     chance: float = 0.25
     max_count: int = 1  # An image gets from 1 to this many boxes, which share the area.
-    mode: str = "pixel"  # Normal noise; "rand" is one such colour for each box, and "const" is 0.
+    mode: str = "pixel"  # "pixel" is normal noise, "rand" one random colour a box, and "const" 0.
     area: Sequence[float] = (0.02, 1 / 3)
     ratio: Sequence[float] = (0.3, 1 / 0.3)
 
@@ -32,10 +32,10 @@ class Mixup(Frozen):
     cutmix_alpha: float = 0.0
     _: KW_ONLY
     chance: float = 1.0  # With 0, labels are still soft.
-    cutmix_chance: float = 0.5  # Where both kinds are on.
-    mode: str = "batch"  # What one draw is for: "batch", "pair" or "element" (timm's "elem").
+    cutmix_chance: float = 0.5  # The chance of CutMix when both kinds are on.
+    mode: str = "batch"  # Each "batch", "pair" or "element" (timm's "elem") draws its own mix.
     label_smoothing: float = 0.1
-    num_classes: int = 0  # 0: those of the loader.
+    num_classes: int = 0  # 0: as many as the loader has.
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Clip(Frozen):
 
     frames: int = 3
     _: KW_ONLY
-    # From one frame to the next. Gaps shrink to fit a short clip, and then frames repeat.
+    # The distance between chosen frames. Gaps shrink to fit a short clip, and then frames repeat.
     min_gap: int = 1
     max_gap: int = 1
     reverse_chance: float = 0.0
@@ -53,7 +53,7 @@ class Clip(Frozen):
 
 @dataclass(frozen=True)
 class Recipe(Frozen):
-    """What is done to each sample: a list of steps that ends in a fixed size, or one such list for each view.
+    """What is done to each sample: recipe steps that end in a fixed size, or a list of them for each view.
 
     All views come from one decode.
     """
@@ -66,7 +66,7 @@ class Recipe(Frozen):
     mixup: Mixup | None = None  # For one view, without masks or a clip.
     erasing: Erasing | None = None
     apply_exif: bool = False  # Turns images upright first. torchvision does not.
-    # Of red, green and blue from 0 to 1, for every type but uint8.
+    # Normalisation of red, green and blue, on a scale of 0 to 1. The dtype uint8 ignores it.
     mean: Sequence[float] = IMAGENET_MEAN
     std: Sequence[float] = IMAGENET_STD
 

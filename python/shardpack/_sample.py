@@ -39,7 +39,7 @@ class Sample(Mapping[str, bytes]):
         fetched: Mapping[str, bytes] | None = None,
         names: Sequence[str] | None = None,
     ) -> None:
-        """`names` are the loader's `fields`, and `fetched` is all that the sample has of them."""
+        """`names` is the loader's `fields` option, and `fetched` holds those that the sample has."""
         self._dataset = dataset
         self._id = id
         self._label = label
@@ -123,7 +123,7 @@ class Sample(Mapping[str, bytes]):
 
     @cached_property
     def _fields(self) -> dict[str, None]:
-        """An ordered set. It costs a read of the shard's index, so what was read ahead is tried first."""
+        """The field names, as an ordered set. This reads the shard's index, so check `_fetched` first."""
         return dict.fromkeys(self._dataset.fields_of(self._id))
 
     def _pictures(self, wanted: _Wanted) -> _Pictures:
@@ -132,12 +132,12 @@ class Sample(Mapping[str, bytes]):
         return self._chosen[wanted]
 
     def _choose(self, wanted: _Wanted) -> _Pictures:
-        # One image leaves no choice, which spares each worker a read of the shard's index.
+        # If only one image was read ahead, it is the main one. That spares a read of the shard's index.
         if wanted == "main" and len(images := _native.image_fields(self._read_ahead)) == 1:
             return _Pictures(images, [""], False)
         names = self._names if self._names and _native.image_fields(self._names) else ()
         found = _Pictures(*self._dataset.pictures_of(self._id, names, wanted))
-        if wanted == "masks" and names and not any(found.masks):  # They may be left to be read on demand.
+        if wanted == "masks" and names and not any(found.masks):  # `fields` may name only the images.
             among_all = _Pictures(*self._dataset.pictures_of(self._id, (), wanted))
             if among_all.images == found.images:
                 return among_all
@@ -156,7 +156,7 @@ class Sample(Mapping[str, bytes]):
         return (masks if wanted == "masks" else images)[number]
 
     def _open_of_pair(self, field: str) -> Image.Image:
-        """A small mask is stored with its image, so reading them one by one would read both twice."""
+        """Opens an image or mask, and fetches its partner too. A small mask shares its image's chunk."""
         if field not in self._fetched:
             images, masks, _ = self._pictures("masks")
             pair = next((pair for pair in zip(images, masks, strict=True) if field in pair), (field,))

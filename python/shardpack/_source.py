@@ -19,15 +19,15 @@ class Source(Frozen):
 
     dataset: Dataset
     _: KW_ONLY
-    # A subset: the samples that are in every list that is set. Labels stay the dataset's.
-    ids: Iterable[int] | None = None  # Their order and repeats are lost. Or a bool for each sample.
+    # These select a subset: a sample must be in every list that is set. Labels are not renumbered.
+    ids: Iterable[int] | None = None  # Order and repeats are ignored. Or give a bool for each sample.
     paths: Iterable[str | os.PathLike[str]] | None = None  # Source paths, or their last parts.
     classes: Iterable[str | int] | None = None  # Names or labels.
     # Gives each class the same share of the epoch, or the share in `class_weights`, by label or name.
     balance_classes: bool = False
     class_weights: Sequence[float] | Mapping[str, float] | Mapping[int, float] = ()
     repeat: float = 1  # How often each sample comes in an epoch.
-    weight: float | None = None  # Instead: the source's share of the epoch. Set it for all or for none.
+    weight: float | None = None  # Instead of `repeat`: a share of the epoch. Set it for all or none.
 
     def __post_init__(self) -> None:
         if not isinstance(self.dataset, Dataset):
@@ -49,7 +49,7 @@ class Source(Frozen):
         if name == "class_weights":
             return self._weights(value) if isinstance(value, Mapping) else value
         if name != "ids" and isinstance(value, Set):
-            value = list(value)  # Names have no order to lose.
+            value = list(value)  # A set is fine here, since the order does not matter.
         listed = as_tuple(name, value, bools=name == "ids")
         if name == "classes":
             return [self._class_name(each) for each in listed]
@@ -82,7 +82,7 @@ class Source(Frozen):
 
 
 def _escaped(name: str) -> str:
-    """As the manifest spells the name of a folder that is not UTF-8."""
+    """Escapes the bytes of a class name that are not UTF-8, as the manifest does."""
     return str.encode(name, "utf-8", "surrogateescape").decode("utf-8", "backslashreplace")
 
 

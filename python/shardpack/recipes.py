@@ -29,7 +29,7 @@ from .steps import (
     Step,
 )
 
-# Without `eval`, which would hide the built-in.
+# `eval` is left out, so that `import *` does not hide the built-in.
 __all__ = [
     "Clip",
     "Erasing",
@@ -177,7 +177,7 @@ def deit(
 def three_augment(
     size: int = 224, *, color_jitter: float | None = 0.3, src: bool = False, mixup: Mixup | None = None
 ) -> Recipe:
-    """DeiT III's. `src` is its simple random crop: a resize, and a crop with 4 pixels of padding."""
+    """DeiT III's 3-Augment. `src` picks its simple random crop: a resize, then a crop padded by 4 pixels."""
     steps: list[Step]
     if src:
         steps = [Resize(size, "bicubic"), RandomCrop(size, padding=4, padding_mode="reflect")]
@@ -255,7 +255,7 @@ def clips(
 
 
 def _sides(size: int | Sequence[int]) -> Sequence[int]:
-    """Also takes timm's (channels, height, width)."""
+    """Returns (height, width) from one side, two, or timm's (channels, height, width)."""
     sides = as_tuple("size", size) if is_list(size) else (size, size)
     if len(sides) != 2 and (len(sides) != 3 or sides[0] != 3):
         raise InvalidArgumentError(f"the size is {size}; give a side, (height, width) or (3, height, width)")

@@ -36,7 +36,7 @@ __all__ = [
 
 @dataclass(frozen=True)
 class Fill(Frozen):
-    """What comes in from beyond the image's edges. A colour or grey level alone may stand for it."""
+    """The colour and mask value beyond the image's edges. A `fill` may also be a colour or a grey level."""
 
     color: Sequence[int] = (0, 0, 0)
     mask: int = 0
@@ -47,7 +47,7 @@ _IMAGENET_MEAN = Fill((124, 116, 104))
 
 
 class Step(Frozen):
-    """The base of the steps below. For code of your own, give the Dataset a transform."""
+    """The base class of the recipe steps. For code of your own, give the Dataset a transform."""
 
     def _normalized(self, name: str, value: object) -> object:
         if name == "size" and not is_list(value):
@@ -84,7 +84,7 @@ class RandomResizedCrop(Step):
 
 @dataclass(frozen=True)
 class Resize(Step):
-    """Keeps the proportions."""
+    """Scales the image to this short side, and keeps its proportions."""
 
     short_side: int = 256
     interpolation: str = "bilinear"
@@ -127,10 +127,10 @@ class RandomVerticalFlip(Step):
 
 @dataclass(frozen=True)
 class RandomAffine(Step):
-    """About the centre. One number for `degrees` or `shear` is that much either way."""
+    """Warps about the centre. One number for `degrees` or `shear` means that much in either direction."""
 
     degrees: float | Sequence[float] = (0, 0)
-    translate: Sequence[float] = (0, 0)  # The most either way, as shares of the width and the height.
+    translate: Sequence[float] = (0, 0)  # The largest shift, as shares of the width and the height.
     scale: Sequence[float] = (1, 1)
     shear: float | Sequence[float] = (0, 0)  # Along the x axis, in degrees.
     _: KW_ONLY
@@ -176,7 +176,7 @@ class RandAugment(Step):
 
 @dataclass(frozen=True)
 class RandomApply(Step):
-    """All of the steps or none."""
+    """Applies all of `steps` with this chance, and otherwise none."""
 
     steps: Sequence[Step]
     chance: float = 0.5
@@ -184,13 +184,13 @@ class RandomApply(Step):
 
 @dataclass(frozen=True)
 class RandomChoice(Step):
-    """One of the steps."""
+    """Applies one of `steps`, chosen at random."""
 
     steps: Sequence[Step]
 
 
 @dataclass(frozen=True)
 class EachFrame(Step):
-    """These steps draw anew for each frame of a clip. All others draw once for the whole clip."""
+    """Recipe steps in here draw anew for each frame of a clip. All others draw once for the whole clip."""
 
     steps: Sequence[Step]

@@ -1,4 +1,4 @@
-// The border between the public handles and what is behind them.
+// Converts between the public handles and the internal types, and between statuses and exceptions.
 #pragma once
 
 #include <unistd.h>
@@ -23,7 +23,7 @@ struct Access {
     return *static_cast<const shardpack::BatchData*>(batch.state_.get());
   }
   static const shardpack::Position& PositionOf(const Reader& reader);
-  // A forked child gets a copy of its own, because it cannot use its parent's connections and locks.
+  // The dataset behind a handle. A forked child gets a new one, as it cannot use its parent's connections.
   static std::shared_ptr<shardpack::StoredDataset> Stored(const Dataset& dataset);
 };
 
@@ -53,7 +53,7 @@ auto AtBorder(Body body) {
   }
 }
 
-// An object that a forked child never destroys: its threads are not there, and its locks may be held.
+// Keeps a forked child from destroying the object: its threads are not there, and its locks may be held.
 template <typename T>
 std::shared_ptr<T> OwnedByProcess(std::unique_ptr<T> object) {
   return {object.release(), [owner = getpid()](T* doomed) {

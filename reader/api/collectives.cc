@@ -144,8 +144,8 @@ absl::Status CheckAgreement(const shardread::Group& group, const ReaderSetup& se
 
 shardread::GroupStats FindStraggler(std::vector<shardread::Stats> ranks) {
   shardread::GroupStats all{.ranks = std::move(ranks)};
-  // The others wait for a rank with a slow reader in their collectives, which counts as training time.
-  // So much training time proves nothing: a slow trainer shows only when its whole epoch is longer.
+  // When one rank's reader is slow, the others wait in their collectives, and that counts as training time.
+  // So a long training time proves nothing. A slow trainer shows only when its whole epoch is longer.
   const Leader waiter = Leading(all.ranks, &shardread::Stats::wait_seconds);
   const Leader finisher = Leading(all.ranks, &shardread::Stats::seconds);
   const Leader& slowest = finisher.lead > waiter.lead && finisher.stands_out ? finisher : waiter;

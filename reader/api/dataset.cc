@@ -59,7 +59,7 @@ struct Dataset::State {
   Opened& Here() {
     Opened* current = opened;
     if (current->owner == getpid()) return *current;
-    // The parent's is left alone for good: its locks may be held by threads that are not here.
+    // Leak the parent's copy, since its locks may be held by threads that this child does not have.
     auto fresh = std::make_unique<Opened>(ValueOrThrow(current->stored->Reopen()));
     return opened.compare_exchange_strong(current, fresh.get()) ? *fresh.release() : *current;
   }

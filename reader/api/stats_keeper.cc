@@ -80,7 +80,7 @@ void StatsKeeper::WarnIfStarved() {
   const Stats now = Snapshot(), recent = Since(std::exchange(at_last_look_, now), now);
   if (recent.wait_seconds < kWaitShareWorthAWarning * recent.seconds) return;
   const shardread::Diagnosis diagnosis = shardread::Diagnose(recent);
-  // Once for each cause, so that a long job's log stays readable; but a standstill is always news.
+  // Warn only when the bottleneck changes, so that the log stays readable, or when no sample arrived at all.
   const bool is_news =
       std::exchange(warned_of_, diagnosis.bottleneck) != diagnosis.bottleneck || recent.samples == 0;
   if (!is_news || diagnosis.bottleneck == shardread::Stage::kTrainer) return;

@@ -9,7 +9,7 @@
 
 namespace shardpack {
 
-// Keeps the trainer's side of the statistics, joins it with the stages', and warns of long waits.
+// Times the trainer, combines that with the stages' meters into Stats, and warns of long waits.
 class StatsKeeper {
  public:
   explicit StatsKeeper(const ReaderSetup& setup) : setup_(setup) {}
@@ -17,7 +17,7 @@ class StatsKeeper {
   Meters& meters() { return meters_; }
   shardread::Stats Snapshot() const;  // From any thread.
 
-  // The time since the last of these calls is booked as nothing, as training, or as waiting.
+  // Each of these accounts for the time since any of them was last called. Resume discards that time.
   void Resume();
   void BookTraining();
   void BookWaiting(bool starting);

@@ -8,7 +8,7 @@
 
 namespace shardpack {
 
-// An image or a mask that operations work on. It keeps its buffers from one to the next. Use one per thread.
+// An image or a mask that operations are applied to. It reuses its buffers. Use one per thread.
 class Canvas {
  public:
   enum class Content { kRgb, kMask };  // Three bytes a pixel, or one.
@@ -19,7 +19,7 @@ class Canvas {
   // Room for packed rows, with kImageSlack bytes after them, for the caller to fill.
   uint8_t* Reset(ImageSize size);
 
-  // A mask moves by nearest neighbour, and is not adjusted.
+  // On a mask, geometric operations use nearest neighbour, and colour adjustments do nothing.
   void Apply(std::span<const Operation> operations);
 
   // Packed as above, and valid until the next call. The caller may change them.

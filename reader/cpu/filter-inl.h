@@ -52,7 +52,7 @@ struct BoxFilter {
   }
 
   int reach;              // The distance of the outermost two pixels.
-  uint32_t inner, outer;  // The weight of a pixel between them, and theirs, of 2^24.
+  uint32_t inner, outer;  // The weights, out of 2^24, of each inner pixel and each outermost one.
 };
 
 // Calls `store(levels, i)` with the filter's result for the rows `tap(-reach)` to `tap(reach)`.
@@ -70,8 +70,8 @@ HWY_INLINE void BoxPass(BoxFilter box, size_t count, const Tap& tap, const Store
   }
 }
 
-// Rows stream through all six passes, each vertical one reading from a ring of the rows before it. kReach is
-// the filter's, or 0 for any.
+// Streams rows through all six passes. Each vertical pass reads from a ring of the previous pass's rows.
+// kReach is box.reach as a constant, or 0 to read it at run time.
 template <int kReach>
 void BlurRows(const Raster& image, BoxFilter box, Workspace<int32_t>& workspace) {
   const int reach = kReach != 0 ? kReach : box.reach, height = image.height;
@@ -108,7 +108,7 @@ void BlurRows(const Raster& image, BoxFilter box, Workspace<int32_t>& workspace)
     for (int k = -reach; k <= reach; ++k) rows[reach + k] = ring_row(pass, y + k);
     const auto tap = [&](int k) { return rows[reach + k]; };
     if (pass + 1 < BoxFilter::kPasses) return BoxPass<kReach>(box, count, tap, into(ring_row(pass + 1, y)));
-    // The last vector runs on for up to 7 bytes. Even rows of one pixel have been read that far by now.
+    // The last vector writes up to 7 bytes into later rows. Those have been read, even if one pixel wide.
     uint8_t* out = image.row(y);
     BoxPass<kReach>(box, count, tap, [out](IntVec levels, size_t i) HWY_ATTR { StoreInts(levels, out + i); });
   };

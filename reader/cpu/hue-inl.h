@@ -1,11 +1,10 @@
-// Part of kernels.cc: the way to Pillow's 8-bit HSV and back. One step of its hue is up to six levels of RGB,
-// so the way there repeats each of Pillow's roundings.
+// Part of kernels.cc: converts to Pillow's 8-bit HSV and back. One unit of hue is up to six levels of RGB, so
+// the conversion to HSV repeats each of Pillow's roundings exactly.
 
 HWY_BEFORE_NAMESPACE();
 namespace shardpack::HWY_NAMESPACE {
 namespace {
 
-// A run of pixels on their way.
 struct HsvRun {
   alignas(64) float hue[kRunPixels], saturation[kRunPixels], value[kRunPixels];
 };

@@ -13,7 +13,7 @@
 // Must follow foreach_target.h.
 #include <hwy/highway.h>
 
-// The parts are compiled once for each target, and in one file because Highway's headers take so long.
+// The kernels are compiled once for each target. They share one file because Highway is slow to compile.
 #include "reader/cpu/lanes-inl.h"
 // These build on it.
 #include "reader/cpu/color-inl.h"

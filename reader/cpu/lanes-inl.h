@@ -6,7 +6,7 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-// No vector is wider than 256 bits, so that wider processors run the shapes that are tested.
+// Vectors are capped at 256 bits, so that wider processors run the same widths as the tests do.
 constexpr size_t kMaxBytes = 32, kMaxLanes = kMaxBytes / 4;
 static_assert(3 * kMaxBytes <= kRasterSlack);
 
@@ -102,7 +102,7 @@ HWY_INLINE FloatVec Blend(FloatVec from, FloatVec to, FloatVec factor) {
   return hn::Add(from, hn::Mul(factor, hn::Sub(to, from)));
 }
 
-// Long computations go over this many pixels in stages, which lets the processor overlap more vectors.
+// Long computations run stage by stage over this many pixels, so that the processor can overlap more vectors.
 constexpr size_t kRunPixels = 512;
 
 }  // namespace

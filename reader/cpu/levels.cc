@@ -52,7 +52,7 @@ void StretchLevels(const Raster& image, const std::array<LevelRange, 3>& ranges)
 }
 
 void EqualizeLevels(const Raster& image) {
-  // Neighbours are often equal, and would wait for each other if they shared a counter.
+  // Use several histograms: neighbours are often equal, and increments of one counter wait for each other.
   constexpr size_t kHistograms = 12;
   Histogram counts[kHistograms] = {};
   const uint8_t* levels = image.data;

@@ -20,7 +20,7 @@ int PixelAt(double position, int length) {
   return position >= 0 && position < length ? static_cast<int>(position) : -1;
 }
 
-// Positions along one axis. They are added up step by step, because Pillow's rounding errors pick pixels.
+// Positions along one axis. They are summed one by one, as in Pillow, since rounding decides the pixel.
 struct Walk {
   Walk(double origin, double step, int skipped) : position(origin + step * 0.5), step(step) {
     for (int i = 0; i < skipped; ++i) position += step;
@@ -47,7 +47,7 @@ void ScaleMask(const Raster& in, Walk across, Walk down, uint8_t fill, Workspace
   }
 }
 
-// `matrix` leads from whole coordinates, and `pixel_at` is PixelAt for its kind of number.
+// `matrix` maps whole output coordinates to input positions. `pixel_at` is PixelAt for the type Number.
 template <typename Number, typename PixelAtNumber>
 void WalkMask(Raster in, std::array<Number, 6> matrix, PixelAtNumber pixel_at, uint8_t fill, Raster out) {
   for (int y = 0; y < out.height; ++y, matrix[2] += matrix[1], matrix[5] += matrix[4]) {
@@ -60,7 +60,7 @@ void WalkMask(Raster in, std::array<Number, 6> matrix, PixelAtNumber pixel_at, u
   }
 }
 
-// Whether Pillow works with 16 bits on either side of the point.
+// Whether Pillow would use 16.16 fixed point for this matrix.
 bool FitsFixedPoint(const std::array<double, 6>& matrix, ImageSize size) {
   for (const int y : {0, size.height}) {
     for (const int x : {0, size.width}) {
@@ -118,7 +118,7 @@ void FlipColumns(const Raster& in, const Raster& out) {
     if (in.channels == 1) {
       std::reverse_copy(source, source + stride, row);
     } else {
-      // Four bytes are one move, and the next pixel overwrites the spare one.
+      // Copy four bytes, which takes one instruction. The next pixel overwrites the extra byte.
       for (size_t i = 0; i < stride; i += 3) std::memcpy(row + i, source + stride - 3 - i, 4);
     }
   }

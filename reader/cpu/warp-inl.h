@@ -39,10 +39,10 @@ struct Columns {
   int begin, end;
 };
 
-// Those of `columns` in row `y` for which one line of the matrix gives a position within `length`.
+// Narrows `columns` of row `y` to those that `line`, one row of the matrix, maps to within 0 to `length`.
 Columns Inside(Columns columns, const double* line, int y, int length) {
   const double from_y = line[1] * (y + 0.5);
-  // Rounded or not, positions only rise or only fall along a row.
+  // Positions are monotonic along a row, even after rounding, so a binary search finds the ends.
   const auto first_past = [&](double limit) {
     const auto past = [&](int x) {
       return (line[0] * (x + 0.5) + from_y + line[2] >= limit) == (line[0] >= 0);
@@ -64,7 +64,8 @@ Columns Inside(Columns columns, const double* line, int y, int length) {
   return {std::min(start, stop), std::max(start, stop)};
 }
 
-// A float alone would be too coarse far from the origin. Whole parts wrap, which cancels in their sums.
+// A coordinate as a whole part and a fraction, since one float is too coarse far from the origin. Whole parts
+// may wrap around, which cancels out when they are added.
 struct Position {
   explicit Position(double value) {
     const double below = std::floor(value);
@@ -75,7 +76,7 @@ struct Position {
   float fraction;
 };
 
-// One coordinate of the source: a part that depends on the result's column, plus one from its row.
+// Computes one coordinate in the input image, as a part from the output's column plus a part from its row.
 class Axis {
  public:
   static size_t Entries(int width) { return width + kMaxLanes; }
@@ -92,7 +93,7 @@ class Axis {
   // Counted from the first pixel's centre.
   Position OfRow(int y) const { return Position(line_[1] * (y + 0.5) + line_[2] - 0.5); }
 
-  // Stores the pixels at or before the positions of a vector of columns, and returns how far on they lie.
+  // For the columns from `x` on, stores the input pixel at or before each position. Returns the fractions.
   HWY_INLINE FloatVec Locate(Position row, size_t x, int32_t* pixels) const {
     const auto sum = hn::Add(hn::LoadU(Floats(), fractions_ + x), Float(row.fraction));
     const auto carry = hn::IfThenElseZero(hn::Ge(sum, Float(1)), Float(1));
@@ -217,8 +218,8 @@ void WarpRun(const Bordered& source, const Axis& across, const Axis& down, int y
   }
 }
 
-// Makes `count` bytes that each lie `t` past one from `source` on, where pixels are `step` bytes apart. May
-// write past them.
+// Makes `count` bytes by interpolating at the fraction `t` after each byte from `source` on. Neighbouring
+// pixels are `step` bytes apart. It may write past the end.
 template <int kTaps>
 void SlideRun(const uint8_t* source, ptrdiff_t step, float t, size_t count, uint8_t* out) {
   FloatVec w0, w1, w2, w3;

@@ -88,7 +88,7 @@ absl::Status NcclGatherer::GatherPiece(size_t bytes, double deadline) {
     return error;
   }));
   RETURN_IF_ERROR(NcclStatus(result, "start an all-gather"));
-  // And its kernel is not on the stream before then, so the copy back would overtake it.
+  // Wait again: until then the all-gather is not on the stream, and the copy back would overtake it.
   RETURN_IF_ERROR(Wait(Until::kCommunicatorReady, deadline));
   RETURN_IF_ERROR(Cuda("copy messages from the GPU", [&] {
     return cudaMemcpyAsync(host_, gpu_, bytes * size_, cudaMemcpyDeviceToHost, stream_);
@@ -102,7 +102,7 @@ absl::Status NcclGatherer::Cuda(const char* action, const std::function<cudaErro
 
 absl::Status NcclGatherer::Wait(Until until, double deadline) const {
   for (;; std::this_thread::sleep_for(kPollInterval)) {
-    // Read first, so that a process that was suspended looks once more before it gives up.
+    // Read the clock before polling, so that a process that was suspended polls again before timing out.
     const bool is_late = Now() > deadline;
     bool is_busy = false;
     if (until == Until::kStreamDone) {
@@ -112,7 +112,7 @@ absl::Status NcclGatherer::Wait(Until until, double deadline) const {
         return is_busy ? cudaSuccess : error;
       }));
     }
-    // After the stream, since a kernel that failed ends too, and leaves wrong bytes.
+    // Check for errors after the stream, because a failed kernel also finishes, and leaves wrong bytes.
     ncclResult_t state = ncclSuccess;
     RETURN_IF_ERROR(NcclStatus(ncclCommGetAsyncError(*comm_, &state), "query the NCCL communicator"));
     RETURN_IF_ERROR(NcclStatus(state, "reach the other ranks"));

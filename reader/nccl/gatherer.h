@@ -30,7 +30,7 @@ class NcclGatherer {
   NcclGatherer(ncclComm_t* comm, double timeout_seconds) : comm_(comm), timeout_seconds_(timeout_seconds) {}
 
   absl::Status Start();
-  // Gathers what this rank's part of `host_` holds into all of it.
+  // Sends this rank's part of `host_`, and fills all of `host_` with every rank's part.
   absl::Status GatherPiece(size_t bytes, double deadline);
   absl::Status Cuda(const char* action, const std::function<cudaError_t()>& call) const;
 

@@ -108,7 +108,7 @@ PartitionOrder::Route PartitionOrder::PlanRoute(size_t source) const {
 }
 
 std::pair<uint64_t, uint64_t> PartitionOrder::WindowAround(uint64_t read_position) const {
-  // Copies can only be kept in different batches in windows that are larger than a batch.
+  // A sample's repeats can only be kept in different batches if the window is larger than a batch.
   const uint64_t least = order_.settings_.repeats > 1 ? uint64_t{2} * order_.first_.batch_size : 1;
   // Without a shuffle a window is only the unit of reading ahead, and a small one will do.
   const uint64_t full = std::max(least, order_.settings_.shuffle ? order_.window_ : order_.window_ / 7);
@@ -168,7 +168,7 @@ std::vector<Draw> PartitionOrder::Window(uint64_t begin, uint64_t end) const {
   std::vector<Draw> reads = Reads(first_read, end_read);
   Random random(Purpose::kWindow, {settings.seed, order_.epoch_, partition_, first_read});
 
-  // After the first pass a sample moves only within its group, which keeps its copies a batch apart.
+  // For each repeat after the first, shuffle only within groups, which keeps a sample's copies a batch apart.
   const uint64_t size = reads.size(), batch = order_.first_.batch_size;
   const uint64_t groups = CeilDiv(size, size > batch ? size - batch + 1 : 1);
   const uint64_t start = first_read * settings.repeats;

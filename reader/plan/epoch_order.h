@@ -14,7 +14,8 @@ namespace shardpack {
 uint64_t WindowSamples(const Population& population, const OrderSettings& settings);
 uint64_t MeanSampleBytes(const Population& population);
 
-// How the epoch's draws are dealt to the partitions of its first stretch.
+// Divides an epoch's draws among the partitions of its first stretch. A partition is one rank's share of the
+// epoch, unless Options::partitions gives each rank several.
 class EpochOrder {
  public:
   EpochOrder(const Population& population, const OrderSettings& settings, uint64_t epoch,
@@ -23,7 +24,7 @@ class EpochOrder {
   uint64_t samples() const { return samples_; }
   const std::vector<SourceOrder>& source_orders() const { return source_orders_; }
 
-  // The positions of a source that a partition reads.
+  // The range of positions in a source's order that a partition reads.
   std::pair<uint64_t, uint64_t> Run(size_t source, uint32_t partition) const {
     return {Cut(source, partition), Cut(source, partition + 1)};
   }
@@ -41,7 +42,7 @@ class EpochOrder {
   const Stretch first_;
   std::vector<SourceOrder> source_orders_;
   std::vector<uint64_t> source_starts_;  // With the sources laid end to end; one more than there are sources.
-  std::vector<uint64_t> extents_;        // For each source, the most samples in one.
+  std::vector<uint64_t> extents_;        // For each source, the most samples in one extent.
 };
 
 // The order in which one partition delivers its samples.
@@ -54,7 +55,7 @@ class PartitionOrder {
   std::vector<Draw> Window(uint64_t begin, uint64_t end) const;
 
  private:
-  // The partition's run of one source, as extents in the order of reading.
+  // The partition's run of one source, cut into extents (ranges that are read in one go) in reading order.
   struct Route {
     std::vector<uint64_t> source_positions;
     std::vector<uint64_t> starts = {0};  // One more than there are extents.

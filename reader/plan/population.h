@@ -18,10 +18,10 @@ struct ClassWeighting {
 // One dataset's part in an epoch.
 struct SourcePopulation {
   std::vector<uint64_t> members;                    // For each shard, how many of its samples take part.
-  std::shared_ptr<const SampleTable> selection;     // Which those are; null for all.
+  std::shared_ptr<const SampleTable> selection;     // Which samples take part; null for all.
   std::shared_ptr<const ClassWeighting> weighting;  // Null for equal chances. Needs a selection.
-  uint64_t epoch_samples = 0;                       // May be more or fewer than the members.
-  uint64_t sample_bytes = 1;                        // The mean.
+  uint64_t epoch_samples = 0;  // How many to draw. It may be more or fewer than the members.
+  uint64_t sample_bytes = 1;   // The mean size of a sample.
 };
 
 using Population = std::vector<SourcePopulation>;

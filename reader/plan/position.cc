@@ -16,14 +16,14 @@ Position Position::Start(const PlanSpec& spec, uint64_t epoch) {
                            .epoch = epoch,
                            .nodes = spec.order.nodes,
                            .stretches = {spec.stretch}});
-  position.Reschedule(spec.last).IgnoreError();  // It only fails for steps that were taken.
+  position.Reschedule(spec.last).IgnoreError();  // It cannot fail before a step has been taken.
   return position;
 }
 
 absl::StatusOr<Position> Position::Resume(const PlanSpec& spec, SavedState state) {
   Position position(spec, std::move(state));
   std::vector<Stretch>& stretches = position.state_.stretches;
-  // A stretch without a step has left no trace.
+  // Drop a stretch in which no step was taken, since it does not affect the order.
   if (stretches.back().steps == 0) stretches.pop_back();
   RETURN_IF_ERROR(position.Reschedule(spec.last));
   const bool same_layout = stretches.back().partitions == spec.stretch.partitions &&

@@ -13,7 +13,7 @@ struct PlanSpec {
   std::shared_ptr<const Population> population;
   OrderSettings order;
   shardread::Last last = shardread::Last::kExact;
-  Stretch stretch;  // With no step taken.
+  Stretch stretch;  // The partitions and batch size. Its `steps` is 0.
   uint32_t first_partition = 0, own_partitions = 1;
 
   // A saved state holds these, so that a reader of other data can refuse it.
@@ -21,7 +21,7 @@ struct PlanSpec {
   uint64_t sampling_hash = 0;
 
   int batch_size() const { return stretch.batch_size * own_partitions; }
-  // Of a whole epoch.
+  // The number of steps in a whole epoch.
   uint64_t steps() const {
     return CountSteps(EpochSamples(*population), stretch.partitions, stretch.batch_size, last);
   }

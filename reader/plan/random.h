@@ -10,7 +10,7 @@
 
 namespace shardpack {
 
-// Keeps the generators of different decisions apart.
+// Goes into a generator's key, so that different kinds of decision get unrelated numbers.
 enum class Purpose : uint64_t {
   kDraws = 1,
   kHome = 2,
@@ -19,7 +19,7 @@ enum class Purpose : uint64_t {
   kWindow = 5,
   kAugment = 6,
   kSubstitute = 7,
-  // These start from a seed that kAugment gave.
+  // The keys of these include a sample's or a batch's seed.
   kView = 8,
   kFrame = 9,
   kClip = 10,

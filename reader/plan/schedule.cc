@@ -38,7 +38,7 @@ absl::StatusOr<Schedule> Schedule::Make(uint64_t samples, std::span<const Stretc
                       schedule.steps_);
     }
     if (&stretch == &stretches.back()) break;
-    // What `drop` would have left out is dealt again too, so only the last stretch loses anything.
+    // Pass on all undelivered samples, even those that Last::kDrop would skip. Only the last stretch drops.
     const uint64_t with_samples = std::min<uint64_t>(schedule.starts_.back(), stretch.partitions);
     for (uint32_t partition = 0; partition < with_samples; ++partition) {
       schedule.Slice(partition, schedule.Delivered(partition, stretch.steps),

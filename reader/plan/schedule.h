@@ -15,10 +15,10 @@ namespace shardpack {
 const char* LastName(shardread::Last last);
 std::optional<shardread::Last> LastFromName(std::string_view name);
 
-// Steps in which `partitions` deliver `samples` between them.
+// How many steps `partitions` partitions take to deliver `samples` samples between them.
 uint64_t CountSteps(uint64_t samples, uint64_t partitions, uint64_t batch_size, shardread::Last last);
 
-// Positions `begin` up to `end` in the order of one of the epoch's first partitions.
+// Positions `begin` up to `end` in the order of `origin`, a partition of the epoch's first stretch.
 struct Segment {
   uint32_t origin = 0;
   uint64_t begin = 0, end = 0;
@@ -42,7 +42,7 @@ class Schedule {
 
  private:
   void Begin(std::vector<Segment> segments, const Stretch& stretch);
-  // Part of the partition's share.
+  // Appends positions `begin` up to `end` of the partition's share to `out`.
   void Slice(uint32_t partition, uint64_t begin, uint64_t end, std::vector<Segment>& out) const;
 
   shardread::Last last_ = shardread::Last::kExact;

@@ -39,7 +39,7 @@ inline uint64_t Sum(const std::vector<uint64_t>& values) {
   return std::accumulate(values.begin(), values.end(), uint64_t{0});
 }
 
-// Shares rounded to the nearest, the same each time.
+// Divides `total` in proportion to `weights`, with no randomness in the rounding.
 inline std::vector<uint64_t> Apportion(uint64_t total, std::vector<uint64_t> weights) {
   Apportioner shares(total, Sum(weights), Sum(weights) / 2);
   for (uint64_t& weight : weights) weight = shares.Take(weight);

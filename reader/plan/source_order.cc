@@ -73,7 +73,7 @@ void SourceOrder::Shuffle(const std::vector<uint64_t>& cuts, uint64_t seed, uint
     const size_t range_start = shuffled.size();
     for (uint64_t left = cuts[range] - cuts[range - 1]; left > 0;) {
       const uint64_t count = std::min(left, next->count);
-      // The turn moves the places where ranks and extents cut a shard, and so changes who meets whom.
+      // A random rotation moves where ranks and extents cut the shard, so other samples end up together.
       shuffled.push_back({next->shard, next->pass, next->first, count, random.Below(count)});
       left -= count;
       next->first += count;

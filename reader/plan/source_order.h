@@ -15,8 +15,8 @@ class SourceOrder {
   SourceOrder(uint32_t source_number, const SourcePopulation& source, uint64_t draws, uint64_t seed,
               uint64_t epoch);
 
-  // Shuffles the pieces between each two of `cuts`, which run from 0 to size(). With more than one
-  // such range, each keeps the same shards in every epoch.
+  // Shuffles the pieces within each range between neighbouring `cuts`, which run from 0 to size(). If there
+  // are several ranges, each gets the same shards in every epoch.
   void Shuffle(const std::vector<uint64_t>& cuts, uint64_t seed, uint64_t epoch);
 
   uint64_t size() const { return starts_.back(); }
@@ -26,7 +26,7 @@ class SourceOrder {
   uint64_t PieceEnd(uint64_t position) const { return starts_[PieceAt(position) + 1]; }
 
  private:
-  // `count` of a shard's entries from `first` on, wrapping at the shard's end, begun `turn` places in.
+  // `count` of a shard's entries from `first` on, wrapping at the shard's end, and rotated by `turn` places.
   struct Piece {
     uint32_t shard = 0, pass = 0;
     uint64_t first = 0, count = 0, turn = 0;
@@ -38,7 +38,7 @@ class SourceOrder {
   size_t PieceAt(uint64_t position) const;
 
   uint32_t source_;
-  std::vector<uint64_t> entries_;             // For each shard.
+  std::vector<uint64_t> entries_;             // How many entries each shard has.
   std::shared_ptr<const SampleTable> table_;  // From entries to samples; null where they are the same.
   bool table_has_copies_ = false;
   std::vector<Piece> pieces_;

@@ -16,7 +16,7 @@ double RoundTo15Places(double value) {
   return (false_tie ? scaled + std::copysign(0.5, lost) : std::nearbyint(scaled)) / kScale;
 }
 
-// The matrix with this linear part that leads from the centre, moved as given, to the centre.
+// The matrix with this linear part that maps the centre, shifted by `right` and `down`, to the centre.
 Matrix AboutCenter(ImageSize image, const std::array<double, 4>& linear, double right, double down) {
   const auto [xx, xy, yx, yy] = linear;
   const double center_x = image.width / 2.0, center_y = image.height / 2.0;

@@ -1,5 +1,5 @@
-// Matrices for op::Warp. They equal their originals to the last bit, which can decide whether a pixel at an
-// edge is filled.
+// Matrices for op::Warp. They equal Pillow's and torchvision's to the last bit, because that bit can decide
+// whether a pixel at an edge is filled.
 #pragma once
 
 #include <array>
@@ -12,7 +12,7 @@ using Matrix = std::array<double, 6>;
 
 inline constexpr Matrix kIdentityMatrix = {1, 0, 0, 0, 1, 0};
 
-// That of Pillow's Image.rotate: anticlockwise about the centre.
+// The matrix of Pillow's Image.rotate: anticlockwise about the centre.
 Matrix RotationMatrix(ImageSize image, double degrees);
 
 struct Affine {
@@ -22,7 +22,7 @@ struct Affine {
   double shear = 0;  // Along the x axis, in degrees.
 };
 
-// That of torchvision's affine for a Pillow image.
+// The matrix of torchvision's affine for a Pillow image.
 Matrix AffineMatrix(ImageSize image, const Affine& affine);
 
 }  // namespace shardpack

@@ -10,7 +10,7 @@ using shardread::Step;
 
 constexpr int kMostDepth = 16;
 
-// Keeps the first complaint about the parameters of one step.
+// Checks the parameters of one recipe step, and keeps the first error.
 class Checker {
  public:
   explicit Checker(const char* step) : step_(step) {}

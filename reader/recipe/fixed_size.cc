@@ -8,7 +8,7 @@ namespace {
 
 namespace steps = shardread::steps;
 
-// The sizes that an image may have after some steps. None stands for any.
+// The sizes that an image may have after some recipe steps. An empty list means any size.
 using Sizes = std::vector<ImageSize>;
 
 Sizes Either(Sizes some, const Sizes& others) {
@@ -16,7 +16,7 @@ Sizes Either(Sizes some, const Sizes& others) {
   for (const ImageSize size : others) {
     if (std::find(some.begin(), some.end(), size) == some.end()) some.push_back(size);
   }
-  // Each choice could otherwise double the list.
+  // Give up on a long list, since each RandomChoice or RandomApply could double it.
   constexpr size_t kMostSizes = 256;
   if (some.size() > kMostSizes) some.clear();
   return some;

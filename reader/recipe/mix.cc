@@ -33,7 +33,7 @@ double SymmetricBeta(double alpha, Random& random) {
   return 1 / (1 + std::exp(other - own));
 }
 
-// The start and the length of a stretch about a random centre, cut off at the ends.
+// Draws one side of CutMix's box about a random centre, clipped to the image. Returns its start and length.
 std::pair<int, int> DrawCut(int side, double share, Random& random) {
   const int half = static_cast<int>(side * share) / 2, centre = static_cast<int>(random.Below(side));
   const int start = std::max(centre - half, 0);

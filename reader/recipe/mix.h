@@ -9,7 +9,7 @@
 
 namespace shardpack {
 
-// How one row takes from its partner.
+// How one row is mixed with its partner row.
 struct Mix {
   float own_share = 1;
   std::optional<Box> cut;  // This box is taken whole from the partner. Without one, the images are blended.

@@ -1,4 +1,4 @@
-// Steps once they are checked.
+// The tree of recipe steps, after their parameters have been checked.
 #pragma once
 
 #include <cstdint>
@@ -25,20 +25,20 @@ auto VisitStep(const shardread::Step& step, const Visitor& visitor) {
 }
 
 struct Node {
-  shardread::Step step;        // Without the steps within it,
-  std::vector<Node> children;  // which are here.
-  RandAugmentPolicy policy;    // Of a RandAugment step.
+  shardread::Step step;  // Its nested recipe steps have been moved to `children`.
+  std::vector<Node> children;
+  RandAugmentPolicy policy;  // Of a RandAugment step.
 };
 
 absl::StatusOr<std::vector<Node>> CheckSteps(const std::vector<shardread::Step>& steps);
 
-// The size that the steps give every image.
+// The size that these recipe steps give every image. It is an error if the size can vary.
 absl::StatusOr<ImageSize> FixedSize(const std::vector<Node>& nodes);
 
 inline ImageSize SizeOf(shardread::Size size) { return {size.width, size.height}; }
 inline int64_t PixelsOf(ImageSize size) { return int64_t{size.width} * size.height; }
 
-// Longer sides are cut to this, and refused.
+// A computed side is clamped to this, so that it fits an int. An image that long is then refused.
 inline constexpr int kEndlessSide = 1 << 30;
 
 // What steps::Resize makes of an image.

@@ -1,4 +1,4 @@
-// What steps come to once their random parameters are drawn.
+// An operation is a recipe step whose random parameters have been drawn.
 #pragma once
 
 #include <array>
@@ -32,7 +32,7 @@ struct Pad {
   shardread::Fill fill;
 };
 
-// Pillow's affine transform, which keeps the size. The matrix leads from the result to the source.
+// Pillow's affine transform, which keeps the size. The matrix maps output positions to input positions.
 struct Warp {
   std::array<double, 6> matrix{};
   Filter filter = Filter::kBilinear;

@@ -189,7 +189,7 @@ absl::Status ParsePart(std::string_view part, Settings& settings) {
   if (key == "p") settings.chance = value;
   if (key == "mstd" && !settings.deviation) settings.deviation = value;
   if (key == "mmax" && !settings.most_magnitude) settings.most_magnitude = value;
-  if (key == "inc") settings.rising = true;  // timm takes any number, 0 too, for yes.
+  if (key == "inc") settings.rising = true;  // timm treats any value as true, even 0.
   return absl::OkStatus();
 }
 

@@ -19,8 +19,8 @@ class RandAugmentPolicy {
 
   int layers() const { return layers_; }
 
-  // The operation of the next layer, if it is applied. A warp lacks its filter and fill. `taken` starts at 0
-  // for each image, and holds the choices that may not come again.
+  // Draws the next layer's operation, or nothing if it is skipped. The caller sets a warp's filter and fill.
+  // `taken` starts at 0 for each image, and records the choices that may not be drawn again.
   std::optional<Operation> DrawLayer(ImageSize image, Random& random, uint32_t& taken) const;
 
  private:

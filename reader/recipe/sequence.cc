@@ -62,7 +62,7 @@ bool ChangesNothing(const op::Adjust& adjust) {
     case Kind::kSolarizeAdd:
     case Kind::kBlur:
       return adjust.amount == 0;
-    default:  // Even a hue of 0 does something: Pillow's way to HSV and back loses levels.
+    default:  // Even a hue of 0 changes pixels, since Pillow's round trip through HSV is lossy.
       return false;
   }
 }
@@ -84,8 +84,8 @@ class Drawing {
 
  private:
   void Draw(const steps::RandomResizedCrop& step, const Node&, Random& random) {
-    // How many numbers a box takes depends on the size. Once that may differ by frame, the box gets a
-    // generator of its own, so that the steps after it still agree.
+    // DrawBox uses more or fewer random numbers depending on the size. If frames may differ in size, it gets
+    // its own generator, so that later recipe steps still draw the same for every frame.
     if (frames_differ_) {
       Random own(Purpose::kAugment, {random.Next()});
       Crop(DrawBox(step, size_, own));

@@ -28,8 +28,8 @@ struct SourceSpec {
 absl::StatusOr<Population> BuildPopulation(const std::vector<SourceSpec>& sources, int64_t epoch_samples,
                                            const std::vector<uint64_t>& shard_counts = {});
 
-// Of everything in the sources but their datasets, and the weights of classes that came after `identities`.
-// The order of a subset's list does not count.
+// Hashes the sources' settings for a saved state. It leaves out the datasets themselves, the order of a
+// subset's lists, and the weights of classes that were appended after `identities` was saved.
 uint64_t HashSampling(const std::vector<SourceSpec>& sources, const std::vector<DatasetIdentity>& identities);
 
 struct LabelMap {

@@ -190,7 +190,7 @@ FetchOptions ReaderSetup::FetchOptionsFor(const FillSpec& fill) const {
 }
 
 uint64_t ReaderSetup::SamplingHash(const std::vector<DatasetIdentity>& earlier) const {
-  // Saved states hold this hash, so a new setting may join it only where it is not at its default.
+  // Saved states hold this hash. To keep them valid, hash a new setting only when it is not at its default.
   const int64_t settings[] = {options.shuffle_window, options.epoch_samples, options.augment_repeats,
                               static_cast<int64_t>(options.label_rule)};
   uint64_t hash =

@@ -26,7 +26,7 @@ struct ReaderSetup {
   // Checks that a saved state belongs to these sources and options.
   absl::StatusOr<Position> Restore(std::string_view state) const;
 
-  // What the plan's sampling hash would have been when the datasets were `earlier`, if no label has moved.
+  // The plan's sampling hash as it was when the datasets were `earlier`, unless an append has changed labels.
   uint64_t SamplingHash(const std::vector<DatasetIdentity>& earlier) const;
 
   shardread::Options options;  // Reader::SetRecipe does not change the recipe here.

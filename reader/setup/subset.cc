@@ -11,7 +11,7 @@
 namespace shardpack {
 namespace {
 
-// Indexes are small, so their latency is what counts.
+// Indexes are small, so latency dominates, and many are read at once.
 constexpr int kIndexReadsAtOnce = 16;
 
 class PathMatcher {

@@ -15,7 +15,7 @@ constexpr int kMinSide = 16;
 
 class Parser {
  public:
-  // False if the file is not for us.
+  // Returns false if the segment rules out seek points for this file.
   bool Take(const JpegSegment& segment) {
     ByteReader bytes(segment.payload);
     switch (segment.marker) {

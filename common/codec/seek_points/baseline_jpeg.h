@@ -32,7 +32,7 @@ struct BaselineJpeg {
     std::string_view dc_code, ac_code;          // As in DHT: 16 counts, then the symbols.
   };
 
-  // Nothing for any other file, and for any that is at all odd: those are libjpeg's.
+  // Returns nothing for any other kind of file, or one that is at all irregular. libjpeg decodes those.
   static std::optional<BaselineJpeg> Parse(std::string_view file);
 
   int mcu_width() const { return 8 * components[0].across; }

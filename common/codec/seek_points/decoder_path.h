@@ -10,8 +10,8 @@ enum class DecoderPath {
   kLibjpeg,
 };
 
-// Reads SHARDPACK_DECODER: auto, libjpeg, portable, avx2 or avx512. The last three also hold all of the
-// process's Highway kernels to that vector unit, and fail if the processor lacks it.
+// Reads SHARDPACK_DECODER: auto, libjpeg, portable, avx2 or avx512. The last three also restrict all of the
+// process's Highway kernels to that instruction set, and fail if the processor lacks it.
 absl::StatusOr<DecoderPath> ChooseDecoderPath();
 
 }  // namespace shardpack

@@ -20,8 +20,8 @@ std::optional<DecoderKind> ForcedDecoderKind() {
 }
 
 void DecoderRace::RunHeat(const std::function<std::chrono::nanoseconds(DecoderKind)>& time) {
-  // Whoever goes first finds the image outside the cache, so they take turns at it. Vector lanes start, and
-  // so lose a race that nothing else decides.
+  // Whichever goes first finds the image outside the cache, so they alternate. The vector decoder starts, so
+  // a race between equally fast decoders goes to the scalar one.
   const bool vector_first = (scalar_wins_ + vector_wins_) % 2 == 0;
   const auto first = time(vector_first ? DecoderKind::kVector : DecoderKind::kScalar);
   const auto second = time(vector_first ? DecoderKind::kScalar : DecoderKind::kVector);

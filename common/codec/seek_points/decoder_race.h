@@ -1,5 +1,5 @@
-// Which kind of lanes decodes. Vector lanes take fewer instructions, but more of them reach memory. Which is
-// faster depends on the processor, so it is found out by trying.
+// Chooses between the scalar and the vector segment decoder. The vector one runs fewer instructions, but more
+// of them access memory. Which is faster depends on the processor, so both are timed.
 #pragma once
 
 #include <chrono>
@@ -10,12 +10,12 @@ namespace shardpack {
 
 enum class DecoderKind { kScalar, kVector };
 
-// For the whole process. Without a kind, which is the default, decoders hold a race if they have AVX2.
+// Forces one kind for the whole process. By default none is forced, and with AVX2 a DecoderRace chooses.
 void ForceDecoderKind(std::optional<DecoderKind> kind);
 std::optional<DecoderKind> ForcedDecoderKind();
 
-// Each heat gives both kinds the same work, and only who won it counts. So neither the images' differences
-// nor a thread that loses its core now and then can tip the result.
+// Times both kinds on the same work in several rounds, or heats, and counts only who won each. That way
+// neither differences between images nor a thread that is descheduled now and then can tip the result.
 class DecoderRace {
  public:
   static constexpr int kHeatsToWin = 6;

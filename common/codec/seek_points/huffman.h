@@ -9,17 +9,17 @@
 
 namespace shardpack {
 
-// What some leading bits stand for. The lookup covers a code and the first bit after it, the sign,
-// so the coefficient is simply the symbol's bits, as a number, plus a constant.
+// How to decode the symbol that starts with some bits. The lookup covers the code and the sign bit after it,
+// so the coefficient is all of the symbol's bits, read as a number, plus `bias`.
 struct HuffmanEntry {
-  uint8_t bits = 0;  // Of the code and the magnitude together. 0 where the table cannot tell.
+  uint8_t bits = 0;  // The length of the code plus the magnitude. 0 if the symbol is not in the table.
   int8_t run = 0;    // Zeros before the coefficient; -1 ends the block.
   int16_t bias = 0;
 };
 
 inline constexpr int kLookupBits = 10;
 inline constexpr int kMaxSymbolBits = 16 + 11;
-// No longer symbol is in a lookup, so that several in a row fit one load from the stream.
+// Longer symbols are left out of the lookup, so that several in a row fit in one load from the stream.
 inline constexpr int kMaxLookupSymbolBits = 18;
 using HuffmanLookup = std::array<HuffmanEntry, 1 << kLookupBits>;
 
@@ -43,12 +43,12 @@ class HuffmanCode {
  public:
   // `code` is 16 counts and as many symbols, up to 256. False if it is no valid code.
   bool Assign(std::string_view code, bool is_dc);
-  // Whether the last Assign took this very code. Many files have the standard ones.
+  // Whether this is the code that Assign last took. Many files use the standard codes, so tables are reused.
   bool Is(std::string_view code, bool is_dc) const {
     return is_dc == is_dc_ && code == std::string_view(code_.data(), code_size_);
   }
 
-  // In the order of their codes.
+  // Calls `visit` for each symbol, in the order of their codes.
   template <typename Visit>
   void ForEachSymbol(Visit visit) const {
     for (int length = 1; length <= 16; ++length) {
@@ -62,7 +62,7 @@ class HuffmanCode {
   HuffmanSymbol Find(uint64_t window) const;
 
   void Fill(HuffmanLookup& lookup) const;
-  // For what the lookup cannot tell. `bits` is 0 if the window starts with nothing that is allowed.
+  // Decodes a symbol that is not in the lookup. `bits` is 0 if the window starts with no valid symbol.
   HuffmanEntry DecodeLong(uint64_t window) const;
 
  private:
@@ -73,8 +73,8 @@ class HuffmanCode {
     return {code, length, allowed ? size : -1, !is_dc_ && symbol == 0 ? -1 : run};
   }
 
-  // By length: the first 16 bits that are no such code, and what turns such a code into its symbol's
-  // position.
+  // Indexed by code length. A limit is the first 16-bit value past the codes of that length. An offset, added
+  // to such a code, gives its symbol's position in `code_`.
   std::array<uint32_t, 17> limits_{};
   std::array<int32_t, 17> offsets_{};
   std::array<char, 16 + 256> code_{};

@@ -138,7 +138,7 @@ HWY_INLINE Words Triple(Words words) { return hn::Add(words, hn::Add(words, word
 template <bool kBlendsRows>
 HWY_INLINE void Upsample(const uint8_t* near, const uint8_t* far, int count, uint8_t* out) {
   constexpr int kShift = kBlendsRows ? 4 : 2;
-  // The halves round differently, so that they do not all lean one way.
+  // Left and right outputs round differently, as in libjpeg, so that the rounding has no bias.
   const Words left_rounding = hn::Set(d16, kBlendsRows ? 8 : 1),
               right_rounding = hn::Set(d16, kBlendsRows ? 7 : 2);
   const auto column = [&](int x) HWY_ATTR {

@@ -1,4 +1,4 @@
-// From coefficients to RGB, with the very arithmetic of libjpeg-turbo's defaults.
+// Turns JPEG coefficients into RGB, with exactly the arithmetic of libjpeg-turbo's defaults.
 #pragma once
 
 #include <cstddef>
@@ -9,15 +9,15 @@ namespace shardpack {
 // The kernels work in whole vectors, so they read and write up to this many samples past a row's end.
 inline constexpr int kSampleSlack = 64;
 
-// Two blocks that are neighbours in the image, row by row: as the inverse DCT loads them.
+// A pair is two blocks that lie side by side in the image, stored row by row for the inverse DCT to load.
 inline constexpr int kPairSize = 128;
 
-// Of the vectors in use: 64, 32 or 16. It is 0 on a processor without any, where none of the kernels may be
-// called.
+// The width of the vectors in use: 64, 32 or 16. It is 0 on a processor without vectors, where none of the
+// kernels may be called.
 int VectorBytes();
 
-// Turns `pairs` pairs of blocks into 8 rows of 16 samples each, side by side, and zeroes them.
-// `quantizer` is in the order of rows.
+// Turns each of `pairs` pairs into 8 rows of 16 samples, side by side in `out`, and zeroes the coefficients.
+// `quantizer` is in row order, not zigzag order.
 void InverseDct(int16_t* coefficients, int pairs, const int16_t* quantizer, uint8_t* out, size_t stride);
 
 // Doubles `count` chroma samples across with a triangle filter, and reads one more at either end.

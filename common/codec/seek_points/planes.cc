@@ -12,7 +12,7 @@ namespace {
 constexpr int kStripRows = 8;
 constexpr size_t kCacheLine = 64;
 
-// An odd number of lines, so that a block's rows do not all fall in one set of the cache.
+// Rounds up to an odd number of cache lines, so that a block's rows do not all fall in one cache set.
 size_t RowBytes(size_t bytes) { return (CeilDiv(bytes, kCacheLine) | 1) * kCacheLine; }
 
 }  // namespace

@@ -12,8 +12,8 @@ namespace shardpack {
 // Takes a box's rows from top to bottom, a few at a time. They are valid only during the call.
 using StripSink = std::function<void(const RgbView&)>;
 
-// The latest rows of each component's samples under a box, in rings that stay in the cache, and
-// their way out as RGB.
+// Holds the latest decoded rows of Y, Cb and Cr under a box, and converts them to RGB. The rows are kept in
+// ring buffers that are small enough to stay in the cache.
 class Planes {
  public:
   // The MCUs that the box's pixels depend on.
@@ -22,14 +22,14 @@ class Planes {
   // `jpeg` must outlive the calls below. Up to `band` rows of MCUs are written between two calls of Emit.
   void Reset(const BaselineJpeg& jpeg, const Box& box, int band);
 
-  // By the component's own coordinates. Whole pairs of blocks may be written around McusUnder.
+  // Where a sample goes, in its component's coordinates. A pair of blocks may stick out of McusUnder.
   uint8_t* At(int component, int x, int y) const {
     const Plane& plane = planes_[component];
     return plane.memory + (y & plane.row_mask) * plane.stride + (x - plane.left);
   }
   size_t stride(int component) const { return planes_[component].stride; }
 
-  // Gives the sink the rows that are complete once all MCU rows before `mcu_row` are.
+  // Call when all MCU rows before `mcu_row` are written. Gives the sink the pixel rows that they complete.
   void Emit(int mcu_row, const StripSink& sink);
 
  private:

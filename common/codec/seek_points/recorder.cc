@@ -10,8 +10,8 @@ namespace {
 constexpr double kIndexEntryBytes = 10;
 constexpr size_t kMaxBlockBytes = kBlockSize * kMaxSymbolBits / 8 + 16;
 
-// Real blocks have a norm of up to about 1,024. Beyond this one, 16-bit inverse DCTs can overflow,
-// each in its own way, so such a file stays with libjpeg.
+// Limits the sum of a block's squared coefficients. Real blocks have a norm of up to about 1,024. Above
+// 2,000, 16-bit inverse DCTs can overflow, each in its own way, so such a file is left to libjpeg.
 constexpr int64_t kMaxBlockEnergy = int64_t{2000} * 2000;
 
 struct Coding {

@@ -17,9 +17,9 @@ class SeekPointRecorder {
   // The share of a file's size that its record may take, index entry included.
   static constexpr double kUsualShare = 0.0195;
 
-  // For a file whose header libjpeg has accepted. Nothing if the file is of another kind or at all
-  // irregular, which says nothing of whether it is damaged. Otherwise it is sound, and this is its
-  // record: the densest that fits `share`, or an empty one if none does.
+  // Returns the file's record: the densest packed seek points that fit `share`, or an empty one if none fit.
+  // Either means that the file is intact. Returns nothing for a file that is of another kind or irregular,
+  // which may or may not be damaged. libjpeg must already have accepted the header.
   std::optional<std::string> Record(std::string_view file, double share = kUsualShare);
 
  private:

@@ -12,7 +12,7 @@ namespace {
 constexpr int kLanes = 4;
 constexpr int kStepsPerLoad = 56 / kMaxLookupSymbolBits;
 
-// Ends are checked once a load, so a cursor may overshoot by two blocks.
+// The end of a segment is checked only once for each load, so a cursor may overshoot by two blocks.
 constexpr int kSpareBlocks = 2;
 static_assert(kStepsPerLoad <= 2 * kSpareBlocks);
 constexpr int kCursors = (1 + kMaxSegmentBlocks + kSpareBlocks) * kBlockSize;
@@ -22,12 +22,12 @@ struct Lane {
   alignas(64) std::array<int16_t, kMaxSegmentBlocks * kBlockSize + kPairSize> coefficients;
   std::array<uint8_t, 2 * kMaxSegmentBytes> stream;  // Without stuffing, but with room for it.
   const uint8_t* loaded;                             // Where the window came from.
-  // The bits to come, from the top down. A one follows them, and its place tells how many have gone.
+  // The next bits, from the top down. A marker bit follows them, whose position shows how many are used up.
   uint64_t window;
-  uint64_t cursor, end;  // The lane is done when the cursor reaches the end.
+  uint64_t cursor, end;  // The segment is done when the cursor reaches the end.
 };
 
-// In one piece, so that one register reaches it all.
+// All of the decoder's state is in one struct, so that one register can address it.
 struct Memory {
   struct Step {
     uint16_t place;   // Of this cursor's coefficient in Lane::coefficients.
@@ -54,7 +54,7 @@ HWY_BEFORE_NAMESPACE();
 namespace shardpack::HWY_NAMESPACE {
 namespace {
 
-// Gives a window of 56 bits or more, in place of one of which `gone` have gone.
+// Returns a fresh window of 56 bits or more, after `gone` bits of the old one have been used.
 HWY_INLINE uint64_t Reload(Lane& lane, uint64_t gone) {
   lane.loaded += gone / 8;
   return (__builtin_bswap64(LoadLittle<uint64_t>(lane.loaded)) | 1) << gone % 8;
@@ -102,8 +102,8 @@ HWY_INLINE int16_t Step(const Memory& memory, Lane& lane, Registers& at) {
   return coefficient;
 }
 
-// All lanes look up before any stores: a processor may hold a load back until it knows where every earlier
-// store goes.
+// Does every slot's lookups before any store, because a processor may hold a load back until it knows where
+// every earlier store goes.
 template <size_t... kLane>
 HWY_INLINE void StepAll(const Memory& memory, Lane* lanes, Registers* at) {
   const int16_t coefficients[] = {Step(memory, lanes[kLane], at[kLane])...};
@@ -147,7 +147,7 @@ class ScalarSegmentDecoder final : public SegmentDecoder {
       numbers_ = codes.numbers();
       BuildSteps();
     }
-    // A wrong stream, or a decode that was given up, may have left something behind.
+    // Clear the coefficients that a corrupt stream or an abandoned decode may have left.
     for (Lane& lane : memory_.lanes)
       std::fill_n(lane.coefficients.begin(), layout.blocks * kBlockSize + kPairSize, 0);
     return kLanes;
@@ -196,7 +196,7 @@ class ScalarSegmentDecoder final : public SegmentDecoder {
   }
 
   Memory memory_{};
-  // What the steps were built for.
+  // The layout and codes that memory_.steps was built for.
   SegmentLayout layout_;
   std::array<int, CodeSet::kSize> numbers_{};
 };

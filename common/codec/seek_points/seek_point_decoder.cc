@@ -11,8 +11,8 @@
 namespace shardpack {
 namespace {
 
-// A band is the rows of MCUs that may be under way at once. It should hold enough segments that no lane waits
-// for a slow one; but its samples should stay in the cache.
+// A band is the rows of MCUs that may be under way at once. It needs enough segments that no slot of the
+// segment decoder waits for a slow one, but its samples should stay in the cache.
 constexpr int kMinBandSegments = 64, kBandSegmentsPerLane = 4;
 
 // Fewer segments would leave vector lanes mostly idle. More would make a heat of the race no fairer.
@@ -71,7 +71,7 @@ class SeekPointDecoder::State {
     return *lanes;
   }
 
-  // The box's first `rows` rows of MCUs. Without a sink, it stops short of colour.
+  // Decodes the box's first `rows` rows of MCUs. Without a sink, it skips the conversion to RGB.
   bool DecodeRows(SegmentDecoder& lanes, int rows, const StripSink* sink) {
     const int count = lanes.Prepare(jpeg_, layout_);
     if (count == 0) return false;

@@ -10,14 +10,14 @@ namespace shardpack {
 
 // Decodes only the part of a JPEG that lies under a box, from its seek points. Use one per thread.
 //
-// With the record that SeekPointRecorder made of the file, the pixels are libjpeg-turbo's, bit for bit.
-// With any other bytes in either, they are meaningless, but nothing worse happens.
+// With the record that SeekPointRecorder made of the file, the pixels are libjpeg-turbo's, bit for bit. With
+// a wrong record or a changed file the pixels are meaningless, but decoding is still safe.
 class SeekPointDecoder {
  public:
   SeekPointDecoder();
   ~SeekPointDecoder();
 
-  // False, before the sink gets anything, if the record does not fit the file or the box the image.
+  // Returns false, before any output, if the record does not fit the file or the box is not in the image.
   bool Decode(std::string_view file, std::string_view record, const Box& box, const StripSink& sink);
 
  private:

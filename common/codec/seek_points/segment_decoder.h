@@ -1,7 +1,7 @@
 // Entropy decoding of several segments of one JPEG at once.
 //
-// One stream is slow because each symbol waits for the one before, and its branches cannot be predicted.
-// So each segment gets a lane, and all lanes step together without branches.
+// One stream is slow because each symbol waits for the one before, and its branches cannot be predicted. So a
+// segment decoder has several slots, each with its own segment, and advances them all without branches.
 #pragma once
 
 #include <array>
@@ -19,11 +19,11 @@ namespace shardpack {
 inline constexpr int kMaxLanes = 32;
 inline constexpr int kMaxMcuBlocks = 6;
 
-// A cursor is the number of the last coefficient decoded, counted on through the segment's blocks. It starts
-// at the end of an imaginary first block.
+// A cursor is the index of the last coefficient decoded, counted across all of the segment's blocks. It
+// starts at the end of an imaginary block before the first.
 inline constexpr int kFirstCursor = kBlockSize - 1;
 
-// How far a block's coefficient `k`, in the stream's order, lies from its first within their pair.
+// The offset of coefficient `k`, in zigzag order, from its block's first one within a pair (see kPairSize).
 constexpr int PlaceInPair(int k) { return kZigzag[k] / 8 * 16 + kZigzag[k] % 8; }
 
 // Where a segment's coefficients go. Each row of blocks of each component is a run of pairs.
@@ -50,7 +50,7 @@ class CodeSet {
       return i % 2 == 0 ? jpeg.components[i / 2].dc_code : jpeg.components[i / 2].ac_code;
     };
     for (int i = 0; i < 2 * jpeg.component_count; ++i) {
-      // Cb and Cr nearly always share theirs, and one copy is kinder to the cache.
+      // Cb and Cr nearly always use the same codes. Keeping one copy saves cache.
       numbers_[i] = i >= 2 && code_of(i).data() == code_of(i - 2).data() ? numbers_[i - 2] : i;
       if (numbers_[i] != i || codes_[i].Is(code_of(i), i % 2 == 0)) continue;
       if (!codes_[i].Assign(code_of(i), i % 2 == 0)) return false;
@@ -69,30 +69,30 @@ class CodeSet {
   std::array<HuffmanCode, kSize> codes_;
 };
 
-// Whatever a stream holds, every symbol moves its lane on by a coefficient or more. That bounds the work,
-// and what is read.
+// Decodes one segment in each of its slots, which `lane` numbers. Every symbol advances a cursor by at least
+// one coefficient, so even a corrupt stream takes bounded work and bounded reads.
 class SegmentDecoder {
  public:
   virtual ~SegmentDecoder() = default;
 
-  // Makes all lanes idle. Returns how many there are, or 0 if one of the image's codes is invalid.
+  // Makes all slots idle. Returns how many there are, or 0 if one of the image's codes is invalid.
   virtual int Prepare(const BaselineJpeg& jpeg, const SegmentLayout& layout) = 0;
 
-  // Gives an idle lane `blocks` blocks to decode, from bit `bit`, 0 to 7, of `stuffed` on.
+  // Gives an idle slot `blocks` blocks to decode, starting at bit `bit` (0 to 7) of `stuffed`.
   virtual void Start(int lane, std::string_view stuffed, int bit, int blocks) = 0;
 
-  // `busy` has a bit for each lane that is not idle. Decodes on, and returns those that are now done, if any.
+  // Decodes for a while. `busy` has a bit for each slot in use; the result has one for each that is now done.
   virtual uint32_t Run(uint32_t busy) = 0;
 
-  // Makes a lane that is done idle, and returns its coefficients as laid out, the DC ones as differences.
-  // The caller zeroes those of the lane's blocks before the next call.
+  // Makes a finished slot idle, and returns its coefficients as SegmentLayout places them. The DC values are
+  // still differences. The caller must zero the segment's blocks before the next call.
   virtual int16_t* Take(int lane) = 0;
 };
 
-// Four lanes in ordinary registers, whose steps overlap in the processor.
+// Has four slots in ordinary registers. They are independent, so the processor overlaps their instructions.
 std::unique_ptr<SegmentDecoder> MakeScalarSegmentDecoder();
 
-// The lanes of two vectors, for a VectorBytes() of 32 or 64.
+// Has a slot for each SIMD lane of two vectors. It needs a VectorBytes() of 32 or 64.
 std::unique_ptr<SegmentDecoder> MakeVectorSegmentDecoder();
 
 }  // namespace shardpack

@@ -43,7 +43,7 @@ HWY_INLINE Ints ByteOf(Ints entry) {
 // Ordinary loads and stores stand in for gathers and scatters, which take three cycles a lane on AMD's
 // processors, and are slowed by microcode on many of Intel's.
 
-// Lanes as numbers in memory. Left alone, the compiler would extract each from the register, which is slower.
+// Stores a vector's lanes in memory. Without the asm, the compiler extracts each one, which is slower.
 struct Spilled {
   HWY_INLINE explicit Spilled(Ints vector) {
     hn::Store(As<uint32_t>(vector), TagOf<uint32_t, Ints>(), lanes);
@@ -90,14 +90,14 @@ HWY_INLINE void GatherBigEndian(const uint8_t* bytes, Ints offsets, Ints& first,
   second = Zip<int64_t, true>(even, odd);
 }
 
-// For the lanes from `first` on whose tables cannot tell.
+// Decodes the symbols that are not in the tables, for the lanes from `first` on.
 HWY_NOINLINE void FindMissingEntries(const VectorMemory& memory, int first, const int32_t* windows,
                                      int32_t* entries) {
   for (int i = 0; i < kWidth; ++i) {
     if (entries[i] != 0 || memory.ends[first + i] == 0) continue;
     const HuffmanCode& code = memory.codes[memory.turns[first + i] / kTableSize];
     const HuffmanSymbol symbol = code.Find(static_cast<uint64_t>(windows[i]) << 32);
-    // In a wrong stream, any step forward will do.
+    // After an invalid code the result does not matter, as long as the lane advances.
     entries[i] = TableEntry(symbol.size >= 0 ? symbol : HuffmanSymbol{.length = 1, .size = 0});
   }
 }
@@ -178,7 +178,7 @@ class Group {
 
   HWY_INLINE void Advance() {
     position_ = hn::Add(position_, ByteOf<2>(entry_));
-    // No run leaves its block, so no cursor passes its end.
+    // A run of zeros is cut off at its block's end, so no cursor passes the end of its segment.
     const Ints block_end = hn::Or(hn::Add(cursor_, All(1)), All(kBlockSize - 1));
     cursor_ = hn::Min(hn::Add(cursor_, Down<24>(entry_)), block_end);
     const auto block = hn::IndicesFromVec(d32, hn::And(turn_, All(VectorMemory::kTurnBlockMask)));
@@ -231,7 +231,7 @@ HWY_INLINE bool Step(Group& a, Group& b, Notes*& notes) {
   return !hn::AllFalse(d32, hn::Or(a.Done(), b.Done()));
 }
 
-// Each lookup waits for the one before. The second vector fills those waits.
+// Works on two vectors, because each lookup waits for the one before and the second vector fills the wait.
 uint32_t RunVectorLanesKernel(VectorMemory& memory) {
   alignas(64) Notes notes[kMaxSteps * kStepNotes];
   Notes* next = notes;

@@ -9,26 +9,27 @@
 
 namespace shardpack {
 
-// A table has two levels in one array: the first 10 bits of the next 16, or the last 10 if the first 6 are
-// ones, as they are in nearly all long codes. The second level starts where the first would have those.
+// A table has two levels in one array. It is indexed by the first 10 of the next 16 bits, or by the last 10
+// if the first 6 are ones, as in nearly all long codes. The second level starts where the first level's
+// entries for six ones would be.
 inline constexpr int kTableSize = 2048;
 inline constexpr int kSecondLevelShift = 0xFC00 - (0xFC00 >> 6);
 inline int TableIndex(int leading) { return std::max(leading >> 6, leading - kSecondLevelShift); }
 
-// From the low byte up: the code's length, 32 less the magnitude's size, all of the symbol's bits, and how
-// far it moves the cursor. 0 where the table cannot tell.
+// Packs four bytes, from the lowest up: the code's length, 32 minus the magnitude's length, the symbol's
+// whole length, and how far it moves the cursor. An entry of 0 means that the symbol is not in the table.
 inline int32_t TableEntry(const HuffmanSymbol& symbol) {
   return symbol.length | (32 - symbol.size) << 8 | (symbol.length + symbol.size) << 16 |
          (symbol.run < 0 ? kBlockSize : symbol.run + 1) << 24;
 }
 
 struct VectorMemory {
-  // Idle lanes write to the spare place at the end. It also keeps lanes out of each other's sets of the
-  // cache.
+  // Idle lanes write to a spare place after their coefficients. The padding there also keeps the lanes'
+  // coefficients in different cache sets.
   static constexpr int kSparePlace = kMaxSegmentBlocks * kBlockSize, kLaneCoefficients = kSparePlace + 160;
   static constexpr int kIdleCursor = 1;
   static constexpr int kLaneBytes = kMaxSegmentBlocks * kBlockSize * kMaxSymbolBits / 8 + 64;
-  // A turn is the start of a table plus the number of a block within its MCU.
+  // A turn says what a lane decodes next: the offset of a Huffman table, plus the block's number in its MCU.
   static constexpr int kTurnBlockMask = 7;
 
   // By lane.
@@ -44,12 +45,12 @@ struct VectorMemory {
 
   std::array<uint16_t, (1 + kMaxSegmentBlocks) * kBlockSize> places;  // By cursor.
   alignas(64) std::array<std::array<int16_t, kLaneCoefficients>, kMaxLanes> coefficients;
-  // Without stuffing. A wrong stream may spill into the next lane's.
+  // Each lane's bytes, without stuffing. A corrupt stream may run over into the next lane's.
   std::array<uint8_t, (kMaxLanes + 1) * kLaneBytes> streams;
 };
 
-// Steps VectorBytes() / 2 lanes, of which one at least is not idle, until some are done or for a
-// while. Returns those that are done.
+// Advances all VectorBytes() / 2 lanes until one finishes or a fixed number of symbols is decoded. At least
+// one lane must be busy. Returns a bit for each lane that is done.
 uint32_t RunVectorLanes(VectorMemory& memory);
 
 }  // namespace shardpack

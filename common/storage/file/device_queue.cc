@@ -18,8 +18,8 @@ constexpr uint64_t kAdviceBytes = kMiB;
 constexpr double kFastBytesPerSecond = 500e6;
 constexpr double kTurnPatienceSeconds = 4, kCourtesySeconds = 0.005, kDrainSeconds = 1;
 
-// The root of the folder's file system, so that ranks meet there whichever dataset they read.
-// Locks on folders stay within one machine, even on NFS, and leave no file behind.
+// Opens the root of the folder's file system, so that ranks share one lock whichever dataset they read. Locks
+// on folders stay within one machine, even on NFS, and leave no file behind.
 Descriptor OpenMountRoot(const std::string& folder) {
   std::error_code error;
   Descriptor root;
@@ -34,7 +34,8 @@ Descriptor OpenMountRoot(const std::string& folder) {
   return root;
 }
 
-// A read under way is shown by a shared lock on one byte of the mount's root, in a range named by the file.
+// A rank marks a read in progress by a shared lock on one byte of the mount's root. A hash of the file's name
+// picks the range that the byte lies in.
 constexpr off_t kMarksPerFile = 1 << 16;
 
 struct flock Marks(const std::string& path, int16_t type, off_t first, off_t count) {
@@ -53,7 +54,7 @@ int64_t TimesBlocked() {
 void DeviceQueue::Adopt(const Descriptor& file) { posix_fadvise(file.get(), 0, 0, POSIX_FADV_RANDOM); }
 
 FileLock::Held DeviceQueue::TakeTurn() {
-  // Where queueing is the read itself, turns would leave one request in flight for the whole machine.
+  // Take no turns if WILLNEED blocks until the data is read: the machine would have one request in flight.
   if (synchronous_in_a_row_ >= 3 || seconds_per_byte_ < 1 / kFastBytesPerSecond) return nullptr;
   std::call_once(lock_opened_,
                  [&] { lock_ = std::make_unique<FileLock>(OpenMountRoot(folder_), kCourtesySeconds); });

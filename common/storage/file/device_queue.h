@@ -12,10 +12,10 @@ namespace shardpack {
 
 // Reads large ranges through the page cache so that the disk or mount behind a folder runs at full speed.
 //
-// A range is first queued, whole and exactly, with WILLNEED, and then copied out. The kernel's own
-// read-ahead would keep too little in flight for a distant server and overshoot each range's end.
-// On slow storage the ranks of a machine take turns at queueing, but not at waiting: a disk then
-// sees one stream, and a network link still sees many requests.
+// A range is first queued, whole and exactly, with WILLNEED, and then copied out. The kernel's own read-ahead
+// would keep too little in flight for a distant server, and would overshoot each range's end. On slow storage
+// the ranks of a machine take turns to queue, but wait for their data at the same time. A disk then sees one
+// stream, and a network link still sees many requests.
 class DeviceQueue {
  public:
   explicit DeviceQueue(std::string folder) : folder_(std::move(folder)) {}

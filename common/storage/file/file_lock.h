@@ -8,8 +8,8 @@
 
 namespace shardpack {
 
-// An advisory lock among threads and processes that nobody has to wait long for. The kernel frees
-// it when its holder dies; a holder that is stuck is waited for once, and then ignored until it lets go.
+// An advisory lock among threads and processes, with a bounded wait. The kernel frees it when its holder
+// dies. After one wait times out, later calls give up at once, until the stuck holder lets go.
 class FileLock {
  public:
   // After letting go, this process stands back for `courtesy_seconds`, so that others get their turn.

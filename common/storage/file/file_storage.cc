@@ -19,7 +19,7 @@ namespace shardpack {
 namespace {
 
 constexpr size_t kMaxOpenFiles = 32;
-// A bad sector also gives EIO, and never heals.
+// Limits retries, because EIO may also mean a bad sector, which never heals.
 constexpr double kRetrySeconds = 30;
 
 struct Attempt {
@@ -27,7 +27,7 @@ struct Attempt {
   int error_number = 0;
 };
 
-// All that a read touches, so that a hung one can outlive the storage.
+// Holds all the state that a read uses, so that a hung read can outlive the FileStorage.
 class Folder {
  public:
   explicit Folder(const std::string& path) : queue_(path) {}

@@ -5,7 +5,7 @@
 namespace shardpack {
 
 ConnectionPool& ConnectionPool::Join() {
-  // If this fails, so does making a connection, which is reported.
+  // The result is ignored: if this fails, making a connection fails too, and that is reported.
   [[maybe_unused]] static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
   static std::atomic<ConnectionPool*> current;
   ConnectionPool* pool = current;

@@ -19,9 +19,10 @@ struct Connection {
 // descriptors than one does.
 class ConnectionPool {
  public:
-  // A forked child gets a new pool. Closing the parent's connections there would end their TLS sessions.
+  // Returns this process's pool, and counts the caller as a user. A forked child gets a new pool, because
+  // closing the parent's connections there would end their TLS sessions.
   static ConnectionPool& Join();
-  // The last to leave closes the connections.
+  // Undoes Join. When the last user leaves, the connections are closed.
   void Leave();
 
   Connection Take();

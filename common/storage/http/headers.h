@@ -1,4 +1,4 @@
-// Users' text on its way into a request.
+// Checks text from users before it goes into a request's headers.
 #pragma once
 
 #include <string>

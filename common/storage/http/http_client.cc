@@ -108,7 +108,7 @@ class Exchange {
   }
 
  private:
-  // Sees the address that a name resolved to.
+  // Opens libcurl's sockets, and refuses if the name resolved to an instance-metadata address.
   static curl_socket_t OnSocket(void* self, curlsocktype /*purpose*/, curl_sockaddr* peer) {
     std::array<char, NI_MAXHOST> host{};
     if (getnameinfo(&peer->addr, peer->addrlen, host.data(), host.size(), nullptr, 0, NI_NUMERICHOST) == 0 &&

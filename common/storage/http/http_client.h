@@ -13,7 +13,7 @@
 namespace shardpack {
 
 struct HttpRequest {
-  Url url;                           // Its user and password log in or, with `sign_as`, are S3's keys.
+  Url url;                           // Its user and password are the login, or S3's keys if `sign_as` is set.
   std::vector<std::string> headers;  // "Name: value". Secret.
   std::string sign_as;               // "aws:amz:REGION:s3" for a SigV4 signature.
 };
@@ -21,7 +21,7 @@ struct HttpRequest {
 struct Transfer {
   uint64_t first = 0, last = 0;  // The range, inclusive.
   double silence_seconds = 0;
-  double deadline = 0;  // By Now().
+  double deadline = 0;  // On the clock of Now().
   bool new_connection = false;
 };
 
@@ -35,11 +35,11 @@ struct HttpReply {
     kCancelled,
   };
   End end = End::kComplete;
-  std::string problem;  // Unless it is complete.
+  std::string problem;  // What went wrong, unless `end` is kComplete.
 
   int status = 0;
   std::map<std::string, std::string> headers;  // By lower-case name.
-  std::string error_body;                      // Its start. It may echo secrets.
+  std::string error_body;                      // Only its start. It may echo secrets.
   std::string redirect;                        // An absolute URL.
   double retry_after_seconds = 0;
 

@@ -16,7 +16,7 @@ using Verdict = RangeSink::Verdict;
 
 constexpr int kMaxRedirects = 10, kMaxRecoveries = 4;
 constexpr double kSilenceSeconds = 10;
-// A host that has never answered is more likely misspelt than restarting.
+// Gives up early on a host that has never answered, which is more likely misspelt than restarting.
 constexpr double kFirstContactSeconds = 2;
 constexpr const char* kIgnoresRanges =
     "the server ignores Range requests, and the dataset is too large to hold in memory; use a server that "
@@ -132,7 +132,7 @@ class HttpStorage final : public Storage {
       if (sink.filled() > had) {
         call.retry.NoteProgress();
       } else if (reply.end == End::kSilent) {
-        // A server that is merely slow to start must get its chance.
+        // Wait longer next time, in case the server is only slow to start its reply.
         call.transfer.silence_seconds *= 2;
       }
       ASSIGN_OR_RETURN(const std::string fault, TransientFault(call, *answer));
@@ -140,7 +140,7 @@ class HttpStorage final : public Storage {
     }
   }
 
-  // Follows redirects. Gives nothing if the remote has learnt something and wants to start again.
+  // Sends a request and follows redirects. Returns nothing if Remote::Recover asks for a new request.
   absl::StatusOr<std::optional<Answer>> Ask(Call& call, HttpRequest request, RangeSink& sink) {
     Answer answer{std::move(request)};
     call.transfer.first = sink.first();
@@ -200,7 +200,7 @@ class HttpStorage final : public Storage {
     return read.file_bytes;
   }
 
-  // Words for a fault that may pass, or an error for one that will not.
+  // Describes a fault that is worth another try, or returns an error for a permanent one.
   absl::StatusOr<std::string> TransientFault(const Call& call, const Answer& answer) {
     const HttpReply& reply = answer.reply;
     if (reply.status != 0 && !reply.has_content()) {

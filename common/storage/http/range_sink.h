@@ -15,11 +15,11 @@ struct ContentRange {
 // "bytes FIRST-LAST/TOTAL", with the three in order.
 std::optional<ContentRange> ParseContentRange(std::string_view text);
 
-// What it holds is always from one version of the file, however many replies brought it.
+// Collects one range from one or more replies. It never mixes bytes from two versions of the file.
 class RangeSink final : public BodySink {
  public:
-  // `file_bytes` is the size that earlier reads saw. A file of unknown length that comes whole is
-  // followed for at most `most_whole_bytes`.
+  // `file_bytes` is the size that earlier reads saw. If the server sends a whole file of unknown length, the
+  // sink gives up after `most_whole_bytes`.
   RangeSink(uint64_t offset, uint64_t size, char* out, std::optional<uint64_t> file_bytes,
             uint64_t most_whole_bytes);
 
@@ -53,9 +53,9 @@ class RangeSink final : public BodySink {
   char* const out_;
   std::optional<uint64_t> file_bytes_;
   uint64_t filled_ = 0;
-  std::string version_;  // Of the bytes held.
+  std::string version_;  // The ETag or Last-Modified of the bytes held.
 
-  // Of the current reply.
+  // The state of the current reply.
   absl::Status fault_;
   std::optional<Verdict> early_verdict_;
   uint64_t position_ = 0;  // In the file, of the next byte to arrive.

@@ -16,11 +16,11 @@ class Remote {
   // As Storage::Describe.
   virtual std::string Describe(const std::string& name) const = 0;
 
-  // An IoError is worth another try; other errors are permanent. `deadline` is by Now().
+  // Builds a request for a file. Only an IoError is worth another try. `deadline` is on the clock of Now().
   virtual absl::StatusOr<HttpRequest> Request(const std::string& name, double deadline,
                                               const std::stop_token& stop) = 0;
 
-  // Learns from a reply without content. True if a new request would now fare better.
+  // Adapts to an error reply, such as by changing the S3 region. True if a new request may now succeed.
   virtual bool Recover(const HttpRequest& /*request*/, const HttpReply& /*reply*/) { return false; }
 
   // The likely cause of an error status and its remedy; empty if the status says it all.

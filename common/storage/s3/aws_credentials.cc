@@ -68,7 +68,7 @@ absl::StatusOr<AwsKeys> Load(const std::string& profile_name, double deadline, c
         "export-credentials --profile %s --format process'",
         source, setting, Printable(profile.name));
   };
-  // Keys beside a role are for assuming it, and would read as someone else.
+  // Keys beside a role_arn are only for assuming that role. Using them would read as another identity.
   if (!profile.Get("role_arn").empty()) return unsupported("role_arn");
   keys = {profile.Get("aws_access_key_id"), profile.Get("aws_secret_access_key"),
           profile.Get("aws_session_token")};
@@ -100,13 +100,13 @@ absl::StatusOr<AwsKeys> AwsCredentials::Get(double deadline, const std::stop_tok
   loading_ = false;
   loaded_.notify_all();
 
-  // As when a credentials file is caught halfway through being rewritten.
+  // Keys that vanish are a passing fault, as when the credentials file is halfway through being rewritten.
   if (status.ok() && fresh.id.empty() && keys_ && !keys_->id.empty()) {
     status = IoError("the AWS profile no longer has keys; restore them");
   }
   if (status.ok()) {
-    // Keys that arrive expired point to a wrong clock. The server decides, without a new run for each
-    // request.
+    // Keys that arrive expired suggest a wrong clock. Use them for a while and let the server decide, rather
+    // than loading keys again for each request.
     if (fresh.expires_at <= Now()) fresh.expires_at = Now() + kPauseAfterFailureSeconds;
     const double lifetime = fresh.expires_at - Now();
     refresh_at_ = fresh.expires_at - std::min(kRefreshMarginSeconds, lifetime / 2);

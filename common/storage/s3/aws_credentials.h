@@ -13,7 +13,7 @@ namespace shardpack {
 
 struct AwsKeys {
   std::string id, secret, token;                                // No id means anonymous access.
-  double expires_at = std::numeric_limits<double>::infinity();  // By Now().
+  double expires_at = std::numeric_limits<double>::infinity();  // On the clock of Now().
 };
 
 // Keys from the environment, a profile or its credential_process, kept fresh. Safe to call from many threads.
@@ -22,10 +22,10 @@ class AwsCredentials {
   // A `profile` that is named here wins over keys in the environment.
   explicit AwsCredentials(std::string profile) : profile_(std::move(profile)) {}
 
-  // An IoError means that a source which has worked before has failed, and is worth another try.
+  // An IoError means that keys were loaded before but could not be refreshed. It is worth another try.
   absl::StatusOr<AwsKeys> Get(double deadline, const std::stop_token& stop);
 
-  // The server has rejected the keys with this id, so the next Get asks their source again.
+  // Notes that the server has rejected the keys with this id, so that the next Get loads keys again.
   void Reject(const std::string& id);
 
  private:

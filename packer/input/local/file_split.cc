@@ -62,7 +62,7 @@ class FileSplit final : public InputSplit {
   }
 
  private:
-  // Sets `bytes`, and returns the file's stamp.
+  // Reads the file into memory from `allocate`, points `bytes` at it, and returns the file's stamp.
   absl::StatusOr<uint64_t> ReadFile(const File& file, uint64_t order, const Allocate& allocate,
                                     std::string_view& bytes) const {
     const auto make_room = [&](uint64_t size) -> absl::StatusOr<char*> {

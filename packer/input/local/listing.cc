@@ -21,7 +21,7 @@ absl::StatusOr<Listing> ListFolder(const std::string& path) {
       listing.hidden.emplace_back(name);
       continue;
     }
-    // Asking costs a round trip for each file. Most file systems give the type with the name.
+    // Avoid stat, which costs a round trip for each file. Most file systems give the type with the name.
     struct stat facts {};
     const bool must_ask =
         (entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN) && !HasImageExtension(name);

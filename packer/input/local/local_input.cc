@@ -9,7 +9,7 @@
 namespace shardpack {
 namespace {
 
-// The members of archives that belong to samples of this part.
+// Lists the archive members that this run needs: those of the samples in the part that it packs.
 std::vector<WantedFile> FindWanted(const Contents& contents) {
   std::vector<WantedFile> wanted;
   for (const auto& [name, split] : contents.draft.splits) {

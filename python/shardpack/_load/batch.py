@@ -1,4 +1,4 @@
-"""What a batch knows beside its tensors."""
+"""The facts about a batch other than its tensors."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from .tensors import Owned, stream_handle
 
 @dataclass(frozen=True, kw_only=True)
 class BadSample:
-    """A damaged sample whose row holds another sample instead."""
+    """A damaged sample that was left out of a batch. Another sample fills its row."""
 
     row: int
     source_index: int
@@ -24,18 +24,18 @@ class BadSample:
 
 
 class BatchInfo:
-    """`loader.batch`. It holds no images, so it is cheap to keep. Arrays are NumPy's, with an entry a row."""
+    """The type of `loader.batch`. It holds no images, so it is cheap to keep. Arrays have one entry a row."""
 
     def __init__(self, batch: _native.Batch, recipe: Recipe | None) -> None:
         self.epoch: int = batch.epoch
         self.step: int = batch.step  # Within the epoch, from 0.
         self.size: int = batch.size  # Rows. It can be 0 when ranks outnumber the samples that are left.
-        self.valid: int = batch.valid  # The leading rows that are no padding.
+        self.valid: int = batch.valid  # How many leading rows are not padding.
         self.ids: NDArray[np.int64] = batch.ids()
         self.labels: NDArray[np.int64] = batch.labels()  # Never mixed; -1 for a sample that has none.
         self.source_indices: NDArray[np.int32] = batch.source_indices()  # In the loader's list of sources.
         self.seeds: NDArray[np.uint64] = batch.seeds()  # For augmentation of your own.
-        # For each view: x, y, width and height of what its first steps kept, and 1 if they mirrored it.
+        # For each view and row: the x, y, width and height of the first crop, and 1 if it was mirrored.
         self.crops: list[NDArray[np.int32]] = [
             batch.crops(view) for view in range(len(recipe.views) if recipe else 0)
         ]
@@ -51,7 +51,7 @@ class BatchInfo:
         self._owned: Owned | None = None
 
     def use_on(self, stream: Any) -> None:
-        """Makes the batch safe on another CUDA stream than the one that was current when it was handed over.
+        """Makes the batch safe to use on a CUDA stream other than the one that was current when it arrived.
 
         Takes a torch.cuda.Stream or a cudaStream_t. `record_stream` does not protect a recipe's tensors.
         """

@@ -25,7 +25,7 @@ _SECOND_FRAME = re.compile(r"0+1\.[a-z]+")
 
 
 class Pass:
-    """What iter(loader) gives. Its epoch begins at the first batch, and ends that of any earlier pass.
+    """The iterator that iter(loader) returns. Its first batch starts an epoch and ends any earlier Pass.
 
     It alone holds the feed, so dropping it ends the workers.
     """
@@ -62,7 +62,7 @@ class Driver:
         self._owner = os.getpid()
         self._lock = threading.RLock()
         self._pass: Callable[[], Pass | None] = lambda: None
-        self._depth = 0  # Of calls that hold the lock.
+        self._depth = 0  # How many nested calls hold the lock.
         self._begun = False
         self.ranks_were_used = False
         self.mixing = True
@@ -105,7 +105,7 @@ class Driver:
             return delivery.batch
 
     def placed(self) -> Reader:
-        """The reader, after a look at whether torch.distributed has started since it was made."""
+        """The reader, remade first if torch.distributed has started since and gives it another rank."""
         rank, world_size = self._ranks.place()
         if rank is not None and (rank, world_size) != (self.reader.rank, self.reader.world_size):
             with self._locked():
@@ -152,14 +152,14 @@ class Driver:
                 self._end_if_closed()
 
     def _end_if_closed(self) -> None:
-        # A signal's handler may close the loader during a call, which then does this on its way out.
+        # A signal handler may close the loader during a call. That call then closes it when it returns.
         if self._form.gate.closed and not self._depth:
             self._end_pass()
             self.reader.close()
 
     @contextlib.contextmanager
     def _locked(self) -> Iterator[None]:
-        # First, since a thread that the child lacks may hold the lock.
+        # Check before locking: in a forked child, the lock may be held by a thread that no longer exists.
         if self._owner != os.getpid():
             raise InvalidArgumentError(
                 "a loader does not survive a fork; make a new one in the child process"
@@ -200,7 +200,7 @@ class Driver:
         if feed.reader is self.reader and isinstance(feed, PythonFeed) == self.mode.python:
             return feed
         feed.close()
-        # The other ranks may not be changing anything now, so they cannot be asked.
+        # Restart without checking the other ranks, since they may not be restarting at this step.
         self._configure(self.mode, self.mixing, grouped=False)
         return self._start(current, self.progress.position.epoch, self.progress.position)
 
@@ -222,7 +222,7 @@ class Driver:
             ending.feed.close()
 
     def _configure(self, mode: Mode, mixing: bool, grouped: bool) -> None:
-        """If it raises, nothing has changed."""
+        """Switches to these settings, with a new reader if need be. If it raises, nothing has changed."""
         recipe, old = mode.recipe, self.reader
         if recipe is not None and recipe.mixup is not None and not mixing:
             recipe = recipe.replace(mixup=recipe.mixup.replace(chance=0))
@@ -277,7 +277,7 @@ class Driver:
         has_clips = any(
             _SECOND_FRAME.fullmatch(field) for each in self._form.datasets for field in each.fields
         )
-        # A transform takes a few frames of a clip, and reads those itself.
+        # Do not read whole clips ahead. A transform uses only a few frames, and reads those on demand.
         return options.replace(fields=()) if mode.python and has_clips and options.fields is None else options
 
     def _check_evaluation(self, mode: Mode, reader: Reader) -> None:

@@ -1,4 +1,4 @@
-"""Turn the native reader's batches into what the script is given. Each lasts for one pass over an epoch."""
+"""Feeds turn the native reader's batches into what the script gets. Each lasts for one pass over an epoch."""
 
 from __future__ import annotations
 
@@ -19,12 +19,13 @@ from .reader import Reader
 from .tensors import Tensors
 from .workers import Pool, Row, Task
 
-# Long enough for a reader that keeps up, so that slow storage does not hold back a batch that is made.
+# How long to wait for more work for the workers. It is short, so that slow storage does not delay a batch
+# that is already finished.
 _READ_AHEAD_SECONDS = 0.02
 
 
 class Gate:
-    """Lets `close` end a wait, from any thread or a signal's handler."""
+    """A flag checked during waits, so that `close` can end them from any thread or a signal handler."""
 
     closed = False
 
@@ -75,7 +76,7 @@ def _rows(batch: _native.Batch, info: BatchInfo) -> list[Row]:
 
 
 class NativeFeed:
-    """A recipe's tensors, or raw samples."""
+    """Delivers batches that need no Python transform: a recipe's tensors, or raw samples."""
 
     def __init__(self, reader: Reader, form: Form) -> None:
         self.reader = reader
@@ -122,7 +123,7 @@ class NativeFeed:
                 return tensors.wrap(batch.soft_labels())
             if tensors.cuda_device is None:
                 return tensors.on_host(info.labels)
-            # Scripts collect an evaluation's labels, which must not keep every image on the GPU.
+            # Copy the labels. Scripts often keep them, and a view would keep the batch's images on the GPU.
             labels = tensors.wrap(batch.device_labels()).clone()
             info._owned = tensors.owned([labels])
             return labels
@@ -179,7 +180,7 @@ class PythonFeed:
             ):
                 self._submit()
         except Error as failure:
-            self._failure = failure  # Kept for the step that needs the batch.
+            self._failure = failure  # Raised later, at the step that needs this batch.
 
     def _submit(self) -> None:
         batch = self.reader.next(self._form.gate.check)
@@ -195,7 +196,7 @@ class PythonFeed:
         self._pool.submit(task)
 
     def _rows_for_empty(self) -> list[Row]:
-        """The default collator learns from one item what an empty batch looks like."""
+        """A stand-in row for an empty batch. The default collator needs one item to learn the structure."""
         if self._form.collate_fn is not None:
             return []
         if self._example is None:

@@ -24,7 +24,7 @@ from .tensors import Tensors, dtype_name
 
 
 def _check_switches(**switches: object) -> None:
-    """A string from a configuration file, such as "False", would count as true."""
+    """Refuses values that are not booleans, since a string such as "False" would count as true."""
     for name, value in switches.items():
         if value not in (True, False, None):
             raise InvalidArgumentError(f"{name} cannot be {value!r}; give True or False")
@@ -120,7 +120,7 @@ class Loader:
         self._dataset = datasets[0] if len(datasets) == 1 else Mix(datasets, self.classes)
 
     def __iter__(self) -> Iterator[Any]:
-        """The epoch that `set_epoch` or `load_state_dict` chose, or else the one after the last begun."""
+        """Iterates the epoch that `set_epoch` or `load_state_dict` chose, or else the next one."""
         return Pass(self._driver)
 
     def __len__(self) -> int:
@@ -128,7 +128,7 @@ class Loader:
         return self._placed().steps
 
     def set_epoch(self, epoch: int) -> None:
-        """Chooses the next iteration's epoch. For the epoch that was restored, the position stays."""
+        """Chooses the next iteration's epoch. Choosing the restored epoch keeps the restored position."""
         self._driver.progress.set_epoch(epoch)
 
     @property
@@ -142,7 +142,7 @@ class Loader:
 
     @property
     def start_step(self) -> int:
-        """0, or the restored step: of the epoch set or restored, or else of the iteration under way."""
+        """The step at which the chosen or current epoch starts: 0, unless it was restored part-way."""
         return self._driver.progress.start_step
 
     def state_dict(self) -> dict[str, Any]:
@@ -153,19 +153,19 @@ class Loader:
         return self._driver.progress.save()
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Restores it, on any world size and batch size. If it raises, nothing has changed."""
+        """Restores a saved position, on any world size and batch size. If it raises, nothing changes."""
         self._driver.load(state)
 
     @property
     def batch(self) -> BatchInfo:
-        """What the latest batch knows beside its tensors."""
+        """The ids, labels, crops and other facts of the latest batch."""
         if self._driver.latest is None:
             raise AttributeError("the loader has given no batch yet")
         return self._driver.latest
 
     @property
     def recipe(self) -> Recipe | None:
-        """The one in use. Assigning another keeps the order and the position."""
+        """The recipe in use. Assigning another keeps the order and the position."""
         self._driver.follow_datasets()
         return self._driver.mode.recipe
 
@@ -187,7 +187,7 @@ class Loader:
 
     @property
     def stats(self) -> Stats:
-        """Any thread may read them. `stats.diagnosis.summary` says what limits the loader."""
+        """This rank's statistics, from any thread. `stats.diagnosis.summary` names the bottleneck."""
         return self._driver.reader.stats()
 
     def gather_stats(self) -> GroupStats:
@@ -196,7 +196,7 @@ class Loader:
 
     @property
     def dataset(self) -> Dataset | Mix:
-        """The whole dataset, also of a subset. With several, a Mix of them."""
+        """The whole dataset, even if the loader reads a subset. With several, a Mix of them."""
         return self._dataset
 
     @property
@@ -214,7 +214,7 @@ class Loader:
 
     @property
     def epoch_samples(self) -> int:
-        """Of all ranks together, before "drop" leaves any out."""
+        """The samples in an epoch over all ranks, before last="drop" leaves any out."""
         return self._driver.reader.epoch_samples
 
     @property
@@ -238,7 +238,7 @@ class Loader:
         return BatchSampler(self)
 
     def close(self) -> None:
-        """Ends the threads and workers now, and any wait for a batch with an error. Batches stay valid."""
+        """Stops the threads and workers now. A wait for a batch raises an error. Batches stay valid."""
         self._driver.close()
 
     def __enter__(self) -> Loader:
@@ -266,11 +266,11 @@ class Loader:
 
     def _placed(self) -> Reader:
         reader = self._driver.placed()
-        self._driver.ranks_were_used = True  # Such as for a schedule of learning rates.
+        self._driver.ranks_were_used = True  # The script may rely on len() or the rank from now on.
         return reader
 
 
-# Our arguments, and what scripts assign on a DataLoader or mean for its dataset.
+# Attributes that cannot be assigned: the Loader's arguments, and names from DataLoader and its dataset.
 _FIXED = {
     *inspect.signature(Loader).parameters,
     *("transform", "target_transform", "sample_transform", "num_workers", "pin_memory", "prefetch_factor"),

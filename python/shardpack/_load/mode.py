@@ -1,4 +1,4 @@
-"""Who makes a loader's batches: a recipe, Python transforms, or nobody."""
+"""Decides what makes a loader's batches: a recipe, Python transforms, or neither (raw samples)."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ class Mode(NamedTuple):
 
 
 def check_recipe(recipe: object, datasets: Sequence[Dataset]) -> None:
-    """For a recipe that the loader is given: a transform that is already there would override it."""
+    """Checks a loader's `recipe`. It is refused if a dataset has a transform, which would override it."""
     if recipe is None:
         return
     if not isinstance(recipe, Recipe):
@@ -34,7 +34,7 @@ def check_recipe(recipe: object, datasets: Sequence[Dataset]) -> None:
 def choose_mode(
     recipe: Recipe | None, datasets: Sequence[Dataset], collates: bool, in_use: Recipe | None = None
 ) -> Mode:
-    """What the datasets hold now takes the place of the loader's own `recipe`, and of the one `in_use`."""
+    """Chooses the mode. The datasets' transforms override the loader's `recipe` and the one `in_use`."""
     for dataset in datasets:
         dataset._check_transforms()
     python = collates or any(dataset._needs_python() for dataset in datasets)

@@ -10,7 +10,7 @@ from .._errors import InvalidArgumentError
 
 
 class Position(NamedTuple):
-    """A place in an epoch. Each native batch carries the one after it."""
+    """A place in an epoch. Each native batch carries the position that follows it."""
 
     state: str  # What the native reader saves and loads.
     epoch: int
@@ -37,7 +37,7 @@ class Progress:
         self.restored: Position | None = None
         # Whether set_epoch or load_state_dict was called since the last iteration began.
         self._chosen = False
-        self._first_step = 0  # Of the epoch under way.
+        self._first_step = 0  # The step at which the current epoch started.
 
     def set_epoch(self, epoch: int) -> None:
         if operator.index(epoch) < 0:
@@ -57,7 +57,8 @@ class Progress:
 
     def restore(self, position: Position, epoch: int, step: int) -> None:
         self.position, self.next_epoch, self._first_step = position, epoch, 0
-        # A state saved between set_epoch and that epoch's first batch may hold an earlier pass over it.
+        # A state saved just after set_epoch may hold a position from an earlier pass over the same epoch. Its
+        # step is then 0, and the epoch starts afresh.
         self.restored = position if step > 0 or epoch != position.epoch else None
         self._chosen = True
 

@@ -18,12 +18,12 @@ from typing import Any
 
 from .._errors import InvalidArgumentError, TimeoutError, UnsupportedError
 
-# Numbers tell a group's loaders apart.
+# Counters that number each process group's loaders, so that their keys in the store differ.
 _numbers: weakref.WeakKeyDictionary[Any, dict[str, Iterator[int]]] = weakref.WeakKeyDictionary()
 
 
 def _running() -> Any:
-    """torch.distributed, if it is initialised. That cannot be unless the script has imported it."""
+    """torch.distributed if it is initialised, or else None. It never imports torch itself."""
     module = sys.modules.get("torch.distributed")
     return module if module is not None and module.is_available() and module.is_initialized() else None
 
@@ -48,11 +48,11 @@ class Ranks:
         self._check = check
         self._place = (rank, world_size)
         self._rounds: Counter[str] = Counter()
-        # Now if possible: threads may begin their loaders in another order on each rank.
+        # Take a number now if possible, since threads may start their loaders in another order on each rank.
         self._name = self._new_name("made") if self.checks() else None
 
     def place(self) -> tuple[int | None, int | None]:
-        """The rank and world size, or None for the launcher's. Once known, they stay."""
+        """The rank and world size, or None to use the launcher's. Once known, they never change."""
         if self._place[0] is None and (dist := _running()):
             rank = dist.get_rank(self._group)
             if rank < 0:
@@ -76,7 +76,7 @@ class Ranks:
         return self._check and self.connected()
 
     def gather(self, own: Any, call: str, check_open: Callable[[], None]) -> list[Any]:
-        """Every rank's `own`. Each `call` has its own keys. After an exception, it may be called again."""
+        """Returns every rank's `own`. `call` names the exchange. It may be retried after an exception."""
         dist, group = _running(), self._process_group()
         if dist.get_backend(group) == "mpi":
             raise UnsupportedError(
@@ -91,7 +91,7 @@ class Ranks:
         seconds, started = _timeout_seconds(group, store), time.monotonic()
 
         def wait_for(count: int) -> None:
-            # A blocking call would hold off signals, and other threads' use of the store.
+            # Poll, because a blocking call would delay signals and other threads' use of the store.
             while store.add("count", 0) < count:
                 check_open()
                 waited = time.monotonic() - started
@@ -105,7 +105,7 @@ class Ranks:
                     )
                 time.sleep(min(0.001 + waited / 10, 0.1))
 
-        # The count rises as each rank comes, as rank 0 publishes, and as each of the others has read.
+        # The count rises as each rank arrives, as rank 0 publishes, and as each other rank reads the result.
         store.set(f"own/{rank}", pickle.dumps(own))
         if store.add(f"came/{rank}", 1) == 1:
             store.add("count", 1)
@@ -117,7 +117,7 @@ class Ranks:
         wait_for(size + 1)
         gathered = store.get("all")
         if rank == 0:
-            wait_for(2 * size)  # Also since the store may end with this process.
+            wait_for(2 * size)  # The store may end with this process, so wait until all have read.
             keys = [f"{kind}/{each}" for kind in ("own", "came") for each in range(size)]
             with contextlib.suppress(RuntimeError):  # Not every store can delete.
                 for key in ("count", "all", *keys):

@@ -1,4 +1,4 @@
-"""The native reader, made anew whenever a setting changes that it cannot change itself."""
+"""Wraps the native reader, and replaces it when a setting changes that it cannot change in place."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _SLICE_SECONDS = 0.1
 
 @dataclass
 class Delivered:
-    """The native reader counts what it hands to Python, and Python transforms run ahead of the script."""
+    """What the script has received. The native counts run ahead of that when there are Python transforms."""
 
     batches: int = 0
     samples: int = 0
@@ -53,7 +53,7 @@ class Reader:
         self.start = self.position()
 
     def changed(self, options: Options, recipe: Recipe | None, grouped: bool) -> Reader:
-        """This reader if it can do that, or else a new one. If it raises, nothing has changed."""
+        """A reader with these settings: this one if possible, or a new one. If it raises, nothing changes."""
         if (options, recipe is None, grouped) != (self.options, self.recipe is None, self.grouped):
             successor = Reader(self._sources, options, recipe, grouped, self._log)
             successor._earlier = self.stats()
@@ -64,7 +64,7 @@ class Reader:
         return self
 
     def begin(self, epoch: int, gather: Callable[[bytes], bytes]) -> tuple[int, int]:
-        """The first step, and the one after the last."""
+        """Starts an epoch. Returns its first step and the one after its last."""
         try:
             return self._native.begin(epoch, gather)
         finally:
@@ -77,7 +77,7 @@ class Reader:
         while not self._native.wait(_SLICE_SECONDS):
             check_open()
             self._flush_log()
-        self._flush_log()  # Before the batch is taken, so that a log function that raises loses none.
+        self._flush_log()  # Before taking the batch, so that it is not lost if the log function raises.
         return self._native.next()
 
     def any_row(self) -> _native.Batch | None:

@@ -23,7 +23,7 @@ class Diagnosis:
 
 @dataclass(frozen=True, kw_only=True)
 class Stats:
-    """One rank's totals since its loader was made. Stages run ahead, so each counts its own samples."""
+    """One rank's totals since its loader was made. Stages work ahead, so their counts differ."""
 
     threads: int = 0
 
@@ -33,25 +33,25 @@ class Stats:
     bad_samples: int = 0
     seconds: float = 0
     wait_seconds: float = 0  # Spent waiting for a batch.
-    start_seconds: float = 0  # The part of that for the first read after a start, restore or jump.
-    transform_seconds: float = 0  # The part of it for Python transforms.
+    start_seconds: float = 0  # The part of wait_seconds for the first read after a start, restore or jump.
+    transform_seconds: float = 0  # The part of wait_seconds for Python transforms.
 
     # Storage, without what Python transforms read on demand.
     fetched_samples: int = 0
     origin_bytes: int = 0
     origin_requests: int = 0
     cache_bytes: int = 0
-    storage_seconds: float = 0  # With at least one read under way.
-    storage_blocked_seconds: float = 0  # With reads held back because enough has been read ahead.
-    streams: int = 0  # Reads at once, as last tuned.
+    storage_seconds: float = 0  # Time with at least one read under way.
+    storage_blocked_seconds: float = 0  # Time with reads paused because enough has been read ahead.
+    streams: int = 0  # Concurrent reads, as last tuned.
 
-    # The threads, summed over them.
+    # Decoding. Times are summed over the threads, except where noted.
     unpack_seconds: float = 0
     decoded_samples: int = 0
     seek_point_samples: int = 0  # Of those, the JPEGs that were decoded from seek points.
     decode_seconds: float = 0
-    decode_starved_seconds: float = 0  # With room for a batch that had not been fetched (not summed).
-    decode_blocked_seconds: float = 0  # With no room, because the trainer had enough (not summed).
+    decode_starved_seconds: float = 0  # Time spent waiting for storage (not summed).
+    decode_blocked_seconds: float = 0  # Time spent waiting for the trainer to take a batch (not summed).
 
     upload_seconds: float = 0  # Waiting for copies to the GPU to free a buffer.
 
@@ -81,7 +81,7 @@ class GroupStats:
 
 def _compared(ranks: Sequence[Stats]) -> GroupStats:
     straggler, found = _native.find_straggler(ranks)
-    # The native summary is a verdict on the ranks, and then a diagnosis that knows no Python transforms.
+    # The native summary ends in a diagnosis that ignores Python transforms. Replace that part with ours.
     verdict = found["summary"].removesuffix(_native.diagnose(ranks[straggler])["summary"])
     diagnosis = ranks[straggler].diagnosis
     return GroupStats(

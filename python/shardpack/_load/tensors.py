@@ -18,7 +18,7 @@ from .._errors import DeviceError, InvalidArgumentError
 
 
 def dtype_name(dtype: Any) -> str:
-    """From a name, or a type of torch or NumPy."""
+    """The name of a dtype that is given as a string, a torch type or a NumPy type."""
     return getattr(dtype, "__name__", None) or str(dtype).removeprefix("torch.")
 
 
@@ -33,7 +33,7 @@ def _has_torch() -> bool:
 
 
 class Owned:
-    """A batch's GPU tensors that are torch's own, and were just made on the current stream."""
+    """Tracks a batch's GPU tensors that torch allocated. Make it right after them, on the same stream."""
 
     def __init__(self, cuda: Any, device: int | None, tensors: list[Any]) -> None:
         self._cuda, self._device = cuda, device
@@ -78,7 +78,7 @@ class Tensors:
         return sys.modules.get("torch") or importlib.import_module("torch")
 
     def follow_torch(self) -> None:
-        """Takes torch's current GPU, unless the script named one. Each thread has its own."""
+        """Uses torch's current GPU unless the script named one. Only the creating thread's GPU counts."""
         if self._follows_torch and threading.current_thread() is self._thread:
             self.cuda_device = self.torch.cuda.current_device()
 
@@ -88,8 +88,8 @@ class Tensors:
         )
 
     def wrap(self, tensor: _native.Tensor) -> Any:
-        """Shares the memory."""
-        empty = 0 in tensor.shape  # Then there may be no address.
+        """A torch tensor or NumPy array that shares the native tensor's memory."""
+        empty = 0 in tensor.shape  # An empty tensor may have no address.
         if not self.as_torch:
             return np.empty(tensor.shape, tensor.dtype) if empty else np.asarray(tensor)
         torch = self.torch
@@ -102,7 +102,7 @@ class Tensors:
         return self.torch.from_numpy(array.copy()) if self.as_torch else array.copy()
 
     def channels_first(self, images: Any) -> Any:
-        """Only the shape changes, not the memory."""
+        """A view with the channels before the height and width. The memory stays channels-last."""
         return images.movedim(-1, -3) if self.as_torch else np.moveaxis(images, -1, -3)
 
     @property
@@ -113,7 +113,7 @@ class Tensors:
         return Owned(self.torch.cuda, self.cuda_device, tensors)
 
     def upload(self, value: Any, uploaded: list[Any]) -> Any:
-        """Moves the tensors in what a Python transform made, and adds them to `uploaded`."""
+        """Moves the tensors in a Python transform's result to the GPU, and adds them to `uploaded`."""
         if isinstance(value, self.torch.Tensor):
             uploaded.append(value.to(self.device, non_blocking=True))
             return uploaded[-1]

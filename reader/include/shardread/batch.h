@@ -10,14 +10,14 @@
 
 namespace shardread {
 
-// The box that a view began by cutting from the source image, or else the whole image; and whether its
-// steps, taken together, flipped it horizontally.
+// The box that a view's first recipe steps cut from the stored image, or the whole image if they cut none.
+// `flipped` says whether the view's recipe steps, taken together, mirrored it horizontally.
 struct Crop {
   int x = 0, y = 0, width = 0, height = 0;
   bool flipped = false;
 };
 
-// A damaged sample whose row holds another sample instead.
+// A damaged sample that was left out of a batch. Another sample fills its row.
 struct BadSample {
   int row = 0, source_index = 0;
   int64_t id = 0;
@@ -32,20 +32,21 @@ class SHARDREAD_API Batch {
   int64_t step() const;  // Within the epoch, from 0.
 
   int size() const;   // Rows. It can be 0 when ranks outnumber the samples that are left.
-  int valid() const;  // The leading rows that are no padding: size(), except with Last::kPad.
+  int valid() const;  // How many leading rows are not padding: size(), except with Last::kPad.
 
-  // One for each row, in host memory.
+  // Each of these has one entry for each row, in host memory.
   const std::vector<int64_t>& ids() const;
   const std::vector<int64_t>& labels() const;      // -1 for a sample that has none.
   const std::vector<int>& source_indices() const;  // Positions in the reader's list of sources.
-  // For augmentation of your own. Each depends on the seed, epoch, source, id and occurrence alone.
+  // Seeds for your own augmentation. Each depends only on the reader's seed, the epoch, the source, the id,
+  // and which of the sample's repeats in the epoch this is.
   const std::vector<uint64_t>& seeds() const;
 
-  // With Recipe::None. Throws kInvalidArgument otherwise.
+  // The undecoded sample in a row. Throws kInvalidArgument unless the recipe is Recipe::None.
   Sample sample(int row) const;
 
-  // With any other recipe: a contiguous tensor for each of its views, which the holder may change.
-  // A view that the batch lacks is kInvalidArgument.
+  // With a recipe that decodes, the batch has a contiguous tensor for each view. You may write to it. Asking
+  // for a view that the batch lacks throws kInvalidArgument.
   int views() const;
   void* images(int view = 0) const;
   // Rows, then frames if the recipe has a clip, then an RGB image in the order of layout().
@@ -53,7 +54,7 @@ class SHARDREAD_API Batch {
   DType dtype() const;
   Layout layout() const;
 
-  // With Recipe::masks, or else null. The shape is that of the images without the channels.
+  // Null unless Recipe::masks is set. The shape is that of the images without the channels.
   uint8_t* masks(int view = 0) const;
   std::vector<int64_t> mask_shape(int view = 0) const;
   // With Recipe::mixup, a probability for each row and class. Otherwise null and 0.

@@ -13,14 +13,14 @@ namespace shardread {
 
 struct Access;
 
-// Takes one line, without its newline, on any thread. It must not throw. Unset, lines go to stderr.
+// Receives one log line, without its newline, on any thread. It must not throw. The default is stderr.
 using Logger = std::function<void(const std::string&)>;
 
-// One sample's checked bytes. Copies share them, and views last as long as any copy.
+// One sample's fields, verified by checksum. Copies share the bytes, which stay valid while any copy lives.
 class SHARDREAD_API Sample {
  public:
   int64_t id() const;
-  int64_t label() const;  // -1 if it has none. From a batch of a mix, it is the mix's label.
+  int64_t label() const;  // -1 if it has none. In a batch, it is a position in Reader::classes().
 
   // Such as "jpg", "cls" and "json".
   std::vector<std::string> fields() const;
@@ -35,8 +35,8 @@ class SHARDREAD_API Sample {
 };
 
 struct OpenOptions {
-  // A local folder that keeps what is read, and its limit (0: what the disk can spare).
-  // Unset, the variable SHARDPACK_CACHE decides: "FOLDER" or "FOLDER:SIZE".
+  // A local folder that caches what is read, and its limit in bytes (0: what the disk can spare). If no
+  // folder is given, the variable SHARDPACK_CACHE decides: "FOLDER" or "FOLDER:SIZE".
   std::string cache_folder;
   uint64_t cache_size = 0;
 
@@ -64,9 +64,9 @@ class SHARDREAD_API Dataset {
   int64_t size() const;                             // Ids run from 0 to size() - 1.
   const std::vector<std::string>& classes() const;  // By label.
   const std::vector<std::string>& fields() const;   // Every field name that some sample has.
-  std::string fingerprint() const;                  // Names the content.
+  std::string fingerprint() const;                  // A hash of the content.
 
-  // What a sample has, from its shard's index. The first call for a shard blocks.
+  // A sample's field names and label, from its shard's index. The first call for a shard blocks.
   std::vector<std::string> FieldsOf(int64_t id) const;
   int64_t LabelOf(int64_t id) const;  // -1 if it has none.
 

@@ -19,7 +19,7 @@ enum class ErrorCode {
   kInternal = 9,         // Out of memory or threads, or a bug of ours.
 };
 
-// The one exception of this library. what() names the file, the cause and the remedy.
+// The only exception type that this library throws. what() names the file, the cause and the remedy.
 class SHARDREAD_API Error : public std::runtime_error {
  public:
   Error(ErrorCode code, const std::string& message) : std::runtime_error(message), code_(code) {}

@@ -67,7 +67,7 @@ struct MpiGather {
   void Wait(MPI_Request& request) const {
     const auto start = std::chrono::steady_clock::now();
     for (;;) {
-      // Read first, so that a process that was suspended looks once more before it gives up.
+      // Read the clock before testing, so that a process that was suspended tests again before timing out.
       const std::chrono::duration<double> waited = std::chrono::steady_clock::now() - start;
       int done = 0;
       CheckMpi(MPI_Test(&request, &done, MPI_STATUS_IGNORE), "MPI_Test");

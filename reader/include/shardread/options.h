@@ -16,7 +16,7 @@ namespace shardread {
 
 enum class Device { kCpu, kCuda };
 
-// The ranks of a job, and a way for them to talk. <shardread/nccl.h> and <shardread/mpi.h> make one.
+// This rank's place in a job, and a way to reach the others. See <shardread/nccl.h> and <shardread/mpi.h>.
 struct Group {
   int rank = 0, size = 1;
   // Gathers `bytes` from each rank into `all`, in the order of the ranks. Both are host memory.
@@ -30,9 +30,9 @@ struct Options {
   Recipe recipe;
   DType dtype = DType::kFloat32;
   Layout layout = Layout::kNCHW;
-  // The fields that raw samples hold, or those of a recipe's image and then its mask. Empty: all.
+  // The fields to read; empty for all. With a recipe, they name the image and then its mask.
   std::vector<std::string> fields;
-  // Without a recipe: batches hold ids, labels and seeds alone, and no sample is read.
+  // If set, no sample is read, and batches hold only ids, labels and seeds. It cannot go with a recipe.
   bool plan_only = false;
 
   // The order. These must be the same on every rank.
@@ -41,14 +41,17 @@ struct Options {
   std::optional<Last> last;     // Unset: kExact for raw samples and Recipe::evaluation, else kDrop.
   int64_t shuffle_window = 0;   // Samples that are held and permuted together. 0: about 235 MB of them.
   int64_t epoch_samples = 0;    // Of all ranks together. 0: the sum of each source's size times its repeat.
-  int augment_repeats = 1;      // Deliveries, in different batches, of each sample that is read.
-  // Fixes the global batches for every world size that divides it, at a window's memory each. 0: one a rank.
+  int augment_repeats = 1;      // How often each sample that is read is delivered, in different batches.
+  // How many parts an epoch is divided into; 0 gives one for each rank. Every world size that divides this
+  // number gets the same global batches. Each part takes the memory of one shuffle window.
   int partitions = 0;
-  // Keeps each shard on one of this many nodes in every epoch, for their caches. Ranks count node by node.
+  // The number of machines. Each shard then goes to the same machine in every epoch, so that its cache is
+  // reused. Ranks must be numbered machine by machine.
   int nodes = 1;
   LabelRule label_rule = LabelRule::kName;
 
-  // Who we are. Unset: from `group`, or else from torchrun, Open MPI, MPICH or a Slurm step, or else 0 of 1.
+  // If unset, these come from `group`, or else from the launcher (torchrun, Open MPI, MPICH or a Slurm step).
+  // With neither, this is rank 0 of 1.
   std::optional<int> rank, world_size;
   // With a group, each Reader::Epoch first checks that all ranks agree.
   std::optional<Group> group;
@@ -58,12 +61,12 @@ struct Options {
   std::optional<int> cuda_device;  // Unset: the local rank's.
   void* stream = nullptr;          // The cudaStream_t that uses the batches. It must outlive them.
 
-  int threads = 0;  // That decode. 0: this rank's share of the cores.
+  int threads = 0;  // Decoding threads. 0: this rank's share of the cores.
   // How many epochs the trainer will run, so that later ones are not read ahead. 0: not known.
   int64_t planned_epochs = 0;
-  // Damaged samples that this rank may replace with others, before it fails.
+  // How many damaged samples this rank may replace with others before it fails.
   int64_t max_bad_samples = 0;
-  // Logs what limits the reader when the trainer waits for a fifth of such a period. 0: never.
+  // If the trainer waits for a fifth of a period this long, the reader logs its bottleneck. 0: never.
   double warn_after_seconds = 30;
   Logger log;
 };

@@ -29,7 +29,7 @@ class SHARDREAD_API Batches {
   // Blocks until the next batch is ready; nothing at the end of the epoch. After a failure, the
   // reader stays before the failed batch, and calling again tries it again.
   std::optional<Batch> Next();
-  // Whether Next would now return at once, after waiting up to `seconds` for that.
+  // Waits up to `seconds` for the next batch, and returns whether Next would now return without blocking.
   bool Wait(double seconds);
 
   int64_t start_step() const { return start_step_; }  // 0, unless the epoch was restored.
@@ -46,7 +46,7 @@ class SHARDREAD_API Batches {
     const Batch& operator*() const { return *batch_; }
     const Batch* operator->() const { return &*batch_; }
     Iterator& operator++() {
-      batch_.reset();  // First, so that its memory can be reused.
+      batch_.reset();  // Released first, so that the next batch can reuse its memory.
       batch_ = batches_->Next();
       return *this;
     }
@@ -85,11 +85,11 @@ class SHARDREAD_API Reader {
   // the saved position. With a group, every rank must call it.
   Batches Epoch(int64_t epoch);
 
-  // Applies from the next batch on, such as for another resolution. The order and the position stay, and
-  // what was read ahead is read again. If it throws, nothing has changed.
+  // Changes the recipe from the next batch on, for example to raise the resolution. The order and the
+  // position stay, and what was read ahead is read again. If it throws, nothing has changed.
   void SetRecipe(const Recipe& recipe);
 
-  int64_t steps() const;          // Of a whole epoch.
+  int64_t steps() const;          // The number of batches in a whole epoch.
   int64_t epoch_samples() const;  // Of all ranks together, before Last::kDrop leaves any out.
   int rank() const;
   int world_size() const;
@@ -101,7 +101,8 @@ class SHARDREAD_API Reader {
 
   // The position after the batches that were delivered: a line of JSON, the same on every rank.
   std::string SaveState() const;
-  // Restores it, on any world size and batch size. Throws kMismatch or kDamaged, and then changes nothing.
+  // Restores a saved position, on any world size and batch size. If it throws kMismatch or kDamaged, nothing
+  // has changed.
   void LoadState(std::string_view state);
 
   Stats stats() const;

@@ -10,14 +10,14 @@
 
 namespace shardread {
 
-// One tensor of a batch. Its steps must end in a fixed size.
+// The recipe steps that make one image tensor of a batch. They must give every image the same size.
 struct View {
   std::vector<Step> steps;
 };
 
 // timm's RandomErasing, which comes last: after normalising, and after Mixup.
 struct Erasing {
-  enum class Mode { kPixel, kRand, kConst };  // Normal noise, one such colour for each box, or 0.
+  enum class Mode { kPixel, kRand, kConst };  // The fill: normal noise, one random colour a box, or 0.
 
   double chance = 0.25;
   int max_count = 1;  // An image gets from 1 to this many boxes, which share the area.
@@ -28,20 +28,20 @@ struct Erasing {
 
 // timm's Mixup and CutMix. Row i of a batch is mixed with row size - 1 - i.
 struct Mixup {
-  enum class Mode { kBatch, kPair, kElement };  // What one draw is for.
+  enum class Mode { kBatch, kPair, kElement };  // Whether each batch, pair or row draws its own mix.
 
   double mixup_alpha = 1, cutmix_alpha = 0;  // 0 turns that kind off.
   double chance = 1;                         // With 0, labels are still soft.
-  double cutmix_chance = 0.5;                // Where both kinds are on.
+  double cutmix_chance = 0.5;                // The chance of CutMix when both kinds are on.
   Mode mode = Mode::kBatch;
   double label_smoothing = 0.1;
-  int num_classes = 0;  // 0: those of the reader.
+  int num_classes = 0;  // 0: as many as Reader::classes() has.
 };
 
 // Which frames of a clip a row holds. Only they are read. A sample of one image is a clip of one frame.
 struct Clip {
   int frames = 3;
-  // From one frame to the next. Gaps shrink to fit a short clip, and then frames repeat.
+  // The distance between chosen frames. Gaps shrink to fit a short clip, and then frames repeat.
   int min_gap = 1, max_gap = 1;
   double reverse_chance = 0;
   bool centered = false;  // The middle of the clip, with min_gap, instead of a random part.
@@ -57,7 +57,7 @@ struct SHARDREAD_API Recipe {
   static Recipe Eval(int size = 224, int resize = 0, Interpolation interpolation = Interpolation::kBilinear);
   // timm's train.py: random interpolation, and RandAugment or, with an empty string, colour jitter.
   static Recipe Timm(int size = 224, const std::string& rand_augment = "rand-m7-mstd0.5-inc1");
-  // DeiT's default, with RandAugment and erasing, and DeiT III's.
+  // DeiT's default recipe, with RandAugment and erasing, and DeiT III's 3-Augment.
   static Recipe Deit(int size = 224);
   static Recipe ThreeAugment(int size = 224);
   // Two views of 224 and six of 96.
@@ -67,7 +67,7 @@ struct SHARDREAD_API Recipe {
   // Three frames and their masks, augmented as in STCN's video stages.
   static Recipe Clips(int size = 384, int max_gap = 5);
 
-  std::vector<View> views;  // All come from one decode.
+  std::vector<View> views;  // The image is decoded once for all views.
   bool evaluation = false;  // Decides the defaults of Options::shuffle and Options::last.
   bool masks = false;       // Each image comes with its mask.
   std::optional<Clip> clip;
@@ -75,7 +75,7 @@ struct SHARDREAD_API Recipe {
   std::optional<Erasing> erasing;
   bool apply_exif = false;  // Turns images upright first. torchvision does not.
 
-  // Of red, green and blue from 0 to 1, for every type but kUint8.
+  // Normalisation of red, green and blue, on a scale of 0 to 1. DType::kUint8 ignores it.
   std::array<float, 3> mean = {0.485f, 0.456f, 0.406f};
   std::array<float, 3> std = {0.229f, 0.224f, 0.225f};
 };

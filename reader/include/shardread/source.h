@@ -16,7 +16,7 @@ struct Source {
 
   Dataset dataset;
 
-  // A subset: the samples that are in every list that is set. Labels stay the dataset's.
+  // These select a subset: a sample must be in every list that is set. Labels are not renumbered.
   std::optional<std::vector<int64_t>> ids;
   std::optional<std::vector<std::string>> paths;  // Source paths, or their last parts, such as file names.
   std::optional<std::vector<std::string>> classes;

@@ -8,31 +8,30 @@
 
 namespace shardread {
 
-// One rank's totals since its reader was made. Stages run ahead, so each counts its own samples.
+// One rank's totals since its reader was made. Stages work ahead of the trainer, so their counts differ.
 struct Stats {
   int64_t threads = 0;
 
-  // The trainer. The clock runs from the start of each epoch to its end.
+  // What the trainer received. `seconds` runs from the start of each epoch to its end.
   int64_t batches = 0, samples = 0, bad_samples = 0;
   double seconds = 0;
   double wait_seconds = 0;   // Spent waiting for a batch.
-  double start_seconds = 0;  // The part of that for the first batch after a start, restore or jump.
+  double start_seconds = 0;  // The part of wait_seconds for the first batch after a start, restore or jump.
 
   // Storage.
-  int64_t fetched_samples = 0;  // A sample counts as often as it is to be delivered.
+  int64_t fetched_samples = 0;  // A repeated sample counts once for each time it will be delivered.
   int64_t origin_bytes = 0, origin_requests = 0, cache_bytes = 0;
-  double storage_seconds = 0;          // With at least one read under way.
-  double storage_blocked_seconds = 0;  // With reads held back because enough has been read ahead.
-  int64_t streams = 0;                 // Reads at once, as last tuned.
+  double storage_seconds = 0;          // Time with at least one read under way.
+  double storage_blocked_seconds = 0;  // Time with reads paused because enough has been read ahead.
+  int64_t streams = 0;                 // Concurrent reads, as last tuned.
 
-  // The threads, summed over them.
+  // Decoding. Times are summed over the threads, except where noted.
   double unpack_seconds = 0;  // Checking and decompressing the fetched samples.
   int64_t decoded_samples = 0;
   int64_t seek_point_samples = 0;  // Of those, the JPEGs that were decoded from seek points.
   double decode_seconds = 0;
-  double decode_starved_seconds =
-      0;  // With room for a batch whose samples had not been fetched (not summed).
-  double decode_blocked_seconds = 0;  // With no room, because the trainer had enough (not summed).
+  double decode_starved_seconds = 0;  // Time spent waiting for storage (not summed).
+  double decode_blocked_seconds = 0;  // Time spent waiting for the trainer to take a batch (not summed).
 
   double upload_seconds = 0;  // Waiting for copies to the GPU to free a buffer.
 };

@@ -1,6 +1,6 @@
-// What a recipe can do to an image; docs/reference/recipes.md says what each step equals in torchvision,
-// Pillow or timm. Steps that move pixels move a mask's with them, by nearest neighbour; the others leave it
-// alone.
+// What a recipe can do to an image. docs/reference/recipes.md gives each recipe step's equivalent in
+// torchvision, Pillow or timm. Recipe steps that move pixels also move the mask's, by nearest neighbour. The
+// others leave the mask alone.
 #pragma once
 
 #include <array>
@@ -16,26 +16,27 @@ namespace shardread {
 // kRandom is bilinear or bicubic, drawn each time.
 enum class Interpolation { kBilinear, kBicubic, kRandom };
 
-// These have constructors so that braces which are left out, as in CenterCrop{128, 200}, do not compile.
+// Size, Range, Shift and Fill have constructors so that missing braces, as in CenterCrop{128, 200}, are a
+// compile error.
 struct Size {
   Size(int side = 224) : height(side), width(side) {}
   Size(int height, int width) : height(height), width(width) {}
   int height, width;
 };
 
-// The least and the most that is drawn.
+// The bounds of a value that is drawn at random.
 struct Range {
   constexpr Range(double least, double most) : least(least), most(most) {}
   double least, most;
 };
 
-// The most either way, as shares of the width and the height.
+// The largest shift in either direction, as shares of the width and the height.
 struct Shift {
   constexpr Shift(double x, double y) : x(x), y(y) {}
   double x, y;
 };
 
-// What comes in from beyond the image's edges.
+// The colour, and the mask value, of pixels that come from beyond the image's edges.
 struct Fill {
   constexpr Fill() : Fill(0, 0, 0) {}
   constexpr Fill(uint8_t red, uint8_t green, uint8_t blue, uint8_t mask = 0)
@@ -44,7 +45,7 @@ struct Fill {
   uint8_t mask;
 };
 
-// The fill, or the image's mirror image.
+// Whether padding is the Fill or a reflection of the image.
 enum class PaddingMode { kConstant, kReflect };
 
 class Step;
@@ -58,7 +59,7 @@ struct RandomResizedCrop {
   Interpolation interpolation = Interpolation::kBilinear;
 };
 
-// Keeps the proportions.
+// Scales the image to this short side, and keeps its proportions.
 struct Resize {
   int short_side = 256;
   Interpolation interpolation = Interpolation::kBilinear;
@@ -90,7 +91,7 @@ struct RandomVerticalFlip {
   double chance = 0.5;
 };
 
-// About the centre.
+// Rotates, shifts, scales and shears the image about its centre.
 struct RandomAffine {
   Range degrees = {0, 0};
   Shift translate = {0, 0};
@@ -100,7 +101,8 @@ struct RandomAffine {
   Fill fill = {};
 };
 
-// In a random order. The first three draw a factor within this much of 1, and `hue` a turn of up to 0.5.
+// Applies four changes in a random order. The first three draw a factor within this much of 1. `hue` is the
+// largest rotation of the hue, up to 0.5 of a turn.
 struct ColorJitter {
   double brightness = 0, contrast = 0, saturation = 0, hue = 0;
 };
@@ -123,25 +125,25 @@ struct RandAugment {
   Fill fill = {124, 116, 104};
 };
 
-// All of the steps or none.
+// Applies all of `steps` with this chance, and otherwise none.
 struct RandomApply {
   std::vector<Step> steps;
   double chance = 0.5;
 };
 
-// One of the steps.
+// Applies one of `steps`, chosen at random.
 struct RandomChoice {
   std::vector<Step> steps;
 };
 
-// These steps draw anew for each frame of a clip. All others draw once for the whole clip.
+// Recipe steps in here draw new random values for each frame of a clip. All others draw once for the clip.
 struct EachFrame {
   std::vector<Step> steps;
 };
 
 }  // namespace steps
 
-// Any of the above converts to it. Later releases may add more.
+// One recipe step. Any of the structs above converts to it. Later releases may add more.
 class Step {
   using Held = std::variant<steps::RandomResizedCrop, steps::Resize, steps::ResizeTo, steps::CenterCrop,
                             steps::RandomCrop, steps::RandomHorizontalFlip, steps::RandomVerticalFlip,

@@ -3,7 +3,7 @@
 
 #include <ATen/ops/from_blob.h>
 
-// CPU-only builds of libtorch ship c10/cuda too, all but this generated file.
+// Detects a CUDA build of libtorch. CPU-only builds ship c10/cuda too, but without this generated header.
 #ifndef SHARDREAD_TORCH_CUDA
 #if __has_include(<c10/cuda/impl/cuda_cmake_macros.h>) && __has_include(<cuda_runtime_api.h>)
 #define SHARDREAD_TORCH_CUDA 1

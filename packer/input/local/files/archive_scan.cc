@@ -96,7 +96,8 @@ class ArchiveScan {
     return absl::OkStatus();
   }
 
-  // A large member, which may turn out to be a stray, is never in memory whole. Its pieces lie end to end.
+  // Spills a member piece by piece, so that a large one, which may not even be packed, is never whole in
+  // memory. The pieces lie end to end in the spill.
   absl::Status SpillInPieces(const WalkedMember& walked, uint64_t order, File& file) {
     Scratch<char> piece;
     file.bytes = 0;
@@ -109,8 +110,9 @@ class ArchiveScan {
     return absl::OkStatus();
   }
 
-  // Takes a folder of the archive's own name for a wrapper, and any other file for the sidecar of an
-  // image like the last one.
+  // Guesses a member's place in the shuffle before the layout is known. It assumes that a top folder named
+  // after the archive will be unwrapped, and that a non-image belongs to an image with the last one's
+  // extension.
   uint64_t GuessOrder(std::string_view path, bool is_image) {
     if (!has_dot_entry_ && TopOf(ParentOf(path)) == root_.name) path.remove_prefix(root_.name.size() + 1);
     const std::string_view stem = StemOf(path);
@@ -135,7 +137,7 @@ class ArchiveScan {
       for (size_t i = nested.first; i < nested.end; ++i) inventory_.files[i].fate = Fate::kUsed;
       const std::string folder(ArchiveStem(holder).value_or(holder));
       root_.bare_folders.erase(folder);
-      // '0' follows '/'.
+      // This range is every path below the folder, because '0' is the character after '/'.
       root_.bare_folders.erase(root_.bare_folders.lower_bound(folder + "/"),
                                root_.bare_folders.lower_bound(folder + "0"));
     }
@@ -270,7 +272,7 @@ absl::Status SettleSpill(std::vector<WantedFile> wanted, Inventory& inventory, L
   const auto misplaced = std::count_if(wanted.begin(), missing, [&](const WantedFile& want) {
     return !spill->IsInPlace(inventory.files[want.file].position, want.order);
   });
-  // A seek costs about as much as moving ten files.
+  // Sort again if over a tenth of the files are misplaced: a seek costs about as much as moving ten files.
   if (misplaced * 10 > missing - wanted.begin())
     RETURN_IF_ERROR(SortAgain({wanted.begin(), missing}, inventory, spill, stop));
   RETURN_IF_ERROR(ReadAgain({missing, wanted.end()}, inventory, layout, *spill, stop));

@@ -6,7 +6,7 @@
 namespace shardpack {
 namespace {
 
-// As tar does, this keeps "/x" and "../x" inside.
+// Resolves "." and ".." in a member's path. As with tar, "/x" and "../x" both become "x".
 std::string Normalize(std::string_view path) {
   std::string clean;
   while (!path.empty()) {
@@ -31,7 +31,7 @@ struct Walk {
     const std::string_view folder = ArchiveStem(holder).value_or("");
     const auto place = [&](std::string_view name) {
       std::string path = Normalize(name);
-      // cats.tar may hold cats/1.jpg as well as 1.jpg.
+      // A nested cats.tar may hold cats/1.jpg or just 1.jpg. Both get the same path.
       if (!folder.empty() && TopOf(path) == BaseName(folder)) path.erase(0, TopOf(path).size() + 1);
       return JoinPath(folder, path);
     };

@@ -13,7 +13,7 @@
 namespace shardpack {
 namespace {
 
-// On a network mount, listing is all round trips.
+// Folders are listed in parallel, because on a network mount the time goes to round trips.
 constexpr int kRequestsAtOnce = 16;
 
 struct Ancestor {
@@ -38,7 +38,7 @@ class FolderScan {
     for (next_ = {{top, nullptr}}; !next_.empty();) {
       const std::vector<Waiting> level = std::exchange(next_, {});
       RETURN_IF_ERROR(ParallelFor(level.size(), kRequestsAtOnce, [&](size_t i) {
-        // Whether that matters depends on the layout: lost+found may lie beside the splits.
+        // Keep the error for later, since the layout may not need this folder (lost+found, for example).
         if (absl::Status status = Visit(level[i]); !status.ok()) {
           const std::lock_guard lock(mutex_);
           root_.bare_folders[level[i].path] = std::move(status);

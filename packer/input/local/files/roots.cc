@@ -48,7 +48,7 @@ std::string_view LastComponents(std::string_view path, int count) {
   return path.substr(std::min(rest.size() + 1, path.size()));
 }
 
-// Each root's prefix is the shortest ending of its location that tells all of them apart.
+// Gives each root a prefix for its source paths: the shortest end of its location that tells the roots apart.
 absl::Status SetPrefixes(std::vector<Root>& roots) {
   if (roots.size() < 2) return absl::OkStatus();
   std::map<std::string, Root*> places;
@@ -84,7 +84,7 @@ std::string_view ImageNetSplit(std::string_view name) {
   return name == "ILSVRC2012_img_train" ? "train" : name == "ILSVRC2012_img_val" ? "val" : "";
 }
 
-// Kaggle's ImageNet has half a million files of boxes beside its images, which are not worth listing.
+// Recognises Kaggle's ImageNet and lists only its images, skipping half a million bounding-box files.
 absl::Status FindKaggleTree(Root& root, Inventory& inventory, const Log& log) {
   const bool is_inner = root.name == TopOf(kKaggleImages);
   const std::string_view start = kKaggleImages.substr(is_inner ? root.name.size() + 1 : 0);
@@ -97,8 +97,8 @@ absl::Status FindKaggleTree(Root& root, Inventory& inventory, const Log& log) {
   return absl::OkStatus();
 }
 
-// The archives that stand in for images in a listed folder: all of them if it has no images, and
-// otherwise those of a split's folder that has none.
+// Finds the archives in a listed folder that should be opened. If the folder has no images, that is all of
+// them. Otherwise it is those in a split's folder that has no images.
 absl::StatusOr<std::vector<Root>> FindArchives(const Root& folder, Inventory& inventory, const Log& log) {
   std::set<std::string_view> tops_with_images;
   std::vector<File*> archives;
@@ -149,7 +149,7 @@ absl::StatusOr<std::vector<Root>> FindArchives(const Root& folder, Inventory& in
   return found;
 }
 
-// Roots such as train.zip and test.zip, or train/a.tar and val/b.tar, must not become one dataset.
+// Assigns splits by name, so that train.zip and test.zip, or train/a.tar and val/b.tar, are not merged.
 absl::Status SetSplitsByName(Inventory& inventory) {
   std::vector<std::pair<Root*, std::string>> hinted;
   std::vector<const Root*> others;

@@ -32,7 +32,7 @@ absl::Status Spill::Prepare(uint64_t bytes) const {
   std::error_code error;
   std::filesystem::create_directories(plan_.folder, error);
   if (error) return Annotate(SystemError(error.value(), "create", plan_.folder), "", Elsewhere());
-  // What a killed pack left behind is written again.
+  // Remove the buckets that a killed pack left behind. They are written again.
   for (size_t bucket = 0; bucket < buckets_.size(); ++bucket) unlink(PathOf(bucket).c_str());
   const std::filesystem::space_info space = std::filesystem::space(plan_.folder, error);
   if (error || space.capacity == 0 || space.available >= bytes) return absl::OkStatus();

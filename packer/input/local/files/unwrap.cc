@@ -14,7 +14,7 @@ struct SoleFolder {
   bool has_own_images = false;
 };
 
-// The one folder at the top that holds everything, but for the likes of a README.
+// Finds the single top folder that holds everything. Non-images beside it, such as a README, do not count.
 std::optional<SoleFolder> FindSoleFolder(const Root& root, const Inventory& inventory) {
   std::optional<SoleFolder> sole;
   for (size_t i = root.first_file; i < root.end_file; ++i) {
@@ -64,7 +64,7 @@ bool LooksLikeWebDataset(const Root& root, const Inventory& inventory) {
     if (image_fields.size() < kMostFields && absl::ascii_isalpha(field[0])) ++image_fields[field];
   }
   if (labels * 2 >= images) return true;
-  // Such as x.left.jpg and x.right.jpg throughout, and not a.1.jpg and a.2.jpg.
+  // Look for image fields that recur in every sample (x.left.jpg, x.right.jpg), unlike a.1.jpg and a.2.jpg.
   uint64_t named = 0;
   bool has_dotted = false;
   for (const auto& [field, count] : image_fields) {

@@ -17,7 +17,7 @@ namespace {
 
 absl::StatusOr<std::vector<std::string>> DatasetClasses(std::string location, const Log& log,
                                                         OptionSpelling spell) {
-  // All splits have one list.
+  // All splits share one list of classes, so the first split will do.
   const auto splits = StoredDataset::ListSplits(location, {.log = log});
   if (splits.ok() && !splits->empty()) location = JoinPath(location, splits->front());
   ASSIGN_OR_RETURN(const std::shared_ptr<StoredDataset> dataset, StoredDataset::Open(location, {.log = log}));
@@ -41,7 +41,7 @@ bool IsNameHeading(std::string_view cell) {
                                     "labelname", "name", "names", "category", "categories", "wnid"});
 }
 
-// A table of numbers and names as lines of "NUMBER NAME"; nothing if the text is no such table.
+// Rewrites a table of numbers and names as lines of "NUMBER NAME". Empty if the text is not such a table.
 absl::StatusOr<std::vector<TextLine>> ReadNumberedTable(std::string_view text) {
   RecordReader reader(text);
   std::vector<TextLine> lines;
@@ -57,7 +57,7 @@ absl::StatusOr<std::vector<TextLine>> ReadNumberedTable(std::string_view text) {
         if (std::any_of(cells.begin(), cells.end(), IsNameHeading)) header = row;
         continue;
       }
-      // "0 tench, Tinca tinca" and "Boeing, 747" are lines, not rows.
+      // "0 tench, Tinca tinca" and "Boeing, 747" are plain lines that contain a comma, not rows of a table.
       if (header.cells.empty() && AsLabel(cells[number]) != "0" && number != 0) break;
       const auto is_name = [&](size_t column) {
         return column != number && column < header.cells.size() && IsNameHeading(header.cells[column]);
@@ -67,7 +67,7 @@ absl::StatusOr<std::vector<TextLine>> ReadNumberedTable(std::string_view text) {
     }
     if (std::max(number, name) >= cells.size() || !IsDigits(AsLabel(cells[number])) || cells[name].empty())
       return Damaged("line %d lacks a number or a name; give both on each line, or only names", row.line);
-    // The rest of a name such as "tench, Tinca tinca".
+    // Rejoin a name that the separator has split, such as "tench, Tinca tinca".
     std::string whole = cells[name];
     for (size_t i = name + 1; header.cells.empty() && number < name && i < cells.size(); ++i)
       whole += reader.separator() + (" " + cells[i]);
@@ -93,7 +93,7 @@ std::vector<TextLine> ReadLines(std::string_view text, const std::string& shown,
   return lines;
 }
 
-// Lines such as "0 cat" or "0,cat" give their labels themselves, and "n01440764 tench" is that id's class.
+// Reduces lines to class names. "0 cat" or "0,cat" gives cat the label 0; "n01440764 tench" keeps the id.
 absl::Status TakeNames(std::vector<TextLine>& lines) {
   const auto all = [&](const auto& test) {
     return std::all_of(lines.begin(), lines.end(),

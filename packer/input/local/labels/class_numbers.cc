@@ -9,7 +9,7 @@
 namespace shardpack {
 namespace {
 
-// Larger numbers are ids of some other kind, and count as names.
+// Parses a numeric label. A number above kLargestLabel is taken for an id, and treated as a class name.
 
 std::optional<uint32_t> NumberIn(std::string_view text) {
   const std::optional<uint32_t> number = ParseInteger<uint32_t>(text);
@@ -67,7 +67,7 @@ class ClassList {
     return absl::OkStatus();
   }
 
-  // A stray line in a list of classes would shift every label after it.
+  // Logs the listed classes that have no sample, since a stray line in the list shifts every later label.
   void ReportUnused() const {
     Examples unused;
     for (size_t label = 0; label < classes.size(); ++label) {
@@ -90,7 +90,7 @@ class ClassList {
     classes.push_back(std::move(name));
   }
 
-  // A cell's 7 also names the class 007.
+  // Finds the label for a name. A 7 in a label file also matches a class that is named 007.
   std::optional<int32_t> Find(const LabelName& name) const {
     if (const auto found = by_name_.find(ToUtf8(name.text)); found != by_name_.end()) return found->second;
     if (const auto found = by_plain_name_.find(Respell(name.text, Spelling::kPlain));
@@ -121,7 +121,8 @@ class ClassList {
     return absl::OkStatus();
   }
 
-  // Numbers are labels themselves, unless they come from a label file and classes are named by numbers.
+  // Adds classes for labels that are not folder names. Numbers are used directly as labels, unless they come
+  // from a label file and existing classes have numbers as names. Returns whether they were used directly.
   absl::StatusOr<bool> AddValues(std::vector<std::string> values, bool are_positions, const Split& split) {
     if (values.empty()) return false;
     const bool are_numbers = std::all_of(values.begin(), values.end(),

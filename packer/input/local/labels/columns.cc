@@ -11,7 +11,7 @@
 namespace shardpack {
 namespace {
 
-// Lower is surer, and nothing for other words.
+// Ranks a heading as that of the path column: lower is more likely, and nothing if it is not one.
 std::optional<int> PathRank(std::string_view word) {
   if (IsOneOf(word, {"path", "filepath", "imagepath", "imgpath", "file", "filename", "fname", "imagefile",
                      "imagename", "imgname", "image", "img", "source", "filepaths", "images"}))

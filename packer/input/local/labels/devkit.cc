@@ -28,7 +28,7 @@ std::optional<double> First(const matvar_t& value) {
   return value.nbytes < sizeof(T) ? std::nullopt : std::optional<double>(LoadLittle<T>(value.data));
 }
 
-// libmatio gives a number in the type of its class, however the file stores it.
+// Reads a MATLAB number. libmatio returns it in the type of its MATLAB class, however the file stores it.
 std::optional<double> NumberOf(const matvar_t* value) {
   if (!HasData(value)) return std::nullopt;
   switch (value->class_type) {
@@ -61,7 +61,7 @@ std::string TextOf(const matvar_t* value) {
   return text;
 }
 
-// The WordNet id of each devkit id that is a class. The others are groups of classes.
+// Reads meta.mat, and maps the devkit's class ids to WordNet ids. Ids of groups of classes are left out.
 absl::StatusOr<std::map<double, std::string>> ParseMeta(std::string_view bytes, const std::string& shown) {
   // libmatio opens files only by name.
   const Descriptor memory(memfd_create("meta.mat", MFD_CLOEXEC));

@@ -21,7 +21,7 @@ class TableParser {
         RETURN_IF_ERROR(Start(keys, values));
         return AddRow(values);
       }
-      // Later objects are read by the keys of the first, and may lack some.
+      // The first object's keys act as the header. Later objects may lack some of them.
       row.line = values.line;
       row.cells.resize(header_.cells.size());
       for (const size_t column : {columns_.path, columns_.label}) {
@@ -57,7 +57,7 @@ class TableParser {
   }
 
  private:
-  // The header, if there is one, and the number of the first row. What precedes both is a title.
+  // Returns the header, if any, and the index of the first row. Anything before them is skipped as a title.
   std::pair<Record, size_t> FindStart(const std::vector<Record>& records) const {
     const auto names_image = [](const Record& record) {
       return record.cells.size() > 1 &&
@@ -68,7 +68,7 @@ class TableParser {
     for (size_t i = 0; i < first_image; ++i) {
       if (!LooksLikeHeader(records[i], options_)) continue;
       while (i + 1 < first_image && LooksLikeHeader(records[i + 1], options_)) ++i;
-      // Without images' names to go by, "target" in a later row is a class.
+      // A row such as "17,target" looks like a header. If no row names an image, its digit shows it is data.
       const auto has_digit = [](const Record& record) {
         return record.cells.size() > 1 && record.cells[0].find_first_of("0123456789") != std::string::npos;
       };
@@ -128,7 +128,7 @@ class TableParser {
     }
     table_.Add(path, AsLabel(first), row.line);
     if (!columns_.is_boxes) return absl::OkStatus();
-    // Boxes of different classes become rows that conflict.
+    // If an image has boxes of several classes, add a row for each, so that they are reported as a conflict.
     for (size_t at = label.find(" n"); at != std::string_view::npos; at = label.find(" n", at + 1)) {
       const std::string_view other = label.substr(at + 1, first.size());
       if (other != first && IsWordNetId(other)) table_.Add(path, std::string(other), row.line);

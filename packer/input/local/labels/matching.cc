@@ -11,7 +11,7 @@ namespace {
 struct Candidate {
   Catalog::Entry* sample = nullptr;
   uint32_t stem_bytes = 0;
-  uint32_t line = 0;  // Of the row that labels it.
+  uint32_t line = 0;  // The line of the label file that labels it.
   int32_t label = kNoLabel;
   uint16_t table = 0;
   uint8_t split = 0;
@@ -78,12 +78,13 @@ class Matcher {
           table.split);
     }
     prefers_flat_ = true;
-    // Rows from another folder, as val/1.jpg is for 1.jpg in train, count only if no row is from this one.
+    // A row's path may start in a folder that is not the root, as val/1.jpg does when the root is train. Such
+    // rows are matched only if no row matches otherwise.
     const bool any_folder =
         std::none_of(table.rows.begin(), table.rows.end(),
                      [&](const LabelTable::Row& row) { return !Find(row.path, table, false).empty(); });
-    // A name that class folders have too means the split without them, but only in a file that is all about
-    // it.
+    // A name may occur both in a split with class folders and in a flat one. Prefer the flat split, but only
+    // if all of the file's rows can refer to it.
     prefers_flat_ = std::all_of(table.rows.begin(), table.rows.end(), [&](const LabelTable::Row& row) {
       const std::vector<Candidate*> found = Find(row.path, table, any_folder);
       return found.empty() || IsInFlatSplit(found[0]);
@@ -185,7 +186,7 @@ class Matcher {
       if (!IsDigits(text) && !text.empty() && !IsMissingNumber(text)) return false;
       numbers += IsDigits(text);
     }
-    // -1 and 1 are the two classes of many a binary set.
+    // If -1 goes with only one other number, it is a class of a binary dataset, not a missing label.
     return numbers > 1 || !table.labels.contains("-1");
   }
 
@@ -243,7 +244,7 @@ class Matcher {
     for (const Candidate* candidate : found) paths.Add(candidate->sample->path());
     const auto [first, last] =
         std::minmax_element(found.begin(), found.end(), [](auto* a, auto* b) { return a->split < b->split; });
-    // Test images seldom have labels, so they make a poor example.
+    // The message suggests a split. Avoid "test", whose images seldom have labels.
     const std::string& example =
         splits_[(splits_[(*first)->split]->name == "test" ? *last : *first)->split]->name;
     return Mismatch("%s, line %d: '%s' could be any of %s; %s", table.shown, row.line, Printable(row.path),

@@ -18,8 +18,8 @@ std::string_view Unquoted(std::string_view cell) {
   return quoted ? cell.substr(1, cell.size() - 2) : cell;
 }
 
-// Where a line of a path and a label divides: after an image's name, else before one, else before the last
-// word.
+// Finds the blank between the path and the label on a line. It is the one after an image's name, or else the
+// first if the line ends in an image's name, or else the one before the last word.
 size_t FindDivide(std::string_view line) {
   // Looking further back from every blank would take quadratic time.
   constexpr size_t kEndingBytes = 16;
@@ -51,7 +51,7 @@ std::string_view TrimCell(std::string_view cell) {
 }
 
 RecordReader::RecordReader(std::string_view text) : rest_(text) {
-  // Excel's way to declare it.
+  // Excel declares the separator in a first line such as "sep=;".
   for (const std::string_view start : {"sep=", "\"sep="}) {
     const std::string_view first = text.substr(0, text.find('\n'));
     if (!first.starts_with(start) || first.size() == start.size()) continue;
@@ -59,7 +59,7 @@ RecordReader::RecordReader(std::string_view text) : rest_(text) {
     rest_.remove_prefix(first.size());
     return;
   }
-  // The best separator gives the most records of one width, and sets images' names apart.
+  // Try each separator. Score it by the records of equal width, and by the cells that are an image's name.
   constexpr int kTrialRecords = 200;
   int best = 0;
   for (const char separator : {'\t', ';', ',', '|', ' '}) {
@@ -74,7 +74,7 @@ RecordReader::RecordReader(std::string_view text) : rest_(text) {
       commonest = std::max(commonest, ++widths[record.cells.size()]);
       with_image += std::any_of(record.cells.begin(), record.cells.end(), HasImageExtension);
     }
-    // Titles and names have spaces too, so those must win clearly.
+    // The space scores lower, because titles and class names contain spaces too.
     const int score = (commonest + with_image) * (separator == ' ' ? 2 : 3);
     if (score <= best) continue;
     best = score;
@@ -100,7 +100,7 @@ absl::Status RecordReader::ReadCells(std::vector<std::string>& cells) {
     if (const size_t start = rest_.find_first_not_of(' ');
         start != std::string_view::npos && rest_[start] == '"') {
       rest_.remove_prefix(start);
-      // Each turn takes "text", and a doubled quote starts another.
+      // Each iteration takes one quoted run. A doubled quote starts another, and adds a quote to the cell.
       for (bool first = true; rest_.starts_with('"'); first = false) {
         const size_t close = rest_.find('"', 1);
         if (close == std::string_view::npos)
@@ -112,7 +112,7 @@ absl::Status RecordReader::ReadCells(std::vector<std::string>& cells) {
     }
     const size_t end = std::min(rest_.find_first_of(ends), rest_.size());
     cell += rest_.substr(0, end);
-    // ="007" keeps a spreadsheet from dropping the zeros.
+    // Spreadsheets write ="007" to keep leading zeros.
     cells.emplace_back(cell.starts_with("=\"") ? Unquoted(std::string_view(cell).substr(1)) : TrimCell(cell));
     more = end < rest_.size() && rest_[end] == separator_;
     rest_.remove_prefix(std::min(end + 1, rest_.size()));
@@ -129,7 +129,7 @@ absl::Status RecordReader::ReadWords(std::vector<std::string>& cells) {
   const size_t divide = std::min(FindDivide(line), line.size());
   cells.emplace_back(Unquoted(line.substr(0, divide)));
   line = TrimCell(line.substr(divide));
-  // A name may have several words, but numbers are further columns.
+  // Keep several words together as one class name, but split numbers into further columns.
   const size_t last_word = line.find_last_of(kBlanks) + 1;
   if (last_word == 0 || !IsDigits(line.substr(last_word)) ||
       (line.find_first_of(kBlanks) + 1 == last_word && !absl::ascii_isdigit(line[0]))) {

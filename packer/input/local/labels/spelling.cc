@@ -17,7 +17,8 @@ bool IsAscii(std::string_view text) {
   return std::all_of(text.begin(), text.end(), [](unsigned char byte) { return byte < 0x80; });
 }
 
-// Data frames and NumPy write labels as floats. "1e3" may be a hexadecimal name, and "1,000" a thousand.
+// Turns "3.0" into "3", since data frames and NumPy write labels as floats. It leaves "1e3", which may be a
+// hexadecimal name, and "1,000", which may be a thousand.
 std::string WithoutFraction(std::string text) {
   std::string number = text;
   if (number.ends_with(",0") || number.ends_with(",00")) number[number.rfind(',')] = '.';
@@ -30,7 +31,7 @@ std::string WithoutFraction(std::string text) {
 }  // namespace
 
 std::string Respell(std::string_view text, Spelling spelling) {
-  // Sorting a run of accents takes quadratic time, and no name is that long.
+  // Skip text that is too long for a name, because normalising a run of accents takes quadratic time.
   if (IsAscii(text) || text.size() > kLongestPath) return std::string(text);
   const int options = UTF8PROC_STABLE |
                       (spelling == Spelling::kApart ? UTF8PROC_DECOMPOSE : UTF8PROC_COMPOSE) |

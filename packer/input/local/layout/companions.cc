@@ -49,7 +49,7 @@ class Finder {
   Finder(const Folder& folder, const Inventory& inventory)
       : inventory_(inventory), stems_(folder, inventory) {}
 
-  // x.png beside x.jpg, and x_mask.png beside either.
+  // Matches a mask in its image's folder: x.png to x.jpg, or x_mask.png to x.jpg or x.png.
   void MaskBeside(uint32_t file) {
     const std::string_view stem = StemOf(inventory_.files[file].name());
     const auto [rest, word] = SplitLastWord(stem);
@@ -61,7 +61,8 @@ class Finder {
     }
   }
 
-  // x.png, or x with a word such as x_segmentation.png.
+  // Matches a mask in a parallel folder to image x. It is named x.png, or has a suffix as in
+  // x_segmentation.png.
   void ParallelMask(uint32_t file) {
     const std::string_view stem = StemOf(inventory_.files[file].name());
     std::span<const uint32_t> images = stems_.Find(stem);
@@ -71,7 +72,7 @@ class Finder {
     for (const uint32_t image : images) found.push_back({image, file, 0, Companion::Kind::kParallelMask});
   }
 
-  // x.txt, x.boxes.json and x.jpg.json go to the image with the longest stem that fits.
+  // Matches a sidecar (x.txt, x.boxes.json, x.jpg.json) to the image with the longest stem that fits.
   void Sidecar(uint32_t file, Companion::Kind kind) {
     const std::string_view name = inventory_.files[file].name();
     for (std::string_view stem = name; stem != StemOf(stem);) {

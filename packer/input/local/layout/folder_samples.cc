@@ -9,7 +9,7 @@ namespace {
 // A folder with images of its own.
 struct Leaf {
   Place place;
-  const Folder* branch = nullptr;  // The folder at the top of the split that it is or lies in.
+  const Folder* branch = nullptr;  // The split's top-level folder that contains it, or is it.
 };
 
 bool IsFrameName(std::string_view name) {
@@ -76,7 +76,7 @@ class SplitLayout {
           shown_, Quantity(top.own_images, "image"), FormatCount(below), scope_.spell("layout", "flat"),
           scope_.spell("layout", "classes"));
     }
-    // The likes of val/images/, and loose images that a label file may name.
+    // The layout is flat for a wrapper such as val/images/, or for loose images that a label file may name.
     const Folder* sole = SoleImageFolder(top);
     const bool is_wrapped = !split_.name.empty() && sole != nullptr && IsImageTreeName(sole->name()) &&
                             (top.folders.size() == 1 || sole->own_images > 0);
@@ -168,7 +168,7 @@ class SplitLayout {
 
   int32_t LabelOf(const Leaf& leaf) {
     if (layout_ == Layout::kClasses) return FolderLabel(leaf.branch->name());
-    // CLASS/CLIP/frames, as in sets of actions.
+    // Clips get a label only from a layout of CLASS/CLIP/frames, as in action recognition datasets.
     if (layout_ != Layout::kClips || leaf.branch == nullptr || leaf.branch == leaf.place.folder ||
         leaf.place.tree != nullptr)
       return kNoLabel;
@@ -226,7 +226,7 @@ class SplitLayout {
     }
   }
 
-  // An image and its companions. Of two that would have one field, the second is left to be reported.
+  // Adds an image and its companions. If two map to the same field, the second is skipped and reported later.
   void AddMembers(uint32_t image, const std::string& prefix, const std::vector<Companion>& companions,
                   std::vector<Catalog::Member>& members) {
     const size_t first = members.size();

@@ -62,7 +62,7 @@ std::set<const Root*> FindClassRoots(const InputOptions& options, const Inventor
   return classes;
 }
 
-// Keeps the last manifest that it read, since a folder may hold thousands of tars.
+// Tells whether the manifest beside a tar lists it. It caches the last manifest, as tars come in thousands.
 class ManifestBeside {
  public:
   bool Names(const std::string& tar) {

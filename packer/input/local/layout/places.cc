@@ -51,14 +51,14 @@ struct MaskMatches {
     for (const Folder* child : place.folder->folders) Count(place.Enter(child), inventory);
   }
 
-  // Two classes of numbered photos share names too, so JPEG masks need better evidence.
+  // Whether enough names match for these to be masks. JPEGs need 90%, as numbered photos share names too.
   bool AreMost(const Folder& images, const Folder& masks) const {
     if (jpeg * 2 > all) return all * 10 >= masks.images * 9;
     return all * 2 > std::min(images.images, masks.images);
   }
 };
 
-// The likes of train_images and train_masks, which must not pass for two classes.
+// Refuses folders such as train_images and train_masks, which would otherwise be packed as two classes.
 absl::Status RefuseNamedTrees(const Folder& folder, const LayoutScope& scope) {
   const std::vector<const Folder*> children = ImageFolders(folder);
   for (const Folder* masks : children) {
@@ -142,7 +142,8 @@ bool AnyHoldsClasses(const SplitFolders& splits) {
                      [](const auto& split) { return HoldsClasses(*split.second); });
 }
 
-// As train2017 and val2017 are, and bullet_train and test_tube are not.
+// Whether the names differ only in the split word: true for train2017 and val2017, false for bullet_train and
+// test_tube.
 bool AreNamedAlike(const SplitFolders& splits) {
   const auto rest = [](const auto& split) {
     return WordsWithout(split.second->name(),
@@ -160,7 +161,7 @@ bool HasOtherSplitWord(const Folder* folder) {
   });
 }
 
-// Folders that are about to become classes, though some of them look like splits.
+// Call before folders become classes. It refuses those that look more like splits.
 absl::Status CheckNoSplits(const Folder& top, const SplitFolders& hinted, bool hints_differ,
                            const LayoutScope& scope) {
   if (hinted.empty() || scope.options.layout != Layout::kAuto) return absl::OkStatus();
@@ -187,7 +188,7 @@ absl::Status CheckNoSplits(const Folder& top, const SplitFolders& hinted, bool h
   return absl::OkStatus();
 }
 
-// Folders that are named for splits may be classes all the same.
+// Decides whether folders that are named like splits are really classes. It is an error if that is unclear.
 absl::StatusOr<bool> AreClasses(const Folder& top, const SplitFolders& splits, const LayoutScope& scope) {
   size_t with_images = 0, flat = 0;
   for (const auto& [name, folder] : splits) {
@@ -277,7 +278,7 @@ absl::StatusOr<std::vector<std::pair<std::string, Place>>> FindSplits(const Fold
   const auto ignore = [&](const Folder& folder) {
     scope.log(absl::StrFormat("ignoring the folder %s, which is none of the splits", scope.Show(folder)));
   };
-  // Unpacking an archive often leaves one folder around the splits, and a project keeps its code beside it.
+  // Look for splits one folder down: unpacking often adds a folder, and a project keeps its data beside code.
   const Folder* wrapper = SoleImageFolder(*start);
   if (place.tree == nullptr && wrapper != nullptr && start->own_images == 0) {
     ASSIGN_OR_RETURN(const SplitFolders inner, NameSplits(*wrapper, scope));

@@ -34,7 +34,7 @@ void AddSample(const Members& found, Inventory& inventory, Split& split, Draft& 
     File& file = inventory.files[number];
     file.fate = Fate::kUsed;
     Field field{file.is_image ? Field::Role::kNamedImage : Field::Role::kOther, name};
-    // Naming it for its real format must not take another member's name.
+    // Name the field after the image's real format only if no other image could then get the same name.
     if (file.is_image && undotted_images == 1 && name.find('.') == std::string::npos)
       field = {Field::Role::kImage, ""};
     if (name == "mask.png" && number != main->second) field = {Field::Role::kMask, "mask."};
@@ -61,7 +61,7 @@ void AddShardSamples(const Root& root, Inventory& inventory, Split& split, Draft
     File& file = inventory.files[i];
     if (file.fate != Fate::kOpen) continue;
     const std::optional<MemberName> name = SplitMemberName(root.Inner(file.path()));
-    // Our own metadata describes an earlier pack, and is written anew.
+    // shardpack's own metadata describes an earlier pack, so it is dropped and written anew.
     if (!name || name->field.empty() || name->field == "shardpack.json") {
       file.fate = name && !name->field.empty() ? Fate::kReplaced : Fate::kNoField;
       continue;
@@ -74,7 +74,7 @@ void AddShardSamples(const Root& root, Inventory& inventory, Split& split, Draft
     }
     members[field] = i;
     if (repeats == 0) continue;
-    // A key that comes again starts another sample, so its files get paths of their own.
+    // A repeated key starts another sample, so its files get source paths of their own.
     const std::string path =
         JoinPath(root.prefix, absl::StrFormat("repeat-%d/%s", repeats, root.Inner(file.path())));
     file.path_start = inventory.paths.Keep(path).data();

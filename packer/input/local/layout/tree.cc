@@ -26,7 +26,7 @@ Tree::Tree(const Root& root, Inventory& inventory) : top_(&folders_[root.prefix]
     });
   };
   sort();
-  // Of the members of a tar that have one name, unpacking leaves the last.
+  // If several members of a tar have the same name, keep the last, as unpacking would.
   for (auto file = first; end - file > 1; ++file) {
     if (file[0].path() == file[1].path()) file->fate = Fate::kReplaced;
   }
@@ -46,7 +46,7 @@ Tree::Tree(const Root& root, Inventory& inventory) : top_(&folders_[root.prefix]
     folder->end_file = i + 1;
     folder->own_images += file.is_image;
   }
-  // A folder's path sorts before those of the folders in it.
+  // A folder sorts before its subfolders, so going backwards counts the children before their parent.
   for (auto entry = folders_.rbegin(); entry != folders_.rend(); ++entry) {
     Folder& parent = entry->second;
     std::sort(parent.folders.begin(), parent.folders.end(),

@@ -24,7 +24,7 @@ class WorkerError(Error, RuntimeError):
 
 
 class Failure:
-    """An exception in a form that always survives pickling, which drops causes and tracebacks."""
+    """Carries a TransformError between processes with its cause and traceback, which pickle would drop."""
 
     def __init__(self, error: TransformError) -> None:
         self._error = error

@@ -44,7 +44,7 @@ class Maker:
         self._generators = Generators()
 
     def make(self, task: Task, on_row: Callable[[int], None], lazy: bool = False) -> tuple[Any, bool]:
-        """The batch, and whether its parts are those of items that are tuples.
+        """Returns the batch, and whether the default collator made it from items that are tuples.
 
         `on_row` hears each row's position before its transform runs, and -1 before collating.
         """
@@ -54,7 +54,7 @@ class Maker:
             for position, row in enumerate(task.rows):
                 on_row(position)
                 item = self._item(row)
-                # A transform that imports torch on its first call has drawn from an unseeded generator.
+                # If the transform has just imported a library such as torch, it ran unseeded. Run it again.
                 while self._generators.adopt_new_libraries():
                     borrowed.enter_context(self._generators.borrowed())
                     item = self._item(row)
@@ -80,13 +80,13 @@ class Maker:
         try:
             return dataset._item(Sample(dataset._native, row.id, row.label, row.fields, self._fields))
         except Exception as cause:
-            # Never the cause itself: a StopIteration would end the epoch in silence.
+            # Always wrap the exception: a bare StopIteration would end the epoch silently.
             error = TransformError(f"cannot transform {self.describe(row)}: {summary(cause)}")
             error.id, error.source_path = row.id, self._source_path(row)
             raise error from cause
 
     def _source_path(self, row: Row) -> str | None:
-        # The failure that is being reported may be one of the storage.
+        # This read may fail too, if the error that is being reported came from the storage.
         with contextlib.suppress(Exception):
             return self._datasets[row.source].source_path(row.id)
         return None

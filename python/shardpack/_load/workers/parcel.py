@@ -27,13 +27,13 @@ from .collate import Stack, is_tensor, stack
 _MAPPED_FROM_BYTES = 64 << 10
 _ALIGNMENT = 64
 _OFFSET = struct.Struct("Q")
-# torch cannot unpickle tensors of its later types, such as uint16, though it loads them if it saved them.
+# The tensor types that survive pickling. Newer ones, such as uint16, must go through torch.save.
 _PICKLED_TYPES = {
     *(f"torch.{name}" for name in ("bool", "uint8", "int8", "int16", "int32", "int64")),
     *(f"torch.{name}" for name in ("bfloat16", "float16", "float32", "float64", "complex64", "complex128")),
 }
 
-# Conda's Python lacks os.memfd_create, and the mmap module would keep a descriptor for each batch held.
+# Call libc directly: Conda's Python lacks os.memfd_create, and mmap.mmap holds a descriptor for each batch.
 _libc = ctypes.CDLL(None, use_errno=True)
 _libc.mmap.restype = ctypes.c_ssize_t
 _libc.mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_long]
@@ -82,7 +82,7 @@ def _map(file: BinaryIO, size: int) -> Any:
 
 
 def _is_plain(value: Any) -> bool:
-    """Whether type, shape and bytes say all about it."""
+    """Whether an array or tensor can be rebuilt from its dtype, shape and bytes alone."""
     if is_tensor(value):
         dense = value.layout == sys.modules["torch"].strided and not (value.is_quantized or value.is_nested)
         return bool(dense and value.device.type == "cpu" and not value.requires_grad)

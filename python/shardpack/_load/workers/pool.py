@@ -45,7 +45,7 @@ class Pool:
         self._maker: Maker | None = None
         self._started_with: list[object] = []
         self._owner = os.getpid()
-        # The first has the oldest task, and the others follow in turn.
+        # The first worker has the oldest task. Tasks go to the workers in rotation.
         self._workers: deque[Worker] = deque()
         self._sent = 0
         weakref.finalize(self, _end, self._workers)

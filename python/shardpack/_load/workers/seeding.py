@@ -42,11 +42,11 @@ class Generators:
         return bool(new)
 
     def seed(self, seed: int) -> None:
-        # Python and NumPy would make the same stream of the same words, so each gets a word of its own.
+        # Python and NumPy give the same stream for the same seed, so each gets a different extra word.
         random.seed(seed | 1 << 64)
         np.random.seed([seed & 0xFFFFFFFF, seed >> 32, 2])
         if torch := self._libraries.get("torch"):
-            # torch.manual_seed would reach for the GPUs too.
+            # Not torch.manual_seed, which would seed the GPUs too.
             torch.default_generator.manual_seed(seed)
         if cv2 := self._libraries.get("cv2"):
             cv2.setRNGSeed(seed >> 33)
@@ -62,10 +62,10 @@ class Generators:
             undo.callback(np.random.set_state, np.random.get_state())
             if torch := self._libraries.get("torch"):
                 undo.callback(torch.set_rng_state, torch.get_rng_state())
-                # A transform that calls torch.manual_seed changes these. In a forked child this is false.
+                # A transform may call torch.manual_seed, which reseeds the GPUs. Workers skip this.
                 if torch.cuda.is_initialized():
                     undo.callback(torch.cuda.set_rng_state_all, torch.cuda.get_rng_state_all())
-                # Sums depend on the number of threads, and a worker has one.
+                # Use one thread, as a worker does, because floating-point sums depend on the thread count.
                 if torch.get_num_threads() != 1:
                     undo.callback(torch.set_num_threads, torch.get_num_threads())
                     torch.set_num_threads(1)

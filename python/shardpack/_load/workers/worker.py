@@ -55,7 +55,7 @@ class Worker:
             self._fork(self._far_end)
 
     def send(self, task: Task) -> None:
-        # That the process has died is reported when its turn comes.
+        # If the worker has died, `receive` reports that when this task's turn comes.
         with parcel.pack(task) as file, contextlib.suppress(ConnectionError):
             _send(self._channel, file)
 
@@ -63,7 +63,7 @@ class Worker:
         """The batch of `task`, which must be the oldest that is unanswered."""
         poller = select.poll()
         poller.register(self._channel, select.POLLIN)
-        # A process that the transform started can hold the channel open, so its end is no sure sign.
+        # Watch the process too: a child of the transform can keep the channel open after the worker dies.
         while not poller.poll(_POLL_MILLISECONDS) and self._running():
             check_open()
         file = _receive(self._channel) if poller.poll(0) else None
@@ -85,7 +85,7 @@ class Worker:
         self._channel.close()
 
     def disown(self) -> None:
-        """For a forked child, which must neither end this worker nor keep its batches in memory."""
+        """Forgets the worker in a forked child, which must not kill it or keep its batches in memory."""
         self._pid = None
         self._channel.close()
 
@@ -122,7 +122,7 @@ class Worker:
         parent = os.getpid()
         from_main_thread = threading.get_native_id() == parent
         _flush_output()
-        # Until the child has cut its ties, it must run neither the trainer's handlers nor its finalisers.
+        # Block signals and garbage collection, so that the child runs no handler or finaliser of the trainer.
         collecting = gc.isenabled()
         gc.disable()
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
@@ -138,7 +138,7 @@ class Worker:
     def _live(self, channel: socket.socket, parent: int, from_main_thread: bool, mask: Any) -> NoReturn:
         status = 1
         try:
-            # What is inherited, such as readers and GPU tensors, is never collected here.
+            # Never collect the objects inherited from the trainer, such as readers and GPU tensors.
             gc.freeze()
             gc.enable()
             _end_with(parent, from_main_thread)
@@ -187,7 +187,7 @@ def _receive(channel: socket.socket) -> BinaryIO | None:
             1, socket.CMSG_LEN(descriptors.itemsize), socket.MSG_CMSG_CLOEXEC
         )
     except ConnectionResetError:
-        # It left tasks unread. That is reported once, ahead of the answers that it did give.
+        # The peer closed with tasks unread. That error comes once, before the answers that it did send.
         return _receive(channel)
     if not data:
         return None
@@ -203,7 +203,8 @@ def _end_with(parent: int, from_main_thread: bool) -> None:
             time.sleep(_POLL_MILLISECONDS / 1000)
         os._exit(1)
 
-    # The kernel's signal needs no GIL, but comes when the forking thread ends, not its process.
+    # PR_SET_PDEATHSIG needs no GIL, but fires when the forking thread ends, not its process. So a worker that
+    # was not forked by the main thread polls instead.
     if not from_main_thread or ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL)):
         threading.Thread(target=watch, daemon=True).start()
     elif os.getppid() != parent:
@@ -211,7 +212,7 @@ def _end_with(parent: int, from_main_thread: bool) -> None:
 
 
 def _leave_signals_to_trainer() -> None:
-    """Ctrl-C and a scheduler's warnings reach the whole job. What the trainer handles, it handles alone."""
+    """Ignores the signals that the trainer handles. Ctrl-C and a scheduler's warnings reach workers too."""
     signal.set_wakeup_fd(-1)
     for number in signal.valid_signals():
         if callable(signal.getsignal(number)):
@@ -222,7 +223,7 @@ def _leave_signals_to_trainer() -> None:
 
 
 def _use_one_thread() -> None:
-    """The libraries' thread pools did not survive the fork, and waiting for them would hang."""
+    """Turns off the libraries' thread pools. They did not survive the fork, so using them would hang."""
     os.environ["OMP_NUM_THREADS"] = "1"
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(1)
