@@ -123,8 +123,13 @@ class StoredDataset {
   using RecentIndexes = std::list<std::pair<size_t, std::shared_ptr<const ShardIndex>>>;
   std::mutex mutex_;
   std::condition_variable_any loaded_;
-  std::set<size_t> loading_, without_seek_points_;
-  double seek_points_resume_at_ = 0;
+  std::set<size_t> loading_;
+  struct Pause {
+    double seconds = 0, until = 0;
+  };
+  std::map<size_t, Pause> seek_pauses_;  // Of the shards whose seek points could not be read last time.
+  double all_seeks_paused_until_ = 0;
+  std::set<absl::StatusCode> logged_seek_faults_;
   RecentIndexes recent_;  // Most recently used first.
   std::map<size_t, RecentIndexes::iterator> recent_by_shard_;
   size_t recent_bytes_ = 0;

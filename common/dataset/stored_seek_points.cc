@@ -43,24 +43,33 @@ std::vector<std::string_view> StoredDataset::SeekPoints(size_t shard, const Shar
                                                         uint32_t end, ReadBuffer& buffer,
                                                         ReadContext context) {
   std::unique_lock lock(mutex_);
-  if (!index.has_seek_points() || without_seek_points_.contains(shard) || Now() < seek_points_resume_at_)
+  const auto paused = seek_pauses_.find(shard);
+  if (!index.has_seek_points() || Now() < all_seeks_paused_until_ ||
+      (paused != seek_pauses_.end() && Now() < paused->second.until))
     return {};
   lock.unlock();
   context.most_seconds = std::min(kMaxSeekReadSeconds, options_.storage.timeout_seconds / 4);
   auto records = ReadSeekPoints(shard, index, first, end, buffer, context);
-  if (records.ok()) return *std::move(records);
   if (context.stop.stop_requested()) return {};
-
-  // A damaged or missing file stays so, and only its shard is skipped. Any other fault may pass but would hit
-  // other files too, so all reads of seek points pause. The first fault of each kind is logged.
-  const bool lasts = Damaged.Matches(records.status()) || NotFound.Matches(records.status());
   lock.lock();
-  const bool is_first = lasts ? without_seek_points_.empty() : seek_points_resume_at_ == 0;
-  if (lasts) without_seek_points_.insert(shard);
-  if (!lasts) seek_points_resume_at_ = Now() + kPauseInReadTimes * context.most_seconds;
+  if (records.ok()) {
+    seek_pauses_.erase(shard);
+    return *std::move(records);
+  }
+
+  // A damaged or missing file stays so. Any other fault may pass, so the file is tried again, ever less
+  // often.
+  const absl::Status& fault = records.status();
+  const double least = kPauseInReadTimes * context.most_seconds;
+  Pause& pause = seek_pauses_[shard];
+  if (Now() >= pause.until) pause.seconds = std::max(least, 2 * pause.seconds);
+  pause.until = Damaged.Matches(fault) || NotFound.Matches(fault) ? kNoTimeLimit : Now() + pause.seconds;
+  // Storage that hangs would otherwise make each of the other shards wait in turn.
+  if (Timeout.Matches(fault)) all_seeks_paused_until_ = Now() + least;
+  const bool is_first = logged_seek_faults_.insert(fault.code()).second;
   lock.unlock();
   if (is_first) {
-    options_.log(Message(records.status()) +
+    options_.log(Message(fault) +
                  " (where seek points cannot be read, decoding is slower, with the same pixels)");
   }
   return {};

@@ -67,8 +67,10 @@ TEST_CASE("seek points come back after a fault that has passed") {
   CHECK(served.ReadEpoch() == SeekFaults::kSamples);
 }
 
-TEST_CASE("a seek file that is absent or damaged is given up, and costs only its own shard") {
-  const Response answer = GENERATE(Plain(404), Plain(200, "damaged"));
+TEST_CASE(
+    "a seek file that is absent, damaged or forbidden costs only its own shard, and is not asked for again "
+    "soon") {
+  const Response answer = GENERATE(Plain(404), Plain(403), Plain(200, "damaged"));
   std::atomic<int> asked = 0;
   const SeekFaults served(60, [&](const Request& request) -> std::optional<Response> {
     if (!request.path.ends_with("000000.seek")) return std::nullopt;
