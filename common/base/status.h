@@ -45,6 +45,11 @@ inline constexpr ErrorKind<absl::StatusCode::kFailedPrecondition> Mismatch;
 inline constexpr ErrorKind<absl::StatusCode::kDeadlineExceeded> Timeout;
 inline constexpr ErrorKind<absl::StatusCode::kAborted> DeviceError;
 
+// Whether an error is a sample's own fault. An outage of the storage is no reason to go on without a sample.
+inline bool IsBadSample(const absl::Status& status) {
+  return Damaged.Matches(status) || Unsupported.Matches(status);
+}
+
 // "cannot ACTION PATH: reason; remedy", for a failed system call.
 absl::Status SystemError(int error_number, std::string_view action, std::string_view path);
 

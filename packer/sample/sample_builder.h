@@ -38,11 +38,6 @@ class SampleBuilder {
 
 ImageFacts FactsOf(const ImageInfo& image);
 
-// Whether an error is the sample's own, so that the pack can go on without that sample.
-inline bool IsBadSample(const absl::Status& status) {
-  return Damaged.Matches(status) || Unsupported.Matches(status);
-}
-
 // Makes a bad sample's error name the file at fault, unless that is the sample's source path anyway.
 absl::Status InFile(const absl::Status& fault, std::string_view path, std::string_view source_path);
 

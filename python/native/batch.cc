@@ -23,26 +23,10 @@ void UseOn(const WeakBatch& weak, uintptr_t stream) {
   if (const auto batch = weak.batch.lock()) batch->UseOn(reinterpret_cast<void*>(stream));
 }
 
-Tensor Images(Self self, int view) {
-  return {self.batch, self.batch->images(view), self.batch->shape(view), ElementType(self.batch->dtype())};
-}
-
-Tensor Masks(Self self, int view) {
-  return {self.batch, self.batch->masks(view), self.batch->mask_shape(view), nb::dtype<uint8_t>()};
-}
-
-Tensor SoftLabels(Self self) {
-  return {self.batch,
-          self.batch->soft_labels(),
-          {self.batch->size(), self.batch->soft_label_classes()},
-          nb::dtype<float>()};
-}
-
-Tensor DeviceLabels(Self self) {
-  return {self.batch,
-          const_cast<int64_t*>(self.batch->device_labels()),
-          {self.batch->size()},
-          nb::dtype<int64_t>()};
+Tensor TensorOf(Self self, const char* name, int view) {
+  const NamedTensor* tensor = shardread::Access::DataOf(*self.batch).Find(name, view);
+  if (tensor == nullptr) ThrowIfError(InvalidArgument("this batch has no view %d of %s", view, name));
+  return {self.batch, tensor->memory->data(), tensor->shape, ToDlpack(tensor->type)};
 }
 
 nb::object Crops(Self self, int view) {
@@ -87,10 +71,7 @@ void BindBatch(nb::module_& module) {
       .def("bad_samples", BadSamples)
       .def(
           "fields", [](Self self, int row) { return ToFields(self.batch->sample(row)); }, "row"_a)
-      .def("images", Images, "view"_a)
-      .def("masks", Masks, "view"_a)
-      .def("soft_labels", SoftLabels)
-      .def("device_labels", DeviceLabels)
+      .def("tensor", TensorOf, "name"_a, "view"_a)
       .def("weak", [](Self self) { return WeakBatch{self.batch}; });
 }
 

@@ -76,15 +76,17 @@ nb::dict ArrayInterface(const Tensor& tensor) {
 
 }  // namespace
 
-nb::dlpack::dtype ElementType(shardread::DType dtype) {
-  switch (dtype) {
-    case shardread::DType::kUint8:
+nb::dlpack::dtype ToDlpack(ElementType type) {
+  switch (type) {
+    case ElementType::kInt64:
+      return nb::dtype<int64_t>();
+    case ElementType::kUint8:
       return nb::dtype<uint8_t>();
-    case shardread::DType::kFloat16:
+    case ElementType::kFloat16:
       return {static_cast<uint8_t>(Code::Float), 16, 1};
-    case shardread::DType::kBFloat16:
+    case ElementType::kBFloat16:
       return {static_cast<uint8_t>(Code::Bfloat), 16, 1};
-    case shardread::DType::kFloat32:
+    case ElementType::kFloat32:
       break;
   }
   return nb::dtype<float>();

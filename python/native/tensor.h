@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "shardread/batch.h"
+#include "reader/api/access.h"
 
 namespace shardpack::python {
 
@@ -17,7 +17,7 @@ struct Tensor {
   nanobind::dlpack::dtype dtype;
 };
 
-nanobind::dlpack::dtype ElementType(shardread::DType dtype);
+nanobind::dlpack::dtype ToDlpack(ElementType type);
 
 void BindTensor(nanobind::module_& module);
 

@@ -8,11 +8,14 @@ TensorSpec TensorSpec::Images(std::string name, int view, std::vector<int64_t> c
                               const TensorFormat& format, int max_erasures) {
   counts.insert(counts.end(), {format.height, format.width});
   counts.insert(format.layout == shardread::Layout::kNCHW ? counts.end() - 2 : counts.end(), 3);
-  return {std::move(name), view, std::move(counts), format.element_bytes(), format, max_erasures};
+  return {std::move(name), view,        std::move(counts), static_cast<ElementType>(format.dtype),
+          format,          max_erasures};
 }
 
 size_t TensorSpec::bytes() const {
-  return std::accumulate(shape.begin(), shape.end(), element_bytes, std::multiplies());
+  constexpr size_t kElementBytes[] = {1, 4, 2, 2, 8};
+  return std::accumulate(shape.begin(), shape.end(), kElementBytes[static_cast<int>(type)],
+                         std::multiplies());
 }
 
 absl::Status CheckFits(const TensorSpec& spec, size_t bytes, size_t buffer_bytes) {

@@ -14,6 +14,9 @@
 
 namespace shardpack {
 
+// The first four are those of shardread::DType.
+enum class ElementType { kUint8, kFloat32, kFloat16, kBFloat16, kInt64 };
+
 // What one tensor of one batch holds.
 struct TensorSpec {
   // RGB images, which are filled as packed bytes and converted to `format` on their way to the trainer.
@@ -27,7 +30,7 @@ struct TensorSpec {
   std::string name;
   int view = 0;  // Tells apart the tensors of one name.
   std::vector<int64_t> shape;
-  size_t element_bytes = 1;
+  ElementType type = ElementType::kUint8;
   std::optional<TensorFormat> format;  // Unset for values that reach the trainer as they are written.
   int max_erasures = 0;                // In one image.
 };

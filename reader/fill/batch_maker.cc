@@ -12,11 +12,6 @@ constexpr uint64_t kQueuedBatchBytes = 160 * kMiB;
 constexpr double kMaxBatchBytes = 1e12;
 constexpr uint32_t kMaxSubstitutes = 100;
 
-// Whether the fault lies in the sample itself. An outage of the storage is no reason to train on other data.
-bool IsBadSample(const absl::Status& status) {
-  return Damaged.Matches(status) || Unsupported.Matches(status);
-}
-
 }  // namespace
 
 BatchMaker::BatchMaker(FillSpec spec, Backend backend)
@@ -56,10 +51,10 @@ absl::StatusOr<BatchData> BatchMaker::Start(const StepPlan& plan) const {
   batch.labels.resize(rows);
   batch.sources.resize(rows);
   batch.seeds.resize(rows);
-  for (const auto& filler : fillers_) filler->Start(batch);
-  for (TensorSpec& tensor : Tensors(rows)) {
-    ASSIGN_OR_RETURN(auto memory, pools_[batch.tensors.size()]->Acquire(tensor));
-    batch.tensors.push_back({std::move(tensor), std::move(memory)});
+  for (TensorSpec& tensor : Tensors(rows)) batch.tensors.push_back({std::move(tensor)});
+  for (const auto& filler : fillers_) filler->Start(plan, batch);
+  for (size_t i = 0; i < pools_.size(); ++i) {
+    ASSIGN_OR_RETURN(batch.tensors[i].memory, pools_[i]->Acquire(batch.tensors[i]));
   }
   return batch;
 }

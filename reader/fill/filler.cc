@@ -9,7 +9,9 @@ namespace {
 // Hands over the samples as they are stored.
 class SampleFiller final : public Filler {
  public:
-  void Start(BatchData& batch) const override { batch.samples.resize(batch.ids.size()); }
+  void Start(const StepPlan& plan, BatchData& batch) const override {
+    batch.samples.resize(plan.rows.size());
+  }
 
   void Fill(FillTask& task) const override {
     for (const Row& row : task.rows) task.batch.samples[row.number] = row.sample;
@@ -20,7 +22,7 @@ class SampleFiller final : public Filler {
 class LabelFiller final : public Filler {
  public:
   std::vector<TensorSpec> Tensors(int rows) const override {
-    return {{.name = kLabelsTensor, .shape = {rows}, .element_bytes = sizeof(int64_t)}};
+    return {{.name = kLabelsTensor, .shape = {rows}, .type = ElementType::kInt64}};
   }
 
   void Fill(FillTask& task) const override {

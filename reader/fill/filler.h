@@ -5,9 +5,9 @@
 #include <span>
 #include <vector>
 
-#include "reader/fetch/fetcher.h"
 #include "reader/fill/batch_data.h"
 #include "reader/fill/renderer.h"
+#include "reader/fill/step_plan.h"
 #include "reader/recipe/checked_recipe.h"
 
 namespace shardpack {
@@ -47,10 +47,10 @@ class Filler {
  public:
   virtual ~Filler() = default;
 
-  // The tensors that it adds to a batch of this many rows. Every batch has the same names in the same order.
+  // The tensors that it adds to a batch of this many rows, each at the largest that it can be.
   virtual std::vector<TensorSpec> Tensors(int /*rows*/) const { return {}; }
-  // Makes room in a new batch for what it adds besides tensors.
-  virtual void Start(BatchData& /*batch*/) const {}
+  // Prepares a new batch, whose tensors have no memory yet. It may give its own ones a smaller shape.
+  virtual void Start(const StepPlan& /*plan*/, BatchData& /*batch*/) const {}
   // Whether it needs each row together with its partner, the row as far from the batch's other end.
   virtual bool NeedsPartners() const { return false; }
 

@@ -34,9 +34,9 @@ std::vector<TensorSpec> ImageFiller::Tensors(int rows) const {
   return tensors;
 }
 
-void ImageFiller::Start(BatchData& batch) const {
-  batch.crops.assign(recipe_.views.size(), std::vector<shardread::Crop>(batch.ids.size()));
-  if (recipe_.clip) batch.frames.resize(batch.ids.size() * recipe_.clip->frames);
+void ImageFiller::Start(const StepPlan& plan, BatchData& batch) const {
+  batch.crops.assign(recipe_.views.size(), std::vector<shardread::Crop>(plan.rows.size()));
+  if (recipe_.clip) batch.frames.resize(plan.rows.size() * recipe_.clip->frames);
 }
 
 void ImageFiller::Fill(FillTask& task) const {

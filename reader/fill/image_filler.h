@@ -11,7 +11,7 @@ class ImageFiller final : public Filler {
   explicit ImageFiller(const FillSpec& spec) : spec_(spec), recipe_(spec.recipe) {}
 
   std::vector<TensorSpec> Tensors(int rows) const override;
-  void Start(BatchData& batch) const override;
+  void Start(const StepPlan& plan, BatchData& batch) const override;
   void Fill(FillTask& task) const override;
 
  private:

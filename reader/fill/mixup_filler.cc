@@ -5,7 +5,7 @@
 namespace shardpack {
 
 std::vector<TensorSpec> MixupFiller::Tensors(int rows) const {
-  return {{.name = kSoftLabelsTensor, .shape = {rows, mixup_.num_classes}, .element_bytes = sizeof(float)}};
+  return {{.name = kSoftLabelsTensor, .shape = {rows, mixup_.num_classes}, .type = ElementType::kFloat32}};
 }
 
 void MixupFiller::Fill(FillTask& task) const {

@@ -113,18 +113,18 @@ class NativeFeed:
             return make(0) if len(recipe.views) == 1 else [make(view) for view in range(len(recipe.views))]
 
         def images(view: int) -> Any:
-            tensor = tensors.wrap(batch.images(view))
+            tensor = tensors.wrap(batch.tensor("images", view))
             return tensors.channels_first(tensor) if self.reader.options.layout == "channels_last" else tensor
 
         def targets() -> Any:
             if recipe.masks:
-                return of_each_view(lambda view: tensors.wrap(batch.masks(view)))
+                return of_each_view(lambda view: tensors.wrap(batch.tensor("masks", view)))
             if recipe.mixup:
-                return tensors.wrap(batch.soft_labels())
+                return tensors.wrap(batch.tensor("soft_labels", 0))
             if tensors.cuda_device is None:
                 return tensors.on_host(info.labels)
             # Copy the labels. Scripts often keep them, and a view would keep the batch's images on the GPU.
-            labels = tensors.wrap(batch.device_labels()).clone()
+            labels = tensors.wrap(batch.tensor("labels", 0)).clone()
             info._owned = tensors.owned([labels])
             return labels
 

@@ -107,7 +107,7 @@ def test_numpy_on_request(dataset):
 def test_no_image_is_copied(dataset):
     reader = Loader(dataset, 4, recipe=TRAIN)._driver.reader
     reader.begin(0, None)
-    tensor = reader.next().images(0)
+    tensor = reader.next().tensor("images", 0)
     address = tensor.__array_interface__["data"][0]
     assert shardpack._load.tensors.Tensors("torch", "cpu").wrap(tensor).data_ptr() == address
     assert shardpack._load.tensors.Tensors("numpy", "cpu").wrap(tensor).ctypes.data == address

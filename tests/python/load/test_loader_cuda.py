@@ -33,7 +33,11 @@ def gpu(monkeypatch):
         gpu.labels = batch.labels()
         labels = SimpleNamespace(shape=gpu.labels.shape, to_dlpack=gpu.labels.__dlpack__)
         weak = SimpleNamespace(use_on=lambda stream: gpu.events.append(("use_on", stream)))
-        return Proxy(batch, weak=lambda: weak, device_labels=lambda: labels)
+
+        def tensor(name, view):
+            return labels if name == "labels" else batch.tensor(name, view)
+
+        return Proxy(batch, weak=lambda: weak, tensor=tensor)
 
     def reader(sources, options, *rest):
         gpu.options.append(options)

@@ -22,7 +22,7 @@ def pixels(location, recipe, count=16):
     batch, views = reader.next(), []
     with pytest.raises(shardpack.InvalidArgumentError, match="no view"):
         while True:
-            views.append(np.asarray(batch.images(len(views))).tobytes())
+            views.append(np.asarray(batch.tensor("images", len(views))).tobytes())
     return views
 
 

@@ -41,7 +41,7 @@ TensorSpec ImagesSpec(const TensorFormat& format, int images) {
 TensorSpec BytesSpec(int rows) { return {.name = "bytes", .shape = {rows, 7}}; }
 
 SampleBatch::SampleBatch(TensorSpec wanted, int number)
-    : spec(std::move(wanted)), written(spec.bytes() / spec.element_bytes) {
+    : spec(std::move(wanted)), written(spec.bytes() / (spec.format ? spec.format->element_bytes() : 1)) {
   std::mt19937_64 random(number);
   for (uint8_t& level : written) level = static_cast<uint8_t>(random());
   expected = spec.format ? ConvertScalar(*spec.format, written) : written;
