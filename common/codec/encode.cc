@@ -10,9 +10,9 @@ namespace shardpack {
 namespace {
 
 // Collects libjpeg's output. Its own memory destination loses track of the buffer after an error.
-class JpegWriter {
+class JpegEncoder {
  public:
-  JpegWriter() {
+  JpegEncoder() {
     jpeg_.err = errors_.manager();
     jpeg_.client_data = this;
     destination_.init_destination = [](j_compress_ptr jpeg) { Of(jpeg).Drain(0); };
@@ -24,9 +24,9 @@ class JpegWriter {
       Of(jpeg).Drain(kChunkBytes - jpeg->dest->free_in_buffer);
     };
   }
-  ~JpegWriter() { jpeg_destroy_compress(&jpeg_); }
-  JpegWriter(const JpegWriter&) = delete;
-  JpegWriter& operator=(const JpegWriter&) = delete;
+  ~JpegEncoder() { jpeg_destroy_compress(&jpeg_); }
+  JpegEncoder(const JpegEncoder&) = delete;
+  JpegEncoder& operator=(const JpegEncoder&) = delete;
 
   absl::StatusOr<std::string> Write(const RgbView& image, int quality) && {
     if (errors_.Try([&] { Compress(image, quality); })) return std::move(bytes_);
@@ -36,7 +36,7 @@ class JpegWriter {
  private:
   static constexpr size_t kChunkBytes = 16384;
 
-  static JpegWriter& Of(j_compress_ptr jpeg) { return *static_cast<JpegWriter*>(jpeg->client_data); }
+  static JpegEncoder& Of(j_compress_ptr jpeg) { return *static_cast<JpegEncoder*>(jpeg->client_data); }
 
   void Drain(size_t count) {
     bytes_.append(reinterpret_cast<const char*>(chunk_), count);
@@ -80,7 +80,7 @@ std::string BigEndianBytes(uint32_t value, int count) {
 absl::StatusOr<std::string> EncodeJpeg(const RgbView& image, int quality) {
   if (quality < 1 || quality > 100)
     return InvalidArgument("JPEG quality runs from 1 to 100, not %d", quality);
-  return JpegWriter().Write(image, quality);
+  return JpegEncoder().Write(image, quality);
 }
 
 absl::StatusOr<std::string> EncodePng(const RgbView& image) {

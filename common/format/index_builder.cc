@@ -24,7 +24,7 @@ void IndexBuilder::AddSample(const SampleRecord& sample, uint64_t tar_offset) {
     last_member_end_ = tar_offset + member.offset + member.bytes;
   }
   AppendLittle(labels_, sample.label);
-  AppendString(sources_, sample.source_path);
+  AppendString(source_paths_, sample.source_path);
   AppendLittle(images_, sample.image.format);
   AppendLittle(images_, sample.image.orientation);
   AppendVarint(images_, sample.image.width);
@@ -45,7 +45,7 @@ IndexBuilder::Result IndexBuilder::Finish(std::string shard_name) const {
       {Section::kLabels, labels_}, {Section::kChunks, chunks_}, {Section::kMembers, members}};
   if (has_seek_points_) sections.emplace_back(Section::kSeekPoints, seek_points_);
   sections.emplace_back(Section::kImages, images_);
-  sections.emplace_back(Section::kSourcePaths, sources_);
+  sections.emplace_back(Section::kSourcePaths, source_paths_);
   Result result{shard_, std::string(kIndexMagic)};
   AppendLittle<uint32_t>(result.index, shard_.samples);
   AppendLittle<uint32_t>(result.index, std::size(sections));

@@ -47,7 +47,7 @@ class IndexBuilder {
   std::vector<std::string> fields_;
   std::map<std::string, uint32_t> field_numbers_;
   uint64_t last_member_end_ = 0;
-  std::string chunks_, members_, labels_, sources_, images_, seek_points_;
+  std::string chunks_, members_, labels_, source_paths_, images_, seek_points_;
   bool has_seek_points_ = false;
 };
 

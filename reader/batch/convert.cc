@@ -17,8 +17,8 @@ namespace {
 namespace hn = hwy::HWY_NAMESPACE;
 using shardread::DType;
 
-constexpr size_t kMaxLanes = 16;
-using Floats = hn::CappedTag<float, kMaxLanes>;
+constexpr size_t kMaxSlots = 16;
+using Floats = hn::CappedTag<float, kMaxSlots>;
 using Words = hn::Rebind<uint32_t, Floats>;
 using Ints = hn::Rebind<int32_t, Floats>;
 using Shorts = hn::Rebind<uint16_t, Floats>;
@@ -28,13 +28,13 @@ using Element = std::conditional_t<kType == DType::kFloat32, float, uint16_t>;
 
 // Offsets and scales for three vectors of consecutive elements, after which the channels repeat.
 struct Pattern {
-  float offset[3 * kMaxLanes], scale[3 * kMaxLanes];
+  float offset[3 * kMaxSlots], scale[3 * kMaxSlots];
 };
 
 // Element i belongs to channel (first + i * step) % 3.
 Pattern MakePattern(const Conversion& conversion, size_t first, size_t step) {
   Pattern pattern;
-  for (size_t i = 0; i < 3 * kMaxLanes; ++i) {
+  for (size_t i = 0; i < 3 * kMaxSlots; ++i) {
     pattern.offset[i] = conversion.offset[(first + i * step) % 3];
     pattern.scale[i] = conversion.scale[(first + i * step) % 3];
   }
@@ -129,7 +129,7 @@ void NormalizeImage(const Conversion& conversion, const uint8_t* rgb, void* imag
     return;
   }
   // A block's planes stay in the first-level cache, and are whole groups of three vectors.
-  constexpr size_t kBlock = 3 * kMaxLanes * 64;
+  constexpr size_t kBlock = 3 * kMaxSlots * 64;
   alignas(64) uint8_t planes[3 * kBlock];
   const Pattern patterns[] = {MakePattern(conversion, 0, 0), MakePattern(conversion, 1, 0),
                               MakePattern(conversion, 2, 0)};

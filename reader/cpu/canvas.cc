@@ -10,7 +10,7 @@ namespace shardpack {
 
 struct Canvas::State {
   Raster image;
-  Workspace<uint8_t> front, back;  // The image is in `front`.
+  KernelBuffer<uint8_t> front, back;  // The image is in `front`.
   KernelMemory memory;
   Resizer resizer;
 

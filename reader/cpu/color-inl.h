@@ -31,7 +31,7 @@ void MakeGray(const Raster& image) {
 
 int MeanGray(const Raster& image) {
   // Zero the slack, so that the last vector can read past the pixels without changing the sum.
-  std::memset(image.data + image.bytes(), 0, 3 * kMaxLanes);
+  std::memset(image.data + image.bytes(), 0, 3 * kMaxSlots);
   constexpr size_t kSummable = size_t{1} << 16;  // Pixels whose sum fits a lane.
   const size_t pixels = image.pixels();
   size_t total = 0;

@@ -25,7 +25,7 @@ void Smooth(const Raster& image, const Raster& out) {
   std::memcpy(smooth + end, sharp + end, stride + 3);
 }
 
-void Sharpen(const Raster& image, float factor, Workspace<uint8_t>& workspace) {
+void Sharpen(const Raster& image, float factor, KernelBuffer<uint8_t>& workspace) {
   if (image.width < 3 || image.height < 3) return;
   uint8_t* smooth = workspace.Reserve(image.bytes());
   Smooth(image, {smooth, image.width, image.height});
@@ -73,11 +73,11 @@ HWY_INLINE void BoxPass(BoxFilter box, size_t count, const Tap& tap, const Store
 // Streams rows through all six passes. Each vertical pass reads from a ring of the previous pass's rows.
 // kReach is box.reach as a constant, or 0 to read it at run time.
 template <int kReach>
-void BlurRows(const Raster& image, BoxFilter box, Workspace<int32_t>& workspace) {
+void BlurRows(const Raster& image, BoxFilter box, KernelBuffer<int32_t>& workspace) {
   const int reach = kReach != 0 ? kReach : box.reach, height = image.height;
   const int ring_rows = std::min(2 * reach + 1, height);
-  const size_t count = image.stride(), row_size = hwy::RoundUpTo(count, kMaxLanes);
-  const size_t margin = hwy::RoundUpTo(3 * reach, kMaxLanes), line_size = row_size + 2 * margin;
+  const size_t count = image.stride(), row_size = hwy::RoundUpTo(count, kMaxSlots);
+  const size_t margin = hwy::RoundUpTo(3 * reach, kMaxSlots), line_size = row_size + 2 * margin;
   int32_t* memory = workspace.Reserve(2 * line_size + BoxFilter::kPasses * ring_rows * row_size);
   int32_t* const lines[] = {memory + margin, memory + margin + line_size};
   const auto ring_row = [&](int pass, int y) {
@@ -122,7 +122,7 @@ void BlurRows(const Raster& image, BoxFilter box, Workspace<int32_t>& workspace)
   }
 }
 
-void Blur(const Raster& image, float radius, Workspace<int32_t>& workspace) {
+void Blur(const Raster& image, float radius, KernelBuffer<int32_t>& workspace) {
   const BoxFilter box(std::min<float>(radius, kMaxBlurRadius));
   if (box.reach == 1) return BlurRows<1>(image, box, workspace);
   if (box.reach == 2) return BlurRows<2>(image, box, workspace);

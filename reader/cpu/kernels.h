@@ -7,9 +7,9 @@
 namespace shardpack {
 
 struct KernelMemory {
-  Workspace<uint8_t> bytes;
-  Workspace<int32_t> integers;
-  Workspace<float> floats;
+  KernelBuffer<uint8_t> bytes;
+  KernelBuffer<int32_t> integers;
+  KernelBuffer<float> floats;
 };
 
 // Both change an RGB image in place.

@@ -7,11 +7,11 @@ namespace {
 namespace hn = hwy::HWY_NAMESPACE;
 
 // Vectors are capped at 256 bits, so that wider processors run the same widths as the tests do.
-constexpr size_t kMaxBytes = 32, kMaxLanes = kMaxBytes / 4;
+constexpr size_t kMaxBytes = 32, kMaxSlots = kMaxBytes / 4;
 static_assert(3 * kMaxBytes <= kRasterSlack);
 
 using Bytes = hn::CappedTag<uint8_t, kMaxBytes>;
-using Floats = hn::CappedTag<float, kMaxLanes>;
+using Floats = hn::CappedTag<float, kMaxSlots>;
 using Ints = hn::Rebind<int32_t, Floats>;
 using Words = hn::Rebind<uint32_t, Floats>;
 using Levels = hn::Rebind<uint8_t, Floats>;

@@ -30,7 +30,7 @@ struct Walk {
   double position, step;
 };
 
-void ScaleMask(const Raster& in, Walk across, Walk down, uint8_t fill, Workspace<int32_t>& workspace,
+void ScaleMask(const Raster& in, Walk across, Walk down, uint8_t fill, KernelBuffer<int32_t>& workspace,
                const Raster& out) {
   const int width = out.width;
   int32_t* columns = workspace.Reserve(width);
@@ -128,14 +128,14 @@ void FlipRows(const Raster& in, const Raster& out) {
   for (int y = 0; y < in.height; ++y) std::memcpy(out.row(y), in.row(in.height - 1 - y), in.stride());
 }
 
-void ResizeMask(const Raster& in, const Resizing& resizing, Workspace<int32_t>& workspace,
+void ResizeMask(const Raster& in, const Resizing& resizing, KernelBuffer<int32_t>& workspace,
                 const Raster& out) {
   const Walk across(0, static_cast<double>(in.width) / resizing.width, resizing.window.x);
   const Walk down(0, static_cast<double>(in.height) / resizing.height, resizing.window.y);
   ScaleMask(in, across, down, 0, workspace, out);
 }
 
-void WarpMask(const Raster& in, const op::Warp& warp, Workspace<int32_t>& workspace, const Raster& out) {
+void WarpMask(const Raster& in, const op::Warp& warp, KernelBuffer<int32_t>& workspace, const Raster& out) {
   const auto [xx, xy, x0, yx, yy, y0] = warp.matrix;
   if (xy == 0 && yx == 0) return ScaleMask(in, {x0, xx, 0}, {y0, yy, 0}, warp.fill.mask, workspace, out);
   if (!FitsFixedPoint(warp.matrix, out.size())) {

@@ -12,8 +12,9 @@ void FlipColumns(const Raster& in, const Raster& out);
 void FlipRows(const Raster& in, const Raster& out);
 
 // Pillow's NEAREST, for masks.
-void ResizeMask(const Raster& in, const Resizing& resizing, Workspace<int32_t>& workspace, const Raster& out);
-void WarpMask(const Raster& in, const op::Warp& warp, Workspace<int32_t>& workspace, const Raster& out);
+void ResizeMask(const Raster& in, const Resizing& resizing, KernelBuffer<int32_t>& workspace,
+                const Raster& out);
+void WarpMask(const Raster& in, const op::Warp& warp, KernelBuffer<int32_t>& workspace, const Raster& out);
 
 // Sets `count` pixels of this many channels.
 void FillPixels(const shardread::Fill& fill, int channels, size_t count, uint8_t* out);

@@ -9,7 +9,7 @@
 
 namespace shardpack {
 
-// Kernels work in whole vectors, and may read and write this many bytes past a Raster or a Workspace.
+// Kernels work in whole vectors, and may read and write this many bytes past a Raster or a KernelBuffer.
 inline constexpr size_t kRasterSlack = 256;
 static_assert(kRasterSlack >= kImageSlack);
 
@@ -28,7 +28,7 @@ struct Raster {
 
 // Memory that starts on a cache line, and is kept from one use to the next.
 template <typename T>
-class Workspace {
+class KernelBuffer {
  public:
   // The contents are undefined.
   T* Reserve(size_t count) {

@@ -11,7 +11,7 @@ constexpr float kWarpBias = 0x1p-12f;
 // A copy of an image whose edges are repeated as far as a filter reaches.
 class Bordered {
  public:
-  Bordered(const Raster& image, Workspace<uint8_t>& workspace) : stride_(image.stride() + 6 * kBorder) {
+  Bordered(const Raster& image, KernelBuffer<uint8_t>& workspace) : stride_(image.stride() + 6 * kBorder) {
     uint8_t* data = workspace.Reserve(stride_ * (image.height + 2 * kBorder));
     for (int y = 0; y < image.height + 2 * kBorder; ++y) {
       const uint8_t* source = image.row(std::clamp(y - kBorder, 0, image.height - 1));
@@ -79,7 +79,7 @@ struct Position {
 // Computes one coordinate in the input image, as a part from the output's column plus a part from its row.
 class Axis {
  public:
-  static size_t Entries(int width) { return width + kMaxLanes; }
+  static size_t Entries(int width) { return width + kMaxSlots; }
 
   Axis(const double* line, int length, int width, int32_t* wholes, float* fractions)
       : line_(line), length_(length), wholes_(wholes), fractions_(fractions) {
@@ -132,7 +132,7 @@ HWY_INLINE void Weigh(FloatVec t, FloatVec& w0, FloatVec& w1, FloatVec& w2, Floa
 HWY_INLINE void LoadWords(const uint8_t* const* starts, ptrdiff_t offset, WordVec& first, WordVec& second,
                           WordVec& third) {
 #if HWY_TARGET == HWY_SCALAR || HWY_HAVE_SCALABLE
-  uint32_t words[3][kMaxLanes];
+  uint32_t words[3][kMaxSlots];
   for (size_t lane = 0; lane < hn::Lanes(Words()); ++lane) {
     for (int i = 0; i < 3; ++i) std::memcpy(&words[i][lane], starts[lane] + offset + 4 * i, 4);
   }
@@ -198,7 +198,7 @@ void WarpRun(const Bordered& source, const Axis& across, const Axis& down, int y
   const uint8_t* corner = source.at(-kBefore, -kBefore);
   const ptrdiff_t stride = source.stride();
   for (size_t i = 0; i < count; i += lanes) {
-    const uint8_t* starts[kMaxLanes];
+    const uint8_t* starts[kMaxSlots];
     for (size_t lane = 0; lane < lanes; ++lane)
       starts[lane] = corner + ys[i + lane] * stride + ptrdiff_t{3} * xs[i + lane];
     FloatVec x0, x1, x2, x3, y0, y1, y2, y3;

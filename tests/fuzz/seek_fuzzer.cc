@@ -16,7 +16,7 @@ namespace {
 
 constexpr int64_t kMaxPixels = 1 << 16;
 
-// Each vector unit of this processor, with each kind of lanes that it can run.
+// Each vector unit of this processor, with each kind of segment decoder that it can run.
 template <typename Run>
 void OnEveryPath(const Run& run) {
   static const std::vector<int64_t> targets = hwy::SupportedAndGeneratedTargets();
@@ -68,7 +68,7 @@ std::vector<std::string> Seeds() {
     for (JpegStyle style : {JpegStyle{1, 1}, {2, 1}, {2, 2}, {1, 1, JpegStyle::Colours::kGrey}}) {
       style.quality = quality;
       style.fitted_codes = quality < 50;
-      // The large ones have more segments than there are lanes.
+      // The large ones have more segments than a decoder has slots.
       const Picture picture = quality < 50 ? Noise(33, 290, random) : Noise(41, 19, random);
       seeds.push_back(JoinParts({"\3\5\2\1\7\xFF", std::string(24, '\0') + '\1', MakeJpeg(picture, style)}));
     }

@@ -9,7 +9,7 @@
 namespace shardpack {
 namespace {
 
-constexpr int kLanes = 4;
+constexpr int kSlots = 4;
 constexpr int kStepsPerLoad = 56 / kMaxLookupSymbolBits;
 
 // The end of a segment is checked only once for each load, so a cursor may overshoot by two blocks.
@@ -18,7 +18,7 @@ static_assert(kStepsPerLoad <= 2 * kSpareBlocks);
 constexpr int kCursors = (1 + kMaxSegmentBlocks + kSpareBlocks) * kBlockSize;
 constexpr size_t kMaxSegmentBytes = kCursors * kMaxSymbolBits / 8 + 16;
 
-struct Lane {
+struct Slot {
   alignas(64) std::array<int16_t, kMaxSegmentBlocks * kBlockSize + kPairSize> coefficients;
   std::array<uint8_t, 2 * kMaxSegmentBytes> stream;  // Without stuffing, but with room for it.
   const uint8_t* loaded;                             // Where the window came from.
@@ -30,14 +30,14 @@ struct Lane {
 // All of the decoder's state is in one struct, so that one register can address it.
 struct Memory {
   struct Step {
-    uint16_t place;   // Of this cursor's coefficient in Lane::coefficients.
+    uint16_t place;   // Of this cursor's coefficient in Slot::coefficients.
     uint16_t lookup;  // The first entry of the table for the symbol that follows it.
   };
 
   std::array<HuffmanLookup, CodeSet::kSize> lookups;
   std::array<Step, kCursors> steps;
   CodeSet codes;
-  std::array<Lane, kLanes> lanes;
+  std::array<Slot, kSlots> slots;
 };
 
 }  // namespace
@@ -55,9 +55,9 @@ namespace shardpack::HWY_NAMESPACE {
 namespace {
 
 // Returns a fresh window of 56 bits or more, after `gone` bits of the old one have been used.
-HWY_INLINE uint64_t Reload(Lane& lane, uint64_t gone) {
-  lane.loaded += gone / 8;
-  return (__builtin_bswap64(LoadLittle<uint64_t>(lane.loaded)) | 1) << gone % 8;
+HWY_INLINE uint64_t Reload(Slot& slot, uint64_t gone) {
+  slot.loaded += gone / 8;
+  return (__builtin_bswap64(LoadLittle<uint64_t>(slot.loaded)) | 1) << gone % 8;
 }
 
 struct Rare {
@@ -66,12 +66,12 @@ struct Rare {
   int16_t coefficient;
 };
 
-HWY_NOINLINE Rare DecodeRare(const Memory& memory, Lane& lane, uint64_t cursor, uint64_t window) {
-  window = Reload(lane, __builtin_ctzll(window));
+HWY_NOINLINE Rare DecodeRare(const Memory& memory, Slot& slot, uint64_t cursor, uint64_t window) {
+  window = Reload(slot, __builtin_ctzll(window));
   HuffmanEntry entry = memory.codes[memory.steps[cursor].lookup >> kLookupBits].DecodeLong(window);
   // Past a segment's end the bits mean nothing, and any step forward will do.
   if (entry.bits == 0) entry = {1, 0, 0};
-  return {Reload(lane, __builtin_ctzll(window) + entry.bits), entry.run,
+  return {Reload(slot, __builtin_ctzll(window) + entry.bits), entry.run,
           CoefficientOf(window, entry.bits, entry.bias)};
 }
 
@@ -80,7 +80,7 @@ struct Registers {
 };
 
 // Returns the coefficient, which belongs at the new cursor.
-HWY_INLINE int16_t Step(const Memory& memory, Lane& lane, Registers& at) {
+HWY_INLINE int16_t Step(const Memory& memory, Slot& slot, Registers& at) {
   const char* entries = reinterpret_cast<const char*>(memory.lookups.data());
   const auto* entry = reinterpret_cast<const HuffmanEntry*>(entries) +
                       (memory.steps[at.cursor].lookup + (at.window >> (64 - kLookupBits)));
@@ -92,7 +92,7 @@ HWY_INLINE int16_t Step(const Memory& memory, Lane& lane, Registers& at) {
     coefficient = CoefficientOf(at.window, bits, entry->bias);
     at.window <<= bits;
   } else {
-    const Rare rare = DecodeRare(memory, lane, at.cursor, at.window);
+    const Rare rare = DecodeRare(memory, slot, at.cursor, at.window);
     run = rare.run;
     coefficient = rare.coefficient;
     at.window = rare.window;
@@ -104,27 +104,27 @@ HWY_INLINE int16_t Step(const Memory& memory, Lane& lane, Registers& at) {
 
 // Does every slot's lookups before any store, because a processor may hold a load back until it knows where
 // every earlier store goes.
-template <size_t... kLane>
-HWY_INLINE void StepAll(const Memory& memory, Lane* lanes, Registers* at) {
-  const int16_t coefficients[] = {Step(memory, lanes[kLane], at[kLane])...};
-  const size_t places[] = {memory.steps[at[kLane].cursor].place...};
-  ((lanes[kLane].coefficients[places[kLane]] = coefficients[kLane]), ...);
+template <size_t... kSlot>
+HWY_INLINE void StepAll(const Memory& memory, Slot* slots, Registers* at) {
+  const int16_t coefficients[] = {Step(memory, slots[kSlot], at[kSlot])...};
+  const size_t places[] = {memory.steps[at[kSlot].cursor].place...};
+  ((slots[kSlot].coefficients[places[kSlot]] = coefficients[kSlot]), ...);
 }
 
-template <size_t... kLane>
-HWY_INLINE void Run(const Memory& memory, Lane* lanes, std::index_sequence<kLane...>) {
-  Registers at[] = {{lanes[kLane].window, lanes[kLane].cursor}...};
+template <size_t... kSlot>
+HWY_INLINE void Run(const Memory& memory, Slot* slots, std::index_sequence<kSlot...>) {
+  Registers at[] = {{slots[kSlot].window, slots[kSlot].cursor}...};
   do {
-    ((at[kLane].window = Reload(lanes[kLane], __builtin_ctzll(at[kLane].window))), ...);
+    ((at[kSlot].window = Reload(slots[kSlot], __builtin_ctzll(at[kSlot].window))), ...);
 #pragma GCC unroll 4
-    for (int step = 0; step < kStepsPerLoad; ++step) StepAll<kLane...>(memory, lanes, at);
-  } while (((at[kLane].cursor < lanes[kLane].end) && ...));
-  ((lanes[kLane].window = at[kLane].window, lanes[kLane].cursor = at[kLane].cursor), ...);
+    for (int step = 0; step < kStepsPerLoad; ++step) StepAll<kSlot...>(memory, slots, at);
+  } while (((at[kSlot].cursor < slots[kSlot].end) && ...));
+  ((slots[kSlot].window = at[kSlot].window, slots[kSlot].cursor = at[kSlot].cursor), ...);
 }
 
-void RunAllLanes(Memory& memory) { Run(memory, memory.lanes.data(), std::make_index_sequence<kLanes>()); }
+void RunAllSlots(Memory& memory) { Run(memory, memory.slots.data(), std::make_index_sequence<kSlots>()); }
 
-void RunOneLane(Memory& memory, int lane) { Run(memory, &memory.lanes[lane], std::make_index_sequence<1>()); }
+void RunOneSlot(Memory& memory, int slot) { Run(memory, &memory.slots[slot], std::make_index_sequence<1>()); }
 
 }  // namespace
 }  // namespace shardpack::HWY_NAMESPACE
@@ -134,8 +134,8 @@ HWY_AFTER_NAMESPACE();
 namespace shardpack {
 namespace {
 
-HWY_EXPORT(RunAllLanes);
-HWY_EXPORT(RunOneLane);
+HWY_EXPORT(RunAllSlots);
+HWY_EXPORT(RunOneSlot);
 
 class ScalarSegmentDecoder final : public SegmentDecoder {
  public:
@@ -148,38 +148,38 @@ class ScalarSegmentDecoder final : public SegmentDecoder {
       BuildSteps();
     }
     // Clear the coefficients that a corrupt stream or an abandoned decode may have left.
-    for (Lane& lane : memory_.lanes)
-      std::fill_n(lane.coefficients.begin(), layout.blocks * kBlockSize + kPairSize, 0);
-    return kLanes;
+    for (Slot& slot : memory_.slots)
+      std::fill_n(slot.coefficients.begin(), layout.blocks * kBlockSize + kPairSize, 0);
+    return kSlots;
   }
 
   void Start(int number, std::string_view stuffed, int bit, int blocks) override {
-    Lane& lane = memory_.lanes[number];
-    Unstuff(stuffed.substr(0, lane.stream.size()), lane.stream.data());
-    lane.loaded = lane.stream.data();
-    lane.window = uint64_t{1} << bit;
-    lane.cursor = kFirstCursor;
-    lane.end = kFirstCursor + blocks * kBlockSize;
+    Slot& slot = memory_.slots[number];
+    Unstuff(stuffed.substr(0, slot.stream.size()), slot.stream.data());
+    slot.loaded = slot.stream.data();
+    slot.window = uint64_t{1} << bit;
+    slot.cursor = kFirstCursor;
+    slot.end = kFirstCursor + blocks * kBlockSize;
   }
 
   uint32_t Run(uint32_t busy) override {
-    if (std::popcount(busy) < kLanes) {
-      HWY_DYNAMIC_DISPATCH(RunOneLane)(memory_, std::countr_zero(busy));
+    if (std::popcount(busy) < kSlots) {
+      HWY_DYNAMIC_DISPATCH(RunOneSlot)(memory_, std::countr_zero(busy));
       return busy & -busy;
     }
-    HWY_DYNAMIC_DISPATCH(RunAllLanes)(memory_);
+    HWY_DYNAMIC_DISPATCH(RunAllSlots)(memory_);
     uint32_t done = 0;
-    for (int i = 0; i < kLanes; ++i) done |= (memory_.lanes[i].cursor >= memory_.lanes[i].end) << i;
+    for (int i = 0; i < kSlots; ++i) done |= (memory_.slots[i].cursor >= memory_.slots[i].end) << i;
     return done;
   }
 
   int16_t* Take(int number) override {
-    Lane& lane = memory_.lanes[number];
+    Slot& slot = memory_.slots[number];
     for (int spare = 0; spare < kSpareBlocks; ++spare) {
-      int16_t* block = &lane.coefficients[memory_.steps[lane.end + 1 + spare * kBlockSize].place];
+      int16_t* block = &slot.coefficients[memory_.steps[slot.end + 1 + spare * kBlockSize].place];
       for (int row = 0; row < 8; ++row) std::fill_n(block + 16 * row, 8, 0);
     }
-    return lane.coefficients.data();
+    return slot.coefficients.data();
   }
 
  private:

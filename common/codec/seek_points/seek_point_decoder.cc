@@ -13,10 +13,10 @@ namespace {
 
 // A band is the rows of MCUs that may be under way at once. It needs enough segments that no slot of the
 // segment decoder waits for a slow one, but its samples should stay in the cache.
-constexpr int kMinBandSegments = 64, kBandSegmentsPerLane = 4;
+constexpr int kMinBandSegments = 64, kBandSegmentsPerSlot = 4;
 
-// Fewer segments would leave vector lanes mostly idle. More would make a heat of the race no fairer.
-constexpr int kMinVectorSegments = 2 * kMaxLanes, kMaxHeatSegments = 512;
+// Fewer segments would leave vector decoder mostly idle. More would make a heat of the race no fairer.
+constexpr int kMinVectorSegments = 2 * kMaxSlots, kMaxHeatSegments = 512;
 
 struct Segment {
   int row = 0, first_mcu = 0, mcus = 0;
@@ -54,9 +54,9 @@ class SeekPointDecoder::State {
       return DecoderKind::kScalar;
     if (!race_.winner()) {
       race_.RunHeat([&](DecoderKind kind) {
-        SegmentDecoder& lanes = DecoderOf(kind);
+        SegmentDecoder& decoder = DecoderOf(kind);
         const auto start = std::chrono::steady_clock::now();
-        DecodeRows(lanes, std::min(mcus_.height, CeilDiv(kMaxHeatSegments, segments_across_)), nullptr);
+        DecodeRows(decoder, std::min(mcus_.height, CeilDiv(kMaxHeatSegments, segments_across_)), nullptr);
         return std::chrono::steady_clock::now() - start;
       });
       if (race_.winner() == DecoderKind::kScalar) vector_decoder_.reset();
@@ -65,17 +65,18 @@ class SeekPointDecoder::State {
   }
 
   SegmentDecoder& DecoderOf(DecoderKind kind) {
-    std::unique_ptr<SegmentDecoder>& lanes = kind == DecoderKind::kVector ? vector_decoder_ : scalar_decoder_;
-    if (!lanes)
-      lanes = kind == DecoderKind::kVector ? MakeVectorSegmentDecoder() : MakeScalarSegmentDecoder();
-    return *lanes;
+    std::unique_ptr<SegmentDecoder>& decoder =
+        kind == DecoderKind::kVector ? vector_decoder_ : scalar_decoder_;
+    if (!decoder)
+      decoder = kind == DecoderKind::kVector ? MakeVectorSegmentDecoder() : MakeScalarSegmentDecoder();
+    return *decoder;
   }
 
   // Decodes the box's first `rows` rows of MCUs. Without a sink, it skips the conversion to RGB.
-  bool DecodeRows(SegmentDecoder& lanes, int rows, const StripSink* sink) {
-    const int count = lanes.Prepare(jpeg_, layout_);
+  bool DecodeRows(SegmentDecoder& decoder, int rows, const StripSink* sink) {
+    const int count = decoder.Prepare(jpeg_, layout_);
     if (count == 0) return false;
-    const int band_segments = std::max(kMinBandSegments, kBandSegmentsPerLane * count);
+    const int band_segments = std::max(kMinBandSegments, kBandSegmentsPerSlot * count);
     const int band = std::min(CeilDiv(band_segments, segments_across_), rows), end = mcus_.y + rows;
     planes_.Reset(jpeg_, box_, band);
 
@@ -93,31 +94,31 @@ class SeekPointDecoder::State {
       while (row < end && busy != all) {
         if (row == emitted + band) emit();
         if (row == emitted + band) break;
-        const int lane = std::countr_one(busy);
-        Start(lanes, lane, row, first_segment_ + column);
-        busy |= 1u << lane;
+        const int slot = std::countr_one(busy);
+        Start(decoder, slot, row, first_segment_ + column);
+        busy |= 1u << slot;
         if (++column == segments_across_) column = 0, ++row;
       }
-      const uint32_t done = lanes.Run(busy);
+      const uint32_t done = decoder.Run(busy);
       busy &= ~done;
       for (uint32_t rest = done; rest != 0; rest &= rest - 1)
-        Finish(segments_[std::countr_zero(rest)], lanes.Take(std::countr_zero(rest)));
+        Finish(segments_[std::countr_zero(rest)], decoder.Take(std::countr_zero(rest)));
     }
     emit();
     return true;
   }
 
-  void Start(SegmentDecoder& lanes, int lane, int row, int segment) {
+  void Start(SegmentDecoder& decoder, int slot, int row, int segment) {
     const size_t point = static_cast<size_t>(row) * seek_.PerRow(jpeg_) + segment;
     const int first_mcu = segment * seek_.interval,
               mcus = std::min(seek_.interval, mcus_.x + mcus_.width - first_mcu);
-    segments_[lane] = {row, first_mcu, mcus, &seek_.points[point]};
+    segments_[slot] = {row, first_mcu, mcus, &seek_.points[point]};
 
     // Up to the byte that the next point lies in, and its stuffed zero.
     const uint64_t bit = seek_.points[point].bit;
     const uint64_t bytes =
         point + 1 < seek_.points.size() ? seek_.points[point + 1].bit / 8 + 2 - bit / 8 : UINT64_MAX;
-    lanes.Start(lane, jpeg_.scan.substr(bit / 8, bytes), bit % 8, mcus * layout_.mcu_blocks);
+    decoder.Start(slot, jpeg_.scan.substr(bit / 8, bytes), bit % 8, mcus * layout_.mcu_blocks);
   }
 
   void Finish(const Segment& segment, int16_t* coefficients) {
@@ -148,7 +149,7 @@ class SeekPointDecoder::State {
   SegmentLayout layout_;
   Box box_, mcus_;
   int first_segment_ = 0, segments_across_ = 0;
-  std::array<Segment, kMaxLanes> segments_;
+  std::array<Segment, kMaxSlots> segments_;
   Planes planes_;
   alignas(64) std::array<std::array<int16_t, kBlockSize>, 3> quantizers_{};
   std::unique_ptr<SegmentDecoder> scalar_decoder_, vector_decoder_;

@@ -16,7 +16,7 @@
 
 namespace shardpack {
 
-inline constexpr int kMaxLanes = 32;
+inline constexpr int kMaxSlots = 32;
 inline constexpr int kMaxMcuBlocks = 6;
 
 // A cursor is the index of the last coefficient decoded, counted across all of the segment's blocks. It
@@ -69,7 +69,7 @@ class CodeSet {
   std::array<HuffmanCode, kSize> codes_;
 };
 
-// Decodes one segment in each of its slots, which `lane` numbers. Every symbol advances a cursor by at least
+// Decodes one segment in each of its slots, which `slot` numbers. Every symbol advances a cursor by at least
 // one coefficient, so even a corrupt stream takes bounded work and bounded reads.
 class SegmentDecoder {
  public:
@@ -79,20 +79,20 @@ class SegmentDecoder {
   virtual int Prepare(const BaselineJpeg& jpeg, const SegmentLayout& layout) = 0;
 
   // Gives an idle slot `blocks` blocks to decode, starting at bit `bit` (0 to 7) of `stuffed`.
-  virtual void Start(int lane, std::string_view stuffed, int bit, int blocks) = 0;
+  virtual void Start(int slot, std::string_view stuffed, int bit, int blocks) = 0;
 
   // Decodes for a while. `busy` has a bit for each slot in use; the result has one for each that is now done.
   virtual uint32_t Run(uint32_t busy) = 0;
 
   // Makes a finished slot idle, and returns its coefficients as SegmentLayout places them. The DC values are
   // still differences. The caller must zero the segment's blocks before the next call.
-  virtual int16_t* Take(int lane) = 0;
+  virtual int16_t* Take(int slot) = 0;
 };
 
 // Has four slots in ordinary registers. They are independent, so the processor overlaps their instructions.
 std::unique_ptr<SegmentDecoder> MakeScalarSegmentDecoder();
 
-// Has a slot for each SIMD lane of two vectors. It needs a VectorBytes() of 32 or 64.
+// Has a slot for each SIMD slot of two vectors. It needs a VectorBytes() of 32 or 64.
 std::unique_ptr<SegmentDecoder> MakeVectorSegmentDecoder();
 
 }  // namespace shardpack

@@ -33,10 +33,10 @@ struct VectorMemory {
   static constexpr int kTurnBlockMask = 7;
 
   // By lane.
-  alignas(64) std::array<int32_t, kMaxLanes> positions;  // In `streams`, in bits.
-  alignas(64) std::array<int32_t, kMaxLanes> cursors;
-  alignas(64) std::array<int32_t, kMaxLanes> ends;  // The last cursor, or 0 in an idle lane.
-  alignas(64) std::array<int32_t, kMaxLanes> turns;
+  alignas(64) std::array<int32_t, kMaxSlots> positions;  // In `streams`, in bits.
+  alignas(64) std::array<int32_t, kMaxSlots> cursors;
+  alignas(64) std::array<int32_t, kMaxSlots> ends;  // The last cursor, or 0 in an idle lane.
+  alignas(64) std::array<int32_t, kMaxSlots> turns;
 
   // By a block's number: the turn for its AC coefficients, and that for the next block's DC.
   alignas(64) std::array<int32_t, 16> ac_turns, next_turns;
@@ -44,9 +44,9 @@ struct VectorMemory {
   CodeSet codes;
 
   std::array<uint16_t, (1 + kMaxSegmentBlocks) * kBlockSize> places;  // By cursor.
-  alignas(64) std::array<std::array<int16_t, kLaneCoefficients>, kMaxLanes> coefficients;
+  alignas(64) std::array<std::array<int16_t, kLaneCoefficients>, kMaxSlots> coefficients;
   // Each lane's bytes, without stuffing. A corrupt stream may run over into the next lane's.
-  std::array<uint8_t, (kMaxLanes + 1) * kLaneBytes> streams;
+  std::array<uint8_t, (kMaxSlots + 1) * kLaneBytes> streams;
 };
 
 // Advances all VectorBytes() / 2 lanes until one finishes or a fixed number of symbols is decoded. At least

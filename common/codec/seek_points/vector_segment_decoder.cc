@@ -30,7 +30,7 @@ class VectorSegmentDecoder final : public SegmentDecoder {
       memory_.ac_turns[block] = codes.ac_number(layout.components[block]) * kTableSize + block;
       memory_.next_turns[block] = codes.dc_number(layout.components[next]) * kTableSize + next;
     }
-    for (int lane = 0; lane < kMaxLanes; ++lane) {
+    for (int lane = 0; lane < kMaxSlots; ++lane) {
       // A decode that was given up leaves lanes busy.
       if (memory_.ends[lane] != 0) memory_.coefficients[lane] = {};
       Take(lane);

@@ -131,8 +131,8 @@ std::string JpegWithLongSymbols(int width, int height, std::mt19937& random) {
   return file + tables + scan_header + scan.bytes + "\xFF\xD9";
 }
 
-// Calls `run` with each vector unit of this machine, and each kind of lanes that it can run. Under an
-// emulator that takes long, so SHARDPACK_DECODER may name a single path.
+// Calls `run` with each vector unit of this machine, and each kind of segment decoder that it can run. Under
+// an emulator that takes long, so SHARDPACK_DECODER may name a single path.
 void OnEveryPath(const std::function<void(const std::string& name)>& run) {
   static const std::vector<int64_t> targets = [] {
     const bool named = Must(ChooseDecoderPath()) == DecoderPath::kSeekPoints;
@@ -146,7 +146,7 @@ void OnEveryPath(const std::function<void(const std::string& name)>& run) {
     for (const DecoderKind kind : {DecoderKind::kScalar, DecoderKind::kVector}) {
       if (VectorBytes() < (kind == DecoderKind::kVector ? 32 : 16)) continue;
       ForceDecoderKind(kind);
-      run(hwy::TargetName(target) + std::string(kind == DecoderKind::kVector ? ", vector lanes" : ""));
+      run(hwy::TargetName(target) + std::string(kind == DecoderKind::kVector ? ", vector decoder" : ""));
       ++paths;
     }
   }
@@ -227,7 +227,7 @@ TEST_CASE("seeking gives libjpeg-turbo's pixels when one segment outlasts many r
   }
 }
 
-TEST_CASE("a decoder that chooses its own lanes gives libjpeg-turbo's pixels before and after the choice") {
+TEST_CASE("a decoder that chooses its own kind gives libjpeg-turbo's pixels before and after the choice") {
   std::mt19937 random(0);
   const auto decoders = std::make_unique<Decoders>();
   for (int image = 0; image <= 2 * DecoderRace::kHeatsToWin; ++image) {
@@ -252,7 +252,7 @@ DecoderKind Winner(const std::function<double(int, DecoderKind, bool)>& time) {
   return *race.winner();
 }
 
-TEST_CASE("the faster lanes win the race, whatever the images, the cache and other processes do") {
+TEST_CASE("the faster segment decoder wins the race, whatever the images, the cache and other processes do") {
   for (const DecoderKind faster : {DecoderKind::kScalar, DecoderKind::kVector}) {
     const auto cost = [&](DecoderKind kind) { return kind == faster ? 1 : 1.1; };
     CHECK(Winner([&](int, DecoderKind kind, bool) { return cost(kind); }) == faster);
@@ -269,7 +269,7 @@ TEST_CASE("the faster lanes win the race, whatever the images, the cache and oth
   }
 }
 
-TEST_CASE("scalar lanes win a race that shows no difference") {
+TEST_CASE("the scalar decoder wins a race that shows no difference") {
   CHECK(Winner([](int, DecoderKind, bool) { return 0; }) == DecoderKind::kScalar);
   CHECK(Winner([](int, DecoderKind, bool first) { return first ? 2 : 1; }) == DecoderKind::kScalar);
 }
@@ -377,7 +377,7 @@ TEST_CASE("wrong streams and records end, and leave no trace in the next image")
   CHECK(decoded > 200);
 }
 
-TEST_CASE("the longest segments end on any bytes, in every lane") {
+TEST_CASE("the longest segments end on any bytes, in every slot") {
   const auto decoders = std::make_unique<Decoders>();
   for (uint32_t seed = 0; seed < 6; ++seed) {
     std::mt19937 random(seed);
