@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from support import PREFIX, ROOT, run
@@ -76,6 +77,11 @@ def test_the_deb_has_its_files_and_dependencies_and_no_run_path(tmp_path, versio
     ]
 
 
+def sources_of(unit):
+    """CMake compiles a folder through a file that only includes the folder's sources."""
+    return re.findall(r'#include "(.+)"', Path(unit).read_text()) if "/Unity/" in unit else [unit]
+
+
 class Parent:
     """Another project, configured around this checkout."""
 
@@ -93,7 +99,9 @@ class Parent:
     def configure(self, *options):
         output_of("cmake", "-S", self.folder, "-B", self.build, *options)
         commands = json.loads((self.build / "compile_commands.json").read_text())
-        self.flags = {entry["file"]: entry["command"].split() for entry in commands}
+        self.flags = {
+            file: entry["command"].split() for entry in commands for file in sources_of(entry["file"])
+        }
         self.cache = (self.build / "CMakeCache.txt").read_text()
         self.installs = "".join(path.read_text() for path in self.build.rglob("cmake_install.cmake"))
 
