@@ -27,6 +27,7 @@ struct Field {
   Role role = Role::kImage;
   std::string name;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): a false alarm.
   auto operator<=>(const Field&) const = default;
 };
 

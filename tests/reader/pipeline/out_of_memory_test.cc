@@ -62,7 +62,8 @@ bool ReadsOrReports(const TestDataset& packed, const Options& options, const Sho
   shortage = nullptr;
   REQUIRE(!stuck);
   REQUIRE(!wrong);
-  if (step < expected.size()) CHECK_CONTAINS(error, "out of memory");
+  CAPTURE(error);
+  CHECK((step == expected.size() || error.starts_with("out of memory")));
   return allocations > planned.after;
 }
 

@@ -20,6 +20,7 @@ struct LabelName {
   Kind kind = Kind::kFolder;
   std::string text;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): a false alarm.
   auto operator<=>(const LabelName&) const = default;
 };
 

@@ -73,8 +73,8 @@ absl::Status RefuseNamedTrees(const Folder& folder, const LayoutScope& scope) {
       return InvalidArgument(
           "%s holds %s and %s, which look like images and their masks; add %s to pack them as pairs, or %s "
           "if they are not",
-          scope.Show(folder), image_name, mask_name, scope.spell("trees", image_name + "," + mask_name),
-          scope.spell("pairs", "no"));
+          scope.Show(folder), image_name, mask_name,
+          scope.spell("trees", absl::StrFormat("%s,%s", image_name, mask_name)), scope.spell("pairs", "no"));
     }
   }
   return absl::OkStatus();
