@@ -6,6 +6,9 @@ if(NOT SHARDPACK_SANITIZE MATCHES "fuzzer-no-link")
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O0>)
 endif()
 
+# A unit includes its files by their full paths, which in __FILE__ would keep ccache from serving other checkouts.
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=>)
+
 shardpack_library(test_files SOURCES support/files.cc LINK shardpack_base)
 shardpack_library(test_main SOURCES support/main.cc LINK shardpack_test_files Catch2::Catch2)
 shardpack_library(test_datasets SOURCES support/datasets.cc LINK shardpack_packer shardpack_test_main)

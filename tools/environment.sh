@@ -69,7 +69,7 @@ everything=(-DSHARDPACK_TESTS=ON -DSHARDPACK_PYTHON=ON "-DPython_EXECUTABLE=$ven
 # Builds into $build and installs into $prefix. Arguments go to CMake.
 build_and_install() {
   # Relative paths let ccache serve every checkout.
-  export CCACHE_BASEDIR=$root CMAKE_CXX_COMPILER_LAUNCHER=ccache CMAKE_CUDA_COMPILER_LAUNCHER=ccache
+  export CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1 CMAKE_CXX_COMPILER_LAUNCHER=ccache CMAKE_CUDA_COMPILER_LAUNCHER=ccache
   cmake -S "$root" -B "$build" -G Ninja -DCMAKE_BUILD_TYPE=Release -DCMAKE_INSTALL_LIBDIR=lib \
     -DCMAKE_INSTALL_MESSAGE=NEVER "$@"
   cmake --build "$build" --parallel "$(nproc)"
