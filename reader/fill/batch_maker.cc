@@ -70,13 +70,17 @@ absl::Status BatchMaker::Fill(StepPlan& plan, int begin, int end, BatchData& bat
     add(group);
     if (const int partner = std::ssize(plan.rows) - 1 - group; in_pairs_ && partner != group) add(partner);
   }
-  RunFillers(plan, rows, batch, worker);
   worker.filled_rows += rows.size();
 
-  const size_t group_rows = in_pairs_ ? 2 : 1;
-  for (size_t first = 0; first < rows.size(); first += group_rows) {
-    RETURN_IF_ERROR(Repair(plan, {&rows[first], std::min(group_rows, rows.size() - first)}, batch, worker));
-  }
+  const auto part = [&](size_t first, size_t most) {
+    return std::span(&rows[first], std::min(most, rows.size() - first));
+  };
+  const size_t group_rows = in_pairs_ ? 2 : 1,
+               at_once = CountGroups(worker.renderer->rows_at_once()) * group_rows;
+  for (size_t first = 0; first < rows.size(); first += at_once)
+    RunFillers(plan, part(first, at_once), batch, worker);
+  for (size_t first = 0; first < rows.size(); first += group_rows)
+    RETURN_IF_ERROR(Repair(plan, part(first, group_rows), batch, worker));
   for (const Row& row : rows) plan.rows[row.number].slot = nullptr;
   return absl::OkStatus();
 }
@@ -94,7 +98,6 @@ Row BatchMaker::Place(int number, const Draw& draw, uint64_t seed, const Fetched
 
 void BatchMaker::RunFillers(const StepPlan& plan, std::span<Row> rows, BatchData& batch,
                             Worker& worker) const {
-  if (rows.empty()) return;
   FillTask task{batch, plan.rows.front().seed, rows, *worker.renderer};
   for (const auto& filler : fillers_) filler->Fill(task);
   std::vector<absl::Status> results(task.jobs.size());
