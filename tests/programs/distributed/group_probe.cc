@@ -60,15 +60,18 @@ int main(int count, char** words) {  // NOLINT(bugprone-exception-escape)
   const auto path_of = [](int number) { return arguments["out"] + "/" + std::to_string(number); };
 
   std::ostringstream out;
+  bool must_abort = Number("absent") != 0;
   try {
-    if (Number("absent") == 0) ReadEpoch(rank, out);
+    if (!must_abort) ReadEpoch(rank, out);
   } catch (const shardread::Error& error) {
+    must_abort = error.code() == shardread::ErrorCode::kTimeout;
     out << "code=" << static_cast<int>(error.code()) << "\nerror=" << error.what();
   }
   std::ofstream(path_of(rank) + ".tmp") << out.str();
   std::filesystem::rename(path_of(rank) + ".tmp", path_of(rank));
 
-  if (Number("absent") != 0) {
+  // Open MPI's mpirun may crash or hang if one rank aborts while another is in MPI_Finalize.
+  if (must_abort) {
     for (int other = 0; other < size; ++other) {
       while (!std::filesystem::exists(path_of(other)))
         std::this_thread::sleep_for(std::chrono::milliseconds(20));
