@@ -39,7 +39,7 @@ MAY_INCLUDE = {
     "reader/api": "reader common",
     "reader/nccl": "reader common",
     "reader/include": "",
-    "python/native": "reader/api reader/include reader/setup/memory_limit.h packer/job common",
+    "python/native": "reader/api reader/include reader/setup/memory_limit.h packer common",
     "tools/bench": "reader packer common",
     "tools/cli": "reader packer common",
     "tools/gpu": "reader packer common",

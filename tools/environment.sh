@@ -46,6 +46,8 @@ install_python_packages() {
   cmp -s "$root/tests/requirements.txt" "$venv/requirements.txt" && return
   [[ -x $venv/bin/pip ]] || python3 -m venv "$venv"
   "$venv/bin/pip" install --quiet -r "$root/tests/requirements.txt"
+  # It asks for older versions of several of those, but works with them.
+  "$venv/bin/pip" install --quiet --no-deps img2dataset==1.47.0
   # Without bytecode, each test process that imports torch takes seconds longer. Some files are not for our Python.
   "$venv/bin/python" -m compileall -qq -j 0 "$venv/lib" || true
   cp "$root/tests/requirements.txt" "$venv/requirements.txt"

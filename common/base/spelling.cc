@@ -16,8 +16,9 @@ bool IsAscii(std::string_view text) {
 std::string Respell(std::string_view text, Spelling spelling) {
   // Skip text that is too long for a name, because normalising a run of accents takes quadratic time.
   if (IsAscii(text) || text.size() > kLongestPath) return std::string(text);
-  const int options =
-      UTF8PROC_STABLE | UTF8PROC_COMPOSE | (spelling == Spelling::kPlain ? UTF8PROC_COMPAT : 0);
+  const int options = UTF8PROC_STABLE |
+                      (spelling == Spelling::kApart ? UTF8PROC_DECOMPOSE : UTF8PROC_COMPOSE) |
+                      (spelling == Spelling::kPlain ? UTF8PROC_COMPAT : 0);
   utf8proc_uint8_t* out = nullptr;
   const utf8proc_ssize_t size = utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(text.data()),
                                              text.size(), &out, static_cast<utf8proc_option_t>(options));

@@ -23,19 +23,6 @@ const char* Utf16Kind(std::string_view bytes) {
   return nullptr;
 }
 
-std::optional<std::string> Convert(std::string bytes, const char* kind, size_t most_bytes) {
-  iconv_t converter = iconv_open("UTF-8", kind);
-  if (reinterpret_cast<intptr_t>(converter) == -1) return std::nullopt;
-  std::string text(most_bytes, '\0');
-  char *in = bytes.data(), *out = text.data();
-  size_t in_left = bytes.size(), out_left = text.size();
-  iconv(converter, &in, &in_left, &out, &out_left);
-  iconv_close(converter);
-  if (in_left != 0) return std::nullopt;
-  text.resize(text.size() - out_left);
-  return text;
-}
-
 absl::Status NotText(const std::string& name) {
   return InvalidArgument("%s is not a text file; save it as plain text", Printable(name));
 }
@@ -53,24 +40,54 @@ bool StartsAsBinary(const std::string& path) {
 
 }  // namespace
 
-absl::StatusOr<std::string> ReadTextFile(const std::string& path) {
-  if (StartsAsBinary(path)) return NotText(path);
-  ASSIGN_OR_RETURN(std::string bytes, ReadFile(path, kMaxTextBytes));
-  return DecodeText(std::move(bytes), path);
+std::optional<std::string> ConvertToUtf8(std::string bytes, const std::string& encoding) {
+  iconv_t converter = iconv_open("UTF-8", encoding.c_str());
+  if (reinterpret_cast<intptr_t>(converter) == -1) return std::nullopt;
+  std::string text(3 * bytes.size(), '\0');
+  char *in = bytes.data(), *out = text.data();
+  size_t in_left = bytes.size(), out_left = text.size();
+  iconv(converter, &in, &in_left, &out, &out_left);
+  iconv(converter, nullptr, nullptr, &out, &out_left);
+  iconv_close(converter);
+  if (in_left != 0) return std::nullopt;
+  text.resize(text.size() - out_left);
+  return text;
 }
 
-absl::StatusOr<std::string> DecodeText(std::string bytes, const std::string& name) {
-  std::string text = std::move(bytes);
-  if (const char* kind = Utf16Kind(text)) {
-    const size_t most_bytes = text.size() * 3 / 2 + 1;
-    std::optional<std::string> converted = Convert(std::move(text), kind, most_bytes);
+absl::StatusOr<std::string> ParseEncoding(std::string_view name) {
+  const std::string dashed = absl::StrReplaceAll(AsciiLower(name), {{"_", "-"}, {"-sig", ""}, {"_sig", ""}});
+  for (const std::string& spelling : {dashed, absl::StrReplaceAll(dashed, {{"-", ""}})}) {
+    if (!spelling.empty() && ConvertToUtf8("", spelling)) return spelling;
+  }
+  return InvalidArgument("'%s' is no known encoding; give one that 'iconv -l' lists, like cp932 or gbk",
+                         Printable(name));
+}
+
+absl::StatusOr<std::string> ReadTextFile(const std::string& path, const TextReading& reading) {
+  if (StartsAsBinary(path)) return NotText(path);
+  ASSIGN_OR_RETURN(std::string bytes, ReadFile(path, kMaxTextBytes));
+  return DecodeText(std::move(bytes), path, reading);
+}
+
+absl::StatusOr<std::string> DecodeText(std::string bytes, const std::string& name,
+                                       const TextReading& reading) {
+  std::string text = std::move(bytes), encoding = text.starts_with("\xEF\xBB\xBF") ? "" : reading.encoding;
+  if (const char* kind = Utf16Kind(text); kind != nullptr) encoding = kind;
+  if (!encoding.empty()) {
+    std::optional<std::string> converted = ConvertToUtf8(std::move(text), encoding);
     if (!converted)
-      return InvalidArgument("%s is not valid %s text; save it as UTF-8", Printable(name), kind);
+      return InvalidArgument("%s is not valid %s text; save it as UTF-8", Printable(name), encoding);
     text = *std::move(converted);
   }
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
   if (text.ends_with('\x1A')) text.pop_back();  // DOS's end-of-file mark.
   if (text.find('\0') != std::string::npos) return NotText(name);
+  if (reading.log && !IsUtf8(text)) {
+    reading.log(absl::StrFormat(
+        "warning: %s is not UTF-8, so it is read as Windows-1252; if it has another encoding, such as cp932 "
+        "or gbk, name that with %s",
+        Printable(name), reading.option));
+  }
   // Convert line endings in place, since a label file can take a large part of the memory limit.
   size_t kept = 0;
   for (size_t at = 0; at < text.size(); ++at) {
@@ -82,12 +99,7 @@ absl::StatusOr<std::string> DecodeText(std::string bytes, const std::string& nam
 
 std::string FromLegacyText(std::string_view text) {
   if (IsUtf8(text)) return std::string(text);
-  return Convert(std::string(text), "WINDOWS-1252", 3 * text.size()).value_or(ToUtf8(text));
-}
-
-absl::StatusOr<std::vector<TextLine>> ReadListFile(const std::string& path) {
-  ASSIGN_OR_RETURN(const std::string text, ReadTextFile(path));
-  return SplitList(text);
+  return ConvertToUtf8(std::string(text), "WINDOWS-1252").value_or(ToUtf8(text));
 }
 
 std::vector<TextLine> SplitList(std::string_view text) {

@@ -63,6 +63,12 @@ class BmpDecoder final : public FormatDecoder {
     return buffer.view();
   }
 
+  absl::StatusOr<RgbView> DecodeValues(const Box& box, RgbBuffer& buffer) override {
+    BmpDecoder with_greys = *this;
+    with_greys.palette_ = GreyPalette();
+    return with_greys.Decode(box, buffer);
+  }
+
  private:
   absl::Status ReadHeader(ByteReader& reader, bool core) {
     const int64_t width = core ? reader.Little<uint16_t>() : reader.Little<int32_t>();

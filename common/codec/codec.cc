@@ -95,4 +95,10 @@ absl::StatusOr<RgbView> ImageDecoder::Decode(const Box& box) {
   return ThrowingIfOutOfMemory([&] { return state_->open->Decode(box, state_->buffer); });
 }
 
+absl::StatusOr<RgbView> ImageDecoder::DecodeValues() {
+  if (state_->open == nullptr) return InvalidArgument("no image is open");
+  const Box whole{0, 0, state_->info.width, state_->info.height};
+  return ThrowingIfOutOfMemory([&] { return state_->open->DecodeValues(whole, state_->buffer); });
+}
+
 }  // namespace shardpack

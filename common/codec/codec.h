@@ -25,6 +25,8 @@ struct ImageInfo {
   const char* extension = "jpg";  // jpg, png, webp, tiff, gif, bmp, ppm, pgm or pbm.
   int width = 0, height = 0;      // As stored, whatever the orientation.
   int orientation = 1;            // EXIF, 1 to 8.
+
+  ImageSize size() const { return {width, height}; }
 };
 
 // Keeps its buffers from one image to the next. Use one per thread.
@@ -45,6 +47,10 @@ class ImageDecoder {
 
   // The pixels in `box`, as Pillow's convert("RGB") gives them, valid until the next call.
   absl::StatusOr<RgbView> Decode(const Box& box);
+
+  // Like Decode of the whole image, but the palette indices or unscaled greys of a GIF, TIFF or BMP stand in
+  // each channel.
+  absl::StatusOr<RgbView> DecodeValues();
 
   // Closes the image, and frees the buffers that grow with its size.
   void FreeMemory();

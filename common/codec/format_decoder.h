@@ -29,6 +29,11 @@ class FormatDecoder {
   // `box` is inside the image and not empty. The result lies in `buffer`.
   virtual absl::StatusOr<RgbView> Decode(const Box& box, RgbBuffer& buffer) = 0;
 
+  // See ImageDecoder::DecodeValues.
+  virtual absl::StatusOr<RgbView> DecodeValues(const Box& box, RgbBuffer& buffer) {
+    return Decode(box, buffer);
+  }
+
   // Checks all of the image's data. The default decodes the last pixel, which reads everything before it.
   virtual absl::Status Check(const Box& last_pixel, RgbBuffer& buffer) {
     return Decode(last_pixel, buffer).status();
@@ -76,6 +81,13 @@ inline constexpr uint64_t kMaxDeflateRatio = 1032, kMaxLzwRatio = 4096;
 
 using Rgb = std::array<uint8_t, 3>;
 using Palette = std::array<Rgb, 256>;
+
+// Shows each index as the grey of that level.
+inline Palette GreyPalette() {
+  Palette palette;
+  for (size_t i = 0; i < palette.size(); ++i) palette[i].fill(static_cast<uint8_t>(i));
+  return palette;
+}
 
 inline void StorePixel(const Rgb& colour, uint8_t* row, size_t x) {
   std::memcpy(row + 3 * x, colour.data(), 3);

@@ -48,8 +48,8 @@ class GifReader {
   int height() const { return std::max(gif_->SHeight, frame().y + frame().height); }
 
   // Reads the whole frame and keeps what lies in `box`.
-  absl::Status ReadPixels(const Box& box, RgbBuffer& buffer) {
-    const Palette palette = Colours();
+  absl::Status ReadPixels(const Box& box, bool as_indices, RgbBuffer& buffer) {
+    const Palette palette = as_indices ? GreyPalette() : Colours();
     const Box place = frame();
     buffer.Reset(box.width, box.height);
     FillImage(palette[backdrop_], buffer);
@@ -84,14 +84,10 @@ class GifReader {
 
   Palette Colours() const {
     const ColorMapObject* map = gif_->Image.ColorMap != nullptr ? gif_->Image.ColorMap : gif_->SColorMap;
+    if (map == nullptr) return GreyPalette();
     Palette palette = {};
-    for (int i = 0; i < std::ssize(palette); ++i) {
-      if (map == nullptr) {
-        palette[i].fill(static_cast<uint8_t>(i));
-      } else if (i < map->ColorCount) {
-        palette[i] = {map->Colors[i].Red, map->Colors[i].Green, map->Colors[i].Blue};
-      }
-    }
+    for (int i = 0; i < std::min<int>(map->ColorCount, palette.size()); ++i)
+      palette[i] = {map->Colors[i].Red, map->Colors[i].Green, map->Colors[i].Blue};
     return palette;
   }
 
@@ -132,13 +128,20 @@ class GifDecoder final : public FormatDecoder {
   }
 
   absl::StatusOr<RgbView> Decode(const Box& box, RgbBuffer& buffer) override {
-    GifReader reader(bytes_);
-    RETURN_IF_ERROR(reader.ReadHeader());
-    RETURN_IF_ERROR(reader.ReadPixels(box, buffer));
-    return buffer.view();
+    return Read(box, false, buffer);
+  }
+  absl::StatusOr<RgbView> DecodeValues(const Box& box, RgbBuffer& buffer) override {
+    return Read(box, true, buffer);
   }
 
  private:
+  absl::StatusOr<RgbView> Read(const Box& box, bool as_indices, RgbBuffer& buffer) const {
+    GifReader reader(bytes_);
+    RETURN_IF_ERROR(reader.ReadHeader());
+    RETURN_IF_ERROR(reader.ReadPixels(box, as_indices, buffer));
+    return buffer.view();
+  }
+
   std::string_view bytes_;
 };
 

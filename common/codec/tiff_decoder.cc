@@ -63,6 +63,12 @@ class TiffDecoder final : public FormatDecoder {
     return buffer.view();
   }
 
+  absl::StatusOr<RgbView> DecodeValues(const Box& box, RgbBuffer& buffer) override {
+    buffer.Reset(box.width, box.height);
+    RETURN_IF_ERROR(Read(box, box, buffer, true));
+    return buffer.view();
+  }
+
   absl::Status Check(const Box& last_pixel, RgbBuffer& buffer) override {
     buffer.Reset(last_pixel.width, last_pixel.height);
     return Read(image_, last_pixel, buffer);
@@ -100,7 +106,7 @@ class TiffDecoder final : public FormatDecoder {
   }
 
   // Decodes the tiles under `area`, and keeps the pixels of `box`, which lies within it.
-  absl::Status Read(const Box& area, const Box& box, RgbBuffer& buffer) const {
+  absl::Status Read(const Box& area, const Box& box, RgbBuffer& buffer, bool as_values = false) const {
     const TiffFile file(bytes_);
     if (file.get() == nullptr) return file.Failure();
     const TiffPixels pixels(file);
@@ -118,8 +124,13 @@ class TiffDecoder final : public FormatDecoder {
         const int64_t count = std::min<int64_t>(left + tiling.width, box.x + box.width) - x;
         const int64_t bottom = std::min<int64_t>(top + tiling.height, box.y + box.height);
         for (int64_t y = std::max<int64_t>(top, box.y); y < bottom && count > 0; ++y) {
-          pixels.Convert(tile + (y - top) * tiling.row_bytes, tiling.bytes, x - left, count,
-                         buffer.row(y - box.y) + 3 * (x - box.x));
+          const uint8_t* row = tile + (y - top) * tiling.row_bytes;
+          uint8_t* out = buffer.row(y - box.y) + 3 * (x - box.x);
+          if (!as_values || !pixels.has_one_channel()) {
+            pixels.Convert(row, tiling.bytes, x - left, count, out);
+          } else if (!pixels.CopyValues(row, x - left, count, out)) {
+            return Unsupported("the mask holds values other than the whole numbers from 0 to 255");
+          }
         }
       }
     }

@@ -1,16 +1,10 @@
 #include "common/codec/tiff_pixels.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace shardpack {
 namespace {
-
-// Pillow takes signed, 32-bit and floating-point samples as levels, without scaling them.
-template <typename T>
-uint8_t Clipped(const uint8_t* row, size_t index) {
-  const T value = LoadLittle<T>(row + index * sizeof(T));
-  return value > 0 ? static_cast<uint8_t>(std::min<T>(value, 255)) : 0;
-}
 
 uint8_t Scaled(uint32_t value, uint32_t max_value) { return (value * 255 + max_value / 2) / max_value; }
 
@@ -71,29 +65,41 @@ bool TiffPixels::convertible() const {
   return bits_ == 1 || bits_ == 2 || bits_ == 4 || bits_ == 8 || bits_ == 12 || bits_ == 16 || bits_ == 32;
 }
 
+double TiffPixels::Value(const uint8_t* row, size_t index) const {
+  const uint8_t* bytes = row + index * bits_ / 8;
+  switch (bits_) {
+    case 12:
+      return index % 2 == 0 ? bytes[0] << 4 | bytes[1] >> 4 : (bytes[0] & 0xF) << 8 | bytes[1];
+    case 16:
+      return sample_format_ == SAMPLEFORMAT_INT ? LoadLittle<int16_t>(bytes) : LoadLittle<uint16_t>(bytes);
+    case 32:
+      if (sample_format_ == SAMPLEFORMAT_IEEEFP) return LoadLittle<float>(bytes);
+      return LoadLittle<int32_t>(bytes);
+    default:
+      return PackedSample(row, index, bits_);
+  }
+}
+
 // A palette index, or else a sample brought to 8 bits.
 uint8_t TiffPixels::Level(const uint8_t* row, size_t index) const {
-  switch (bits_) {
-    case 8:
-      return row[index];
-    case 12: {
-      const uint8_t* bytes = row + index * 3 / 2;
-      const uint32_t word = bytes[0] << 8 | bytes[1];
-      return Scaled(index % 2 == 0 ? word >> 4 : word & 0xFFF, 0xFFF);
-    }
-    case 16: {
-      if (sample_format_ == SAMPLEFORMAT_INT) return Clipped<int16_t>(row, index);
-      const auto value = LoadLittle<uint16_t>(row + 2 * index);
-      return channels_ == 1 ? Scaled(value, 0xFFFF) : value >> 8;
-    }
-    case 32:
-      return sample_format_ == SAMPLEFORMAT_IEEEFP ? Clipped<float>(row, index)
-                                                   : Clipped<int32_t>(row, index);
-    default: {
-      const uint8_t value = PackedSample(row, index, bits_);
-      return photometric_ == PHOTOMETRIC_PALETTE ? value : Scaled(value, (1 << bits_) - 1);
-    }
+  if (bits_ == 8) return row[index];
+  const double value = Value(row, index);
+  // Pillow takes signed, 32-bit and floating-point samples as levels, without scaling them.
+  if (bits_ == 32 || (bits_ == 16 && sample_format_ == SAMPLEFORMAT_INT))
+    return value > 0 ? static_cast<uint8_t>(std::min(value, 255.0)) : 0;
+  const auto whole = static_cast<uint32_t>(value);
+  if (photometric_ == PHOTOMETRIC_PALETTE) return whole;
+  return bits_ == 16 && channels_ > 1 ? whole >> 8 : Scaled(whole, (1 << bits_) - 1);
+}
+
+bool TiffPixels::CopyValues(const uint8_t* row, size_t first, int count, uint8_t* out) const {
+  for (int x = 0; x < count; ++x) {
+    double value = Value(row, (first + x) * (separate_ ? 1 : samples_));
+    if (photometric_ == PHOTOMETRIC_MINISWHITE && bits_ <= 8) value = (1 << bits_) - 1 - value;
+    if (value != std::floor(value) || value < 0 || value > 255) return false;
+    std::memset(out + size_t{3} * x, static_cast<int>(value), 3);
   }
+  return true;
 }
 
 Rgb TiffPixels::Colour(const uint8_t (&levels)[4]) const {

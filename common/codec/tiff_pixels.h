@@ -24,7 +24,12 @@ class TiffPixels {
   // Converts `count` pixels from pixel `first` of a row, whose planes lie `plane_bytes` apart.
   void Convert(const uint8_t* row, size_t plane_bytes, size_t first, int count, uint8_t* out) const;
 
+  bool has_one_channel() const { return channels_ == 1; }
+  // Like Convert, for one channel that is neither scaled nor looked up. False if a byte cannot hold a value.
+  bool CopyValues(const uint8_t* row, size_t first, int count, uint8_t* out) const;
+
  private:
+  double Value(const uint8_t* row, size_t index) const;
   void ReadPalette(const TiffFile& file);
   uint8_t Level(const uint8_t* row, size_t index) const;
   Rgb Colour(const uint8_t (&levels)[4]) const;

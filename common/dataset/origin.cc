@@ -10,6 +10,7 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/base/wait_notice.h"
+#include "common/storage/http/hub_remote.h"
 #include "common/storage/http/url.h"
 #include "common/storage/retry.h"
 #include "common/storage/unsent.h"
@@ -118,7 +119,8 @@ absl::StatusOr<std::string> Origin::Attempt::ReadAll(uint64_t max_bytes) {
 
 void Origin::Attempt::Note(std::string_view bytes) { digest_ = Hash(bytes, digest_); }
 
-absl::StatusOr<std::unique_ptr<Origin>> Origin::Open(const std::string& location, DatasetOptions options) {
+absl::StatusOr<std::unique_ptr<Origin>> Origin::Open(const std::string& given, DatasetOptions options) {
+  ASSIGN_OR_RETURN(const std::string location, PinRevision(given, options.storage));
   ASSIGN_OR_RETURN(std::unique_ptr<Storage> storage, OpenStorage(location, options.storage));
   return std::unique_ptr<Origin>(new Origin(location, std::move(options), std::move(storage)));
 }

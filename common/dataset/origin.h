@@ -36,10 +36,12 @@ class Origin {
     std::optional<uint64_t> file_bytes_;
   };
 
-  static absl::StatusOr<std::unique_ptr<Origin>> Open(const std::string& location, DatasetOptions options);
+  static absl::StatusOr<std::unique_ptr<Origin>> Open(const std::string& given, DatasetOptions options);
   // The same place, with connections and descriptors of its own.
   absl::StatusOr<std::unique_ptr<Origin>> Reopen() const { return Open(Location(), options_); }
 
+  // Where it can be opened again, at the same revision.
+  std::string Location() const;
   Storage& storage() const { return *first_storage_; }
   const DatasetOptions& options() const { return options_; }
   bool is_remote() const { return is_remote_; }
@@ -58,7 +60,6 @@ class Origin {
  private:
   Origin(std::string location, DatasetOptions options, std::unique_ptr<Storage> storage);
 
-  std::string Location() const;
   std::shared_ptr<Storage> Current();
   // Mismatch if the dataset was changed in a way that concerns the file, and another error if there is no
   // telling.

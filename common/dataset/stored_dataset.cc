@@ -81,6 +81,8 @@ absl::StatusOr<std::shared_ptr<StoredDataset>> StoredDataset::Reopen() const {
   return std::shared_ptr<StoredDataset>(new StoredDataset(std::move(origin), manifest_, number_));
 }
 
+std::string StoredDataset::Location() const { return origin_->Location(); }
+
 StoredDataset::StoredDataset(std::unique_ptr<Origin> origin, Manifest manifest, uint64_t number)
     : origin_(std::move(origin)), number_(number), manifest_(std::move(manifest)), first_ids_{0} {
   for (const ShardInfo& shard : manifest_.shards) first_ids_.push_back(first_ids_.back() + shard.samples);

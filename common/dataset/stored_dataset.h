@@ -59,6 +59,7 @@ class StoredDataset {
   // Reads the manifest and nothing else.
   static absl::StatusOr<std::shared_ptr<StoredDataset>> Open(const std::string& location,
                                                              const DatasetOptions& options = {});
+  std::string Location() const;  // On the Hub, it names the commit that was opened.
   // The names of the splits at `location`; NotFound if it has none.
   static absl::StatusOr<std::vector<std::string>> ListSplits(const std::string& location,
                                                              const DatasetOptions& options = {});

@@ -6,6 +6,7 @@
 #include "common/base/units.h"
 #include "common/storage/file/file_storage.h"
 #include "common/storage/http/http_storage.h"
+#include "common/storage/http/hub_remote.h"
 
 namespace shardpack {
 namespace {
@@ -37,13 +38,14 @@ absl::StatusOr<std::unique_ptr<Storage>> OpenStorage(const std::string& location
     ASSIGN_OR_RETURN(const std::string folder, FolderOfFileUrl(url));
     return NewFileStorage(folder, options);
   }
-  if (scheme != "http" && scheme != "https" && scheme != "s3") {
+  if (scheme != "http" && scheme != "https" && scheme != "s3" && scheme != "hf") {
     return InvalidArgument(
-        "%s:// is not supported; give a folder, or an http://, https:// or s3:// URL%s", scheme,
+        "%s:// is not supported; give a folder, or an http://, https://, s3:// or hf:// URL%s", scheme,
         scheme == "gs" ? " (for Google, with the S3 endpoint https://storage.googleapis.com)" : "");
   }
-  ASSIGN_OR_RETURN(std::unique_ptr<Remote> remote,
-                   scheme == "s3" ? NewS3Remote(url, options) : NewWebRemote(url, options));
+  ASSIGN_OR_RETURN(std::unique_ptr<Remote> remote, (scheme == "s3"   ? NewS3Remote
+                                                    : scheme == "hf" ? NewHubRemote
+                                                                     : NewWebRemote)(url, options));
   return NewHttpStorage(std::move(remote), options);
 }
 

@@ -5,26 +5,50 @@
 #include "common/format/limits.h"
 #include "packer/input/local/files/roots.h"
 #include "packer/input/local/local_input.h"
+#include "packer/input/local/patterns/file_matches.h"
+#include "packer/input/local/rows/row_scan.h"
 #include "packer/input/packed/packed_input.h"
 
 namespace shardpack {
+namespace {
+
+absl::StatusOr<std::vector<Root>> NameLocalRoots(const InputOptions& options) {
+  return options.roots.size() == 1 && IsOnHub(options.roots[0]) ? std::vector<Root>()
+                                                                : NameRoots(options.roots);
+}
+
+absl::Status CheckPatterns(const InputOptions& options, OptionSpelling spell) {
+  const bool has_other_layout = options.layout != Layout::kAuto && options.layout != Layout::kClips;
+  if (has_other_layout || options.pairs == true || options.sidecars || !options.image_tree.empty()) {
+    return InvalidArgument(
+        "%s says how the files are laid out, so leave out %s, %s, %s and %s, and describe masks and sidecars "
+        "with %s",
+        spell("files"), spell("layout"), spell("pairs"), spell("trees"), spell("sidecars"), spell("field"));
+  }
+  return Patterns::Parse(options.files, options.fields).status();
+}
+
+}  // namespace
 
 absl::Status CheckInput(const InputOptions& options, OptionSpelling spell) {
   if (options.shrink.short_side == 0 && (options.shrink.quality || options.shrink.evaluation_too))
     return InvalidArgument("%s and %s apply only to shrunk images; add %s", spell("quality"),
                            spell.Switch("shrink_eval"), spell("short_side", "PX"));
   for (const std::string& name : options.columns) RETURN_IF_ERROR(CheckColumnName(name));
-  return NameRoots(options.roots).status();
+  if (!options.files.empty()) RETURN_IF_ERROR(CheckPatterns(options, spell));
+  return NameLocalRoots(options).status();
 }
 
 absl::StatusOr<Input> OpenInput(const InputOptions& options, const InputContext& context) {
-  ASSIGN_OR_RETURN(std::vector<Root> roots, NameRoots(options.roots));
+  ASSIGN_OR_RETURN(std::vector<Root> roots, NameLocalRoots(options));
   std::vector<std::string> datasets;
   for (const Root& root : roots) {
     if (!root.is_archive && HoldsDataset(root.location)) datasets.push_back(root.location);
   }
-  const bool describes_files = options.layout != Layout::kAuto || !options.labels.files.empty();
-  if (datasets.size() == roots.size() && !describes_files) return OpenPackedInput(datasets, options, context);
+  const bool describes_files =
+      options.layout != Layout::kAuto || !options.labels.files.empty() || !options.files.empty();
+  if (!roots.empty() && datasets.size() == roots.size() && !describes_files)
+    return OpenPackedInput(datasets, options, context);
   if (!options.where.empty()) {
     return InvalidArgument(
         "%s selects by columns, so every source must be a dataset, with no %s or %s; pack first, and then "

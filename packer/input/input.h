@@ -9,7 +9,9 @@
 #include "common/base/hash.h"
 #include "common/base/log.h"
 #include "common/base/stop.h"
+#include "common/base/text_file.h"
 #include "packer/input/input_options.h"
+#include "packer/input/invocation.h"
 
 namespace shardpack {
 
@@ -49,11 +51,13 @@ class InputSplit {
   std::string name;  // Of its folder in the output. It is empty if the input has no splits.
   SampleSettings settings;
   uint64_t left_unlabelled = 0;  // Samples that were left out, since no label file has a row for them.
+  std::optional<uint64_t> rows;  // Set if a dry run has listed only the first of this many.
 };
 
 struct Input {
   std::vector<std::unique_ptr<InputSplit>> splits;
   std::vector<std::string> notes;  // Lines for the closing summary, such as which files were ignored.
+  Invocation::Options patterns;    // That describe the files as they were understood.
 };
 
 // What the job tells an input.
@@ -68,6 +72,10 @@ struct InputContext {
   Log log = LogToStderr;
   std::stop_token stop;
   OptionSpelling spell, spell_in_notes;
+  Invocation invocation;
+  std::string encoding;  // Of tables and of the names in zips.
+
+  TextReading reading() const { return {encoding, log, spell("encoding")}; }
 };
 
 // Fails quickly if the options conflict or a root cannot be opened.

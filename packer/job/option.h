@@ -10,6 +10,7 @@
 
 #include "absl/strings/str_split.h"
 #include "common/base/text.h"
+#include "common/base/text_file.h"
 #include "common/base/units.h"
 
 namespace shardpack {
@@ -85,6 +86,11 @@ auto Parsed(Out& out, Parse parse) {
     ASSIGN_OR_RETURN(out, parse(text));
     return absl::OkStatus();
   };
+}
+
+inline Option EncodingOption(std::string name, std::string& out) {
+  return {std::move(name), "NAME", "Of tables, lists and the names in zips, like cp932 (default: UTF-8)",
+          Parsed(out, ParseEncoding)};
 }
 
 template <typename T, typename Out>

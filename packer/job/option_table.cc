@@ -31,7 +31,13 @@ std::vector<Option> OptionTable(PackOptions& options) {
   InputOptions& input = options.input;
   LabelOptions& labels = input.labels;
   ShrinkOptions& shrink = input.shrink;
-  return {
+  std::vector<Option> table = {
+      {"dry_run", "", "Show the splits, classes, fields and patterns, and write nothing",
+       Switch(options.dry_run)},
+      {"files", "PATTERN", "The images, like 'photos/{split}/{class}/{key}.jpg'. May be repeated",
+       Texts(input.files), true},
+      {"field", "NAME=PATTERN", "A file for each image, like 'mask=truth/{key}.png'. May be repeated",
+       Texts(input.fields), true},
       {"shard_size", "SIZE", "The most bytes in a shard, like 500M or 1.5GiB (default 1GB)",
        Parsed(options.shard_bytes, ParseSize)},
       {"seed", "N", "Of the shuffle (default 0)", Seed(options.seed)},
@@ -63,13 +69,21 @@ std::vector<Option> OptionTable(PackOptions& options) {
        "Labels by path: CSV, TSV, 'path label' lines or JSON Lines. May be repeated", Texts(labels.files),
        true},
       {"path_column", "NAME|N", "The label file's column of paths", Text(labels.path_column)},
-      {"label_column", "NAME|N", "The label file's column of labels", Text(labels.label_column)},
+      {"label_column", "NAME|N", "The column of labels in a label file or in Parquet, or 'none'",
+       Text(labels.label_column)},
       {"unlabelled", "skip|keep|fail", "What becomes of files without a row (default skip)",
        Choice<Unlabelled>(
            labels.unlabelled,
            {{"skip", Unlabelled::kSkip}, {"keep", Unlabelled::kKeep}, {"fail", Unlabelled::kFail}})},
       {"classes", "FILE|DATASET", "Take the classes and their order from a list or a dataset",
        Text(labels.classes)},
+      {"class_order", "codepoint|natural", "Of new classes: as in torchvision (default), or as in timm",
+       Choice<ClassOrder>(labels.order,
+                          {{"codepoint", ClassOrder::kCodePoint}, {"natural", ClassOrder::kNatural}})},
+      EncodingOption("encoding", options.encoding),
+      {"config", "NAME", "Of a Hub dataset that has several", Text(input.config)},
+      {"image_column", "NAME", "Of Parquet files that have several images in a row",
+       Text(input.image_column)},
       {"columns", "A,B,...",
        "Keep these columns of the label files, or keys of each sample's JSON, as columns",
        Names(input.columns), true},
@@ -81,11 +95,20 @@ std::vector<Option> OptionTable(PackOptions& options) {
        Integer(shrink.quality, 1, 100)},
       {"shrink_eval", "", "Shrink val and test too", Switch(shrink.evaluation_too)},
       {"check", "full|lenient|header", kCheckHelp, CheckNamed(input.check)}};
+  for (Option& option : table) {
+    option.take = [&options, name = option.name, is_switch = option.value.empty(),
+                   take = option.take](const std::string& text) {
+      if (is_switch || !text.empty()) options.given.emplace_back(name, text);
+      return take(text);
+    };
+  }
+  return table;
 }
 
 std::vector<Option> OptionTable(AdoptOptions& options) {
   return {
       {"classes", "FILE|DATASET", "The class names, one on each line, from label 0", Text(options.classes)},
+      EncodingOption("encoding", options.encoding),
       {"columns", "A,B,...", "Keep these keys of each sample's JSON as columns", Names(options.columns),
        true},
       {"check", "full|lenient|header", kCheckHelp, CheckNamed(options.check)},

@@ -13,6 +13,7 @@
 #include "packer/input/local/listing.h"
 #include "packer/input/packed/packed_input.h"
 #include "packer/job/append.h"
+#include "packer/job/dry_run.h"
 #include "packer/job/json_columns.h"
 #include "packer/job/overwrite.h"
 #include "packer/job/parts.h"
@@ -126,9 +127,7 @@ class PackRun final : public Packing {
                           "give an output after it",
                           Printable(options_.output)));
     }
-    context_ = {.seed = options_.seed, .log = options_.log, .stop = options_.stop, .spell = options_.spell};
-    // A part stores its notes for whoever merges it, so they are always in the command's spelling.
-    if (!options_.part) context_.spell_in_notes = options_.spell;
+    context_ = ContextFor(options_);
     std::tie(context_.first_order, context_.last_order) = OrderRange(options_.part.value_or(Part()));
     if (const Manifest* base = options_.append ? LeadingManifest(*workspace_, old_) : nullptr) {
       context_.known_classes = base->classes;
@@ -367,9 +366,25 @@ absl::StatusOr<std::unique_ptr<Packing>> Packing::Begin(PackOptions options) {
   return run;
 }
 
+InputContext ContextFor(const PackOptions& options) {
+  return {.seed = options.seed,
+          .log = options.log,
+          .stop = options.stop,
+          .spell = options.spell,
+          // A part stores its notes for whoever merges it, so they are always in the command's spelling.
+          .spell_in_notes = options.part ? OptionSpelling() : options.spell,
+          .invocation = {options.input.roots, options.output, options.given, options.spell, options.dry_run},
+          .encoding = options.encoding};
+}
+
 absl::StatusOr<PackSummary> Pack(const PackOptions& options) {
   PackSummary summary;
   const absl::Status status = Guarded([&]() -> absl::Status {
+    if (options.dry_run) {
+      RETURN_IF_ERROR(CheckUsage(options));
+      ASSIGN_OR_RETURN(summary, DescribePack(options));
+      return absl::OkStatus();
+    }
     ASSIGN_OR_RETURN(const std::unique_ptr<Packing> packing, Packing::Begin(options));
     return packing->Explain([&]() -> absl::Status {
       ASSIGN_OR_RETURN(Input input, OpenInput(options.input, packing->context()));

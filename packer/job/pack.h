@@ -42,7 +42,10 @@ struct PackOptions {
   std::optional<Part> part;              // Packs only this part, and leaves it for Merge to publish.
   std::optional<std::string> part_text;  // "I/N" or "auto", from which ResolvePart sets `part`.
   bool check_space = true;
-  int threads = 0;  // 0 for all cores.
+  bool dry_run = false;       // Only describes the input.
+  std::string encoding;       // Of tables and of the names in zips.
+  Invocation::Options given;  // The options as the user gave them, for the commands that messages offer.
+  int threads = 0;            // 0 for all cores.
 
   // Both are called on the thread that packs.
   Log log = LogToStderr;
@@ -66,6 +69,9 @@ struct PackSummary {
   std::vector<SplitSummary> splits;
   std::vector<std::string> notes;
 };
+
+// What an input is told, apart from what only the output knows.
+InputContext ContextFor(const PackOptions& options);
 
 // After a failure or a kill, a call with the same options resumes the work.
 absl::StatusOr<PackSummary> Pack(const PackOptions& options);

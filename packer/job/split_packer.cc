@@ -11,6 +11,12 @@
 #include "packer/sample/sample_builder.h"
 
 namespace shardpack {
+namespace {
+
+// If one mask is in colour, then usually all are.
+constexpr uint64_t kUnfitNamed = 20;
+
+}  // namespace
 
 absl::Status SplitPacker::Resume() {
   const std::vector<Selection::Run>& runs = task_.selection.runs();
@@ -92,6 +98,19 @@ void SplitPacker::AddNotes(std::vector<std::string>& notes) const {
   if (bad_json_ > 0)
     notes.push_back(absl::StrFormat("Found JSON that cannot be read in %s%s, whose columns are null",
                                     Quantity(bad_json_, "sample"), where));
+  if (unfit_ > 0) {
+    notes.push_back(
+        absl::StrFormat("Packed %s%s whose masks or frames a recipe refuses; mend them, set max_bad_samples, "
+                        "or read them with "
+                        "a Python transform",
+                        Quantity(unfit_, "sample"), where));
+  }
+  if (imageless_ > 0 && pictured_ > 0) {
+    notes.push_back(
+        absl::StrFormat("Packed %s%s without an image, which a recipe refuses unless max_bad_samples "
+                        "allows it",
+                        Quantity(imageless_, "sample"), where));
+  }
   if (kept_large_ > 0)
     notes.push_back(absl::StrFormat("Kept %s%s at full size, since only PNG and JPEG masks can be shrunk",
                                     Quantity(kept_large_, "sample"), where));
@@ -106,6 +125,12 @@ absl::Status SplitPacker::Take(uint64_t position, SampleStream::Item item, Chunk
   rotated_ += item.sample->record.image.orientation > 1;
   kept_large_ += item.sample->kept_large;
   bad_json_ += item.sample->has_bad_json;
+  imageless_ += item.sample->record.image.format == 0;
+  pictured_ += item.sample->record.image.format != 0;
+  if (!item.sample->unfit.empty() && ++unfit_ <= kUnfitNamed) {
+    options_.log(absl::StrFormat("warning: a recipe cannot use all of %s: %s",
+                                 Printable(task_.split->Locate(position)), item.sample->unfit));
+  }
   tally_.source_bytes += item.source_bytes;
   return chunks.Add(*std::move(item.sample), before, tally_, workers);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/text.h"
+#include "common/codec/mask.h"
 #include "common/format/fields.h"
 #include "common/format/flat_json.h"
 #include "common/format/sample_metadata.h"
@@ -31,6 +32,8 @@ absl::StatusOr<BuiltSample> SampleBuilder::BuildSample(SampleInput input, const 
     member.image = *image;
   }
 
+  std::string unfit = Message(CheckFitForRecipes(members, settings.check));
+
   bool kept_large = false;
   if (const std::optional<ImageInfo> first = members[0].image; first && settings.short_side > 0) {
     const bool can_shrink = std::none_of(members.begin(), members.end(), [](const Member& member) {
@@ -50,9 +53,10 @@ absl::StatusOr<BuiltSample> SampleBuilder::BuildSample(SampleInput input, const 
   bool has_cls = false;
   std::vector<FieldData> fields;
   SampleMetadata metadata{std::string(input.source_path)};
-  for (const auto& [given, image, shrunk] : members) {
+  for (auto& [given, image, shrunk] : members) {
     std::string name = given.field.name;
     if (image && given.field.role != Role::kNamedImage) name += image->extension;
+    if (image && given.path.ends_with('.')) given.path += image->extension;
     // The packer writes these two fields itself, so a file that holds anything else gets another name.
     if (name == settings.metadata_field || (name == "cls" && (cls.empty() || given.bytes != cls)))
       name.insert(0, "source.");
@@ -82,7 +86,26 @@ absl::StatusOr<BuiltSample> SampleBuilder::BuildSample(SampleInput input, const 
   if (!cls.empty() && !has_cls) fields.push_back({"cls", cls});
   fields.push_back({settings.metadata_field, json});
   ASSIGN_OR_RETURN(TarSample sample, WriteTarSample(input.key, fields, std::move(record)));
-  return BuiltSample{std::move(sample), kept_large, has_bad_json};
+  return BuiltSample{std::move(sample), kept_large, has_bad_json, std::move(unfit)};
+}
+
+absl::Status SampleBuilder::CheckFitForRecipes(const std::vector<Member>& members, Check check) {
+  std::optional<ImageInfo> owner;
+  for (const auto& [input, image, shrunk] : members) {
+    if (!image) continue;
+    const PictureName name = ParsePictureName(input.field.name);
+    if (!name.is_mask) {
+      if (owner && name.frame && image->size() != owner->size())
+        return Unsupported("its frames differ in size, from %s on", Printable(input.path));
+      if (!owner || name.frame) owner = image;
+      continue;
+    }
+    absl::Status fit =
+        check == Check::kHeader ? absl::OkStatus() : DecodeMask(input.bytes, decoder_).status();
+    if (owner) fit.Update(CheckMaskSize(image->size(), owner->size(), owner->orientation));
+    RETURN_IF_ERROR(Annotate(fit, "", " (" + Printable(input.path) + ")"));
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<ImageInfo> SampleBuilder::CheckImage(FieldInput& field, Check check) {
@@ -108,7 +131,9 @@ absl::Status SampleBuilder::Shrink(Member& member, bool is_first, const ImageInf
   const bool is_mask =
       input.field.role == Role::kMask || (is_named && !is_first && image.format == ImageFormat::kPng);
   ImageSize size = Shrinker::SizeFor(is_mask ? owner : image, settings.short_side);
-  if (is_mask) {
+  if (is_mask && image.size() == OrientedSize(owner.size(), owner.orientation)) {
+    size = OrientedSize(size, owner.orientation);
+  } else if (is_mask) {
     size = {std::max<int>(1, int64_t{image.width} * size.width / owner.width),
             std::max<int>(1, int64_t{image.height} * size.height / owner.height)};
   }

@@ -16,6 +16,7 @@ namespace shardpack {
 struct BuiltSample : TarSample {
   bool kept_large = false;    // It was not shrunk, because that would have changed its mask's values.
   bool has_bad_json = false;  // Its JSON could not be read for the columns.
+  std::string unfit;          // Why a recipe would refuse its mask or its clip. A Python transform may not.
 };
 
 // Use one per thread. A bad image gives Damaged or Unsupported. The error says what is wrong, but not which
@@ -30,6 +31,7 @@ class SampleBuilder {
  private:
   struct Member;
 
+  absl::Status CheckFitForRecipes(const std::vector<Member>& members, Check check);
   absl::Status Shrink(Member& member, bool is_first, const ImageInfo& owner, const SampleSettings& settings);
 
   ImageDecoder decoder_;

@@ -35,7 +35,8 @@ struct Field {
 struct FieldInput {
   Field field;
   std::string_view bytes;
-  std::string path;  // Where `extract` restores the bytes to.
+  // Where `extract` restores the bytes to. If an image's ends in a dot, the builder adds the real extension.
+  std::string path;
   // Set, though perhaps empty, once the image has passed the full check, so that it is not checked again.
   std::optional<std::string> seek_points;
 };

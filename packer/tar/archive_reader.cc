@@ -13,6 +13,7 @@
 #include "common/base/descriptor.h"
 #include "common/base/stop.h"
 #include "common/base/text.h"
+#include "common/base/text_file.h"
 #include "common/base/units.h"
 #include "packer/tar/byte_stream.h"
 #include "packer/tar/tar_padding.h"
@@ -87,12 +88,13 @@ struct ArchiveReader::State {
   Descriptor file;
   std::stop_token stop;
   Log log;
+  std::string encoding;
   std::optional<uint64_t> file_bytes;
   State* outer = nullptr;
   int nesting = 0;
   std::unique_ptr<ByteStream> stream;  // Of the zip, or of the plain tar.
   absl::Status fault;                  // A failure under libarchive that has its whole message already.
-  bool zip = false, between_members = false;
+  bool zip = false, between_members = false, has_default_names = false;
   std::string zip_tail;
   ZipEndCheck zip_end;
   uint64_t tar_start = 0;  // Of the present one among joined tars.
@@ -193,6 +195,7 @@ struct ArchiveReader::State {
     archive* handle = reader.get();
     if (zip) {
       archive_read_support_format_zip(handle);
+      if (!encoding.empty()) archive_read_set_format_option(handle, "zip", "hdrcharset", encoding.c_str());
       zip_tail.reserve(kZipTailBytes + 2 * kBlockBytes);  // So that the callback cannot throw.
     } else {
       stream = Decompress(std::move(stream));
@@ -291,6 +294,17 @@ struct ArchiveReader::State {
                                                  : "unpack it with tar -xf and pack the folder");
   }
 
+  // The format's default is CP437, but Linux and macOS write UTF-8 without declaring it.
+  void DecodeZipName(std::string& name) {
+    if (IsUtf8(name)) return;
+    name = ConvertToUtf8(name, "CP437").value_or(name);
+    if (!log || std::exchange(has_default_names, true)) return;
+    log(absl::StrFormat(
+        "warning: %s does not say how its names are encoded, so they are read as CP437, as in %s; if that "
+        "is garbled, name their encoding with --encoding",
+        shown, Printable(name)));
+  }
+
   absl::Status CheckZipFile() {
     return zip_end.Run(*file_bytes, [&](uint64_t offset, uint64_t size) -> absl::StatusOr<std::string> {
       RETURN_IF_ERROR(CheckNotStopped(stop));
@@ -326,11 +340,13 @@ ArchiveReader::ArchiveReader(std::unique_ptr<State> state) : state_(std::move(st
 ArchiveReader::ArchiveReader(ArchiveReader&&) noexcept = default;
 ArchiveReader::~ArchiveReader() = default;
 
-absl::StatusOr<ArchiveReader> ArchiveReader::Open(const std::string& path, std::stop_token stop, Log log) {
+absl::StatusOr<ArchiveReader> ArchiveReader::Open(const std::string& path, std::stop_token stop, Log log,
+                                                  std::string encoding) {
   auto state = std::make_unique<State>();
   state->shown = Printable(path);
   state->stop = std::move(stop);
   state->log = std::move(log);
+  state->encoding = std::move(encoding);
   // Opening a named pipe would otherwise wait for its writer.
   state->file = Descriptor::Open(path, O_RDONLY | O_NONBLOCK);
   struct stat facts {};
@@ -346,6 +362,7 @@ absl::StatusOr<ArchiveReader> ArchiveReader::OpenNested() {
   state->shown = state_->shown + ":" + Printable(state_->member.name);
   state->stop = state_->stop;
   state->log = state_->log;
+  state->encoding = state_->encoding;
   state->outer = state_.get();
   state->nesting = state_->nesting + 1;
   if (state->nesting > kMaxNesting) {
@@ -362,7 +379,8 @@ absl::StatusOr<const ArchiveMember*> ArchiveReader::Next() {
   ASSIGN_OR_RETURN(archive_entry* const entry, state_->NextEntry());
   if (entry == nullptr) return nullptr;
   const char* name = archive_entry_pathname(entry);
-  if (name == nullptr) return state_->Failure("a member's name is not in the encoding that it declares");
+  if (name == nullptr)
+    return state_->Failure("a member's name is not in the encoding that is declared for it");
 
   ArchiveMember& member = state_->member;
   member = {.kind = KindOf(entry),
@@ -370,9 +388,13 @@ absl::StatusOr<const ArchiveMember*> ArchiveReader::Next() {
             .size = static_cast<uint64_t>(std::max<la_int64_t>(archive_entry_size(entry), 0)),
             .sparse = archive_entry_sparse_count(entry) > 0,
             .follows_join = state_->follows_join};
-  if (state_->zip) state_->zip_end.AddMember(member.name);
   for (const char* target : {archive_entry_symlink(entry), archive_entry_hardlink(entry)}) {
     if (target != nullptr) member.link_target = target;
+  }
+  if (state_->zip) {
+    state_->zip_end.AddMember(member.name, !state_->encoding.empty());
+    state_->DecodeZipName(member.name);
+    state_->DecodeZipName(member.link_target);
   }
   if (member.kind == ArchiveMember::Kind::kFile && is_plain_tar() && !member.sparse)
     member.data_offset = archive_filter_bytes(handle, 0);

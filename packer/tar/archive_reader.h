@@ -17,7 +17,7 @@ struct ArchiveMember {
   enum class Kind { kFile, kFolder, kHardLink, kSymlink, kOther };
 
   Kind kind = Kind::kFile;
-  std::string name;           // The bytes in the archive, whatever the locale.
+  std::string name;           // The bytes in a tar, whatever the locale. Of a zip, UTF-8.
   std::string link_target;    // Of either kind of link.
   uint64_t size = 0;          // A zip from a pipe may give 0 here, and the size only after the data.
   bool sparse = false;        // Its holes are not stored, so its bytes must come from Read.
@@ -33,7 +33,9 @@ class ArchiveReader {
 
   // `path` may name a pipe. Once `stop` is requested, reads fail, even one that is waiting for the pipe.
   // `log` is told of joins and of doubtful zeros, here and in nested archives.
-  static absl::StatusOr<ArchiveReader> Open(const std::string& path, std::stop_token stop = {}, Log log = {});
+  // `encoding` is that of the names in zips that do not declare theirs.
+  static absl::StatusOr<ArchiveReader> Open(const std::string& path, std::stop_token stop = {}, Log log = {},
+                                            std::string encoding = "");
   // Reads the current member as an archive. Destroy the result before using this reader again.
   absl::StatusOr<ArchiveReader> OpenNested();
 

@@ -4,6 +4,7 @@
 
 #include "common/base/bytes.h"
 #include "common/base/hash.h"
+#include "common/base/spelling.h"
 #include "common/base/text.h"
 
 namespace shardpack {
@@ -46,7 +47,10 @@ absl::StatusOr<uint64_t> FindEnd(uint64_t zip_bytes, const ZipBytes& read) {
 
 }  // namespace
 
-void ZipEndCheck::AddMember(std::string_view name) { name_hashes_.push_back(HashOfName(name)); }
+void ZipEndCheck::AddMember(std::string_view name, bool is_converted) {
+  name_hashes_.push_back(HashOfName(name));
+  has_converted_names_ = is_converted;
+}
 
 absl::Status ZipEndCheck::CompareNames(std::string_view directory) {
   std::ranges::sort(name_hashes_);
@@ -56,6 +60,7 @@ absl::Status ZipEndCheck::CompareNames(std::string_view directory) {
     const std::string_view name = entries.Bytes(LoadLittle<uint16_t>(entry.data() + 28));
     const std::string_view extra_fields = entries.Bytes(LoadLittle<uint16_t>(entry.data() + 30));
     entries.Bytes(LoadLittle<uint16_t>(entry.data() + 32));
+    if (has_converted_names_ && !IsAscii(name)) continue;
     if (!std::ranges::binary_search(name_hashes_, HashOfName(name)) && !MayBeRespelled(name, extra_fields))
       return Damaged("its directory lists %s, but that member's header has another name", Printable(name));
   }

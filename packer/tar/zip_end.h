@@ -18,7 +18,7 @@ using ZipBytes = std::function<absl::StatusOr<std::string>(uint64_t offset, uint
 class ZipEndCheck {
  public:
   // `name` is as libarchive gives it, from the member's own header.
-  void AddMember(std::string_view name);
+  void AddMember(std::string_view name, bool is_converted);
 
   // A Damaged failure gives just the cause.
   absl::Status Run(uint64_t zip_bytes, const ZipBytes& read);
@@ -27,6 +27,7 @@ class ZipEndCheck {
   absl::Status CompareNames(std::string_view directory);
 
   std::vector<uint64_t> name_hashes_;
+  bool has_converted_names_ = false;
 };
 
 }  // namespace shardpack

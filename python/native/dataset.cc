@@ -203,6 +203,10 @@ void BindDataset(nb::module_& module) {
             return Blocking(self, [id](const Dataset& dataset) { return dataset.LabelOf(id); });
           },
           "id"_a)
+      .def("pinned_location",
+           [](const DatasetHandle& handle) {
+             return ToText(shardread::Access::Stored(handle.dataset)->Location());
+           })
       .def(
           "source_path",
           [](Self self, int64_t id) {

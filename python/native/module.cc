@@ -4,6 +4,7 @@
 #include "python/native/columns.h"
 #include "python/native/dataset.h"
 #include "python/native/errors.h"
+#include "python/native/images.h"
 #include "python/native/memory.h"
 #include "python/native/packing.h"
 #include "python/native/reader.h"
@@ -24,5 +25,6 @@ NB_MODULE(_native, module) {
   BindStats(module);
   BindReader(module);
   BindMemory(module);
+  BindImages(module);
   BindPacking(module);
 }

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "packer/input/table/python_process.h"
 #include "packer/job/collect/sample_collector.h"
 #include "packer/job/option_table.h"
 #include "packer/job/parts.h"
@@ -136,6 +137,10 @@ void Add(const Writer& writer, nb::handle source_path, nb::handle label, const n
 void BindPacking(nb::module_& module) {
   module.attr("__version__") = SHARDPACK_VERSION;
   module.attr("BOOLEAN_OPTIONS") = BooleanOptions();
+
+  module.def("use_interpreter", [](nb::handle executable, nb::handle package_parent) {
+    PythonProcess::UseInterpreter(FromText(executable), FromText(package_parent));
+  });
 
   nb::class_<PackingJob>(module, "PackingJob")
       .def(nb::init<>())

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from . import _native
 from ._columns import as_column, read_column
 from ._errors import InvalidArgumentError, MismatchError
+from ._job import first_of_job
 from ._sample import Sample
 from .recipes import Recipe
 
@@ -74,6 +75,10 @@ class Dataset:
         self._options: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
         self._native = _native.Dataset(self.location, **self._options)
         self._lasting_location = self.location if "://" in self.location else os.path.realpath(self.location)
+        if self.location.startswith("hf://"):
+            self._lasting_location = first_of_job(self.location, own := self._native.pinned_location())
+            if self._lasting_location != own:
+                self._native = _native.Dataset(self._lasting_location, **self._options)
         self._read_ahead: Sample | None = None
 
     @cached_property

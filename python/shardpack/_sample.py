@@ -72,7 +72,10 @@ class Sample(Mapping[str, bytes]):
         if isinstance(field, str):
             image = self._open(field)
         else:
-            image = self._open_of_pair(self._field("main" if field is None else "frames", field))
+            image = self._open_of_pair(field := self._field("main" if field is None else "frames", field))
+        # Pillow would clip deep greys to white.
+        if image.mode.startswith("I") and (scaled := _native.decode_rgb(self[field])):
+            return Image.frombytes("RGB", *scaled)
         return image if image.mode == "RGB" else image.convert("RGB")
 
     def mask(self, field: str | SupportsIndex | None = None) -> Image.Image:

@@ -95,14 +95,10 @@ void Transformer::FreeMemory() {
 
 absl::Status Transformer::TransformMask(const ImageJob& job) {
   mask_decoder_.set_lenient(job.lenient);
-  ASSIGN_OR_RETURN(const Mask mask, DecodeMask(job.mask, mask_decoder_));
-  const ImageSize stored = job.header.stored;
-  if (ImageSize{mask.width, mask.height} != stored) {
-    return Unsupported("its mask is %d x %d, and its image %d x %d", mask.width, mask.height, stored.width,
-                       stored.height);
-  }
+  ASSIGN_OR_RETURN(Mask mask, DecodeMask(job.mask, mask_decoder_));
+  RETURN_IF_ERROR(AlignMask(mask, job.header.stored, job.exif_orientation, job.header.orientation != 1));
   for (const ViewJob& view : job.views) {
-    std::memcpy(mask_.Reset(stored), mask.values.data(), mask.values.size());
+    std::memcpy(mask_.Reset({mask.width, mask.height}), mask.values.data(), mask.values.size());
     mask_.Apply(view.operations);
     std::memcpy(view.mask, mask_.pixels(), static_cast<size_t>(mask_.size().width) * mask_.size().height);
   }

@@ -83,6 +83,7 @@ absl::Status ImageFiller::DrawPicture(const Row& row, const Picture& picture, in
                .clip_frame = recipe_.clip ? picture.frame : -1,
                .lenient = recipe_.lenient};
   ASSIGN_OR_RETURN(job.header, task.renderer.ReadHeader(job.encoded));
+  job.exif_orientation = job.header.orientation;
   if (!recipe_.apply_exif) job.header.orientation = 1;
   const ImageSize image = job.header.upright();
   if (const ImageSize before = frame > 0 ? task.jobs.back().header.upright() : image; image != before) {

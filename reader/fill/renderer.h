@@ -35,9 +35,10 @@ struct ImageJob {
   std::string_view encoded, seek_points, mask;  // The last two may be empty.
   ImageHeader header;
   std::vector<ViewJob> views;
-  int image = 0;         // Its number in each view's tensor.
-  int clip_frame = -1;   // Its number in its clip, for errors.
-  bool lenient = false;  // See Recipe::lenient.
+  int image = 0;             // Its number in each view's tensor.
+  int clip_frame = -1;       // Its number in its clip, for errors.
+  bool lenient = false;      // See Recipe::lenient.
+  int exif_orientation = 1;  // The header has it only if it is applied.
 
   // A job with a mix has one view and no mask, and lies next to its partner, which has a mix too.
   std::optional<Mix> mix;

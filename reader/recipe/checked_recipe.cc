@@ -53,10 +53,6 @@ absl::Status CheckParts(const shardread::Recipe& recipe, size_t classes) {
   if (recipe.views.empty() && (recipe.masks || recipe.clip || recipe.mixup || recipe.erasing))
     return InvalidArgument("masks, clips, Mixup and erasing need a recipe with a view; this one has none");
   RETURN_IF_ERROR(Within("number of views", recipe.views.size(), 0, kMaxViews));
-  if (recipe.masks && recipe.apply_exif) {
-    return InvalidArgument(
-        "apply_exif cannot go with masks, since nothing says which way up a mask was drawn; turn it off");
-  }
   if (recipe.erasing) RETURN_IF_ERROR(CheckErasing(*recipe.erasing));
   if (recipe.clip) RETURN_IF_ERROR(CheckClip(*recipe.clip));
   if (recipe.mixup) RETURN_IF_ERROR(CheckMixup(recipe, classes));

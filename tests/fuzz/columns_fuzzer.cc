@@ -21,7 +21,8 @@ void CheckRoundTrip(const Column& column) {
 }
 
 bool CheckTable(std::string_view text) {
-  const absl::StatusOr<KeyedTable> table = ReadKeyedTable(WriteScratch("file", text), {}, IgnoreLine);
+  const absl::StatusOr<KeyedTable> table =
+      ReadKeyedTable(WriteScratch("file", text), {}, {.log = IgnoreLine});
   if (!Accepted(table)) return false;
   FUZZ_REQUIRE(table->keys.size() == table->lines.size());
   for (const auto& [name, column] : table->columns) {
@@ -86,7 +87,7 @@ bool Fuzz(std::string_view input) {
     case kTable:
       return CheckTable(rest);
     case kList:
-      return Accepted(ReadNameList(WriteScratch("file", rest), Listed::kPaths));
+      return Accepted(ReadNameList(WriteScratch("file", rest), Listed::kPaths, {}));
     case kFilter:
       return CheckFilter(rest);
     case kBlock:

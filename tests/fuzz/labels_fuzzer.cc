@@ -18,7 +18,7 @@ enum Use : char { kClasses = 'c', kLabels = 'l', kNamedColumns = 'n', kNumberedC
 void IgnoreLine(const std::string& line) { FUZZ_REQUIRE(line == Printable(line)); }
 
 bool CheckClasses(const std::string& path) {
-  const absl::StatusOr<std::vector<std::string>> classes = ReadClasses(path, IgnoreLine, {});
+  const absl::StatusOr<std::vector<std::string>> classes = ReadClasses(path, {.log = IgnoreLine}, {});
   if (!Accepted(classes)) return false;
   FUZZ_REQUIRE(!classes->empty() && std::set(classes->begin(), classes->end()).size() == classes->size());
   // A manifest holds nothing else.

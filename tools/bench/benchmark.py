@@ -18,7 +18,7 @@ def main() -> int:
         "--only",
         nargs="+",
         choices=SECTIONS,
-        help="default: all but scale and filter_start, which take longest",
+        help="default: all but scale, filter_start and parquet, which take longest",
     )
     parser.add_argument("--chart", type=Path, help="draw the section train in this SVG file")
     parser.add_argument(
@@ -42,7 +42,9 @@ def main() -> int:
         print(f"{bench.count:,} images, {bench.cores} cores, median of {bench.rounds} rounds")
         if not bench.slowdisk:
             print("Slow mounts are not measured without --slowdisk.")
-        for name in options.only or [name for name in SECTIONS if name not in ("scale", "filter_start")]:
+        for name in options.only or [
+            name for name in SECTIONS if name not in ("scale", "filter_start", "parquet")
+        ]:
             print(f"\n{SECTIONS[name].__doc__}", flush=True)
             SECTIONS[name](bench)
     print(f"\nTargets missed: {len(bench.missed)}")

@@ -11,6 +11,7 @@ from typing import Any
 from chart import draw_rates
 from filters import filter_reads, filter_start
 from harness import HERE, MIB, Bench, Command, Usage, bytes_in, json_of, output_of, usage_of
+from parquet import parquet
 from scale import endurance, make_tiny_images, scale
 from slow_http import SlowServer
 
@@ -268,6 +269,7 @@ SECTIONS = {
         memory,
         plan,
         pack,
+        parquet,
         filter_reads,
         endurance,
         scale,

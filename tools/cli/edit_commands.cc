@@ -19,9 +19,10 @@ struct EditCommand {
     };
   }
 
-  void AllowIds() {
+  void ReadsNames() {
     command.Add(
         {"--ids", "", "The samples are named by their ids, like 17 or train/17", Switch(edit->by_ids)});
+    command.Add(EncodingOption("--encoding", edit->encoding));
   }
 
   const std::shared_ptr<EditOptions> edit = std::make_shared<EditOptions>();
@@ -51,7 +52,7 @@ Command AnnotateCommand() {
       {"--columns", "A,B,...", "Take only these columns (default: all)", Names(options.columns), true});
   made.command.Add(
       {"--overwrite", "", "Forget the columns' old values and types first", Switch(options.overwrite)});
-  made.AllowIds();
+  made.ReadsNames();
   return made.command;
 }
 
@@ -66,7 +67,7 @@ Command RelabelCommand() {
       {"TABLE", "", "Paths and their new labels, as for 'build --labels'", Texts(options.files)});
   made.command.Add({"--path-column", "NAME|N", "The table's column of paths", Text(options.path_column)});
   made.command.Add({"--label-column", "NAME|N", "The table's column of labels", Text(options.label_column)});
-  made.AllowIds();
+  made.ReadsNames();
   return made.command;
 }
 
@@ -81,7 +82,7 @@ Command RemoveCommand() {
   made.command.Add({"LIST", "", "A file with a path or a key on each line", Text(made.settings->list)});
   made.command.Add(
       {"--skip-missing", "", "Go on if some names fit no sample", Switch(made.settings->skip_missing)});
-  made.AllowIds();
+  made.ReadsNames();
   return made.command;
 }
 

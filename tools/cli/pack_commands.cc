@@ -52,7 +52,8 @@ absl::Status Build(PackOptions options) {
   };
   ASSIGN_OR_RETURN(const PackSummary summary, Pack(options));
   bar.Erase();
-  PrintSummary(summary);
+  PrintSummary(options.dry_run ? PackSummary{.notes = summary.notes} : summary);
+  if (options.dry_run) return absl::OkStatus();
   const double seconds = Now() - start;
   Print("Packed in %s (%s samples/s)\n", FormatDuration(seconds), FormatCount(packed / seconds));
   if (const std::optional<Part> done = options.part) {
@@ -84,8 +85,10 @@ Command BuildCommand() {
       "build",
       "Shuffle an image folder into indexed WebDataset shards",
       "SRC is a folder of class folders, of train/ and val/, of images alone or of images and masks; a tar\n"
-      "or zip of such a folder; WebDataset tars, like 'shard-{000..127}.tar'; a folder with ImageNet's\n"
-      "downloads; or datasets, to reshuffle them, join them or export a selection. It is never changed.\n\n"
+      "or zip of such a folder; WebDataset tars, like 'shard-{000..127}.tar'; Parquet files; a Hub dataset,\n"
+      "like hf://datasets/OWNER/NAME; or datasets, to reshuffle them, join them or export a selection. It "
+      "is\n"
+      "never changed. --dry-run shows how it is understood, and --files describes any other layout.\n\n"
       "A pack that was interrupted resumes when the same command is run again.\n\n"
       "Example: shardpack build /imagenet out/ --shard-size 1GB",
       {{"PATH", "", "SRC... OUT: what to pack, and last the folder to write the dataset to",
@@ -111,15 +114,16 @@ Command MergeCommand() {
 
 Command IndexCommand() {
   const auto options = std::make_shared<AdoptOptions>();
-  Command command{"index",
-                  "Make a dataset of existing WebDataset tars, or rebuild a lost index or manifest",
-                  "It neither changes nor copies the tars, which must stay where they are, seen from DIR.\n\n"
-                  "Example: shardpack index 'tars/train-{0000..1023}.tar' -o tars/",
-                  {{"TAR", "", "Plain tars or shardpack's shards, in order; brace patterns are expanded",
-                    Texts(options->tars), true},
-                   {"-o,--output", "DIR", "The folder for the indexes and the manifest (required)",
-                    Text(options->output)}},
-                  [options] { return Index(*options); }};
+  Command command{
+      "index",
+      "Make a dataset of existing WebDataset tars, or rebuild a lost index or manifest",
+      "It neither changes nor copies the tars, which must stay where they are, seen from DIR.\n\n"
+      "Example: shardpack index 'tars/train-{0000..1023}.tar' -o tars/",
+      {{"TAR", "", "Plain tars or shardpack's shards, in order, or their folder; braces are expanded",
+        Texts(options->tars), true},
+       {"-o,--output", "DIR", "The folder for the indexes and the manifest (required)",
+        Text(options->output)}},
+      [options] { return Index(*options); }};
   AddFlags(command, OptionTable(*options));
   return command;
 }

@@ -18,6 +18,7 @@ class SubsetArguments {
 
  private:
   std::optional<std::string> ids_file_, paths_file_;
+  std::string encoding_;
   std::vector<std::string> classes_, where_;
 };
 

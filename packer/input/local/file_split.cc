@@ -9,6 +9,29 @@
 namespace shardpack {
 namespace {
 
+// If a sample's rows differ in a column, as its five captions do, it gets a list of their values.
+NamedCells CellsOf(const Catalog::Entry& sample, const Draft& draft) {
+  std::set<std::pair<uint32_t, uint32_t>> rows;
+  for (auto [found, end] = draft.extra_rows.equal_range(sample.path_start); found != end; ++found)
+    rows.insert(found->second);
+  NamedCells cells;
+  for (const auto& [table, row] : rows) {
+    for (auto& [name, cell] : RowOf(draft.extras[table], row)) {
+      const auto same_name = [&name = name](const auto& other) {
+        return IsSameColumnName(other.first, name);
+      };
+      const auto known = rows.size() == 1 ? cells.end() : std::ranges::find_if(cells, same_name);
+      if (known == cells.end()) {
+        cells.emplace_back(name, std::move(cell));
+      } else if (known->second != cell) {
+        known->second.is_list = true;
+        known->second.values.insert(known->second.values.end(), cell.values.begin(), cell.values.end());
+      }
+    }
+  }
+  return cells;
+}
+
 class FileSplit final : public InputSplit {
  public:
   FileSplit(std::shared_ptr<const Contents> contents, const Catalog& catalog)
@@ -23,10 +46,7 @@ class FileSplit final : public InputSplit {
     for (const auto& [file, field] : catalog_.Members(catalog_[sample]))
       outline.fields.push_back(
           {contents_->draft.fields[field], {}, std::string(inventory_.files[file].path())});
-    const Draft& draft = contents_->draft;
-    if (const auto extra = draft.extra_rows.find(catalog_[sample].path_start);
-        extra != draft.extra_rows.end())
-      outline.cells = RowOf(draft.extras[extra->second.first], extra->second.second);
+    outline.cells = CellsOf(catalog_[sample], contents_->draft);
     return outline;
   }
 
@@ -52,6 +72,9 @@ class FileSplit final : public InputSplit {
   }
 
   absl::StatusOr<Facts> Read(size_t sample, SampleInput& outline, const Allocate& allocate) const override {
+    if (const auto fault = inventory_.faults.find(catalog_[sample].path_start);
+        fault != inventory_.faults.end())
+      return Damaged("%s", fault->second);
     Facts all;
     FieldInput* field = outline.fields.data();
     for (const Catalog::Member& member : catalog_.Members(catalog_[sample])) {

@@ -1,11 +1,15 @@
 #include "packer/input/local/local_input.h"
 
 #include "common/base/text.h"
+#include "common/format/limits.h"
 #include "packer/input/local/file_split.h"
 #include "packer/input/local/files/archive_scan.h"
 #include "packer/input/local/files/roots.h"
 #include "packer/input/local/labels/labelling.h"
 #include "packer/input/local/layout/layout.h"
+#include "packer/input/local/review.h"
+#include "packer/input/local/rows/row_scan.h"
+#include "packer/input/table/parquet.h"
 
 namespace shardpack {
 namespace {
@@ -31,6 +35,32 @@ bool IsNamedForEvaluation(const std::vector<Root>& roots) {
   return std::all_of(roots.begin(), roots.end(), [](const Root& root) {
     return root.is_found || IsOneOf(SplitHint(root.name), {"val", "test"});
   });
+}
+
+bool IsParquetRoot(const Root& root) {
+  return root.is_archive && (ExtensionOf(root.location) == "parquet" || IsParquet(root.location));
+}
+
+absl::Status CheckOptionsForFiles(const InputOptions& options, OptionSpelling spell) {
+  if (!options.config.empty() || !options.image_column.empty())
+    return InvalidArgument("%s and %s are for Parquet files, and the source has none to pack; leave them out",
+                           spell("config"), spell("image_column"));
+  if (options.files.empty() && !options.fields.empty())
+    return InvalidArgument("%s needs %s, which says where the images are", spell("field"), spell("files"));
+  if (options.labels.files.empty() && !(options.labels.path_column + options.labels.label_column).empty())
+    return InvalidArgument("%s and %s choose from a label file; name one with %s", spell("path_column"),
+                           spell("label_column"), spell("labels"));
+  return absl::OkStatus();
+}
+
+void DropReservedColumns(Draft& draft, const Log& log) {
+  for (ColumnSet& extras : draft.extras) {
+    std::erase_if(extras, [&](const auto& column) {
+      const absl::Status status = CheckColumnName(column.first);
+      if (!status.ok()) log("warning: leaving out a column: " + Message(status));
+      return !status.ok();
+    });
+  }
 }
 
 // A wanted column comes from the label files if one of them has it, and otherwise from the samples' JSON.
@@ -61,20 +91,37 @@ absl::StatusOr<Input> OpenLocalInput(std::vector<Root> roots, const InputOptions
                                      const InputContext& context) {
   const auto contents = std::make_shared<Contents>();
   auto& [inventory, spill, draft] = *contents;
-  ASSIGN_OR_RETURN(Labelling labelling, Labelling::Read(options.labels, options.columns, context));
-  ASSIGN_OR_RETURN(inventory, ListRoots(std::move(roots), context.log, context.stop));
-  RETURN_IF_ERROR(labelling.ReadDevkitOf(inventory));
-  ASSIGN_OR_RETURN(spill, ScanArchives(inventory, options.layout, context));
-  ASSIGN_OR_RETURN(draft, LayOut(options, inventory, context));
+  ASSIGN_OR_RETURN(Labelling labelling, Labelling::Read(options, context));
+  bool has_rows = roots.empty() || std::ranges::any_of(roots, IsParquetRoot);
+  if (!has_rows) {
+    ASSIGN_OR_RETURN(inventory, ListRoots(std::move(roots), options, context));
+    has_rows = HoldsRows(inventory, options, context.log);
+  }
+  if (has_rows) {
+    inventory = {};
+    ASSIGN_OR_RETURN(const std::string download, ScanRows(options, context, *contents));
+    InputOptions downloaded = options;
+    downloaded.roots = {download};
+    downloaded.config.clear();
+    if (!download.empty()) return OpenInput(downloaded, context);
+  } else {
+    RETURN_IF_ERROR(CheckOptionsForFiles(options, context.spell));
+    RETURN_IF_ERROR(labelling.ReadDevkitOf(inventory));
+    ASSIGN_OR_RETURN(spill, ScanArchives(inventory, options, context));
+    ASSIGN_OR_RETURN(draft, LayOut(options, labelling.known_classes(), inventory, context));
+  }
   ASSIGN_OR_RETURN(const std::vector<std::string> classes, std::move(labelling).Finish(inventory, draft));
+  RETURN_IF_ERROR(ReviewSamples(draft, classes, inventory, options, context));
+  DropReservedColumns(draft, context.log);
   for (auto& [name, split] : draft.splits) split.catalog.Shuffle(context.seed);
-  if (spill)
-    RETURN_IF_ERROR(SettleSpill(FindWanted(*contents), inventory, options.layout, spill, context.stop));
+  if (spill && !has_rows)
+    RETURN_IF_ERROR(SettleSpill(FindWanted(*contents), inventory, options.layout, spill, context));
 
-  Input input{.notes = inventory.DescribeIgnored()};
+  Input input{.notes = inventory.DescribeIgnored(), .patterns = draft.patterns};
   const bool has_own_json = draft.fields.contains({Field::Role::kOther, std::string(kShortMetadataField)});
   for (const auto& [name, split] : draft.splits) {
-    const bool is_evaluation = name.empty() ? IsNamedForEvaluation(inventory.roots) : name != "train";
+    const bool is_evaluation =
+        name.empty() ? IsNamedForEvaluation(inventory.roots) : SplitHint(name) != "train";
     const bool may_shrink = !is_evaluation || options.shrink.evaluation_too;
     if (options.shrink.short_side > 0 && !may_shrink) {
       input.notes.push_back(
@@ -86,6 +133,7 @@ absl::StatusOr<Input> OpenLocalInput(std::vector<Root> roots, const InputOptions
     added.name = name;
     added.settings = options.Settings(classes, has_own_json, may_shrink);
     added.left_unlabelled = split.left_unlabelled;
+    added.rows = split.rows;
     RETURN_IF_ERROR(AddColumns(options.columns, draft, context.spell, added.settings));
   }
   return input;

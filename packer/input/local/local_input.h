@@ -1,4 +1,5 @@
-// Opens local folders and archives: lists their files, groups those into samples, and labels the samples.
+// Opens folders, archives and Parquet files: lists their files, groups those into samples, and labels the
+// samples.
 #pragma once
 
 #include "packer/input/input.h"
@@ -6,6 +7,7 @@
 
 namespace shardpack {
 
+// There are no `roots` for a dataset on the Hub.
 absl::StatusOr<Input> OpenLocalInput(std::vector<Root> roots, const InputOptions& options,
                                      const InputContext& context);
 

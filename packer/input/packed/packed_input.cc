@@ -143,8 +143,8 @@ bool HoldsDataset(const std::string& folder) {
 absl::StatusOr<Input> OpenPackedInput(const std::vector<std::string>& folders, const InputOptions& options,
                                       const InputContext& context) {
   ASSIGN_OR_RETURN(const auto splits, OpenBySplit(folders, context.log));
-  ASSIGN_OR_RETURN(std::vector<std::string> start, StartingClasses(options.labels.classes, context));
-  JoinedClasses joined(std::move(start), !options.labels.classes.empty(), context);
+  ASSIGN_OR_RETURN(ListedClasses start, StartingClasses(options.labels.classes, context));
+  JoinedClasses joined(std::move(start.names), !options.labels.classes.empty(), context);
   Input input;
   for (const auto& [name, datasets] : splits) {
     RETURN_IF_ERROR(CheckJoinedColumns(datasets, context.log));

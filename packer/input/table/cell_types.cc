@@ -50,16 +50,6 @@ std::optional<Cell> ReadNumber(std::string_view cell, char decimal_sign) {
   return absl::SimpleAtod(sign + whole + rest, &real) ? std::optional(Cell::Of(real)) : std::nullopt;
 }
 
-// In JSON, or as Python prints it.
-std::optional<Cell> ReadList(std::string_view cell) {
-  if (!cell.starts_with('[') || !cell.ends_with(']')) return std::nullopt;
-  std::string json(cell);
-  if (json.find('"') == std::string::npos) std::ranges::replace(json, '\'', '"');
-  const absl::StatusOr<NamedCells> row = ParseJsonRow("{\"list\": " + json + "}");
-  return row.ok() && row->size() == 1 && row->front().second.is_list ? std::optional(row->front().second)
-                                                                     : std::nullopt;
-}
-
 std::optional<Cell> ReadAs(Reading reading, std::string_view cell) {
   if (reading == kList) return ReadList(cell);
   if (reading != kTruth) return ReadNumber(cell, reading == kDecimalPoint ? '.' : ',');
@@ -121,6 +111,15 @@ std::string WithoutFraction(std::string text) {
 }
 
 }  // namespace
+
+std::optional<Cell> ReadList(std::string_view cell) {
+  if (!cell.starts_with('[') || !cell.ends_with(']')) return std::nullopt;
+  std::string json(cell);
+  if (json.find('"') == std::string::npos) std::ranges::replace(json, '\'', '"');
+  const absl::StatusOr<NamedCells> row = ParseJsonRow("{\"list\": " + json + "}");
+  return row.ok() && row->size() == 1 && row->front().second.is_list ? std::optional(row->front().second)
+                                                                     : std::nullopt;
+}
 
 std::string AsLabel(std::string_view cell) {
   const std::string text = FromLegacyText(cell), plain = Respell(text, Spelling::kPlain);

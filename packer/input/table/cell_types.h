@@ -14,6 +14,9 @@ bool IsSpreadsheetError(std::string_view cell);
 // What programs and people write for a missing number, such as NaN and n/a.
 bool IsMissingNumber(std::string_view cell);
 
+// A list in JSON, or as Python prints it.
+std::optional<Cell> ReadList(std::string_view cell);
+
 // A cell as UTF-8 in one spelling, with a whole number such as 3.0 or 3e+00 as its digits.
 std::string AsLabel(std::string_view cell);
 

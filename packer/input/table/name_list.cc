@@ -85,8 +85,8 @@ absl::StatusOr<NameList> ParseNameList(std::string_view text, Listed listed) {
 
 }  // namespace
 
-absl::StatusOr<NameList> ReadNameList(const std::string& path, Listed listed) {
-  ASSIGN_OR_RETURN(const std::string text, ReadTableText(path));
+absl::StatusOr<NameList> ReadNameList(const std::string& path, Listed listed, const TextReading& reading) {
+  ASSIGN_OR_RETURN(const std::string text, ReadTableText(path, reading));
   absl::StatusOr<NameList> list = ParseNameList(text, listed);
   if (!list.ok()) return Annotate(list.status(), Printable(path) + ": ");
   return list;

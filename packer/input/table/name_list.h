@@ -17,6 +17,6 @@ struct NameList {
 
 // The names of samples in a file: one on each line, or in a table's column with a heading such as "path" or
 // "id".
-absl::StatusOr<NameList> ReadNameList(const std::string& path, Listed listed);
+absl::StatusOr<NameList> ReadNameList(const std::string& path, Listed listed, const TextReading& reading);
 
 }  // namespace shardpack

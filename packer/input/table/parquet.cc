@@ -3,15 +3,12 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include <cstdio>
-
 #include "common/base/descriptor.h"
 #include "common/base/text.h"
-#include "common/base/text_file.h"
+#include "packer/input/table/python_process.h"
 #include "parquet_script.h"
 
 namespace shardpack {
-namespace {
 
 bool IsParquet(const std::string& path) {
   // A pipe must not be opened twice.
@@ -22,22 +19,19 @@ bool IsParquet(const std::string& path) {
   return start == "PAR1";
 }
 
-}  // namespace
-
-absl::StatusOr<std::string> ReadTableText(const std::string& path) {
-  if (!IsParquet(path)) return ReadTextFile(path);
-  const std::string python = GetEnv("SHARDPACK_PYTHON").value_or("python3");
-  const std::string command = ShellWord(python) + " -c " + ShellWord(kParquetScript) + " " + ShellWord(path);
-  FILE* rows = popen(command.c_str(), "re");
-  if (rows == nullptr) return SystemError(errno, "run", python);
+absl::StatusOr<std::string> ReadTableText(const std::string& path, const TextReading& reading) {
+  if (!IsParquet(path)) return ReadTextFile(path, reading);
+  ASSIGN_OR_RETURN(const auto python, PythonProcess::Start(kParquetScript, {path}, {}));
   std::string text;
   char buffer[1 << 16];
-  while (const size_t got = std::fread(buffer, 1, sizeof(buffer), rows)) text.append(buffer, got);
-  if (pclose(rows) == 0) return text;
+  for (size_t got = sizeof(buffer); got == sizeof(buffer); text.append(buffer, got)) {
+    ASSIGN_OR_RETURN(got, python->Read(buffer, sizeof(buffer)));
+  }
+  if (text == "\n" || text.ends_with("\n\n")) return text;
   return IoError(
       "%s could not read the Parquet file %s, as said above; set SHARDPACK_PYTHON to a Python that has "
       "pyarrow, or save the table as CSV",
-      Printable(python), Printable(path));
+      Printable(PythonProcess::Executable()), Printable(path));
 }
 
 }  // namespace shardpack

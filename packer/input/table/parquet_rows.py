@@ -1,4 +1,4 @@
-"""Prints a Parquet file as JSON Lines. The build copies this script into the command."""
+"""Prints a Parquet file as JSON Lines, and an empty line if that was all. The command carries this script."""
 
 import decimal
 import json
@@ -31,6 +31,7 @@ def main(path: str) -> None:
                 sys.stdout.writelines(json.dumps(row, default=plain) + "\n" for row in batch.to_pylist())
     except (pyarrow.ArrowException, OSError) as error:
         sys.exit(f"shardpack: {error}")
+    print()
 
 
 if __name__ == "__main__":

@@ -2,36 +2,17 @@
 
 #include <map>
 
-#include "absl/strings/ascii.h"
 #include "common/base/file_names.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 
 namespace shardpack {
-namespace {
-
-constexpr std::string_view kBlanks = " \t";
 
 std::string_view Unquoted(std::string_view cell) {
   cell = TrimCell(cell);
   const bool quoted = cell.size() >= 2 && cell.front() == '"' && cell.back() == '"';
   return quoted ? cell.substr(1, cell.size() - 2) : cell;
 }
-
-// Finds the blank between the path and the label on a line. It is the one after an image's name, or else the
-// first if the line ends in an image's name, or else the one before the last word.
-size_t FindDivide(std::string_view line) {
-  // Looking further back from every blank would take quadratic time.
-  constexpr size_t kEndingBytes = 16;
-  const auto next_blank = [&](size_t from) { return line.find_first_of(kBlanks, from); };
-  if (line.starts_with('"')) return next_blank(line.find('"', 1));
-  for (size_t at = next_blank(0); at != std::string_view::npos; at = next_blank(at + 1)) {
-    if (HasImageExtension(line.substr(0, at).substr(at - std::min(at, kEndingBytes)))) return at;
-  }
-  return HasImageExtension(Unquoted(line)) ? next_blank(0) : line.find_last_of(kBlanks);
-}
-
-}  // namespace
 
 absl::Status TooManyColumns(uint32_t line) {
   return Unsupported("line %d is over the limit of %s columns; keep only those of the paths and the labels",
@@ -56,7 +37,8 @@ std::string_view TrimCell(std::string_view cell) {
   return cell;
 }
 
-RecordReader::RecordReader(std::string_view text) : rest_(text) {
+RecordReader::RecordReader(std::string_view text, bool has_chosen_column)
+    : rest_(text), words_(text, has_chosen_column) {
   // Excel declares the separator in a first line such as "sep=;".
   for (const std::string_view start : {"sep=", "\"sep="}) {
     const std::string_view first = text.substr(0, text.find('\n'));
@@ -66,14 +48,14 @@ RecordReader::RecordReader(std::string_view text) : rest_(text) {
     return;
   }
   // Try each separator. Score it by the records of equal width, and by the cells that are an image's name.
-  constexpr int kTrialRecords = 200;
   int best = 0;
   for (const char separator : {'\t', ';', ',', '|', ' '}) {
-    RecordReader trial(text, separator);
+    RecordReader trial = *this;
+    trial.separator_ = separator;
     std::map<size_t, int> widths;
     int commonest = 0, with_image = 0;
     Record record;
-    for (int i = 0; i < kTrialRecords; ++i) {
+    for (size_t i = 0; i < kTrialRecords; ++i) {
       const absl::StatusOr<bool> more = trial.Next(record);
       if (!more.value_or(false)) break;
       if (record.cells.size() < 2) continue;
@@ -129,24 +111,10 @@ absl::Status RecordReader::ReadCells(std::vector<std::string>& cells) {
 
 absl::Status RecordReader::ReadWords(std::vector<std::string>& cells) {
   const size_t end = std::min(rest_.find('\n'), rest_.size());
-  std::string_view line = TrimCell(rest_.substr(0, end));
+  cells = words_.Split(rest_.substr(0, end));
   rest_.remove_prefix(std::min(end + 1, rest_.size()));
+  if (cells.size() > kMaxColumns) return TooManyColumns(line_);
   ++line_;
-  const size_t divide = std::min(FindDivide(line), line.size());
-  cells.emplace_back(Unquoted(line.substr(0, divide)));
-  line = TrimCell(line.substr(divide));
-  // Keep several words together as one class name, but split numbers into further columns.
-  const size_t last_word = line.find_last_of(kBlanks) + 1;
-  if (last_word == 0 || !IsDigits(line.substr(last_word)) ||
-      (line.find_first_of(kBlanks) + 1 == last_word && !absl::ascii_isdigit(line[0]))) {
-    cells.emplace_back(Unquoted(line));
-    return absl::OkStatus();
-  }
-  while (!line.empty()) {
-    if (cells.size() == kMaxColumns) return TooManyColumns(line_ - 1);
-    cells.emplace_back(line.substr(0, line.find_first_of(kBlanks)));
-    line = Trim(line.substr(cells.back().size()));
-  }
   return absl::OkStatus();
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/base/status.h"
+#include "packer/input/table/word_columns.h"
 
 namespace shardpack {
 
@@ -23,24 +24,25 @@ absl::Status TooManyCells(const Record& row, size_t expected);
 
 // A title and the header are looked for among this many records.
 inline constexpr size_t kOpeningRecords = 30;
+// And the separator and the columns among this many.
+inline constexpr size_t kTrialRecords = 200;
 
-// Reads CSV with any usual separator, or lines of a path and a label. Passes over blank records.
+// Reads CSV with any usual separator, or columns between blanks. Passes over blank records.
 class RecordReader {
  public:
   // Works out the separator. `text` must outlive this.
-  explicit RecordReader(std::string_view text);
+  explicit RecordReader(std::string_view text, bool has_chosen_column = false);
 
   // False at the end.
   absl::StatusOr<bool> Next(Record& record);
   char separator() const { return separator_; }
 
  private:
-  RecordReader(std::string_view text, char separator) : rest_(text), separator_(separator) {}
-
   absl::Status ReadCells(std::vector<std::string>& cells);
   absl::Status ReadWords(std::vector<std::string>& cells);
 
   std::string_view rest_;
+  WordColumns words_;
   char separator_ = ' ';
   uint32_t line_ = 1;
 };
@@ -64,5 +66,7 @@ absl::StatusOr<std::vector<std::string>> ParseJsonNames(std::string_view text);
 
 // Without the spaces around it, the invisible ones that spreadsheets and web pages leave included.
 std::string_view TrimCell(std::string_view cell);
+// And without the quotes around it.
+std::string_view Unquoted(std::string_view cell);
 
 }  // namespace shardpack

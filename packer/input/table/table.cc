@@ -152,9 +152,9 @@ absl::StatusOr<Table> TableBuilder::Finish(const std::vector<ColumnInfo>& known,
 }
 
 absl::StatusOr<KeyedTable> ReadKeyedTable(const std::string& path, const TableChoice& choice,
-                                          const Log& log) {
-  ASSIGN_OR_RETURN(const std::string text, ReadTableText(path));
-  absl::StatusOr<KeyedTable> table = KeyedTableParser(Printable(path), choice).Parse(text, log);
+                                          const TextReading& reading) {
+  ASSIGN_OR_RETURN(const std::string text, ReadTableText(path, reading));
+  absl::StatusOr<KeyedTable> table = KeyedTableParser(Printable(path), choice).Parse(text, reading.log);
   if (!table.ok()) return Annotate(table.status(), Printable(path) + ": ");
   return table;
 }

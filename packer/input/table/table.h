@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "common/base/log.h"
+#include "common/base/text_file.h"
 #include "common/format/column.h"
 #include "packer/input/table/records.h"
 
@@ -53,6 +54,7 @@ struct TableChoice {
   std::vector<ColumnInfo> known, key_types;
 };
 
-absl::StatusOr<KeyedTable> ReadKeyedTable(const std::string& path, const TableChoice& choice, const Log& log);
+absl::StatusOr<KeyedTable> ReadKeyedTable(const std::string& path, const TableChoice& choice,
+                                          const TextReading& reading);
 
 }  // namespace shardpack

@@ -15,6 +15,7 @@
 #include "common/format/column_file.h"
 #include "common/format/limits.h"
 #include "packer/input/local/labels/class_file.h"
+#include "packer/input/local/listing.h"
 #include "packer/job/adopt/class_names.h"
 #include "packer/job/adopt/old_columns.h"
 #include "packer/job/adopt/tar_indexer.h"
@@ -37,6 +38,15 @@ namespace fs = std::filesystem;
 constexpr const char* kStage = "index";
 constexpr uint64_t kSeedsTried = 1 << 16;
 
+// None unless `folder` is one.
+std::vector<std::string> TarsIn(const std::string& folder) {
+  std::vector<std::string> names = ListFolder(folder).value_or(Listing()).files;
+  std::erase_if(
+      names, [](const std::string& name) { return !name.ends_with(".tar") && !name.ends_with(".tar.zst"); });
+  std::ranges::sort(names, NaturalLess);
+  return names;
+}
+
 absl::StatusOr<std::vector<std::string>> FindTars(const std::vector<std::string>& patterns) {
   std::vector<std::string> paths;
   std::set<fs::path> seen;
@@ -44,7 +54,9 @@ absl::StatusOr<std::vector<std::string>> FindTars(const std::vector<std::string>
     struct stat facts {};
     if (stat(path.c_str(), &facts) != 0) return SystemError(errno, "open", path);
     if (!S_ISREG(facts.st_mode))
-      return InvalidArgument("%s is not a file; name the tars themselves, as in DIR/*.tar", Printable(path));
+      return InvalidArgument(
+          "%s is neither a tar nor a folder of tars; to pack other files, run:\n  shardpack build %s OUT",
+          Printable(path), Printable(ShellWord(path)));
     if (std::error_code ignored; !seen.insert(fs::canonical(path, ignored)).second)
       return InvalidArgument("%s is given twice; name each tar once", Printable(path));
     paths.push_back(path);
@@ -55,7 +67,9 @@ absl::StatusOr<std::vector<std::string>> FindTars(const std::vector<std::string>
     if (!exists && (pattern.find("://") != std::string::npos || pattern.starts_with("pipe:")))
       return InvalidArgument(
           "only local tars can be indexed; index a copy, and then upload the output beside the tars");
-    RETURN_IF_ERROR(exists ? add(pattern) : ExpandBraces(pattern, add));
+    const size_t before = paths.size();
+    for (const std::string& name : TarsIn(pattern)) RETURN_IF_ERROR(add(JoinPath(pattern, name)));
+    if (paths.size() == before) RETURN_IF_ERROR(exists ? add(pattern) : ExpandBraces(pattern, add));
   }
   return paths;
 }
@@ -337,7 +351,9 @@ absl::StatusOr<PackSummary> Adopt(const AdoptOptions& options) {
   for (const std::string& name : options.columns) RETURN_IF_ERROR(CheckColumnName(name));
   std::vector<std::string> classes;
   if (!options.classes.empty()) {
-    ASSIGN_OR_RETURN(classes, ReadClasses(options.classes, options.log, options.spell));
+    ASSIGN_OR_RETURN(classes,
+                     ReadClasses(options.classes, {options.encoding, options.log, options.spell("encoding")},
+                                 options.spell));
   }
   ASSIGN_OR_RETURN(const std::unique_ptr<Workspace> workspace,
                    Workspace::Open(options.output, options.log, options.spell.Switches()));

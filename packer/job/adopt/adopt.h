@@ -10,10 +10,11 @@
 namespace shardpack {
 
 struct AdoptOptions {
-  std::vector<std::string> tars;  // Paths or brace patterns. Their order is that of the ids.
+  std::vector<std::string> tars;  // Paths, folders or brace patterns. Their order is that of the ids.
   std::string output;
   std::string classes;               // A file with a name on each line, or a dataset.
   std::vector<std::string> columns;  // Keys of the samples' JSON.
+  std::string encoding;              // Of the file of classes.
   Check check = Check::kFull;
   bool strict = false;  // Fails if Flaws::has_damage.
   bool overwrite = false;

@@ -5,7 +5,9 @@
 #include "common/base/descriptor.h"
 #include "common/base/hash.h"
 #include "common/base/text.h"
+#include "common/format/limits.h"
 #include "common/format/zstd_seek_table.h"
+#include "packer/input/local/labels/found_tables.h"
 #include "packer/job/adopt/tar_samples.h"
 #include "packer/output/old_output.h"
 #include "packer/shard/chunking.h"
@@ -30,6 +32,11 @@ class TarIndexer {
     ASSIGN_OR_RETURN(plain_, CheckKind());
     if (!plain_) RETURN_IF_ERROR(AddChunksOfZstdSeekTable());
     const Log log = [this](const std::string& line) { result_.warnings.push_back(line); };
+    if (std::optional<KeyedTable> table = ReadTableBesideTar(path_, options.columns, {.log = log})) {
+      for (size_t row = 0; row < table->lines.size(); ++row) table_rows_[table->keys.At(row).Text()] = row;
+      table_ = std::move(table->columns);
+      std::erase_if(table_, [](const auto& column) { return !CheckColumnName(column.first).ok(); });
+    }
     ASSIGN_OR_RETURN(ArchiveReader reader, ArchiveReader::Open(path_, options.stop, log));
     ASSIGN_OR_RETURN(TarFacts facts, ReadTarSamples(reader, options.check, options.columns,
                                                     std::bind_front(&TarIndexer::Take, this)));
@@ -158,6 +165,8 @@ class TarIndexer {
     if (sample.class_name && sample.record.label != kNoLabel)
       RETURN_IF_ERROR(NameClass(result_.class_names, sample.record.label, *sample.class_name, path_));
     AddRow(result_.columns, index_.totals().samples, sample.record.cells);
+    if (const auto row = table_rows_.find(sample.key); row != table_rows_.end())
+      AddRow(result_.columns, index_.totals().samples, RowOf(table_, row->second));
     index_.AddSample(sample.record, 0);
     RETURN_IF_ERROR(seek_.Add(sample.record));
     return plain_ ? AddToChunks(std::move(sample.record.members)) : absl::OkStatus();
@@ -171,6 +180,8 @@ class TarIndexer {
   Scratch<char> buffer_;
   IndexBuilder index_;
   IndexedTar result_;
+  ColumnSet table_;  // That img2dataset wrote beside the tar.
+  std::map<std::string, size_t> table_rows_;
   uint64_t open_end_ = 0;                   // Of the samples that wait for their chunk.
   std::vector<MemberRecord> lone_members_;  // Theirs, if they are just one.
 };

@@ -164,10 +164,9 @@ class SampleParser {
       const auto found = images_.find(frame);
       if (found == images_.end()) continue;
       const std::optional<ImageInfo>&own = mask.info, &image = found->second.info;
-      if (!own || !image || (own->width == image->width && own->height == image->height)) continue;
-      examiner_.NoteUnfitMask(
-          mask.where, absl::StrFormat("the mask is %d x %d, and its image %d x %d", own->width, own->height,
-                                      image->width, image->height));
+      if (!own || !image) continue;
+      const absl::Status fit = CheckMaskSize(own->size(), image->size(), image->orientation);
+      if (!fit.ok()) examiner_.NoteUnfitMask(mask.where, Message(fit));
     }
   }
 

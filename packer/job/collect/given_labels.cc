@@ -64,7 +64,8 @@ absl::StatusOr<int32_t> GivenLabels::TakeName(const std::string& name) {
 }
 
 absl::StatusOr<int32_t> GivenLabels::TakePosition(int64_t position) {
-  if (position < 0) return InvalidArgument("its label %d is negative; leave it out if it has none", position);
+  if (position == kNoLabel) return kNoLabel;
+  if (position < 0) return InvalidArgument("its label %d is negative; give -1 if it has none", position);
   if (position < std::ssize(classes_)) return position;
   if (closed_) {
     return InvalidArgument("its label %d is beyond the %s; labels count from 0", position,

@@ -12,7 +12,8 @@ namespace shardpack {
 absl::StatusOr<std::unique_ptr<SampleCollector>> SampleCollector::Open(
     const PackOptions& options, std::optional<std::vector<std::string>> classes) {
   if (const std::string& file = options.input.labels.classes; !file.empty()) {
-    ASSIGN_OR_RETURN(classes, ReadClasses(file, options.log, options.spell));
+    ASSIGN_OR_RETURN(classes, ReadClasses(file, {options.encoding, options.log, options.spell("encoding")},
+                                          options.spell));
   }
   ASSIGN_OR_RETURN(std::unique_ptr<Packing> packing, Packing::Begin(options));
   const InputContext& context = packing->context();

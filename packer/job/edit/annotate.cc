@@ -34,7 +34,8 @@ class Annotation {
       choice.key_types = {*joined};
     }
     for (const std::string& path : options_.tables) {
-      ASSIGN_OR_RETURN(tables_.emplace_back(), ReadKeyedTable(path, choice, log_));
+      ASSIGN_OR_RETURN(tables_.emplace_back(),
+                       ReadKeyedTable(path, choice, {editor_.options().encoding, log_}));
       RETURN_IF_ERROR(SettleColumns(tables_.back()));
       RETURN_IF_ERROR(Join(tables_.back(), choice.key_types.empty() ? nullptr : choice.key_types.data()));
     }

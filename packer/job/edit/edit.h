@@ -15,6 +15,7 @@ struct EditOptions {
   std::string location;  // A local dataset, or a folder of splits.
   bool by_ids = false;   // Samples are named by their ids, such as 17 or train/17, and not by their paths.
   Log log = LogToStderr;
+  std::string encoding;  // Of tables and lists.
 };
 
 struct AnnotateOptions {

@@ -80,7 +80,7 @@ absl::StatusOr<std::vector<int32_t>> NumberLabels(const LabelTable& table,
       split.catalog.Add("", draft.labels.Number({LabelName::Kind::kCell, text}), {});
       places.push_back(i);
     }
-    ASSIGN_OR_RETURN(classes, NumberClasses(draft, std::move(classes), /*closed=*/false, {.log = note}));
+    ASSIGN_OR_RETURN(classes, NumberClasses(draft, {std::move(classes)}, {}, {.log = note}));
     for (size_t i = 0; i < places.size(); ++i) labels[places[i]] = split.catalog.entries()[i].label;
   }
   RETURN_IF_ERROR(CheckNewClasses(classes, old_count, table.shown));
@@ -129,7 +129,7 @@ absl::StatusOr<std::string> RelabelRows(const LabelTable& table, bool heading_wa
 }  // namespace
 
 absl::StatusOr<std::string> Relabel(const EditOptions& edit, const LabelOptions& given) {
-  ASSIGN_OR_RETURN(const std::string text, ReadTableText(given.files[0]));
+  ASSIGN_OR_RETURN(const std::string text, ReadTableText(given.files[0], {edit.encoding, edit.log}));
   const auto parse = [&](const LabelOptions& options, const Log& log) {
     return ParseLabelTable(text, Printable(options.files[0]), options, {.log = log});
   };

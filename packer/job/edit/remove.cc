@@ -45,7 +45,8 @@ absl::StatusOr<std::string> RemoveRows(const NamedRows& rows, bool skip_missing,
 
 absl::StatusOr<std::string> RemoveSamples(const EditOptions& edit, const std::string& list,
                                           bool skip_missing) {
-  ASSIGN_OR_RETURN(const NameList read, ReadNameList(list, edit.by_ids ? Listed::kIds : Listed::kPaths));
+  ASSIGN_OR_RETURN(const NameList read, ReadNameList(list, edit.by_ids ? Listed::kIds : Listed::kPaths,
+                                                     {edit.encoding, edit.log}));
   NamedRows rows{.shown = Printable(list), .heading = read.heading};
   for (const TextLine& line : read.names) {
     rows.names.emplace_back(line.text);

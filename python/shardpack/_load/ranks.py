@@ -9,7 +9,6 @@ from __future__ import annotations
 import contextlib
 import itertools
 import pickle
-import sys
 import time
 import weakref
 from collections import Counter
@@ -17,16 +16,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from .._errors import InvalidArgumentError, TimeoutError, UnsupportedError
+from .._job import running
 from .waits import Wait
 
 # Counters that number each process group's loaders, so that their keys in the store differ.
 _numbers: weakref.WeakKeyDictionary[Any, dict[str, Iterator[int]]] = weakref.WeakKeyDictionary()
-
-
-def _running() -> Any:
-    """torch.distributed if it is initialised, or else None. It never imports torch itself."""
-    module = sys.modules.get("torch.distributed")
-    return module if module is not None and module.is_available() and module.is_initialized() else None
 
 
 class Ranks:
@@ -42,7 +36,7 @@ class Ranks:
                 )
             if rank is None:
                 rank, world_size = 0, 1
-        if group is not None and _running() is None:
+        if group is not None and running() is None:
             raise InvalidArgumentError("a `group` needs torch.distributed; call init_process_group first")
         self.chosen = distributed is not None or rank is not None or group is not None
         self._group = group
@@ -54,7 +48,7 @@ class Ranks:
 
     def place(self) -> tuple[int | None, int | None]:
         """The rank and world size, or None to use the launcher's. Once known, they never change."""
-        if self._place[0] is None and (dist := _running()):
+        if self._place[0] is None and (dist := running()):
             rank = dist.get_rank(self._group)
             if rank < 0:
                 raise InvalidArgumentError(
@@ -68,7 +62,7 @@ class Ranks:
 
         They are not when the script gives another world size, as it does for model parallelism.
         """
-        dist, (_, world_size) = _running(), self.place()
+        dist, (_, world_size) = running(), self.place()
         if dist is None or world_size == 1:
             return False
         return self._group is not None or bool(world_size == dist.get_world_size())
@@ -78,7 +72,7 @@ class Ranks:
 
     def gather(self, own: Any, call: str, wait: Wait) -> list[Any]:
         """Returns every rank's `own`. `call` names the exchange. It may be retried after an exception."""
-        dist, group = _running(), self._process_group()
+        dist, group = running(), self._process_group()
         if dist.get_backend(group) == "mpi":
             raise UnsupportedError(
                 "an MPI process group has no store; give a gloo `group`, or check_ranks=False"
@@ -130,7 +124,7 @@ class Ranks:
         return [pickle.loads(each) for each in pickle.loads(gathered)]
 
     def _process_group(self) -> Any:
-        return _running().group.WORLD if self._group is None else self._group
+        return running().group.WORLD if self._group is None else self._group
 
     def _new_name(self, series: str) -> str:
         numbers = _numbers.setdefault(self._process_group(), {})

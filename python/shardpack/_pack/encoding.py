@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import io
 import json
 import os
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .. import _native
 from .._errors import InvalidArgumentError, NotFoundError, StorageError
 
 if TYPE_CHECKING:
@@ -23,6 +23,11 @@ def encode_image(value: object, jpeg_quality: int | None = None) -> bytes:
     if (stored := _stored_bytes(value)) is not None:
         return stored
     image = _as_pillow(value)
+    kept_formats = (
+        ("JPEG", "MPO") if jpeg_quality else ("JPEG", "MPO", "PNG", "WEBP", "TIFF", "GIF", "BMP", "PPM")
+    )
+    if image is not None and image.format in kept_formats and (original := _unchanged_file(image)):
+        return original
     if image is None:
         pixels = _as_array(value, "an image")
         if pixels.ndim == 3 and pixels.shape[2] == 1:
@@ -65,25 +70,6 @@ def encode_mask(value: object) -> bytes:
             )
         image = _from_array(values.astype(np.uint8))
     return _save(image, "PNG", _PNG_MODES)
-
-
-def mask_doubt(image: bytes, mask: bytes) -> str | None:
-    """Why a recipe would refuse this mask."""
-    import PIL.Image
-
-    # Where Pillow fails, the packer has already judged the bytes.
-    with contextlib.suppress(OSError, ValueError, PIL.Image.DecompressionBombError):
-        if not mask.startswith((b"\x89PNG", b"\xff\xd8")):
-            return "is neither a PNG nor a JPEG"
-        opened = PIL.Image.open(io.BytesIO(mask))
-        if opened.format == "PNG" and opened.mode in ("RGB", "RGBA"):
-            if np.ptp(np.asarray(opened)[:, :, :3], axis=2).any():
-                return "is a PNG in colour"
-        elif opened.mode.startswith("I") and np.asarray(opened).max() > 255:
-            return "has values above 255"
-        if opened.size != PIL.Image.open(io.BytesIO(image)).size:
-            return "is not of its image's size"
-    return None
 
 
 def encode_field(name: str, value: object) -> tuple[str, bytes]:
@@ -138,6 +124,28 @@ def _stored_bytes(value: object) -> bytes | None:
     except OSError as error:
         kind = NotFoundError if isinstance(error, FileNotFoundError) else StorageError
         raise kind(f"cannot read {os.fspath(value)!r}: {error.strerror}; check the path") from error
+
+
+def _unchanged_file(image: Image) -> bytes | None:
+    """The bytes that the image was opened from, if they still give its pixels. It may have been drawn on."""
+    import PIL.Image
+
+    try:
+        if isinstance(stream := getattr(image, "fp", None), io.BytesIO):
+            file = stream.getvalue()
+        else:
+            with open(str(getattr(image, "filename", "") or getattr(stream, "name", "")), "rb") as opened:
+                file = opened.read()
+        fresh, decoded = PIL.Image.open(io.BytesIO(file)), _native.decode_rgb(file)
+        if decoded is None or (fresh.mode, decoded[0]) != (image.mode, image.size):
+            return None
+        if image.mode in ("RGB", "L"):
+            return file if decoded[1] == image.convert("RGB").tobytes() else None
+        return (
+            file if (fresh.tobytes(), fresh.getpalette()) == (image.tobytes(), image.getpalette()) else None
+        )
+    except (OSError, ValueError):
+        return None
 
 
 def _as_pillow(value: object) -> Image | None:

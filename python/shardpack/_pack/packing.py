@@ -18,6 +18,11 @@ StrPath = str | os.PathLike[str]
 Log = Callable[[str], object]
 
 _SECONDS_BETWEEN_REPORTS = 0.1
+# Left out of the calls that messages offer.
+_DEFAULTS = [("seed", "0"), ("check", "full"), ("layout", "auto")]
+
+# The packer reads Parquet in a Python of its own, which must find this package.
+_native.use_interpreter(sys.executable or "", str(Path(__file__).parents[2]))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,13 +101,21 @@ def build(
     shrink_eval: bool = False,
     columns: str | Iterable[str] | None = None,
     where: str | Sequence[Any] | None = None,
+    files: str | Iterable[str] | None = None,
+    field: str | Iterable[str] | Mapping[str, str] | None = None,
+    class_order: Literal["codepoint", "natural"] | None = None,
+    encoding: str | None = None,
+    config: str | None = None,
+    image_column: str | None = None,
+    dry_run: bool = False,
     progress: Callable[[PackProgress], object] | None = None,
     log: Log | None = None,
 ) -> PackSummary:
-    """Packs folders, archives or datasets, as `shardpack build` does with the flags of these names.
+    """Packs files, Parquet or datasets, as `shardpack build` does with the flags of these names.
 
-    `part` is (index, count) or "auto", and `labels` may map splits to files. `progress` and `log` are called
-    on this thread; by default, messages go to stderr. After Ctrl-C or any failure, the same call resumes.
+    `part` is (index, count) or "auto", `labels` may map splits to files, and `field` names to patterns.
+    `progress` and `log` are called on this thread; by default, messages go to stderr. After Ctrl-C or any
+    failure, the same call resumes. A dry run describes the input in the summary's notes.
     """
     options = dict(locals())
     for name in ("sources", "output", "progress", "log"):
@@ -113,8 +126,13 @@ def build(
         options["trees"] = ",".join(trees)
     if isinstance(labels, Mapping):
         labels = [f"{split}={os.fsdecode(file)}" for split, file in labels.items()]
-    del options["labels"], options["columns"], options["where"]
-    keywords = as_texts(options) + _columns(columns) + [("where", text) for text in as_filters(where)]
+    if isinstance(field, Mapping):
+        field = [f"{name}={pattern}" for name, pattern in field.items()]
+    for name in ("labels", "columns", "where", "files", "field"):
+        del options[name]
+    keywords = [keyword for keyword in as_texts(options) if keyword not in _DEFAULTS]
+    keywords += _repeated("columns", columns) + _repeated("where", as_filters(where))
+    keywords += _repeated("files", files) + _repeated("field", field)
     if labels is not None:
         keywords += [("labels", file) for file in _paths("labels", labels)]
     job = _native.PackingJob()
@@ -137,6 +155,7 @@ def index(
     overwrite: bool = False,
     threads: int | None = None,
     columns: str | Iterable[str] | None = None,
+    encoding: str | None = None,
     progress: Callable[[PackProgress], object] | None = None,
     log: Log | None = None,
 ) -> PackSummary:
@@ -144,7 +163,7 @@ def index(
     keywords = as_texts(
         {"classes": classes, "check": check, "strict": strict, "overwrite": overwrite, "threads": threads}
     )
-    keywords += _columns(columns)
+    keywords += _repeated("columns", columns) + _repeated("encoding", encoding)
     job = _native.PackingJob()
     return run_job(job, lambda: job.index(_paths("tars", tars), output, keywords), progress, log)
 
@@ -208,8 +227,8 @@ def _summarize(facts: dict[str, Any]) -> SplitSummary:
     return SplitSummary(folder=Path(folder), damaged_list=Path(skipped) if skipped else None, **facts)
 
 
-def _columns(names: str | Iterable[str] | None) -> list[tuple[str, str]]:
-    return [("columns", name) for name in ([names] if isinstance(names, str) else names or ())]
+def _repeated(name: str, values: str | Iterable[str] | None) -> list[tuple[str, str]]:
+    return [(name, value) for value in ([values] if isinstance(values, str) else values or ())]
 
 
 def _paths(name: str, given: StrPath | Iterable[StrPath]) -> list[str]:

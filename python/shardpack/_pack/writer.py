@@ -6,6 +6,7 @@ import itertools
 import operator
 import os
 import posixpath
+import re
 import warnings
 import weakref
 from collections.abc import Callable, Iterable, Mapping
@@ -14,7 +15,7 @@ from typing import TYPE_CHECKING, Literal, SupportsIndex
 
 from .. import _native
 from .._errors import Error, InvalidArgumentError
-from .encoding import encode_field, encode_image, encode_mask, mask_doubt
+from .encoding import encode_field, encode_image, encode_mask
 from .packing import Log, PackProgress, PackSummary, StrPath, as_texts, pass_on_lines, run_job
 
 if TYPE_CHECKING:
@@ -114,7 +115,7 @@ class Writer:
     ) -> None:
         """Checks a sample and keeps it. If it is refused, the writer goes on as if it had never come.
 
-        `label` is a class's name or number. `source_path` names the sample and fixes its place in the
+        `label` is a class's name or number, or -1. `source_path` names the sample and fixes its place in the
         shuffle; the default is the image's path, or else a running number. A clip has `frames` and `masks`
         in place of `image` and `mask`. Each of the further `fields` is text, bytes, a file's Path, an
         array, a Pillow image, or anything that JSON holds. None leaves a field out.
@@ -174,10 +175,11 @@ class Writer:
 
     def _warn_of_masks(self, encoded: list[tuple[str, str, bytes]], name: str | None) -> None:
         for (_, _, image), (role, _, mask) in itertools.pairwise(encoded):
-            if role == "mask" and (doubt := mask_doubt(image, mask)) and doubt not in self._doubts:
-                self._doubts.add(doubt)
+            fault = _native.mask_fault(image, mask) if role == "mask" else ""
+            if fault and (kind := re.sub(r"\d", "", fault)) not in self._doubts:
+                self._doubts.add(kind)
                 which = f"sample {len(self) - 1}" if name is None else f"the sample {name!r}"
-                message = f"a mask of {which} {doubt}; only Python transforms can read such masks, no recipe"
+                message = f"in {which}, {fault}; only Python transforms can read such masks, no recipe"
                 warnings.warn(message, stacklevel=3)
 
     def _encode_pictures(

@@ -2,9 +2,10 @@
 
 import io
 import json
+import shlex
 import tarfile
 
-from support import image_bytes, run, samples, write
+from support import image_bytes, json_lines, run, samples, write
 
 
 def make(root, *names):
@@ -65,3 +66,20 @@ def tar_bytes(members, mode="w"):
             info.size = len(data)
             tar.addfile(info, io.BytesIO(data))
     return out.getvalue()
+
+
+def offers_in(text):
+    """The arguments of each command that a message offers."""
+    return [shlex.split(line)[1:] for line in text.splitlines() if line.startswith("  shardpack ")]
+
+
+def splits_of(out):
+    """Each dataset in an output by its split's name, which is empty if there are none."""
+    return {
+        "" if path.parent == out else path.parent.name: path.parent for path in out.rglob("manifest.json")
+    }
+
+
+def columns_of(dataset, *names):
+    rows = json_lines("ls", dataset, "--samples", "--json", "--columns", ",".join(names))
+    return {row["source"]: tuple(row["columns"][name] for name in names) for row in rows}

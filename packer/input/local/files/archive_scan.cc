@@ -17,7 +17,7 @@ constexpr double kSecondsBetweenNews = 30;
 
 class ArchiveScan {
  public:
-  ArchiveScan(uint32_t root, Inventory& inventory, Spill& spill, const InputContext& context,
+  ArchiveScan(uint32_t root, Inventory& inventory, Spill* spill, const InputContext& context,
               double& last_news)
       : number_(root),
         root_(inventory.roots[root]),
@@ -26,15 +26,18 @@ class ArchiveScan {
         context_(context),
         last_news_(last_news) {}
 
-  absl::Status Run(Layout layout) {
+  absl::Status Run(const InputOptions& options) {
+    const Layout layout = options.layout;
     root_.first_file = inventory_.files.size();
-    RETURN_IF_ERROR(WalkArchive(root_.location, layout != Layout::kWebDataset, context_.stop, context_.log,
+    RETURN_IF_ERROR(WalkArchive(root_.location, layout != Layout::kWebDataset, context_.stop,
+                                context_.reading(),
                                 [&](const WalkedMember& walked) { return Take(walked); }));
     root_.end_file = inventory_.files.size();
     // As in a folder, an archive that lies among images is ignored rather than opened.
     if (has_own_images_) DropNested();
-    root_.is_webdataset = layout == Layout::kWebDataset ||
-                          (layout == Layout::kAuto && is_tar_ && LooksLikeWebDataset(root_, inventory_));
+    root_.is_webdataset =
+        layout == Layout::kWebDataset || (layout == Layout::kAuto && options.files.empty() && is_tar_ &&
+                                          LooksLikeWebDataset(root_, inventory_));
     if (root_.is_webdataset) return absl::OkStatus();
     ResolveLinks();
     if (!has_dot_entry_) Unwrap(root_, inventory_, layout);
@@ -82,7 +85,7 @@ class ArchiveScan {
 
     const uint64_t order = GuessOrder(walked.path, file.is_image);
     const bool is_cls = ExtensionOf(walked.path) == "cls", is_kaggle = file.name() == kKaggleLabels;
-    const bool is_wanted = spill_.Covers(order) || root_.is_pipe;
+    const bool is_wanted = spill_ != nullptr && (spill_->Covers(order) || root_.is_pipe);
     if (!is_wanted && !is_cls && !is_kaggle && file.bytes > 0) return absl::OkStatus();
     if (file.bytes > kPieceBytes && !is_kaggle)
       return is_wanted ? SpillInPieces(walked, order, file) : absl::OkStatus();
@@ -94,7 +97,7 @@ class ArchiveScan {
       file.fate = Fate::kUsed;
     }
     if (!is_wanted) return absl::OkStatus();
-    ASSIGN_OR_RETURN(file.position, spill_.Put(GuessGroup(walked.path), order, bytes));
+    ASSIGN_OR_RETURN(file.position, spill_->Put(GuessGroup(walked.path), order, bytes));
     return absl::OkStatus();
   }
 
@@ -106,7 +109,7 @@ class ArchiveScan {
     for (size_t got = kPieceBytes; got == kPieceBytes && file.bytes <= kMaxFileBytes; file.bytes += got) {
       ASSIGN_OR_RETURN(got, walked.reader.Read(piece.Reserve(kPieceBytes), kPieceBytes));
       ASSIGN_OR_RETURN(const uint64_t position,
-                       spill_.Put(GuessGroup(walked.path), order, {piece.data(), got}));
+                       spill_->Put(GuessGroup(walked.path), order, {piece.data(), got}));
       file.position = std::min(file.position, position);
     }
     return absl::OkStatus();
@@ -178,7 +181,7 @@ class ArchiveScan {
   const uint32_t number_;
   Root& root_;
   Inventory& inventory_;
-  Spill& spill_;
+  Spill* const spill_;  // Null in a dry run.
   const InputContext& context_;
   double& last_news_;
   bool is_tar_ = true, has_dot_entry_ = false, has_own_images_ = false;
@@ -211,7 +214,7 @@ absl::Status SortAgain(std::span<WantedFile> wanted, Inventory& inventory, std::
 }
 
 absl::Status ReadAgain(std::span<WantedFile> wanted, Inventory& inventory, Layout layout, Spill& spill,
-                       const std::stop_token& stop) {
+                       const InputContext& context) {
   const auto place = [&](const WantedFile& want) {
     return std::pair(inventory.files[want.file].root, inventory.files[want.file].member);
   };
@@ -231,7 +234,8 @@ absl::Status ReadAgain(std::span<WantedFile> wanted, Inventory& inventory, Layou
       }
       return absl::OkStatus();
     };
-    RETURN_IF_ERROR(WalkArchive(location, layout != Layout::kWebDataset, stop, {}, take));
+    RETURN_IF_ERROR(
+        WalkArchive(location, layout != Layout::kWebDataset, context.stop, {context.encoding}, take));
     if (!wanted.empty() && place(wanted[0]).first == root)
       return IoError("%s changed while it was read; pack again when it is complete", Printable(location));
   }
@@ -240,7 +244,7 @@ absl::Status ReadAgain(std::span<WantedFile> wanted, Inventory& inventory, Layou
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Spill>> ScanArchives(Inventory& inventory, Layout layout,
+absl::StatusOr<std::unique_ptr<Spill>> ScanArchives(Inventory& inventory, const InputOptions& options,
                                                     const InputContext& context) {
   uint64_t bytes = 0, pipes = 0, archives = 0;
   for (const Root& root : inventory.roots) {
@@ -249,20 +253,23 @@ absl::StatusOr<std::unique_ptr<Spill>> ScanArchives(Inventory& inventory, Layout
     bytes += MulDiv(root.bytes, context.last_order - context.first_order, UINT64_MAX);
   }
   if (archives == 0) return nullptr;
-  auto spill = std::make_unique<Spill>(Spill::Plan{context.scratch, context.first_order, context.last_order,
-                                                   bytes + pipes * Spill::kStreamBytesGuess, context.spell});
-  RETURN_IF_ERROR(spill->Prepare(bytes));
+  std::unique_ptr<Spill> spill;
+  if (!context.invocation.is_dry_run) {
+    spill = std::make_unique<Spill>(Spill::Plan{context.scratch, context.first_order, context.last_order,
+                                                bytes + pipes * Spill::kStreamBytesGuess, context.spell});
+    RETURN_IF_ERROR(spill->Prepare(bytes));
+  }
   double last_news = Now();
   for (uint32_t root = 0; root < inventory.roots.size(); ++root) {
     if (inventory.roots[root].is_archive)
-      RETURN_IF_ERROR(ArchiveScan(root, inventory, *spill, context, last_news).Run(layout));
+      RETURN_IF_ERROR(ArchiveScan(root, inventory, spill.get(), context, last_news).Run(options));
   }
-  RETURN_IF_ERROR(spill->Flush());
+  if (spill) RETURN_IF_ERROR(spill->Flush());
   return spill;
 }
 
 absl::Status SettleSpill(std::vector<WantedFile> wanted, Inventory& inventory, Layout layout,
-                         std::unique_ptr<Spill>& spill, const std::stop_token& stop) {
+                         std::unique_ptr<Spill>& spill, const InputContext& context) {
   // A file that two samples share is placed once.
   std::sort(wanted.begin(), wanted.end(), [](const auto& a, const auto& b) { return a.file < b.file; });
   wanted.erase(std::unique(wanted.begin(), wanted.end(),
@@ -276,8 +283,8 @@ absl::Status SettleSpill(std::vector<WantedFile> wanted, Inventory& inventory, L
   });
   // Sort again if over a tenth of the files are misplaced: a seek costs about as much as moving ten files.
   if (misplaced * 10 > missing - wanted.begin())
-    RETURN_IF_ERROR(SortAgain({wanted.begin(), missing}, inventory, spill, stop));
-  RETURN_IF_ERROR(ReadAgain({missing, wanted.end()}, inventory, layout, *spill, stop));
+    RETURN_IF_ERROR(SortAgain({wanted.begin(), missing}, inventory, spill, context.stop));
+  RETURN_IF_ERROR(ReadAgain({missing, wanted.end()}, inventory, layout, *spill, context));
   return spill->Flush();
 }
 

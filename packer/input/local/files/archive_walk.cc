@@ -62,8 +62,9 @@ struct Walk {
 }  // namespace
 
 absl::Status WalkArchive(const std::string& location, bool nested, const std::stop_token& stop,
-                         const Log& log, const std::function<absl::Status(const WalkedMember&)>& visit) {
-  ASSIGN_OR_RETURN(ArchiveReader reader, ArchiveReader::Open(location, stop, log));
+                         const TextReading& reading,
+                         const std::function<absl::Status(const WalkedMember&)>& visit) {
+  ASSIGN_OR_RETURN(ArchiveReader reader, ArchiveReader::Open(location, stop, reading.log, reading.encoding));
   return Walk{nested, visit}.Through(reader, "");
 }
 

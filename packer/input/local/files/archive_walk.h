@@ -3,6 +3,7 @@
 #include <functional>
 #include <string>
 
+#include "common/base/text_file.h"
 #include "packer/tar/archive_reader.h"
 
 namespace shardpack {
@@ -20,7 +21,8 @@ struct WalkedMember {
 
 // Visits every member in order. With `nested`, an archive within it is replaced by its members.
 absl::Status WalkArchive(const std::string& location, bool nested, const std::stop_token& stop,
-                         const Log& log, const std::function<absl::Status(const WalkedMember&)>& visit);
+                         const TextReading& reading,
+                         const std::function<absl::Status(const WalkedMember&)>& visit);
 
 bool IsHiddenPath(std::string_view path);
 

@@ -18,6 +18,7 @@ constexpr Wording kWordings[] = {
     {Fate::kOutsideClasses, "image outside the class folders", "images outside the class folders",
      "outside the classes"},
     {Fate::kOutsideImages, "image in another folder", "images in other folders", "in other folders"},
+    {Fate::kUnmatched, "file that no pattern matches", "files that no pattern matches", "no pattern"},
     {Fate::kMaskAlone, "mask without an image of its own", "masks without an image of their own",
      "lone masks"},
     {Fate::kNoRow, "file without a label", "files without a label", "no label"},

@@ -25,6 +25,7 @@ enum class Fate : uint8_t {
   kNoImage,
   kOutsideClasses,
   kOutsideImages,
+  kUnmatched,
   kMaskAlone,
   kNoRow,
   kNoField,
@@ -79,9 +80,10 @@ struct Inventory {
   std::vector<Root> roots;
   std::deque<File> files;
   StringArena paths;
-  std::map<Fate, Examples> ignored;  // Ignored files that were never added to `files`.
-  std::string devkit;                // The location of ImageNet's devkit, if the input has it.
-  std::string kaggle_labels;         // The text of LOC_val_solution.csv, likewise.
+  std::map<Fate, Examples> ignored;           // Ignored files that were never added to `files`.
+  std::map<const char*, std::string> faults;  // Why a row has no image, by its sample's `path_start`.
+  std::string devkit;                         // The location of ImageNet's devkit, if the input has it.
+  std::string kaggle_labels;                  // The text of LOC_val_solution.csv, likewise.
 
   File& Add(uint32_t root, std::string_view path);
   std::string Locate(const File& file) const { return roots[file.root].Locate(file.path()); }

@@ -150,10 +150,10 @@ absl::StatusOr<std::vector<Root>> FindArchives(const Root& folder, Inventory& in
 }
 
 // Assigns splits by name, so that train.zip and test.zip, or train/a.tar and val/b.tar, are not merged.
-absl::Status SetSplitsByName(Inventory& inventory) {
+absl::Status SetSplitsByName(Inventory& inventory, const Invocation& invocation) {
   std::vector<std::pair<Root*, std::string>> hinted;
   std::vector<const Root*> others;
-  std::set<std::string> splits;
+  std::set<std::string> hints;
   for (Root& root : inventory.roots) {
     const auto first = inventory.files.begin() + root.first_file,
                end = inventory.files.begin() + root.end_file;
@@ -165,16 +165,22 @@ absl::Status SetSplitsByName(Inventory& inventory) {
     if (hint.empty()) {
       others.push_back(&root);
     } else {
-      splits.insert(hint);
+      hints.insert(hint);
       hinted.emplace_back(&root, hint);
     }
   }
-  if (splits.size() < 2 || hinted.size() < others.size()) return absl::OkStatus();
+  if (hints.size() < 2 || hinted.size() < others.size()) return absl::OkStatus();
   if (!others.empty()) {
+    Invocation splits = invocation, rest = invocation;
+    splits.sources = rest.sources = {};
+    rest.output = rest.output.substr(0, rest.output.find_last_not_of('/') + 1) + "-rest";
+    for (const auto& [root, hint] : hinted) splits.sources.push_back(root->location);
+    for (const Root* root : others) rest.sources.push_back(root->location);
     return InvalidArgument(
         "%s is named for the split '%s', but %s for none; put train, val or test in its name, or pack it on "
-        "its own",
-        Printable(hinted[0].first->location), hinted[0].second, Printable(others[0]->location));
+        "its own.%s%s",
+        Printable(hinted[0].first->location), hinted[0].second, Printable(others[0]->location),
+        splits.Offer("For the splits", {}), rest.Offer("For the rest", {}));
   }
   for (const auto& [root, hint] : hinted) root->split = hint;
   return absl::OkStatus();
@@ -191,13 +197,16 @@ absl::StatusOr<std::vector<Root>> NameRoots(const std::vector<std::string>& name
   for (const std::string& name : names) {
     const bool exists = Exists(name);
     if (!exists && (name.find("://") != std::string::npos || name.starts_with("pipe:")))
-      return InvalidArgument("a source must be a local folder or archive; download it first");
+      return InvalidArgument(
+          "a source must be local, or the only one and like hf://datasets/OWNER/NAME; download it first");
     RETURN_IF_ERROR(exists ? add(name) : ExpandBraces(name, add));
   }
   return roots;
 }
 
-absl::StatusOr<Inventory> ListRoots(std::vector<Root> roots, const Log& log, const std::stop_token& stop) {
+absl::StatusOr<Inventory> ListRoots(std::vector<Root> roots, const InputOptions& options,
+                                    const InputContext& context) {
+  const Log& log = context.log;
   Inventory inventory;
   const auto devkit = std::find_if(roots.begin(), roots.end(),
                                    [](const Root& root) { return root.is_archive && IsDevkit(root.name); });
@@ -211,14 +220,18 @@ absl::StatusOr<Inventory> ListRoots(std::vector<Root> roots, const Log& log, con
     for (Root& root : roots) root.prefix = ImageNetSplit(root.name);
   }
   for (Root& root : roots) {
-    if (!root.is_archive) RETURN_IF_ERROR(FindKaggleTree(root, inventory, log));
+    if (!root.is_archive && options.files.empty()) RETURN_IF_ERROR(FindKaggleTree(root, inventory, log));
     inventory.roots.push_back(std::move(root));
     if (inventory.roots.back().is_archive) continue;
-    RETURN_IF_ERROR(ScanFolder(inventory.roots.size() - 1, inventory, log, stop));
+    RETURN_IF_ERROR(ScanFolder(inventory.roots.size() - 1, inventory, log, context.stop));
     ASSIGN_OR_RETURN(const std::vector<Root> archives, FindArchives(inventory.roots.back(), inventory, log));
     inventory.roots.insert(inventory.roots.end(), archives.begin(), archives.end());
   }
-  RETURN_IF_ERROR(SetSplitsByName(inventory));
+  const auto names_split = [](const std::string& pattern) {
+    return pattern.find("{split") != std::string::npos;
+  };
+  if (std::ranges::none_of(options.files, names_split))
+    RETURN_IF_ERROR(SetSplitsByName(inventory, context.invocation));
   return inventory;
 }
 

@@ -1,8 +1,7 @@
 // Turns the names that the user gave into roots: the folders and archives that are read.
 #pragma once
 
-#include "common/base/log.h"
-#include "common/base/stop.h"
+#include "packer/input/input.h"
 #include "packer/input/local/files/inventory.h"
 
 namespace shardpack {
@@ -14,6 +13,7 @@ inline constexpr std::string_view kKaggleLabels = "LOC_val_solution.csv";
 absl::StatusOr<std::vector<Root>> NameRoots(const std::vector<std::string>& names);
 
 // Lists the roots that are folders. If one holds archives but no images, those archives become roots.
-absl::StatusOr<Inventory> ListRoots(std::vector<Root> roots, const Log& log, const std::stop_token& stop);
+absl::StatusOr<Inventory> ListRoots(std::vector<Root> roots, const InputOptions& options,
+                                    const InputContext& context);
 
 }  // namespace shardpack

@@ -8,6 +8,7 @@
 #include "common/base/text_file.h"
 #include "common/base/units.h"
 #include "common/dataset/stored_dataset.h"
+#include "common/format/flat_json.h"
 #include "common/format/limits.h"
 #include "packer/input/table/cell_types.h"
 #include "packer/input/table/headings.h"
@@ -39,6 +40,10 @@ std::pair<std::string_view, std::string_view> Divide(std::string_view line) {
 bool IsNameHeading(std::string_view cell) {
   return IsOneOf(HeaderWord(cell), {"class", "classes", "classname", "classnames", "label", "labels",
                                     "labelname", "name", "names", "category", "categories", "wnid"});
+}
+
+bool IsNumberHeading(std::string_view cell) {
+  return IsOneOf(HeaderWord(cell), {"id", "index", "idx", "number", "label", "classid", "labelid", "wnid"});
 }
 
 // Rewrites a table of numbers and names as lines of "NUMBER NAME". Empty if the text is not such a table.
@@ -85,60 +90,106 @@ std::vector<TextLine> ReadLines(std::string_view text, const std::string& shown,
   std::erase_if(lines, [](const TextLine& line) { return line.text.empty() || line.text.starts_with("# "); });
   if (lines.empty()) return lines;
   const auto [first, rest] = Divide(lines[0].text);
-  if (IsNameHeading(lines[0].text) ||
-      (IsOneOf(HeaderWord(first), {"id", "index", "label", "wnid"}) && IsNameHeading(rest))) {
+  if (IsNameHeading(lines[0].text) || (IsNumberHeading(first) && IsNameHeading(rest)) ||
+      (IsNameHeading(first) && IsNumberHeading(rest))) {
     log(absl::StrFormat("%s: taking '%s' for a heading, not a class", shown, Printable(lines[0].text)));
     lines.erase(lines.begin());
   }
   return lines;
 }
 
-// Reduces lines to class names. "0 cat" or "0,cat" gives cat the label 0; "n01440764 tench" keeps the id.
-absl::Status TakeNames(std::vector<TextLine>& lines) {
-  const auto all = [&](const auto& test) {
-    return std::all_of(lines.begin(), lines.end(),
-                       [&](const TextLine& line) { return test(Divide(line.text)); });
-  };
-  if (all([](const auto& parts) { return IsWordNetId(parts.first); })) {
-    for (TextLine& line : lines) line.text.resize(Divide(line.text).first.size());
+// Rewrites an object between numbers and names, either way round, as lines of "NUMBER NAME".
+absl::StatusOr<std::vector<TextLine>> ReadJsonObject(std::string_view text) {
+  const absl::StatusOr<NamedCells> members = ParseJsonRow(text);
+  if (!members.ok())
+    return Damaged("its JSON cannot be read (%s); check that it is complete", members.status().message());
+  for (const auto& [key, cell] : *members) {
+    // A Hugging Face model's config.json holds the object.
+    if (key == "id2label" && cell.Text().starts_with('{')) return ReadJsonObject(cell.Text());
   }
-  if (!all([](const auto& parts) { return IsDigits(parts.first) && !parts.second.empty(); }))
-    return absl::OkStatus();
-  std::vector<TextLine> numbered(lines.size());
-  for (const TextLine& line : lines) {
-    const auto [digits, name] = Divide(line.text);
-    const size_t label = ParseInteger<size_t>(digits).value_or(SIZE_MAX);
-    if (label >= lines.size() || numbered[label].number != 0) {
+  std::vector<TextLine> lines;
+  for (const auto& [key, cell] : *members) {
+    // Of ["n01440764", "tench"], the first is the folder's name.
+    const std::string value = cell.values.empty() ? "" : Cell::Of(cell.values[0]).Text();
+    const bool is_name_first = cell.type().kind == ValueKind::kInteger || (!IsDigits(key) && IsDigits(value));
+    if (value.empty() || value.starts_with('{') || (!is_name_first && !IsDigits(key) && !IsWordNetId(key))) {
       return Damaged(
-          "line %d has the number %s, but labels run from 0 to %d, each once; number the lines so, or leave "
-          "the numbers out",
-          line.number, digits, lines.size() - 1);
+          "its member '%s' is not a number and a name; give an object like {\"0\": \"cat\"}, or an array of "
+          "names",
+          Printable(key.substr(0, 80)));
     }
-    numbered[label] = {line.number, std::string(name)};
+    lines.push_back({lines.size() + 1,
+                     absl::StrFormat("%s %s", is_name_first ? value : key, is_name_first ? key : value)});
   }
-  lines = std::move(numbered);
-  return absl::OkStatus();
+  return lines;
 }
 
-absl::StatusOr<std::vector<std::string>> ListedClasses(std::string_view text, const std::string& shown,
-                                                       const Log& log) {
+// Turns "cat 1" into "1 cat", if the lines are numbered like that. Names such as "Type 1" and "Type 2" stay.
+void PutNumbersFirst(std::vector<TextLine>& lines) {
+  std::vector<TextLine> turned;
+  std::set<std::string_view> names;
+  std::set<size_t> numbers;
+  for (const TextLine& line : lines) {
+    const std::string_view text = line.text;
+    const size_t last = text.find_last_of(kSeparators) + 1;
+    const std::optional<size_t> number = ParseInteger<size_t>(text.substr(last));
+    const std::string_view name = text.substr(0, text.substr(0, last).find_last_not_of(kSeparators) + 1);
+    if (!number || name.empty() || !names.insert(Unquoted(name)).second || !numbers.insert(*number).second)
+      return;
+    turned.push_back({line.number, absl::StrFormat("%d %s", *number, name)});
+  }
+  if (lines.size() > 1 && *numbers.begin() <= 1 && *numbers.rbegin() - *numbers.begin() + 1 == lines.size())
+    lines = std::move(turned);
+}
+
+// Reduces lines to class names, and returns the first number. "0 cat", "0,cat" and "cat 0" give cat the
+// first label, and "n01440764 tench" keeps the id.
+absl::StatusOr<uint32_t> TakeNames(std::vector<TextLine>& lines) {
+  const auto all = [&](const auto& test) {
+    return std::ranges::all_of(lines, [&](const TextLine& line) { return test(Divide(line.text)); });
+  };
+  const auto is_numbered = [](const auto& parts) { return IsDigits(parts.first) && !parts.second.empty(); };
+  if (!all(is_numbered)) PutNumbersFirst(lines);
+  uint32_t first = 0;
+  if (all(is_numbered)) {
+    first = all([](const auto& parts) { return ParseInteger<size_t>(parts.first) != 0; });
+    std::vector<TextLine> numbered(lines.size());
+    for (const TextLine& line : lines) {
+      const auto [digits, name] = Divide(line.text);
+      const size_t label = ParseInteger<size_t>(digits).value_or(SIZE_MAX) - first;
+      if (label >= lines.size() || numbered[label].number != 0) {
+        return Damaged(
+            "line %d has the number %s, but they must run from %d to %d, each once; number the lines so, or "
+            "leave "
+            "the numbers out",
+            line.number, digits, first, lines.size() - 1 + first);
+      }
+      numbered[label] = {line.number, std::string(name)};
+    }
+    lines = std::move(numbered);
+  } else if (all([](const auto& parts) { return IsWordNetId(parts.first); })) {
+    for (TextLine& line : lines) line.text.resize(Divide(line.text).first.size());
+  }
+  return first;
+}
+
+absl::StatusOr<ListedClasses> ParseClasses(std::string_view text, const std::string& shown, const Log& log) {
   if (static_cast<size_t>(std::count(text.begin(), text.end(), '\n')) > kMaxClassNames) {
     return Unsupported("it is over the limit of %s lines; list each class once", FormatCount(kMaxClassNames));
   }
+  ListedClasses classes;
   std::vector<TextLine> lines;
   if (TrimCell(text).starts_with('[') && TrimCell(text).ends_with(']')) {
     ASSIGN_OR_RETURN(const std::vector<std::string> names, ParseJsonNames(text));
     for (const std::string& name : names) lines.push_back({lines.size() + 1, name});
   } else {
-    if (TrimCell(text).starts_with('{'))
-      return Damaged("a JSON object is no list of classes; give an array of names, or one name on each line");
-    ASSIGN_OR_RETURN(lines, ReadNumberedTable(text));
-    if (lines.empty()) lines = ReadLines(text, shown, log);
-    RETURN_IF_ERROR(TakeNames(lines));
+    const bool is_object = TrimCell(text).starts_with('{');
+    ASSIGN_OR_RETURN(lines, is_object ? ReadJsonObject(text) : ReadNumberedTable(text));
+    if (lines.empty() && !is_object) lines = ReadLines(text, shown, log);
+    ASSIGN_OR_RETURN(classes.first_number, TakeNames(lines));
   }
   if (lines.empty()) return Damaged("it names no class; give one name on each line");
   std::map<std::string, size_t> seen;
-  std::vector<std::string> classes;
   for (const TextLine& line : lines) {
     if (line.text.size() > kLongestPath) {
       return Unsupported("line %d has a name over the limit of %d bytes; give one name on each line",
@@ -148,31 +199,50 @@ absl::StatusOr<std::vector<std::string>> ListedClasses(std::string_view text, co
       return Damaged("'%s' is on both line %d and line %d; give each class a name of its own",
                      Printable(line.text), earlier->second, line.number);
     }
-    classes.push_back(line.text);
+    classes.names.push_back(line.text);
   }
+  return classes;
+}
+
+absl::StatusOr<ListedClasses> LoadClasses(const std::string& location, const TextReading& reading,
+                                          OptionSpelling spell) {
+  std::error_code error;
+  const bool is_manifest = BaseName(location) == kManifestName;
+  if (is_manifest || location.find("://") != std::string::npos ||
+      std::filesystem::is_directory(location, error)) {
+    ASSIGN_OR_RETURN(
+        std::vector<std::string> names,
+        DatasetClasses(is_manifest ? SplitLocation(location).folder : location, reading.log, spell));
+    return ListedClasses{std::move(names)};
+  }
+  ASSIGN_OR_RETURN(const std::string text, ReadTextFile(location, reading));
+  auto classes = ParseClasses(text, Printable(location), reading.log);
+  if (!classes.ok()) return Annotate(classes.status(), Printable(location) + ": ");
   return classes;
 }
 
 }  // namespace
 
-absl::StatusOr<std::vector<std::string>> ReadClasses(const std::string& location, const Log& log,
+absl::StatusOr<std::vector<std::string>> ReadClasses(const std::string& location, const TextReading& reading,
                                                      OptionSpelling spell) {
-  std::error_code error;
-  if (location.find("://") != std::string::npos || std::filesystem::is_directory(location, error))
-    return DatasetClasses(location, log, spell);
-  if (BaseName(location) == kManifestName)
-    return DatasetClasses(location.substr(0, location.size() - kManifestName.size()) + ".", log, spell);
-  ASSIGN_OR_RETURN(const std::string text, ReadTextFile(location));
-  auto classes = ListedClasses(text, Printable(location), log);
-  if (!classes.ok()) return Annotate(classes.status(), Printable(location) + ": ");
-  return classes;
+  ASSIGN_OR_RETURN(ListedClasses classes, LoadClasses(location, reading, spell));
+  if (classes.first_number > 0) {
+    reading.log(Printable(location) + " numbers its classes from 1, so label 0 goes to an empty class");
+    classes.names.insert(classes.names.begin(), std::ranges::count(classes.names, "0") == 0 ? "0" : "(none)");
+  }
+  return std::move(classes.names);
 }
 
-absl::StatusOr<std::vector<std::string>> StartingClasses(const std::string& location,
-                                                         const InputContext& context) {
+absl::StatusOr<ListedClasses> StartingClasses(const std::string& location, const InputContext& context) {
   std::vector<std::string> classes = context.known_classes;
-  if (location.empty()) return classes;
-  ASSIGN_OR_RETURN(const std::vector<std::string> listed, ReadClasses(location, context.log, context.spell));
+  if (location.empty()) return ListedClasses{classes};
+  ASSIGN_OR_RETURN(const ListedClasses file, LoadClasses(location, context.reading(), context.spell));
+  if (file.first_number > 0) {
+    context.log(absl::StrFormat(
+        "%s numbers its classes from 1, and labels count from 0, so its class 1, '%s', gets label 0",
+        Printable(location), Printable(file.names[0])));
+  }
+  const std::vector<std::string>& listed = file.names;
   const auto [known, other] = std::mismatch(classes.begin(), classes.end(), listed.begin(), listed.end());
   if (known != classes.end() && other != listed.end()) {
     return Mismatch("label %d is '%s' in the dataset, but '%s' for %s; leave %s out, or correct the list",
@@ -180,7 +250,7 @@ absl::StatusOr<std::vector<std::string>> StartingClasses(const std::string& loca
                     context.spell("classes"));
   }
   classes.insert(classes.end(), other, listed.end());
-  return classes;
+  return ListedClasses{std::move(classes), file.first_number};
 }
 
 }  // namespace shardpack

@@ -15,11 +15,23 @@ std::optional<uint32_t> NumberIn(std::string_view text) {
   return number && *number <= kLargestLabel ? number : std::nullopt;
 }
 
+bool TimmLess(std::string_view a, std::string_view b) {
+  const std::string x = AsciiLower(a), y = AsciiLower(b);
+  return x == y ? a < b : NaturalLess(x, y);
+}
+
 class ClassList {
  public:
-  ClassList(Draft& draft, std::vector<std::string> classes, bool closed, const InputContext& context)
-      : draft_(draft), closed_(closed), context_(context) {
-    for (std::string& name : classes) Append(std::move(name));
+  ClassList(Draft& draft, ListedClasses start, const LabelOptions& options, const InputContext& context)
+      : draft_(draft),
+        closed_(!options.classes.empty()),
+        order_(options.order),
+        first_number_(start.first_number),
+        context_(context) {
+    for (std::string& name : start.names) Append(std::move(name));
+    for (const std::string& name : draft.declared_classes) {
+      if (!closed_ && !by_name_.contains(name)) Append(name);
+    }
   }
 
   absl::Status Number(Split& split) {
@@ -29,9 +41,18 @@ class ClassList {
     std::vector<std::string> names, values;
     std::set<std::string> used_folders;
     bool are_positions = true;
+    // Folders that are named by numbers, and that a list does not name, are numbers in that list.
+    const bool has_numbered_folders =
+        closed_ && std::ranges::all_of(split.class_folders, [&](const auto& folder) {
+          return NumberIn(folder.first) && !Find({LabelName::Kind::kFolder, folder.first});
+        });
+    if (has_numbered_folders) split.class_folders.clear();
+    const auto is_folder = [&](const LabelName& name) {
+      return name.kind == LabelName::Kind::kFolder && !has_numbered_folders;
+    };
     for (const auto& [number, label] : labels) {
       const LabelName& name = draft_.labels[number];
-      if (name.kind == LabelName::Kind::kFolder) {
+      if (is_folder(name)) {
         used_folders.insert(name.text);
       } else {
         values.push_back(name.text);
@@ -46,8 +67,8 @@ class ClassList {
 
     for (auto& [number, label] : labels) {
       const LabelName& name = draft_.labels[number];
-      label = by_position && name.kind != LabelName::Kind::kFolder ? NumberIn(name.text).value_or(0)
-                                                                   : Find(name).value_or(0);
+      label = by_position && !is_folder(name) ? NumberIn(name.text).value_or(0) - first_number_
+                                              : Find(name).value_or(0);
       used_.insert(label);
     }
     for (Catalog::Entry& sample : split.catalog.entries()) {
@@ -106,7 +127,7 @@ class ClassList {
       return Find({LabelName::Kind::kFolder, name}).has_value();
     });
     if (names.empty()) return absl::OkStatus();
-    std::sort(names.begin(), names.end(), CodePointLess);
+    std::sort(names.begin(), names.end(), order_ == ClassOrder::kNatural ? TimmLess : CodePointLess);
     const std::string count = Quantity(names.size(), "class", "classes");
     if (closed_) {
       return Mismatch("%s has %s that %s lacks, such as '%s'; add to the list, or correct the name",
@@ -116,8 +137,22 @@ class ClassList {
       context_.log(absl::StrFormat("%s has %s not seen before, such as '%s'; they take the next labels",
                                    split.shown, count, Printable(names[0])));
     }
+    if (!order_ && classes.empty() && context_.replaced_classes.empty() && !split.class_folders.empty())
+      WarnOfOrder(names, split);
     for (const std::string& name : names) Append(ToUtf8(name));
     return absl::OkStatus();
+  }
+
+  void WarnOfOrder(const std::vector<std::string>& names, const Split& split) const {
+    const auto after = std::ranges::is_sorted_until(names, TimmLess);
+    if (after == names.end()) return;
+    context_.log(absl::StrFormat(
+        "warning: in %s, '%s' gets label %d and '%s' label %d, as in torchvision, but timm and the natural "
+        "order have "
+        "them the other way round; %s keeps these labels without this warning.%s",
+        split.shown, Printable(after[-1]), after - names.begin() - 1, Printable(*after),
+        after - names.begin(), context_.spell("class_order", "codepoint"),
+        context_.invocation.OfferInstead("For the natural order", {{"class_order", "natural"}})));
   }
 
   // Adds classes for labels that are not folder names. Numbers are used directly as labels, unless they come
@@ -134,18 +169,23 @@ class ClassList {
       RETURN_IF_ERROR(AddNames(values, split));
       return false;
     }
-    uint32_t largest = 0;
-    for (const std::string& text : values) largest = std::max(largest, NumberIn(text).value_or(0));
-    if (largest >= classes.size() && (closed_ || !is_counting_)) {
+    uint32_t smallest = kLargestLabel, largest = 0;
+    for (const std::string& text : values) {
+      smallest = std::min(smallest, NumberIn(text).value_or(0));
+      largest = std::max(largest, NumberIn(text).value_or(0));
+    }
+    if (smallest < first_number_ ||
+        (largest >= classes.size() + first_number_ && (closed_ || !is_counting_))) {
       return Mismatch(
-          "%s has the label %d, but the labels of its %s run from 0 to %d; count from 0, or give the "
+          "%s has the label %d, but the labels of its %s run from %d to %d; number both alike, or give the "
           "classes' names",
-          split.shown, largest, Quantity(classes.size(), "class", "classes"), classes.size() - 1);
+          split.shown, smallest < first_number_ ? smallest : largest,
+          Quantity(classes.size(), "class", "classes"), first_number_, classes.size() - 1 + first_number_);
     }
     if (!is_counting_)
-      context_.log(absl::StrFormat("%s: taking numbers as labels, so that 0 is '%s'", split.shown,
-                                   Printable(classes[0])));
-    while (classes.size() <= largest) Append(std::to_string(classes.size()));
+      context_.log(absl::StrFormat("%s: taking numbers as labels, so that %d is '%s'", split.shown,
+                                   first_number_, Printable(classes[0])));
+    while (classes.size() + first_number_ <= largest) Append(std::to_string(classes.size()));
     return true;
   }
 
@@ -170,6 +210,8 @@ class ClassList {
 
   Draft& draft_;
   const bool closed_;
+  const std::optional<ClassOrder> order_;
+  const uint32_t first_number_;
   const InputContext& context_;
   std::map<std::string, int32_t> by_name_, by_plain_name_;
   std::set<int32_t> used_;
@@ -201,11 +243,16 @@ void KeepReplacedLabels(Draft& draft, std::vector<std::string>& classes, const I
 
 }  // namespace
 
-absl::StatusOr<std::vector<std::string>> NumberClasses(Draft& draft, std::vector<std::string> classes,
-                                                       bool closed, const InputContext& context) {
-  ClassList list(draft, std::move(classes), closed, context);
+absl::StatusOr<std::vector<std::string>> NumberClasses(Draft& draft, ListedClasses start,
+                                                       const LabelOptions& options,
+                                                       const InputContext& context) {
+  ClassList list(draft, std::move(start), options, context);
   for (auto& [name, split] : draft.splits) RETURN_IF_ERROR(list.Number(split));
-  closed ? list.ReportUnused() : KeepReplacedLabels(draft, list.classes, context);
+  if (!options.classes.empty()) {
+    list.ReportUnused();
+  } else if (!options.order && draft.declared_classes.empty()) {
+    KeepReplacedLabels(draft, list.classes, context);
+  }
   return std::move(list.classes);
 }
 

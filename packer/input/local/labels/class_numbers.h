@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "packer/input/input.h"
+#include "packer/input/local/labels/class_file.h"
 #include "packer/input/local/layout/draft.h"
 
 namespace shardpack {
@@ -12,8 +13,9 @@ namespace shardpack {
 inline constexpr uint32_t kLargestLabel = 999'999;
 
 // Turns the draft's label names into positions in one list of classes for all splits, and gives that list.
-// It starts as `classes`, and grows unless it is `closed`.
-absl::StatusOr<std::vector<std::string>> NumberClasses(Draft& draft, std::vector<std::string> classes,
-                                                       bool closed, const InputContext& context);
+// It starts as `start`, and grows unless the options name a list.
+absl::StatusOr<std::vector<std::string>> NumberClasses(Draft& draft, ListedClasses start,
+                                                       const LabelOptions& options,
+                                                       const InputContext& context);
 
 }  // namespace shardpack

@@ -6,6 +6,7 @@
 #include "packer/input/local/files/roots.h"
 #include "packer/input/local/labels/class_file.h"
 #include "packer/input/local/labels/class_numbers.h"
+#include "packer/input/local/labels/found_tables.h"
 #include "packer/input/local/labels/matching.h"
 #include "packer/input/table/parquet.h"
 
@@ -17,13 +18,14 @@ absl::StatusOr<LabelTable> ReadLabelFile(std::string path, const LabelOptions& o
                                          const InputContext& context) {
   std::string split;
   const size_t equals = path.find('=');
-  if (equals != std::string::npos && SplitOrder(path.substr(0, equals)) != kNoSplit &&
-      access(path.c_str(), F_OK) != 0) {
-    split = SplitHint(path.substr(0, equals));
+  if (equals < path.find('/') && access(path.c_str(), F_OK) != 0) {
+    split = AsciiLower(path.substr(0, equals));
+    if (SplitOrder(split) != kNoSplit) split = SplitHint(split);
     path.erase(0, equals + 1);
   }
-  ASSIGN_OR_RETURN(const std::string text, ReadTableText(path));
-  ASSIGN_OR_RETURN(LabelTable table, ParseLabelTable(text, Printable(path), options, context, columns));
+  ASSIGN_OR_RETURN(const std::string text, ReadTableText(path, context.reading()));
+  ASSIGN_OR_RETURN(LabelTable table, ParseLabelTable(text, Printable(path), options, context, &columns));
+  table.location = path;
   table.split = split;
   return table;
 }
@@ -39,16 +41,11 @@ bool HasFlatValidation(const Split& split) {
 
 }  // namespace
 
-absl::StatusOr<Labelling> Labelling::Read(const LabelOptions& options,
-                                          const std::vector<std::string>& columns,
-                                          const InputContext& context) {
-  if (options.files.empty() && !(options.path_column + options.label_column).empty())
-    return InvalidArgument("%s and %s choose from a label file; name one with %s",
-                           context.spell("path_column"), context.spell("label_column"),
-                           context.spell("labels"));
-  Labelling labelling(options, context);
+absl::StatusOr<Labelling> Labelling::Read(const InputOptions& input, const InputContext& context) {
+  const LabelOptions& options = input.labels;
+  Labelling labelling(input, context);
   for (const std::string& file : options.files) {
-    ASSIGN_OR_RETURN(labelling.tables_.emplace_back(), ReadLabelFile(file, options, columns, context));
+    ASSIGN_OR_RETURN(labelling.tables_.emplace_back(), ReadLabelFile(file, options, input.columns, context));
   }
   ASSIGN_OR_RETURN(labelling.classes_, StartingClasses(options.classes, context));
   return labelling;
@@ -66,7 +63,7 @@ absl::Status Labelling::AddImageNetLabels(const Inventory& inventory, const Draf
   if (!tables_.empty() || validation == draft.splits.end()) return absl::OkStatus();
   if (devkit_) {
     tables_.push_back(std::move(devkit_->validation));
-    if (classes_.empty() && validation == draft.splits.begin()) classes_ = devkit_->classes;
+    if (classes_.names.empty() && validation == draft.splits.begin()) classes_.names = devkit_->classes;
   } else if (!inventory.kaggle_labels.empty()) {
     ASSIGN_OR_RETURN(tables_.emplace_back(),
                      ParseLabelTable(inventory.kaggle_labels, std::string(kKaggleLabels), {}, context_));
@@ -83,9 +80,18 @@ absl::Status Labelling::AddImageNetLabels(const Inventory& inventory, const Draf
 
 absl::StatusOr<std::vector<std::string>> Labelling::Finish(Inventory& inventory, Draft& draft) && {
   RETURN_IF_ERROR(AddImageNetLabels(inventory, draft));
-  RETURN_IF_ERROR(ApplyLabels(std::exchange(tables_, {}), options_.unlabelled.value_or(Unlabelled::kSkip),
-                              inventory, draft, context_));
-  return NumberClasses(draft, std::move(classes_), !options_.classes.empty(), context_);
+  const LabelOptions& labels = options_.labels;
+  const bool lacks_labels = tables_.empty() && draft.labels.size() == 0;
+  ASSIGN_OR_RETURN(LabelTable found, ReadFoundTables(inventory, options_, lacks_labels, context_));
+  const Unlabelled unlabelled =
+      labels.unlabelled.value_or(tables_.empty() ? Unlabelled::kKeep : Unlabelled::kSkip);
+  if (!found.rows.empty()) {
+    context_.log(absl::StrFormat("taking %s from %s", found.gives_labels ? "labels and columns" : "columns",
+                                 found.shown));
+    tables_.push_back(std::move(found));
+  }
+  RETURN_IF_ERROR(ApplyLabels(std::exchange(tables_, {}), unlabelled, inventory, draft, context_));
+  return NumberClasses(draft, std::move(classes_), labels, context_);
 }
 
 }  // namespace shardpack

@@ -2,6 +2,7 @@
 
 #include "packer/input/input.h"
 #include "packer/input/local/files/inventory.h"
+#include "packer/input/local/labels/class_file.h"
 #include "packer/input/local/labels/devkit.h"
 #include "packer/input/local/layout/draft.h"
 
@@ -11,10 +12,11 @@ namespace shardpack {
 // a label file is reported before any archive is read.
 class Labelling {
  public:
-  // Reads the files that the options name. Of label files it keeps `columns` too. The
-  // options and the context must outlive this.
-  static absl::StatusOr<Labelling> Read(const LabelOptions& options, const std::vector<std::string>& columns,
-                                        const InputContext& context);
+  // Reads the files that the options name. The options and the context must outlive this.
+  static absl::StatusOr<Labelling> Read(const InputOptions& input, const InputContext& context);
+
+  // The classes that are settled before any file is seen.
+  const std::vector<std::string>& known_classes() const { return classes_.names; }
 
   // Reads the devkit that the listing found, if it found one.
   absl::Status ReadDevkitOf(const Inventory& inventory);
@@ -23,15 +25,15 @@ class Labelling {
   absl::StatusOr<std::vector<std::string>> Finish(Inventory& inventory, Draft& draft) &&;
 
  private:
-  Labelling(const LabelOptions& options, const InputContext& context)
+  Labelling(const InputOptions& options, const InputContext& context)
       : options_(options), context_(context) {}
 
   absl::Status AddImageNetLabels(const Inventory& inventory, const Draft& draft);
 
-  const LabelOptions& options_;
+  const InputOptions& options_;
   const InputContext& context_;
   std::vector<LabelTable> tables_;
-  std::vector<std::string> classes_;
+  ListedClasses classes_;
   std::optional<Devkit> devkit_;
 };
 

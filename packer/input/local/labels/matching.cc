@@ -3,6 +3,7 @@
 #include "common/base/text.h"
 #include "common/dataset/sample_names.h"
 #include "common/format/index.h"
+#include "packer/input/table/cell_meaning.h"
 
 namespace shardpack {
 namespace {
@@ -13,13 +14,18 @@ struct Candidate {
   int32_t label = kNoLabel;
   uint16_t table = 0;
   uint8_t split = 0;
+  bool has_row = false;
 };
 
 class Matcher {
  public:
   Matcher(const std::vector<LabelTable>& tables, Inventory& inventory, Draft& draft,
           const InputContext& context)
-      : tables_(tables), inventory_(inventory), draft_(draft), context_(context) {
+      : tables_(tables),
+        inventory_(inventory),
+        draft_(draft),
+        context_(context),
+        first_extra_(draft.extras.size()) {
     size_t samples = 0;
     for (const auto& [name, split] : draft.splits) samples += split.catalog.size();
     candidates_.reserve(samples);
@@ -53,13 +59,15 @@ class Matcher {
       const LabelTable::Row& row = table.rows[i];
       const std::vector<Candidate*> found = Find(names, i, prefers_flat);
       if (found.empty()) without_file.Add(absl::StrFormat("'%s' (line %d)", row.path, row.line));
-      if (found.size() > 1) return Ambiguous(table, row, found);
-      if (found.empty()) continue;
+      if (found.size() > 1 && !table.is_found) return Ambiguous(table, row, found);
+      if (found.size() != 1) continue;
       ++matched;
       Candidate& candidate = *found[0];
-      touched_.insert(candidate.split);
+      (table.gives_labels ? touched_ : described_).insert(candidate.split);
+      candidate.has_row = true;
       const std::string& text = table.labels[row.label];
-      if (!table.extras.empty()) draft_.extra_rows[candidate.sample->path_start] = {number, row.extra};
+      if (!table.extras.empty())
+        draft_.extra_rows.insert({candidate.sample->path_start, {first_extra_ + number, row.extra}});
       if (is_missing[row.label]) continue;
       if (IsOneOf(AsciiLower(text), {"na", "n/a", "nan", "null"}))
         doubtful.Add(absl::StrFormat("'%s' (line %d)", text, row.line));
@@ -72,6 +80,8 @@ class Matcher {
       }
       std::tie(candidate.label, candidate.line, candidate.table) = std::tie(label, row.line, number);
     }
+    // img2dataset has rows for the downloads that failed.
+    if (table.is_found && conflicts.count() == 0) return absl::OkStatus();
     if (matched == 0) {
       return Mismatch(
           "no row of %s names a file of the source: it has %s, and the source has %s; check the file, or "
@@ -87,17 +97,28 @@ class Matcher {
           absl::StrFormat("warning: %s: taking %s as class names; empty the cells that mean no label",
                           table.shown, doubtful.List()));
     }
+    WarnOfJoinedLabels(table);
     if (conflicts.count() == 0) return absl::OkStatus();
-    return Mismatch("%s has rows that conflict: %s; keep one label for each file", table.shown,
-                    conflicts.List());
+    return Mismatch(
+        "%s has rows that conflict: %s; keep one label for each file.%s", table.shown, conflicts.List(),
+        table.is_found
+            ? ""
+            : context_.invocation.Offer("To keep them all as a column of lists", {{"label_column", "none"}}));
   }
 
   absl::Status Finish(Unlabelled unlabelled) {
-    Examples without_row;
+    Examples without_row, without_values;
     for (const Candidate& candidate : candidates_) {
+      if (described_.contains(candidate.split) && !candidate.has_row)
+        without_values.Add(candidate.sample->path());
       if (!touched_.contains(candidate.split)) continue;
       candidate.sample->label = candidate.label;
       if (candidate.label == kNoLabel) without_row.Add(candidate.sample->path());
+    }
+    for (const uint8_t number : described_) splits_[number]->needs_labels = false;
+    if (without_values.count() > 0) {
+      context_.log(absl::StrFormat("keeping %s without a row, whose columns are null: %s",
+                                   Quantity(without_values.count(), "file"), without_values.List()));
     }
     for (const uint8_t number : touched_) {
       Split& split = *splits_[number];
@@ -122,6 +143,17 @@ class Matcher {
   }
 
  private:
+  void WarnOfJoinedLabels(const LabelTable& table) const {
+    std::vector<std::string_view> labels(table.labels.size());
+    for (size_t i = 0; i < labels.size(); ++i) labels[i] = table.labels[i];
+    if (const std::string_view joined = FindJoinedLabels(labels); !joined.empty()) {
+      context_.log(absl::StrFormat(
+          "warning: %s: '%s' becomes a class of its own, though its parts are classes too.%s", table.shown,
+          Printable(joined),
+          context_.invocation.OfferInstead("To keep them as a column of tags", {{"label_column", "none"}})));
+    }
+  }
+
   absl::Status VisitPaths(const std::string& only_split, const SampleNames::Visit& visit) const {
     for (size_t i = 0; i < candidates_.size(); ++i) {
       if (only_split.empty() || splits_[candidates_[i].split]->name == only_split)
@@ -145,14 +177,20 @@ class Matcher {
     for (const Candidate* candidate : found) paths.Add(candidate->sample->path());
     const auto [first, last] =
         std::minmax_element(found.begin(), found.end(), [](auto* a, auto* b) { return a->split < b->split; });
-    // The message suggests a split. Avoid "test", whose images seldom have labels.
-    const std::string& example =
+    const std::string doubt = absl::StrFormat("%s, line %d: '%s' could be any of %s", table.shown, row.line,
+                                              Printable(row.path), paths.List());
+    if ((*first)->split == (*last)->split) return Mismatch("%s; write more of the path in the file", doubt);
+    // Avoid suggesting "test", whose images seldom have labels.
+    const std::string& split =
         splits_[(splits_[(*first)->split]->name == "test" ? *last : *first)->split]->name;
-    return Mismatch("%s, line %d: '%s' could be any of %s; %s", table.shown, row.line, Printable(row.path),
-                    paths.List(),
-                    (*first)->split == (*last)->split
-                        ? "write more of the path in the file"
-                        : "name the split, as in " + context_.spell("labels", example + "=FILE"));
+    Invocation::Options files;
+    for (const LabelTable& each : tables_) {
+      const std::string& own = &each == &table ? split : each.split;
+      if (!each.is_found)
+        files.emplace_back("labels",
+                           own.empty() ? each.location : absl::StrFormat("%s=%s", own, each.location));
+    }
+    return Mismatch("%s.%s", doubt, context_.invocation.Offer("If the file is for " + split, files));
   }
 
   void DropUnlabelled(Split& split) {
@@ -169,10 +207,11 @@ class Matcher {
   Inventory& inventory_;
   Draft& draft_;
   const InputContext& context_;
+  const uint32_t first_extra_;
   std::vector<Split*> splits_;
   std::vector<Candidate> candidates_;
   NamingRule rule_;
-  std::set<uint8_t> touched_;
+  std::set<uint8_t> touched_, described_;  // The splits that get labels, and those that get only columns.
 };
 
 }  // namespace

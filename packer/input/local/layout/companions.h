@@ -1,11 +1,8 @@
-// Finds the masks and sidecars that belong to a folder's images.
+// Finds how the masks and sidecars of one folder's images are named.
 #pragma once
 
-#include <tuple>
-#include <vector>
-
-#include "packer/input/local/catalog.h"
 #include "packer/input/local/layout/tree.h"
+#include "packer/input/local/patterns/file_matches.h"
 
 namespace shardpack {
 
@@ -16,22 +13,22 @@ struct Place {
   const Folder* tree = nullptr;  // The top of the images' tree, where there are parallel ones.
 
   Place Enter(const Folder* child) const;
+  std::vector<uint32_t> Files() const;
 };
 
-struct Companion {
-  enum class Kind : uint8_t { kMaskBeside, kParallelMask, kSidecarBeside, kParallelSidecar };
+// Files of one kind that belong to a folder's images by their names.
+struct Companions {
+  enum class Kind { kParallelMasks, kMasksBeside, kSidecarsBeside, kParallelSidecars };  // The first counts.
 
-  uint32_t image = 0, file = 0;
-  uint32_t field_bytes = 0;  // A sidecar's field is this much of the end of its name.
-  Kind kind = Kind::kMaskBeside;
+  Kind kind;
+  size_t parallel = 0;  // The number of their folder in the place.
+  std::string ending;   // The pattern for what follows the image's stem in their names, like "_mask.*".
+  std::vector<uint32_t> files;
 
-  bool is_mask() const { return kind == Kind::kMaskBeside || kind == Kind::kParallelMask; }
-  bool operator<(const Companion& other) const {
-    return std::tie(image, file) < std::tie(other.image, other.file);
-  }
+  bool are_masks() const { return kind == Kind::kMasksBeside || kind == Kind::kParallelMasks; }
+  bool are_parallel() const { return kind == Kind::kParallelMasks || kind == Kind::kParallelSidecars; }
 };
 
-// Every file that could be the mask or a sidecar of an image in this folder, sorted by image.
-std::vector<Companion> FindCompanions(const Place& place, const Inventory& inventory);
+std::vector<Companions> FindCompanions(const Place& place, const Inventory& inventory);
 
 }  // namespace shardpack

@@ -7,6 +7,7 @@
 
 #include "common/base/file_names.h"
 #include "common/format/column.h"
+#include "packer/input/invocation.h"
 #include "packer/input/local/catalog.h"
 
 namespace shardpack {
@@ -34,19 +35,25 @@ struct Split {
   std::map<std::string, std::string> class_folders;
   bool needs_labels = true;  // False if its samples have masks, captions or the like instead.
   uint64_t left_unlabelled = 0;
+  std::optional<uint64_t> rows;  // As in InputSplit.
 };
 
 struct TrainingFirst {
-  bool operator()(const std::string& a, const std::string& b) const { return SplitOrder(a) < SplitOrder(b); }
+  bool operator()(const std::string& a, const std::string& b) const {
+    return std::pair(SplitOrder(a), std::string_view(a)) < std::pair(SplitOrder(b), std::string_view(b));
+  }
 };
 
 struct Draft {
   std::map<std::string, Split, TrainingFirst> splits;
   Numbering<Field> fields;
   Numbering<LabelName> labels;
-  // The columns that are kept of each label file, and each sample's file and row there, by its `path_start`.
+  // The columns that are kept of each label file, and each sample's files and rows there, by its
+  // `path_start`.
   std::vector<ColumnSet> extras;
-  std::unordered_map<const char*, std::pair<uint32_t, uint32_t>> extra_rows;
+  std::unordered_multimap<const char*, std::pair<uint32_t, uint32_t>> extra_rows;
+  std::vector<std::string> declared_classes;  // If the input lists its classes, in the order of their labels.
+  Invocation::Options patterns;               // As in Input. Empty only for rows.
 };
 
 }  // namespace shardpack

@@ -3,8 +3,9 @@
 #include "common/base/descriptor.h"
 #include "common/base/text.h"
 #include "common/format/manifest.h"
-#include "packer/input/local/layout/folder_samples.h"
+#include "packer/input/local/layout/proposal.h"
 #include "packer/input/local/layout/shard_samples.h"
+#include "packer/input/local/patterns/matched_samples.h"
 
 namespace shardpack {
 namespace {
@@ -106,10 +107,9 @@ void ReportLostClasses(const InputOptions& options, const Inventory& inventory, 
   }
 }
 
-}  // namespace
-
-absl::StatusOr<Draft> LayOut(const InputOptions& options, Inventory& inventory, const InputContext& context) {
-  Draft draft;
+absl::Status AddDetectedSamples(const InputOptions& options, const std::vector<std::string>& known_classes,
+                                Inventory& inventory, Draft& draft, const InputContext& context) {
+  std::set<std::pair<std::string, std::string>> proposed;
   const auto split_named = [&](const std::string& name, const std::string& shown) -> Split& {
     Split& split = draft.splits[name];
     split.name = name;
@@ -121,20 +121,33 @@ absl::StatusOr<Draft> LayOut(const InputOptions& options, Inventory& inventory, 
   for (const Root& root : inventory.roots) {
     if (root.is_webdataset || options.layout == Layout::kWebDataset) {
       AddShardSamples(root, inventory, split_named(root.split, Printable(root.location)), draft);
+      proposed.emplace("layout", "webdataset");
       continue;
     }
     const Tree tree(root, inventory);
-    const LayoutScope scope{options, root, inventory, context.log, context.spell};
+    const LayoutScope scope{options,       root,  inventory, context.log, context.spell, context.invocation,
+                            known_classes, draft, proposed};
     std::optional<std::string> sole_class;
     if (class_roots.contains(&root)) sole_class = root.name;
     ASSIGN_OR_RETURN(const auto splits, FindSplits(tree.top(), scope));
-    for (const auto& [name, place] : splits) {
-      RETURN_IF_ERROR(
-          AddFolderSamples(place, sole_class, scope, split_named(name, scope.Show(*place.folder)), draft));
-      if (name.empty() && draft.splits[name].catalog.size() == 0) draft.splits.erase(name);
+    for (const SplitPlace& found : splits) {
+      Split& split = split_named(found.name, scope.Show(*found.place.folder));
+      RETURN_IF_ERROR(AddProposedSamples(found, sole_class, scope, split, draft));
+      if (found.name.empty() && split.catalog.size() == 0) draft.splits.erase("");
     }
   }
+  draft.patterns = JoinProposals(proposed);
+  return absl::OkStatus();
+}
 
+}  // namespace
+
+absl::StatusOr<Draft> LayOut(const InputOptions& options, const std::vector<std::string>& known_classes,
+                             Inventory& inventory, const InputContext& context) {
+  Draft draft;
+  RETURN_IF_ERROR(options.files.empty()
+                      ? AddDetectedSamples(options, known_classes, inventory, draft, context)
+                      : AddPatternSamples(options, inventory, draft, context));
   Examples odd_labels;
   for (const File& file : inventory.files) {
     if (file.fate == Fate::kUsed && file.number == File::kNoNumber && file.name().ends_with(".cls"))
@@ -153,6 +166,16 @@ absl::StatusOr<Draft> LayOut(const InputOptions& options, Inventory& inventory, 
   if (draft.splits.empty()) {
     for (const std::string& line : inventory.DescribeIgnored()) context.log(line);
     const Root& root = inventory.roots.front();
+    if (options.layout == Layout::kClasses && std::ranges::any_of(inventory.files, &File::is_image)) {
+      return NotFound("%s holds no images in class folders.%s", Printable(root.location),
+                      context.invocation.Offer("To pack them without labels", {{"layout", "flat"}}));
+    }
+    if (std::ranges::any_of(inventory.files,
+                            [](const File& file) { return file.name().ends_with(".tfrecord"); }))
+      return Unsupported(
+          "%s holds TFRecord files, which cannot be read; have img2dataset write the format webdataset, "
+          "files or parquet",
+          Printable(root.location));
     return NotFound("%s holds no images%s", Printable(root.location),
                     root.is_archive ? " or WebDataset samples; check that it is the right archive"
                                     : "; give a folder with one folder of images for each class");

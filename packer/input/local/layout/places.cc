@@ -1,8 +1,9 @@
 #include "packer/input/local/layout/places.h"
 
-#include "absl/strings/ascii.h"
 #include "common/base/text.h"
 #include "packer/input/local/files/roots.h"
+#include "packer/input/local/layout/mirror.h"
+#include "packer/input/local/layout/proposal.h"
 
 namespace shardpack {
 namespace {
@@ -10,20 +11,6 @@ namespace {
 bool IsMaskTreeName(std::string_view name) {
   return IsOneOf(AsciiLower(name), {"masks", "mask", "annotations", "annotation", "labels", "label", "gt",
                                     "segmentations", "segmentation", "segmentationclass", "captions"});
-}
-
-// The runs of letters in a name, in lower case.
-std::vector<std::string> WordsOf(std::string_view name) {
-  std::vector<std::string> words(1);
-  for (const char letter : AsciiLower(name)) {
-    if (absl::ascii_isalpha(letter)) {
-      words.back() += letter;
-    } else {
-      words.emplace_back();
-    }
-  }
-  std::erase(words, "");
-  return words;
 }
 
 template <typename Test>
@@ -43,10 +30,11 @@ struct MaskMatches {
   uint64_t all = 0, jpeg = 0;
 
   void Count(const Place& place, const Inventory& inventory) {
-    for (const Companion& companion : FindCompanions(place, inventory)) {
-      if (companion.kind != Companion::Kind::kParallelMask) continue;
-      ++all;
-      jpeg += IsOneOf(ExtensionOf(inventory.files[companion.file].name()), {"jpg", "jpeg"});
+    for (const Companions& found : FindCompanions(place, inventory)) {
+      if (found.kind != Companions::Kind::kParallelMasks) continue;
+      all += found.files.size();
+      for (const uint32_t file : found.files)
+        jpeg += IsOneOf(ExtensionOf(inventory.files[file].name()), {"jpg", "jpeg"});
     }
     for (const Folder* child : place.folder->folders) Count(place.Enter(child), inventory);
   }
@@ -58,7 +46,21 @@ struct MaskMatches {
   }
 };
 
-// Refuses folders such as train_images and train_masks, which would otherwise be packed as two classes.
+// Offers the patterns that pair the images of all folders that have these names. Empty if none do.
+std::string OfferPatterns(std::string_view images, std::string_view masks, const LayoutScope& scope) {
+  Side sides[] = {{std::string(images)}, {std::string(masks)}, {}};
+  const std::string names[] = {absl::StrFormat("/%s/", images), absl::StrFormat("/%s/", masks)};
+  for (const File& file : scope.inventory.files) {
+    const std::string path = absl::StrFormat("/%s", file.path());
+    const auto is_in = [&](const std::string& name) { return path.find(name) != std::string::npos; };
+    if (file.is_image) sides[is_in(names[1]) ? 1 : is_in(names[0]) ? 0 : 2].paths.push_back(file.path());
+  }
+  for (Side& side : sides) std::ranges::sort(side.paths);
+  const std::optional<Mirror> mirror = FindMirror(sides[0], sides[1], sides[2]);
+  return !mirror ? "" : scope.invocation.Offer("To pair files such as " + mirror->example, mirror->patterns);
+}
+
+// Refuses folders such as train_images and train_masks, which would otherwise be two classes or two splits.
 absl::Status RefuseNamedTrees(const Folder& folder, const LayoutScope& scope) {
   const std::vector<const Folder*> children = ImageFolders(folder);
   for (const Folder* masks : children) {
@@ -69,12 +71,13 @@ absl::Status RefuseNamedTrees(const Folder& folder, const LayoutScope& scope) {
       MaskMatches matches;
       matches.Count({images, {masks}, images}, scope.inventory);
       if (!matches.AreMost(*images, *masks)) continue;
-      const std::string image_name = Printable(images->name()), mask_name = Printable(masks->name());
+      const std::string trees = absl::StrFormat("%s,%s", images->name(), masks->name());
+      const std::string patterns =
+          children.size() > 2 ? OfferPatterns(images->name(), masks->name(), scope) : "";
       return InvalidArgument(
-          "%s holds %s and %s, which look like images and their masks; add %s to pack them as pairs, or %s "
-          "if they are not",
-          scope.Show(folder), image_name, mask_name,
-          scope.spell("trees", absl::StrFormat("%s,%s", image_name, mask_name)), scope.spell("pairs", "no"));
+          "%s holds %s and %s, which look like images and their masks; %s packs them apart.%s",
+          scope.Show(folder), Printable(images->name()), Printable(masks->name()), scope.spell("pairs", "no"),
+          patterns.empty() ? scope.Offer("To pack them as pairs", "trees", trees) : patterns);
     }
   }
   return absl::OkStatus();
@@ -109,28 +112,21 @@ absl::StatusOr<Place> GuessTrees(const Place& place, const LayoutScope& scope) {
   matches.Count(trees, scope.inventory);
   const bool match = matches.AreMost(*trees.folder, *masks);
   if (other != nullptr && !match) return place;
-  const std::string images = Printable(trees.folder->name()), mask_name = Printable(masks->name());
-  const std::string as_pairs = scope.spell("trees", images + "," + mask_name),
-                    apart = scope.spell("pairs", "no");
+  if (other == nullptr && match) return trees;
+  const std::string_view images = trees.folder->name();
+  const std::string holds = absl::StrFormat("%s holds %s and %s", scope.Show(*place.folder),
+                                            Printable(images), Printable(masks->name()));
+  const std::string as_pairs = scope.Offer("To pair those of the same names", "trees",
+                                           absl::StrFormat("%s,%s", images, masks->name())),
+                    apart = scope.Offer("If the folders are classes", "pairs", "no");
   if (other != nullptr) {
-    return InvalidArgument(
-        "%s holds %s and %s, which look like images and their masks, but also %s; add %s to pack those two "
-        "as pairs, or %s if all are classes",
-        scope.Show(*place.folder), images, mask_name, Printable(other->name()), as_pairs, apart);
+    return InvalidArgument("%s, which look like images and their masks, but also %s.%s%s", holds,
+                           Printable(other->name()), as_pairs, apart);
   }
-  if (!match && matches.all > 0) {
-    return InvalidArgument(
-        "%s holds %s and %s, but only some of their files are named alike; add %s if they are images and "
-        "masks, or %s if they are two classes",
-        scope.Show(*place.folder), images, mask_name, as_pairs, apart);
-  }
-  if (!match) {
-    return InvalidArgument(
-        "%s holds %s and %s, but no mask has the name of an image; name them alike, or add %s if these are "
-        "two classes",
-        scope.Show(*place.folder), images, mask_name, apart);
-  }
-  return trees;
+  if (matches.all > 0)
+    return InvalidArgument("%s, but only some of their files are named alike.%s%s", holds, as_pairs, apart);
+  return InvalidArgument("%s, but no mask has the name and place of an image.%s%s", holds,
+                         OfferPatterns(images, masks->name(), scope), apart);
 }
 
 using SplitFolders = std::vector<std::pair<std::string, const Folder*>>;
@@ -162,9 +158,10 @@ bool HasOtherSplitWord(const Folder* folder) {
 }
 
 // Call before folders become classes. It refuses those that look more like splits.
-absl::Status CheckNoSplits(const Folder& top, const SplitFolders& hinted, bool hints_differ,
+absl::Status CheckNoSplits(const Place& place, const SplitFolders& hinted, bool hints_differ,
                            const LayoutScope& scope) {
   if (hinted.empty() || scope.options.layout != Layout::kAuto) return absl::OkStatus();
+  const Folder& top = *place.folder;
   std::vector<const Folder*> others = ImageFolders(top);
   std::erase_if(others, [](const Folder* folder) { return !SplitHint(folder->name()).empty(); });
   if (others.empty()) return absl::OkStatus();
@@ -173,10 +170,9 @@ absl::Status CheckNoSplits(const Folder& top, const SplitFolders& hinted, bool h
   if ((hints_differ && hinted.size() >= others.size() && (nested || AreNamedAlike(hinted))) ||
       (nested && named != others.end())) {
     return InvalidArgument(
-        "in %s, %s is named for a split but %s for none; put train, val or test in each name, pack each on "
-        "its own, or add %s if they are classes",
-        scope.Show(top), Printable(hinted[0].second->name()),
-        Printable((named != others.end() ? *named : others[0])->name()), scope.spell("layout", "classes"));
+        "in %s, %s is named for a split but %s for none.%s%s", scope.Show(top),
+        Printable(hinted[0].second->name()), Printable((named != others.end() ? *named : others[0])->name()),
+        OfferSplits(place, scope), scope.Offer("If they are classes", "layout", "classes"));
   }
   for (const auto& [name, folder] : hinted) {
     if (SplitOrder(folder->name()) == kNoSplit || !HoldsClasses(*folder) ||
@@ -189,7 +185,8 @@ absl::Status CheckNoSplits(const Folder& top, const SplitFolders& hinted, bool h
 }
 
 // Decides whether folders that are named like splits are really classes. It is an error if that is unclear.
-absl::StatusOr<bool> AreClasses(const Folder& top, const SplitFolders& splits, const LayoutScope& scope) {
+absl::StatusOr<bool> AreClasses(const Place& place, const SplitFolders& splits, const LayoutScope& scope) {
+  const Folder& top = *place.folder;
   size_t with_images = 0, flat = 0;
   for (const auto& [name, folder] : splits) {
     with_images += folder->images > 0;
@@ -200,14 +197,14 @@ absl::StatusOr<bool> AreClasses(const Folder& top, const SplitFolders& splits, c
   if (scope.options.layout == Layout::kClasses) return all_flat || unlike;
   if (scope.options.layout != Layout::kAuto || !scope.options.labels.files.empty()) return false;
   if (!unlike && !(all_flat && ImageFolders(top).size() > with_images)) return false;
-  return InvalidArgument(
-      "in %s, %s and %s could be splits or classes; add %s if every folder is a class, or %s if these are "
-      "splits",
-      scope.Show(top), Printable(splits[0].second->name()), Printable(splits[1].second->name()),
-      scope.spell("layout", "classes"), scope.spell("layout", "flat"));
+  return InvalidArgument("in %s, %s and %s could be splits or classes.%s%s", scope.Show(top),
+                         Printable(splits[0].second->name()), Printable(splits[1].second->name()),
+                         scope.Offer("If every folder is a class", "layout", "classes"),
+                         OfferSplits(place, scope));
 }
 
-absl::StatusOr<SplitFolders> NameSplits(const Folder& top, const LayoutScope& scope) {
+absl::StatusOr<SplitFolders> NameSplits(const Place& place, const LayoutScope& scope) {
+  const Folder& top = *place.folder;
   SplitFolders splits, hinted;
   for (const Folder* folder : top.folders) {
     if (SplitOrder(folder->name()) != kNoSplit) splits.emplace_back(AsciiLower(folder->name()), folder);
@@ -223,17 +220,22 @@ absl::StatusOr<SplitFolders> NameSplits(const Folder& top, const LayoutScope& sc
     const bool is_alone = top.folders.size() == 1 || SoleImageFolder(top) == &lone;
     if (!is_alone || lone.folders.empty() || lone.own_images > 0) splits.clear();
   }
-  if (splits.empty()) RETURN_IF_ERROR(CheckNoSplits(top, hinted, hints_differ, scope));
+  if (splits.empty()) RETURN_IF_ERROR(CheckNoSplits(place, hinted, hints_differ, scope));
   if (splits.size() > 1) {
-    ASSIGN_OR_RETURN(const bool are_classes, AreClasses(top, splits, scope));
+    ASSIGN_OR_RETURN(const bool are_classes, AreClasses(place, splits, scope));
     if (are_classes) splits.clear();
   }
   std::stable_sort(splits.begin(), splits.end(),
                    [](const auto& a, const auto& b) { return SplitOrder(a.first) < SplitOrder(b.first); });
   for (size_t i = 1; i < splits.size(); ++i) {
     if (splits[i].first != splits[i - 1].first) continue;
-    return InvalidArgument("%s holds both %s and %s; rename one, or pack each on its own", scope.Show(top),
-                           Printable(splits[i - 1].second->name()), Printable(splits[i].second->name()));
+    return InvalidArgument("%s holds both %s and %s, which are named for the same split.%s%s",
+                           scope.Show(top), Printable(splits[i - 1].second->name()),
+                           Printable(splits[i].second->name()),
+                           SuggestsMasks(splits[i].second->name())
+                               ? OfferPatterns(splits[i - 1].second->name(), splits[i].second->name(), scope)
+                               : "",
+                           OfferSplits(place, scope));
   }
   const auto validation = std::find_if(splits.begin(), splits.end(),
                                        [](const auto& split) { return split.first.starts_with("val"); });
@@ -244,6 +246,11 @@ absl::StatusOr<SplitFolders> NameSplits(const Folder& top, const LayoutScope& sc
 }  // namespace
 
 std::string LayoutScope::Show(const Folder& folder) const { return Printable(root.Locate(folder.path)); }
+
+bool LayoutScope::IsKnownClass(const Folder& folder) const {
+  return std::ranges::count(known_classes, folder.name()) > 0 ||
+         draft.labels.contains({LabelName::Kind::kFolder, std::string(folder.name())});
+}
 
 bool IsImageTreeName(std::string_view name) {
   return IsOneOf(AsciiLower(name), {"images", "image", "imgs", "img", "frames", "jpegimages"});
@@ -264,37 +271,71 @@ absl::StatusOr<Place> EnterTrees(const Place& place, const LayoutScope& scope) {
   } else {
     const Folder *images = place.folder->Find(options.image_tree),
                  *masks = place.folder->Find(options.mask_tree);
-    if (images != nullptr && masks != nullptr) trees = {images, {masks}, images};
+    if (images == nullptr || masks == nullptr) return place;
+    trees = {images, {masks}, images};
+    MaskMatches matches;
+    matches.Count(trees, scope.inventory);
+    const std::string offer = matches.all == 0 && masks->images > 0
+                                  ? OfferPatterns(options.image_tree, options.mask_tree, scope)
+                                  : "";
+    if (!offer.empty()) {
+      return InvalidArgument("%s paired nothing, since no file of %s has the name and place of an image.%s",
+                             scope.spell("trees"), scope.Show(*masks), offer);
+    }
   }
   for (const Folder* masks : trees.parallel) MarkMasks(*masks, scope.inventory);
   return trees;
 }
 
-absl::StatusOr<std::vector<std::pair<std::string, Place>>> FindSplits(const Folder& top,
-                                                                      const LayoutScope& scope) {
+absl::StatusOr<Place> SeeThroughWrappers(const Place& place, bool may_hold_splits, const LayoutScope& scope) {
+  const bool is_free = scope.options.layout == Layout::kAuto;
+  // A few loose images, such as a preview, do not count unless a label file may name them.
+  const auto is_bare = [&](const Folder& folder) {
+    return folder.own_images == 0 ||
+           (is_free && scope.options.labels.files.empty() && folder.own_images * 10 < folder.images);
+  };
+  const auto is_split = [](const Folder* folder) { return SplitOrder(folder->name()) != kNoSplit; };
+  Place inner = place;
+  for (const Folder* sole = SoleImageFolder(*place.folder); sole != nullptr && is_bare(*inner.folder);
+       sole = SoleImageFolder(*inner.folder)) {
+    if (may_hold_splits && is_split(sole) && !sole->folders.empty() && sole->own_images == 0)
+      return is_free ? inner : place;
+    ASSIGN_OR_RETURN(inner, EnterTrees(inner.Enter(sole), scope));
+    const std::vector<const Folder*> children = ImageFolders(*inner.folder);
+    if (may_hold_splits && children.size() > 1) {
+      ASSIGN_OR_RETURN(const SplitFolders splits, NameSplits(inner, scope));
+      if (splits.size() > 1) return inner;
+    }
+    if (!is_free || scope.IsKnownClass(*sole)) break;
+    if (inner.tree == place.tree && (children.size() < 2 || !is_bare(*inner.folder))) continue;
+    // The folder around frames/ and masks/ names a clip.
+    if (inner.tree != place.tree && inner.tree->own_images > 0 && AsciiLower(inner.tree->name()) == "frames")
+      break;
+    // An append may bring a new class that has folders of its own.
+    if (!scope.known_classes.empty() &&
+        std::ranges::none_of(children, [&](auto* child) { return scope.IsKnownClass(*child); }))
+      break;
+    scope.log(absl::StrFormat("looking within %s, since no other folder has images; %s makes it a class",
+                              scope.Show(*sole), scope.spell("layout", "classes")));
+    return inner;
+  }
+  return place;
+}
+
+absl::StatusOr<std::vector<SplitPlace>> FindSplits(const Folder& top, const LayoutScope& scope) {
   const Folder* start = top.Find(scope.root.start.empty() ? kKaggleImages : scope.root.start);
   if (start == nullptr) start = &top;
-  ASSIGN_OR_RETURN(Place place, EnterTrees({start}, scope));
+  ASSIGN_OR_RETURN(const Place outer, EnterTrees({start}, scope));
+  ASSIGN_OR_RETURN(const Place place, SeeThroughWrappers(outer, true, scope));
+  ASSIGN_OR_RETURN(const SplitFolders folders, NameSplits(place, scope));
+  if (folders.empty()) return std::vector<SplitPlace>{{scope.root.split, place}};
+  std::vector<SplitPlace> splits;
+  for (const auto& [name, folder] : folders) splits.push_back({name, place.Enter(folder), true});
   const auto ignore = [&](const Folder& folder) {
     scope.log(absl::StrFormat("ignoring the folder %s, which is none of the splits", scope.Show(folder)));
   };
-  // Look for splits one folder down: unpacking often adds a folder, and a project keeps its data beside code.
-  const Folder* wrapper = SoleImageFolder(*start);
-  if (place.tree == nullptr && wrapper != nullptr && start->own_images == 0) {
-    ASSIGN_OR_RETURN(const SplitFolders inner, NameSplits(*wrapper, scope));
-    if (inner.size() > 1) {
-      for (const Folder* folder : start->folders) {
-        if (folder != wrapper) ignore(*folder);
-      }
-      ASSIGN_OR_RETURN(place, EnterTrees({wrapper}, scope));
-    }
-  }
-  ASSIGN_OR_RETURN(const SplitFolders folders, NameSplits(*place.folder, scope));
-  std::vector<std::pair<std::string, Place>> splits;
-  for (const auto& [name, folder] : folders) splits.emplace_back(name, place.Enter(folder));
-  if (splits.empty()) {
-    splits.emplace_back(scope.root.split, place);
-    return splits;
+  for (const Folder* folder : outer.folder->folders) {
+    if (place.folder != outer.folder && folder->images == 0) ignore(*folder);
   }
   for (uint32_t i = place.folder->first_file; i < place.folder->end_file; ++i) {
     if (scope.inventory.files[i].is_image) scope.inventory.files[i].fate = Fate::kOutsideClasses;

@@ -1,9 +1,9 @@
 // Finds the splits and the parallel trees among a root's folders.
 #pragma once
 
-#include "common/base/log.h"
-#include "packer/input/input_options.h"
+#include "packer/input/input.h"
 #include "packer/input/local/layout/companions.h"
+#include "packer/input/local/layout/draft.h"
 
 namespace shardpack {
 
@@ -14,8 +14,16 @@ struct LayoutScope {
   Inventory& inventory;
   const Log& log;
   OptionSpelling spell;
+  const Invocation& invocation;
+  const std::vector<std::string>& known_classes;
+  const Draft& draft;
+  std::set<std::pair<std::string, std::string>>& proposed;  // The options that say what was decided.
 
   std::string Show(const Folder& folder) const;
+  bool IsKnownClass(const Folder& folder) const;  // Also from the splits and roots before this one.
+  std::string Offer(std::string_view purpose, const std::string& option, const std::string& value) const {
+    return invocation.Offer(purpose, {{option, value}});
+  }
 };
 
 bool IsImageTreeName(std::string_view name);
@@ -26,8 +34,17 @@ const Folder* SoleImageFolder(const Folder& folder);
 // The tree of images, if the place holds parallel trees such as images/ and masks/; else the place itself.
 absl::StatusOr<Place> EnterTrees(const Place& place, const LayoutScope& scope);
 
-// The root's splits by name. A root without splits gives one entry.
-absl::StatusOr<std::vector<std::pair<std::string, Place>>> FindSplits(const Folder& top,
-                                                                      const LayoutScope& scope);
+// The folder within those that merely enclose it, if that holds classes, trees or splits; else the place
+// itself.
+absl::StatusOr<Place> SeeThroughWrappers(const Place& place, bool may_hold_splits, const LayoutScope& scope);
+
+struct SplitPlace {
+  std::string name;
+  Place place;
+  bool is_own_folder = false;  // Its name comes from a folder within the root.
+};
+
+// A root without splits gives one entry.
+absl::StatusOr<std::vector<SplitPlace>> FindSplits(const Folder& top, const LayoutScope& scope);
 
 }  // namespace shardpack

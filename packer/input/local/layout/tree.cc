@@ -14,8 +14,7 @@ const Folder* Folder::Find(std::string_view below) const {
   return (*found)->Find(below.substr(std::min(top.size() + 1, below.size())));
 }
 
-Tree::Tree(const Root& root, Inventory& inventory) : top_(&folders_[root.prefix]) {
-  top_->path = root.prefix;
+size_t SortFiles(const Root& root, Inventory& inventory) {
   const auto first = inventory.files.begin() + root.first_file;
   const auto is_open = [](const File& file) { return file.fate == Fate::kOpen; };
   auto end = std::partition(first, inventory.files.begin() + root.end_file, is_open);
@@ -34,10 +33,15 @@ Tree::Tree(const Root& root, Inventory& inventory) : top_(&folders_[root.prefix]
     end = std::partition(first, end, is_open);
     sort();
   }
+  return end - inventory.files.begin();
+}
 
+Tree::Tree(const Root& root, Inventory& inventory) : top_(&folders_[root.prefix]) {
+  top_->path = root.prefix;
+  const size_t end = SortFiles(root, inventory);
   for (const auto& [path, status] : root.bare_folders) At(path).status = status;
   Folder* folder = nullptr;
-  for (uint32_t i = root.first_file; i < root.first_file + (end - first); ++i) {
+  for (uint32_t i = root.first_file; i < end; ++i) {
     const File& file = inventory.files[i];
     if (folder == nullptr || folder->path != ParentOf(file.path())) {
       folder = &At(ParentOf(file.path()));

@@ -20,7 +20,10 @@ struct Folder {
   const Folder* Find(std::string_view below) const;
 };
 
-// A root's folders. Making it sorts the root's files by folder and name.
+// Puts the root's open files first, sorted by folder and name, and returns where they end.
+size_t SortFiles(const Root& root, Inventory& inventory);
+
+// A root's folders. Making it sorts the root's files.
 class Tree {
  public:
   Tree(const Root& root, Inventory& inventory);

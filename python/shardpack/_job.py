@@ -1,0 +1,21 @@
+"""The training job that this process is a rank of."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+
+def running() -> Any:
+    """torch.distributed if it is initialised, or else None. It never imports torch itself."""
+    module = sys.modules.get("torch.distributed")
+    return module if module is not None and module.is_available() and module.is_initialized() else None
+
+
+def first_of_job(key: str, own: str) -> str:
+    """The value of the first rank to give one for `key`. It waits for no other rank."""
+    dist = running()
+    if dist is None or dist.get_backend() == "mpi":
+        return own
+    store = dist.distributed_c10d._get_default_store()
+    return str(store.compare_set(f"shardpack/first/{key}", "", own).decode())

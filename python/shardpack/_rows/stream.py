@@ -1,0 +1,246 @@
+"""Sends the rows of a dataset's Parquet files to the packer, a few megabytes at a time."""
+
+from __future__ import annotations
+
+import io
+import os
+import posixpath
+from argparse import Namespace
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+import pyarrow
+import pyarrow.parquet
+
+from .messages import Messages, Refusal, as_json
+from .roles import Roles, choose_roles, is_file, is_list
+from .splits import Card, name_datasets, splits_by_name
+from .stores import LocalStore, Store
+
+_BATCH_BYTES, _MOST_BATCH_ROWS = 4 << 20, 1024
+_DRY_RUN_ROWS, _FOOTERS_AT_ONCE = 16, 8
+
+# An image's bytes, if the row holds them, and its path.
+Picture = tuple[Any, str | None]
+
+
+def send_dataset(request: Namespace, messages: Messages) -> str | None:
+    """Returns a folder instead if the source is a Hub dataset of other files."""
+    if request.sources[0].startswith("hf://"):
+        from .hub import HubStore
+
+        store: Store = (hub := HubStore(request.sources[0], messages))
+    else:
+        store, hub = LocalStore(request.sources), None
+    paths = store.named or list(store.files)
+    card = _read_card(store, request.config)
+    tables = [path for path in paths if _is_table(path, store) or (store.named and hub is None)]
+    if not tables and hub is not None:
+        if request.dry_run:
+            raise Refusal(
+                f"{request.sources[0]} has no Parquet files, and a dry run does not download others; "
+                "leave the dry run out"
+            )
+        chosen = [path for found in card.splits(paths).values() for path in found] if card.name else paths
+        return hub.download(
+            sorted({*chosen, *(path for path in paths if posixpath.basename(path).startswith("metadata."))})
+        )
+
+    splits = splits_by_name(tables) if store.named else card.splits(tables)
+    left_out = sorted(set(tables).difference(*splits.values()))
+    if store.named and len(splits) == 1:
+        splits = {"": tables}
+    elif left_out and (store.named or not card.name):
+        messages.note(
+            f"warning: leaving out {len(left_out)} of the Parquet files, such as "
+            f"{store.locate(left_out[0])}, "
+            "since their names fit no split; to pack them, name them alone"
+        )
+    if card.others and not store.named:
+        messages.note(f"packing the config {card.name!r}, and not {', '.join(card.others[:10])}")
+    if not splits:
+        raise Refusal(
+            f"{request.sources[0]} has none of the Parquet files that its README names; "
+            "check that the download is complete"
+        )
+
+    messages.send("start", bytes=sum(store.files[path].size for found in splits.values() for path in found))
+    for split, found in name_datasets(splits).items():
+        with ThreadPoolExecutor(_FOOTERS_AT_ONCE) as pool:
+            later_rows = (
+                sum(pool.map(lambda path: _count_rows(store, path), found[1:])) if request.dry_run else 0
+            )
+        for path in found[:1] if request.dry_run else found:
+            with store.explaining(path), store.open(path, in_full=not request.dry_run) as file:
+                _FileSender(store, path, request, messages).run(file, split, card, later_rows)
+    return None
+
+
+def _is_table(path: str, store: Store) -> bool:
+    """False for a table that only describes other files."""
+    stem, extension = posixpath.splitext(path)
+    return (
+        extension.lower() == ".parquet"
+        and posixpath.basename(stem) != "metadata"
+        and f"{stem}.tar" not in store.files
+    )
+
+
+def _read_card(store: Store, config: str) -> Card:
+    if store.named and config:
+        raise Refusal(
+            "a config chooses among the files of a whole dataset; give its folder or name alone",
+            is_usage=True,
+        )
+    if store.named or "README.md" not in store.files:
+        return Card(b"", "the dataset", config)
+    with store.explaining("README.md"), store.open("README.md", in_full=False) as file:
+        return Card(file.read(), store.locate("README.md"), config)
+
+
+def _count_rows(store: Store, path: str) -> int:
+    with store.explaining(path), store.open(path, in_full=False) as file:
+        return int(pyarrow.parquet.read_metadata(file).num_rows)
+
+
+def _pictures_in(values: Any) -> list[list[Picture]]:
+    """Each row's images, whose bytes are not copied."""
+    if is_list(values.type):
+        return [
+            [each for row in _pictures_in(value.values) for each in row] if value.is_valid else []
+            for value in values
+        ]
+    if not is_file(values.type):
+        if "string" in str(values.type):
+            return [[(None, path)] if path else [] for path in values.to_pylist()]
+        return [[(value.as_buffer(), None)] if value.is_valid else [] for value in values]
+    parts = dict(zip((each.name for each in values.type), values.flatten(), strict=True))
+    nothing = [None] * len(values)
+    blobs = (
+        [value.as_buffer() if value.is_valid else None for value in parts["bytes"]]
+        if "bytes" in parts
+        else nothing
+    )
+    paths = parts["path"].to_pylist() if "path" in parts else nothing
+    return [
+        [(blob, path)] if blob is not None or path else [] for blob, path in zip(blobs, paths, strict=True)
+    ]
+
+
+def _encode_field(name: str, value: Any, kind: Any) -> tuple[str, bytes]:
+    if name.endswith("npy"):
+        while is_list(kind := getattr(kind, "storage_type", kind)):
+            kind = kind.value_type
+        try:
+            np.save(out := io.BytesIO(), np.array(value, kind.to_pandas_dtype()))
+        except (TypeError, ValueError):  # Its rows differ in length, or it has nulls.
+            return name.removesuffix("npy") + "json", as_json(value)
+        return name, out.getvalue()
+    if name.endswith("bin"):
+        return name, (value.get("bytes") or b"") if isinstance(value, dict) else value
+    return name, value.encode() if isinstance(value, str) else as_json(value)
+
+
+class _FileSender:
+    def __init__(self, store: Store, path: str, request: Namespace, messages: Messages) -> None:
+        self._store, self._path, self._request, self._messages = store, path, request, messages
+        self._location = store.locate(path)
+        self._rows = 0
+
+    def run(self, file: Any, split: str, card: Card, later_rows: int) -> None:
+        # These settings make pyarrow read a page at a time, rather than a whole group of rows.
+        table = pyarrow.parquet.ParquetFile(file, pre_buffer=False, buffer_size=1 << 20)
+        groups = map(table.metadata.row_group, range(table.num_row_groups))
+        row_bytes = max((group.total_byte_size // max(group.num_rows, 1) for group in groups), default=0)
+        size = (
+            _DRY_RUN_ROWS
+            if self._request.dry_run
+            else min(_BATCH_BYTES // (row_bytes + 1) + 1, _MOST_BATCH_ROWS)
+        )
+        roles = None
+        for batch in table.iter_batches(size, use_threads=False):
+            if roles is None:
+                roles = choose_roles(
+                    batch, table.schema_arrow, card.class_names(), self._request, self._location
+                )
+                self._messages.note(f"taking {roles}")
+                self._messages.send(
+                    "file",
+                    location=self._location,
+                    prefix=os.path.splitext(self._path)[0],
+                    split=split,
+                    stamp=self._store.files[self._path].stamp,
+                    classes=roles.class_names.get(roles.label or "", []),
+                    rows=table.metadata.num_rows + later_rows,
+                )
+            self._send_batch(batch, roles)
+            if self._request.dry_run:
+                break
+
+    def _send_batch(self, batch: Any, roles: Roles) -> None:
+        pictures = {
+            name: _pictures_in(batch[column]) for column, name in {roles.image: "", **roles.pictures}.items()
+        }
+        others = batch.select(
+            [name for name in batch.schema.names if name != roles.image and name not in roles.pictures]
+        )
+        is_download = {"key", "status", "url"} <= set(others.schema.names)  # By img2dataset.
+        values: list[dict[str, Any]] = others.to_pylist() if others.num_columns else [{}] * len(batch)
+        for number, row in enumerate(values):
+            self._rows += 1
+            if is_download and row["status"] != "success":
+                self._messages.note("leaving out the rows whose download failed")
+                continue
+            own = pictures[""][number]
+            fields, fault = self._read_pictures({name: rows[number] for name, rows in pictures.items()})
+            for column, name in roles.fields.items():
+                if row[column] is not None:
+                    fields.append(_encode_field(name, row[column], batch.schema.field(column).type))
+            if is_download and "caption" in row and "txt" not in roles.fields.values():
+                fields.append(("txt", (row["caption"] or "").encode()))
+            cells = {f":{column}": row[column] for column in roles.columns}
+            for column in roles.class_names.keys() & set(roles.columns):
+                cells.setdefault(f":{column}_name", self._class_of(row[column], roles.class_names[column]))
+            label = row[roles.label] if roles.label else None
+            name = posixpath.basename((own and own[0][1]) or str(row.get("key") or row.get("__key__") or ""))
+            self._messages.send(
+                "row",
+                [blob for _, blob in fields],
+                path=posixpath.join(str(self._rows - 1), name[-255:].replace("\0", "").lstrip(".")).rstrip(
+                    "/"
+                ),
+                label=self._class_of(label, roles.class_names.get(roles.label or "")),
+                fields=[name for name, _ in fields],
+                sizes=[len(blob) for _, blob in fields],
+                fault=fault,
+                **cells,
+            )
+
+    def _read_pictures(self, by_field: dict[str, list[Picture]]) -> tuple[list[tuple[str, Any]], str | None]:
+        """The row's fields of images, with each mask after its image, and why it cannot be packed."""
+        if not by_field[""]:
+            return [("", b"")], "its image is null"
+        fields = []
+        for name, pictures in by_field.items():
+            for number, (blob, link) in enumerate(pictures):
+                try:
+                    data = self._store.read_linked(link or "", self._path) if blob is None else blob
+                except OSError:
+                    return [("", b"")], f"it has no bytes, and its path {link} names no file that can be read"
+                fields.append(
+                    (f"{name or 'image'}_{number}." if number else f"{name}." if name else "", data)
+                )
+        return sorted(fields, key=lambda each: (each[0] != "", each[0] != "mask.")), None
+
+    def _class_of(self, label: Any, names: list[str] | None) -> str | None:
+        if label is None or label == -1 or label != label:
+            return None
+        if names is None:
+            return str(int(label) if isinstance(label, bool) else label)
+        if not 0 <= label < len(names):
+            raise Refusal(
+                f"row {self._rows - 1} of {self._location} has the label {label}, but there are only "
+                f"{len(names)} names of classes; mend the file"
+            )
+        return names[int(label)]
