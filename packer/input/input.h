@@ -48,6 +48,9 @@ class InputSplit {
   // Reads the bytes of the fields into the sample's `outline`.
   virtual absl::StatusOr<Facts> Read(size_t sample, SampleInput& outline, const Allocate& allocate) const = 0;
 
+  // Says that no sample before this one will be read again. Only one thread calls it.
+  virtual void PassTo(size_t /*sample*/) const {}
+
   std::string name;  // Of its folder in the output. It is empty if the input has no splits.
   SampleSettings settings;
   uint64_t left_unlabelled = 0;  // Samples that were left out, since no label file has a row for them.

@@ -120,6 +120,7 @@ absl::Status SplitPacker::Take(uint64_t position, SampleStream::Item item, Chunk
                                WorkerPool& workers) {
   const Tally before = tally_;
   tally_.position = position + 1;
+  task_.split->PassTo(position + 1);
   if (!item.sample.ok()) return Skip(position, item.sample.status());
   tally_.stamps += StampTerm(position, item.stamp);
   rotated_ += item.sample->record.image.orientation > 1;

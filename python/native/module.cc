@@ -9,6 +9,7 @@
 #include "python/native/packing.h"
 #include "python/native/reader.h"
 #include "python/native/recipe.h"
+#include "python/native/row_spill.h"
 #include "python/native/stats.h"
 #include "python/native/tensor.h"
 
@@ -27,4 +28,5 @@ NB_MODULE(_native, module) {
   BindMemory(module);
   BindImages(module);
   BindPacking(module);
+  BindRowSpill(module);
 }

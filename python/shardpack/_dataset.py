@@ -24,7 +24,7 @@ _FIXED = ("samples", "imgs", "targets", "classes", "class_to_idx")
 
 
 class Dataset:
-    """Opens a folder, or an http://, https:// or s3:// URL, by reading its manifest.
+    """Opens a folder, or an http://, https://, s3:// or hf:// URL, by reading its manifest.
 
     An item is `(transform(image), target_transform(label))`, as in torchvision's ImageFolder, or else
     `sample_transform(sample)`. All three may be assigned later. `transform` may also be a Recipe, which only

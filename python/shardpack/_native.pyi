@@ -191,6 +191,14 @@ def decode_rgb(file: bytes, /) -> tuple[tuple[int, int], bytes] | None:
 def mask_fault(image: bytes, mask: bytes, /) -> str:
     """Why a recipe would refuse the mask; empty if it would not."""
 
+class RowSpill:
+    def __init__(
+        self, folder: str, first_order: int, last_order: int, seed: int, all_bytes: int, /
+    ) -> None: ...
+    def put(self, split: str, source_path: str, blob: Any, /) -> int:
+        """The position of the bytes, or -1 if the sample belongs to another part of the pack."""
+    def flush(self) -> None: ...
+
 class SampleCollector:
     def __init__(
         self, job: PackingJob, output: str, keywords: list[tuple[str, str]], classes: list[str] | None

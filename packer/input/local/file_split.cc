@@ -35,7 +35,9 @@ NamedCells CellsOf(const Catalog::Entry& sample, const Draft& draft) {
 class FileSplit final : public InputSplit {
  public:
   FileSplit(std::shared_ptr<const Contents> contents, const Catalog& catalog)
-      : contents_(std::move(contents)), inventory_(contents_->inventory), catalog_(catalog) {}
+      : contents_(std::move(contents)), inventory_(contents_->inventory), catalog_(catalog) {
+    ForEachSpilled(0, catalog.size(), &Spill::Hold);
+  }
 
   size_t size() const override { return catalog_.size(); }
   std::string_view source_path(size_t sample) const override { return catalog_[sample].path(); }
@@ -88,7 +90,21 @@ class FileSplit final : public InputSplit {
     return all;
   }
 
+  void PassTo(size_t sample) const override {
+    ForEachSpilled(std::exchange(passed_, sample), sample, &Spill::Release);
+  }
+
  private:
+  void ForEachSpilled(size_t begin, size_t end, void (Spill::*call)(uint64_t)) const {
+    for (size_t sample = begin; contents_->spill && sample < end; ++sample) {
+      for (const Catalog::Member& member : catalog_.Members(catalog_[sample])) {
+        const uint64_t position = inventory_.files[member.file].position;
+        if (position != File::kNotSpilled && contents_->spill->Covers(order(sample)))
+          (*contents_->spill.*call)(position);
+      }
+    }
+  }
+
   // Reads the file into memory from `allocate`, points `bytes` at it, and returns the file's stamp.
   absl::StatusOr<uint64_t> ReadFile(const File& file, uint64_t order, const Allocate& allocate,
                                     std::string_view& bytes) const {
@@ -125,6 +141,7 @@ class FileSplit final : public InputSplit {
   const std::shared_ptr<const Contents> contents_;
   const Inventory& inventory_;
   const Catalog& catalog_;
+  mutable size_t passed_ = 0;
 };
 
 }  // namespace

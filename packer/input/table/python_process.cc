@@ -28,7 +28,8 @@ Interpreter& OwnInterpreter() {
 constexpr const char* kPrelude =
     "import sys\n"
     "sys.path[:] = filter(None, [*sys.path, sys.argv.pop(1)])\n"
-    "import signal\n"
+    "import os, signal\n"
+    "os.environ['OPENBLAS_NUM_THREADS'] = '1'\n"
     "signal.signal(signal.SIGINT, signal.SIG_IGN)\n"
     "signal.signal(signal.SIGPIPE, signal.SIG_DFL)\n";
 

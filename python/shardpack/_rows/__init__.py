@@ -2,9 +2,9 @@
 
 The packer gets a stream of messages. Each is a flat JSON object after its size, and has one of these kinds:
 
-    start   `bytes` is about how much will follow.
+    start   About this many `bytes` will go into the spill, which is the packer's shuffle on disk.
     file    The next rows are from `location`, and belong to `split`. Their source paths start with `prefix`.
-    row     The bytes of its `fields` follow, with their `sizes`. A key that starts with ":" is a column's.
+    row     Its `fields` have these `sizes` and `positions` in the spill. A column's key starts with ":".
     note    `text` is for the user.
     error   The same, and the last. The packer offers a command for each of the `choices` for `option`.
     end     The last. With `folder`, there were no rows, and the packer is to pack that download.
@@ -15,21 +15,26 @@ from __future__ import annotations
 import argparse
 from importlib.util import find_spec
 
+from .._errors import Error
 from .messages import Messages, Refusal
+
+_PROTOCOL = "1"  # It changes with the messages, and with the layout of the spill.
 
 
 def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser()
-    for name in ("--config", "--image-column", "--label-column"):
+    for name in ("--protocol", "--config", "--image-column", "--label-column", "--scratch", "--shuffle"):
         parser.add_argument(name, default="")
     for name in ("--field", "--column"):
         parser.add_argument(name, action="append", default=[])
-    parser.add_argument("--dry-run", action="store_true")
     parser.add_argument("sources", nargs="+")
-    request = parser.parse_args(arguments)
+    request, _ = parser.parse_known_args(arguments)
+    request.dry_run = not request.scratch
 
     messages = Messages()
     try:
+        if request.protocol != _PROTOCOL:
+            raise Refusal("the command and the Python package are of different releases; upgrade the older")
         _require("parquet", "pyarrow", "yaml")
         if request.sources[0].startswith("hf://"):
             _require("hub", "huggingface_hub")
@@ -38,6 +43,8 @@ def main(arguments: list[str]) -> None:
         messages.send("end", folder=send_dataset(request, messages))
     except Refusal as refusal:
         messages.send("error", **vars(refusal))
+    except Error as error:
+        messages.send("error", text=str(error))
     messages.flush()
 
 

@@ -7,7 +7,6 @@ import decimal
 import json
 import os
 from collections.abc import Sequence
-from typing import Any
 
 
 class Refusal(Exception):
@@ -40,10 +39,9 @@ class Messages:
         os.dup2(2, 1)
         self._noted: set[str] = set()
 
-    def send(self, kind: str, blobs: Sequence[Any] = (), /, **members: object) -> None:
+    def send(self, kind: str, /, **members: object) -> None:
         text = as_json({"kind": kind, **members})
         self._out.write(len(text).to_bytes(4, "little") + text)
-        self._out.writelines(blobs)
 
     def note(self, text: str) -> None:
         """Says each text only once."""

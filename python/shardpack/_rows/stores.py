@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import pyarrow
 
+from .._errors import Error
 from .messages import Refusal
 
 
@@ -37,6 +38,8 @@ class Store(ABC):
     def explaining(self, path: str) -> Iterator[None]:
         try:
             yield
+        except Error:  # The spill's.
+            raise
         except (pyarrow.ArrowException, OSError, UnicodeError) as error:
             remedy = "check that it is a complete Parquet file"
             if 0 < self.files[path].size < 1024:

@@ -1,4 +1,4 @@
-"""Sends the rows of a dataset's Parquet files to the packer, a few megabytes at a time."""
+"""Sends the rows of a dataset's Parquet files to the packer, a few at a time."""
 
 from __future__ import annotations
 
@@ -13,12 +13,14 @@ import numpy as np
 import pyarrow
 import pyarrow.parquet
 
+from .. import _native
 from .messages import Messages, Refusal, as_json
 from .roles import Roles, choose_roles, is_file, is_list
 from .splits import Card, name_datasets, splits_by_name
 from .stores import LocalStore, Store
 
-_BATCH_BYTES, _MOST_BATCH_ROWS = 4 << 20, 1024
+# A batch that fits in the CPU's cache is decoded nearly twice as fast.
+_BATCH_BYTES, _MOST_BATCH_ROWS = 1 << 20, 1024
 _DRY_RUN_ROWS, _FOOTERS_AT_ONCE = 16, 8
 
 # An image's bytes, if the row holds them, and its path.
@@ -65,7 +67,12 @@ def send_dataset(request: Namespace, messages: Messages) -> str | None:
             "check that the download is complete"
         )
 
-    messages.send("start", bytes=sum(store.files[path].size for found in splits.values() for path in found))
+    spill = None
+    if not request.dry_run:
+        size = sum(store.files[path].size for found in splits.values() for path in found)
+        first_order, last_order, seed = map(int, request.shuffle.split(","))
+        spill = _native.RowSpill(request.scratch, first_order, last_order, seed, size)
+        messages.send("start", bytes=size)
     for split, found in name_datasets(splits).items():
         with ThreadPoolExecutor(_FOOTERS_AT_ONCE) as pool:
             later_rows = (
@@ -73,7 +80,9 @@ def send_dataset(request: Namespace, messages: Messages) -> str | None:
             )
         for path in found[:1] if request.dry_run else found:
             with store.explaining(path), store.open(path, in_full=not request.dry_run) as file:
-                _FileSender(store, path, request, messages).run(file, split, card, later_rows)
+                _FileSender(store, path, split, request, messages, spill).run(file, card, later_rows)
+    if spill is not None:
+        spill.flush()
     return None
 
 
@@ -143,14 +152,24 @@ def _encode_field(name: str, value: Any, kind: Any) -> tuple[str, bytes]:
 
 
 class _FileSender:
-    def __init__(self, store: Store, path: str, request: Namespace, messages: Messages) -> None:
+    def __init__(
+        self,
+        store: Store,
+        path: str,
+        split: str,
+        request: Namespace,
+        messages: Messages,
+        spill: _native.RowSpill | None,
+    ) -> None:
         self._store, self._path, self._request, self._messages = store, path, request, messages
         self._location = store.locate(path)
+        self._split, self._spill = split, spill
+        self._prefix = os.path.splitext(path)[0].encode(errors="replace").decode()
         self._rows = 0
 
-    def run(self, file: Any, split: str, card: Card, later_rows: int) -> None:
+    def run(self, file: Any, card: Card, later_rows: int) -> None:
         # These settings make pyarrow read a page at a time, rather than a whole group of rows.
-        table = pyarrow.parquet.ParquetFile(file, pre_buffer=False, buffer_size=1 << 20)
+        table = pyarrow.parquet.ParquetFile(file, pre_buffer=False, buffer_size=1 << 16)
         groups = map(table.metadata.row_group, range(table.num_row_groups))
         row_bytes = max((group.total_byte_size // max(group.num_rows, 1) for group in groups), default=0)
         size = (
@@ -168,8 +187,8 @@ class _FileSender:
                 self._messages.send(
                     "file",
                     location=self._location,
-                    prefix=os.path.splitext(self._path)[0],
-                    split=split,
+                    prefix=self._prefix,
+                    split=self._split,
                     stamp=self._store.files[self._path].stamp,
                     classes=roles.class_names.get(roles.label or "", []),
                     rows=table.metadata.num_rows + later_rows,
@@ -204,12 +223,14 @@ class _FileSender:
                 cells.setdefault(f":{column}_name", self._class_of(row[column], roles.class_names[column]))
             label = row[roles.label] if roles.label else None
             name = posixpath.basename((own and own[0][1]) or str(row.get("key") or row.get("__key__") or ""))
+            name = name[-255:].replace("\0", "").lstrip(".")
+            path = f"{self._prefix}/{self._rows - 1}/{name}".rstrip("/")
             self._messages.send(
                 "row",
-                [blob for _, blob in fields],
-                path=posixpath.join(str(self._rows - 1), name[-255:].replace("\0", "").lstrip(".")).rstrip(
-                    "/"
-                ),
+                path=path,
+                positions=[
+                    self._spill.put(self._split, path, blob) if self._spill else -1 for _, blob in fields
+                ],
                 label=self._class_of(label, roles.class_names.get(roles.label or "")),
                 fields=[name for name, _ in fields],
                 sizes=[len(blob) for _, blob in fields],

@@ -75,7 +75,7 @@ struct OpenOptions {
 // A packed dataset. Copies are cheap, and all calls are safe from any thread, and after a fork.
 class SHARDREAD_API Dataset {
  public:
-  // `location` is a folder, or an http://, https:// or s3:// URL. Reads only the manifest.
+  // `location` is a folder, or an http://, https://, s3:// or hf:// URL. Reads only the manifest.
   static Dataset Open(const std::string& location, const OpenOptions& options = {});
 
   int64_t size() const;                             // Ids run from 0 to size() - 1.

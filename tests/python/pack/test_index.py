@@ -11,7 +11,18 @@ import tarfile
 
 import pytest
 from fault_support import snapshot, tiny_source
-from support import flip_byte, ids_of, image_bytes, json_lines, run, samples, summary, tree_digest, write
+from support import (
+    ROOT,
+    flip_byte,
+    ids_of,
+    image_bytes,
+    json_lines,
+    run,
+    samples,
+    summary,
+    tree_digest,
+    write,
+)
 
 
 def tar_bytes(members, dialect=tarfile.USTAR_FORMAT):
@@ -179,7 +190,7 @@ def test_wrong_usage(tmp_path):
     tar = write(tmp_path / "a.tar", WHOLE)
     run("index", tar, status=2)
     assert "twice" in run("index", tar, tar, "-o", tmp_path / "out", status=2).stderr
-    assert "not a file" in run("index", tmp_path, "-o", tmp_path / "out", status=2).stderr
+    assert "folder of tars" in run("index", ROOT / "docs", "-o", tmp_path / "out", status=2).stderr
     assert "b.tar" in run("index", tmp_path / "{a,b}.tar", "-o", tmp_path / "out", status=1).stderr
     assert os.listdir(tmp_path) == ["a.tar"]
 
@@ -374,7 +385,8 @@ def test_packing_and_indexing_describe_the_same_main_image(tmp_path, others, mai
     [
         ((20, 30), "PNG", "L", "is 20 x 30, and its image 32 x 24"),
         ((32, 24), "PNG", "RGB", "is in colour"),
-        ((32, 24), "BMP", "L", "must be a PNG or a JPEG"),
+        ((32, 24), "WEBP", "L", "must be a PNG, GIF"),
+        ((32, 24), "BMP", "L", None),
         ((32, 24), "PNG", "L", None),
     ],
 )
@@ -384,4 +396,4 @@ def test_masks_are_checked_as_a_reader_will(tmp_path, frame, size, kind, mode, c
     tar = write(tmp_path / "a.tar", tar_bytes([*members, ("a.000000.jpg", image_bytes(2, (8, 8)))]))
     run("index", tar, "-o", tmp_path / "strict", "--strict", status=1 if cause else 0)
     message = run("index", tar, "-o", tmp_path / "out").stderr
-    assert (f"{mask}: the mask" in message and cause in message) if cause else "mask is" not in message
+    assert (f"{mask}: " in message and cause in message) if cause else "mask is" not in message

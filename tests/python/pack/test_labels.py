@@ -3,8 +3,8 @@
 import unicodedata
 
 import pytest
-from source_support import classes_of, labels_of, make, pack
-from support import summary, write
+from source_support import classes_of, columns_of, labels_of, make, offers_in, pack
+from support import run, summary, write
 
 EXPECTED = {"a.jpg": "cat", "b c.jpg": "Grünfink", "d.1.png": "cat"}
 CSV = "path,label\na.jpg,cat\nb c.jpg,Grünfink\nd.1.png,cat\n"
@@ -14,6 +14,12 @@ FORMS = {
     "csv": CSV,
     "tsv": CSV.replace(",", "\t"),
     "list": CSV.replace(",", " ").split("\n", 1)[1],
+    "blanks under a header": "id label path\n1 cat a.jpg\n2 Grünfink b c.jpg\n3 cat d.1.png\n".replace(
+        "b c.jpg", '"b c.jpg"'
+    ),
+    "headings of two words": "file name class name\n" + CSV.replace(",", " ").split("\n", 1)[1],
+    "aligned": "Label      Size  File name\ncat           3  a.jpg\nGrünfink     40  b c.jpg\ncat           5  d.1.png\n",
+    "numbers after the name": "path label width\na.jpg cat 3\nb c.jpg Grünfink 4\nd.1.png cat 5\n",
     "excel": b"\xef\xbb\xbf" + ("sep=;\n" + CSV.replace(",", ";") + ";\n;\n").replace("\n", "\r\n").encode(),
     "utf-16": CSV.replace(",", "\t").encode("utf-16"),
     "windows-1252": CSV.encode("cp1252"),
@@ -64,7 +70,7 @@ def test_every_form_gives_the_same_labels(tmp_path, pets, form):
         ("a.jpg,cat,3\n", 2, "--label-column"),
         ("a.jpg 3 10 20\n", 2, "--label-column"),
         ("path,class_id,class_name\na.jpg,3,cat\n", 2, "--label-column"),
-        ('{"path": "a.jpg", "label": [1, 2]}', 1, "not one label"),
+        (CSV + 'e.jpg,"dog\ncat"\n', 1, "not one label"),
         (JSON_LINES + '{"file": "e.jpg"', 1, "line 4 is not a JSON object"),
         ("ImageId,PredictionString\na,n01440764 1 2 3 4 n01443537 1 2 3 4\n", 1, "conflict"),
         (b"PK\3\4\0\0", 2, "not a text file"),
@@ -138,9 +144,9 @@ def test_numbers_beyond_the_classes_are_refused(tmp_path):
 
 def test_a_name_in_two_splits_needs_the_split(tmp_path):
     source = make(tmp_path / "s", "train/0.jpg", "val/0.jpg")
-    assert "--labels train=FILE" in labelled(source, tmp_path, "0.jpg,cat\n", status=1).stderr
+    (offer,) = offers_in(labelled(source, tmp_path, "0.jpg,cat\n", status=1).stderr)
     other = write(tmp_path / "val.csv", "0.jpg,ant\n")
-    pack(source, tmp_path / "out", "--labels", f"train={tmp_path / 'labels'}", "--labels", f"val={other}")
+    run(*offer, "--labels", f"val={other}")
     assert labels_of(tmp_path / "out/train") | labels_of(tmp_path / "out/val") == {
         "train/0.jpg": 0,
         "val/0.jpg": 1,
@@ -156,6 +162,15 @@ def test_a_name_in_two_splits_needs_the_split(tmp_path):
         '["zebra", "sea lion", "cat"]',
         'Our classes\n\n"Name";"Id";"Note"\n"zebra";"0.0";"x"\n"sea lion";"1.0";"y"\n"cat";"2.0";\n',
         "0 zebra, plains\n1 sea lion\n2 cat\n",
+        "zebra 0\ncat 2\nsea lion 1\n",
+        "name,id\ncat,3\nzebra,1\nsea lion,2\n",
+        "name id\ncat 3\nzebra 1\nsea lion 2\n",
+        "cat;2\nsea lion;1\nzebra;0\n",
+        "1\tzebra\n2\tsea lion\n3\tcat\n",
+        '{"2": "cat", "0": "zebra", "1": "sea lion"}',
+        '{"cat": 3, "zebra": 1, "sea lion": 2}',
+        '{"0": ["zebra", "x"], "1": ["sea lion", "y"], "2": ["cat", "z"]}',
+        '{"model_type": "vit", "id2label": {"0": "zebra", "1": "sea lion", "2": "cat"}}',
         "0,zebra, plains\n1,sea lion\n2,cat\n",
     ],
 )
@@ -180,7 +195,7 @@ def test_classes_come_from_a_dataset_or_a_synset_list(tmp_path):
     [
         ("dog\n", "--classes lacks, such as 'cat'"),
         ("cat\ncat\n", "line 1 and line 2"),
-        ("1 cat\n2 dog\n", "from 0 to 1"),
+        ("1 cat\n3 dog\n", "from 1 to 2"),
     ],
 )
 def test_a_faulty_class_list_names_its_cause(tmp_path, text, message):
@@ -189,3 +204,94 @@ def test_a_faulty_class_list_names_its_cause(tmp_path, text, message):
         message
         in pack(source, tmp_path / "out", "--classes", write(tmp_path / "classes", text), status=1).stderr
     )
+
+
+def test_a_list_from_one_names_the_numbers_of_tables_and_folders(tmp_path, pets):
+    classes = write(tmp_path / "classes", "1 dog\n2 cat\n")
+    labelled(pets, tmp_path, "a.jpg 2\nd.1.png 1\n", "--classes", classes)
+    assert classes_of(tmp_path / "out") == {"a.jpg": "cat", "d.1.png": "dog"}
+    pack(make(tmp_path / "s", "1/a.jpg", "2/b.jpg"), tmp_path / "folders", "--classes", classes)
+    assert classes_of(tmp_path / "folders") == {"1/a.jpg": "dog", "2/b.jpg": "cat"}
+    result = labelled(pets, tmp_path, "a.jpg 0\nd.1.png 1\n", "--classes", classes, "--overwrite", status=1)
+    assert "run from 1 to 2" in result.stderr
+
+
+def test_names_that_end_in_numbers_stay_whole(tmp_path):
+    source = make(tmp_path / "s", "1025794.jpg", "1340192.jpg")
+    right = {"1025794.jpg": "Boeing 707", "1340192.jpg": "Cessna 172 Skyhawk"}
+    for number, text in enumerate(
+        [
+            "1025794 Boeing 707\n1340192 Cessna 172 Skyhawk\n",
+            "".join(f"{path} {name}\n" for path, name in right.items()),
+        ]
+    ):
+        pack(source, tmp_path / str(number), "--labels", write(tmp_path / "labels", text))
+        assert classes_of(tmp_path / str(number)) == right
+    pack(
+        make(tmp_path / "t", "Type 1/a.jpg", "Type 2/b.jpg"),
+        tmp_path / "types",
+        "--classes",
+        write(tmp_path / "c", "Type 2\nType 1\n"),
+    )
+    assert summary(tmp_path / "types")["classes"] == ["Type 2", "Type 1"]
+
+
+@pytest.mark.parametrize(
+    "text, column, values",
+    [
+        (
+            "file,labels\na.jpg,rust\nb c.jpg,rust scab\nd.1.png,scab\n",
+            "labels",
+            [["rust"], ["rust", "scab"], ["scab"]],
+        ),
+        ("Id,Target\na,16 0\nb c,7\nd.1,\n", "Target", [[16, 0], [7], []]),
+        ("a.jpg,x|y\nb c.jpg,y\nd.1.png,z\n", "tags", [["x", "y"], ["y"], ["z"]]),
+        ('{"path": "a.jpg", "label": [1, 2]}', "label", [[1, 2], None, None]),
+        ("file;label\na.jpg;0,25\nb c.jpg;3\nd.1.png;n/a\n", "label", [0.25, 3, None]),
+        ("file age\na.jpg 31\nb c.jpg 4\nd.1.png 77\n", "age", [31, 4, 77]),
+        (
+            "a.jpg A cat is asleep on a mat\nb c.jpg A bird sits in a tree\n",
+            "caption",
+            ["A cat is asleep on a mat", "A bird sits in a tree", None],
+        ),
+        (
+            "image,caption\na.jpg,One\na.jpg,Two\nb c.jpg,Three\n",
+            "caption",
+            [["One", "Two"], ["Three"], None],
+        ),
+    ],
+)
+def test_tags_captions_and_measurements_become_columns(tmp_path, pets, text, column, values):
+    assert "gives columns and no labels" in labelled(pets, tmp_path, text).stderr
+    assert summary(tmp_path / "out")["classes"] == []
+    assert columns_of(tmp_path / "out", column) == {
+        path: (value,) for path, value in zip(EXPECTED, values, strict=True)
+    }
+
+
+def test_a_class_that_joins_two_others_gets_a_warning(tmp_path, pets):
+    (offer,) = offers_in(
+        labelled(pets, tmp_path, "file,label\na.jpg,hot\nb c.jpg,dog\nd.1.png,hot dog\n").stderr
+    )
+    assert summary(tmp_path / "out")["classes"] == ["dog", "hot", "hot dog"]
+    run(*offer)
+    assert columns_of(tmp_path / "out", "label")["d.1.png"] == (["hot", "dog"],)
+
+
+def test_the_offer_for_a_wide_table_passes_over_row_numbers_and_keeps_the_rest(tmp_path, pets):
+    text = "n,breed,file,weight\n1,cat,a.jpg,3.5\n2,Grünfink,b c.jpg,0.1\n3,cat,d.1.png,4\n"
+    run(*offers_in(labelled(pets, tmp_path, text, status=2).stderr)[0])
+    assert classes_of(tmp_path / "out") == EXPECTED
+    assert columns_of(tmp_path / "out", "weight")["a.jpg"] == (3.5,)
+
+
+def test_other_encodings_are_named_or_warned_of(tmp_path, pets):
+    text = "file,label\na.jpg,ねこ\nb c.jpg,表\n".encode("cp932")
+    assert "read as Windows-1252" in labelled(pets, tmp_path, text).stderr
+    classes = write(tmp_path / "classes", "表\nねこ\n".encode("cp932"))
+    result = labelled(pets, tmp_path, text, "--encoding", "shift_jis", "--classes", classes, "--overwrite")
+    assert "1252" not in result.stderr
+    assert classes_of(tmp_path / "out") == {"a.jpg": "ねこ", "b c.jpg": "表"}
+    run("relabel", tmp_path / "out", write(tmp_path / "new", "a.jpg,表\n".encode("gbk")), "--encoding", "gbk")
+    assert labels_of(tmp_path / "out") == {"a.jpg": 0, "b c.jpg": 0}
+    assert "no known encoding" in labelled(pets, tmp_path, text, "--encoding", "klingon", status=2).stderr

@@ -1,6 +1,7 @@
 """Advice names an option as its caller would type it, and leaves the user's own text alone."""
 
 import pytest
+from source_support import offers_in, shards_of
 from support import image_bytes, image_folder, run, write
 
 import shardpack
@@ -45,10 +46,6 @@ def damaged_journal(source, out):
 @pytest.mark.parametrize(
     ("prepare", "flags", "keywords"),
     [
-        (paired_classes, "add --pairs yes or --pairs no", "add pairs=True or pairs=False"),
-        (loose_images, "add --layout flat to pack", 'add layout="flat" to pack'),
-        (named_trees, "add --trees my_images,my_masks to", 'add trees="my_images,my_masks" to'),
-        (wide_table, "number with --label-column", "number with label_column"),
         (
             taken_output,
             "add --overwrite to replace it or --append",
@@ -65,6 +62,18 @@ def test_each_caller_is_advised_in_its_own_terms(tmp_path, prepare, flags, keywo
     with pytest.raises(shardpack.Error) as raised:
         shardpack.build(source, out, **options)
     assert keywords in str(raised.value)
+
+
+@pytest.mark.parametrize("prepare", [paired_classes, loose_images, named_trees, wide_table])
+def test_an_offer_runs_for_each_caller(tmp_path, prepare):
+    source = tmp_path / "source"
+    options = prepare(source, None)
+    arguments = [part for name, value in options.items() for part in (f"--{name}", value)]
+    run(*offers_in(run("build", source, tmp_path / "command", *arguments, "--seed", 3, status=2).stderr)[0])
+    with pytest.raises(ValueError) as raised:
+        shardpack.build(source, tmp_path / "python", seed=3, overwrite=True, **options)
+    eval(str(raised.value).splitlines()[2])
+    assert shards_of(tmp_path / "python") == shards_of(tmp_path / "command")
 
 
 def test_notes_and_log_lines_are_spelled_too_but_paths_stay_as_they_are(tmp_path):

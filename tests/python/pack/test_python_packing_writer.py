@@ -78,7 +78,10 @@ def test_every_kind_of_value_comes_back(tmp_path):
         )
         writer.write(frames=[JPEG, image_bytes(1)], masks=[None, MASK > 2], source_path="clip")
         writer.write(fields={"txt": "no image"})
-    assert writer.summary.notes == ("Packed 3 samples without a label",)
+    assert [note.split(",")[0] for note in writer.summary.notes] == [
+        "Packed 3 samples without a label",
+        "Packed 1 sample without an image",
+    ]
     assert summary(tmp_path / "out")["classes"] == ["zebra", "été", "unused"]
     run("verify", tmp_path / "out")
     dataset = shardpack.Dataset(tmp_path / "out")
@@ -138,7 +141,7 @@ def test_pixels_become_pillows_jpeg_on_request(tmp_path):
         ({"frames": [JPEG], "image": JPEG}, ValueError, "both an image and a clip"),
         ({"image": JPEG, "label": "c"}, ValueError, "'c' is not among the classes"),
         ({"image": JPEG, "label": 2}, ValueError, "2 is beyond the 2 classes"),
-        ({"image": JPEG, "label": -1}, ValueError, "negative"),
+        ({"image": JPEG, "label": -2}, ValueError, "negative"),
         ({"image": JPEG, "label": 2**70}, ValueError, "out of range"),
         ({"image": JPEG, "label": 0.5}, TypeError, "label is a float"),
         ({"image": JPEG, "source_path": "first"}, ValueError, "an earlier sample has the source 'first'"),
@@ -263,3 +266,21 @@ def test_other_data_among_photographs_is_still_entropy_coded(tmp_path):
             writer.write(JPEG, source_path=f"{number}-depth", fields={"depth": depth})
     stored = (tmp_path / "out" / "shard-000000.tar.zst").stat().st_size
     assert stored < 4 * len(photo) + 0.7 * depths.size
+
+
+def test_a_pillow_image_keeps_its_files_bytes_until_it_is_changed(tmp_path):
+    photo = write(tmp_path / "photo.jpg", JPEG)
+    loaded, drawn_on, shrunk = (Image.open(photo) for _ in range(3))
+    loaded.load()
+    drawn_on.putpixel((0, 0), (1, 2, 3))
+    shrunk.thumbnail((4, 4))
+    with shardpack.Writer(tmp_path / "out") as writer:
+        for name, image in enumerate([Image.open(io.BytesIO(JPEG)), loaded, drawn_on, shrunk]):
+            writer.write(image, label=-1, source_path=name)
+    found = {
+        sample.source_path: sample
+        for sample in shardpack.Dataset(tmp_path / "out", sample_transform=lambda sample: sample)
+    }
+    assert found["0"]["jpg"] == found["1"]["jpg"] == JPEG
+    assert found["2"].image().getpixel((0, 0)) == (1, 2, 3)
+    assert (found["3"].image().size, found["3"].label) == (shrunk.size, -1)

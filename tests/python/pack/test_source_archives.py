@@ -1,6 +1,7 @@
 """Archives, WebDataset tars and ImageNet's downloads as sources."""
 
 import csv
+import io
 import os
 import random
 import shutil
@@ -254,3 +255,17 @@ def test_kaggles_imagenet(tmp_path, zipped):
         f"{inner}/val/{name}": label for name, label in EXPECTED.items()
     }
     assert list(classes_of(tmp_path / "out/test").values()) == [None]
+
+
+@pytest.mark.parametrize(
+    "name, encoding, flags",
+    [("Möhre", "cp437", []), ("Möhre", "utf-8", []), ("表ソ", "cp932", ["--encoding", "cp932"])],
+)
+def test_zip_names_without_a_declared_encoding(tmp_path, name, encoding, flags):
+    stored, data = name.encode(encoding), io.BytesIO()
+    with zipfile.ZipFile(data, "w") as archive:
+        for folder in ("#" * len(stored), "Größe"):  # The second is declared as UTF-8.
+            archive.writestr(f"{folder}/0.jpg", image_bytes(folder))
+    source = write(tmp_path / "s.zip", data.getvalue().replace(b"#" * len(stored) + b"/", stored + b"/"))
+    assert ("CP437" in pack(source, tmp_path / "out", *flags).stderr) == (encoding == "cp437")
+    assert classes_of(tmp_path / "out") == {f"{name}/0.jpg": name, "Größe/0.jpg": "Größe"}

@@ -1,8 +1,8 @@
 """Sources that could be two things: each gives the right result, or a message that names the flag."""
 
 import pytest
-from source_support import classes_of, labels_of, make, pack, tar_bytes
-from support import image_bytes, samples, summary, write
+from source_support import classes_of, fields_of, labels_of, make, offers_in, pack, splits_of, tar_bytes
+from support import image_bytes, run, samples, summary, write
 
 
 def grid(tops, inner=("a", "b")):
@@ -29,7 +29,6 @@ def test_cls_files_are_read_without_a_loose_file_at_the_top(tmp_path):
         ["train2017/1.jpg", "val2017/1.jpg", "extra2017/1.jpg"],
         [f"{name}/1.jpg" for name in ("bus", "car", "test", "train")],
         ["bullet_train/1.jpg", "test_tube/1.jpg"],
-        [*grid(["images"]), "meta/train.txt"],
     ],
 )
 def test_folders_that_could_be_splits_or_classes_need_a_layout(tmp_path, names):
@@ -56,11 +55,7 @@ def test_classes_may_have_folders_of_the_same_names(tmp_path, tops, inner):
 def test_bare_names_of_a_training_file_do_not_label_test_images(tmp_path):
     source = make(tmp_path / "s", "train/a/0.jpg", "train/b/1.jpg", "test/0.jpg")
     write(tmp_path / "l.csv", "file,label\n0.jpg,a\n1.jpg,b\n")
-    assert (
-        "--labels train=FILE"
-        in pack(source, tmp_path / "out", "--labels", tmp_path / "l.csv", status=1).stderr
-    )
-    pack(source, tmp_path / "out", "--labels", f"train={tmp_path / 'l.csv'}")
+    run(*offers_in(pack(source, tmp_path / "out", "--labels", tmp_path / "l.csv", status=1).stderr)[0])
     assert classes_of(tmp_path / "out/test") == {"test/0.jpg": None}
 
 
@@ -135,3 +130,113 @@ def test_a_forgotten_output_gets_a_warning(tmp_path):
     first, second = make(tmp_path / "one", "a/1.jpg"), make(tmp_path / "two", "a/2.jpg")
     assert "holds images" not in pack(first, tmp_path / "out").stderr
     assert "holds images, which are not packed" in pack(first, second).stderr
+
+
+@pytest.mark.parametrize("wrapper", ["images", "a/b", "train/train", "data/train/images"])
+def test_wrapper_folders_are_seen_through(tmp_path, wrapper):
+    pack(make(tmp_path / "s", *grid([wrapper]), "meta/train.txt"), tmp_path / "out")
+    (dataset,) = splits_of(tmp_path / "out").values()
+    assert classes_of(dataset) == {f"{wrapper}/{name}/1.jpg": name for name in "ab"}
+
+
+def test_a_known_or_appended_class_is_no_wrapper(tmp_path):
+    pack(make(tmp_path / "s", *grid(["train"], ["cat", "dog"]), *grid(["val/cat"])), tmp_path / "out")
+    pack(make(tmp_path / "more", *grid(["bird"])), tmp_path / "out/val", "--append")
+    assert sorted(classes_of(tmp_path / "out/val").values()) == ["bird", "bird", "cat", "cat"]
+
+
+def files(*forms):
+    return [form.format(key) for form in forms for key in ("2007_031", "2008_112", "2009_250")]
+
+
+@pytest.mark.parametrize(
+    "names, status, message, splits, classes, fields",
+    [
+        (files("photos/{}.jpg", "truth/{}_ids.png"), 2, "and its mask", [""], [], ["jpg", "mask.png"]),
+        (files("{}_sat.jpg", "{}_label.png"), 2, "and its mask", [""], [], ["jpg", "mask.png"]),
+        (["img/photo_1.jpg", "seg/seg_1.png"], 2, "and its mask", [""], [], ["jpg", "mask.png"]),
+        (
+            files("rgb/{}.png", "depth/{}.png", "seg/{}.png"),
+            2,
+            "and its mask",
+            [""],
+            [],
+            ["depth.png", "mask.png", "png"],
+        ),
+        (
+            files("train/x/{}.jpg", "train/y/{}.jpg", "val/x/{}.jpg", "val/y/{}.jpg"),
+            0,
+            "mirror",
+            ["train", "val"],
+            [],
+            ["jpg", "y.jpg"],
+        ),
+        (["input/1.jpg", "target/1.jpg"], 0, "mirror", [""], [], ["jpg", "target.jpg"]),
+        (
+            ["a/ant/1.jpg", "a/ape/2.jpg", "b/bee/3.jpg"],
+            0,
+            "hold only folders",
+            [""],
+            ["ant", "ape", "bee"],
+            ["cls", "jpg"],
+        ),
+        (
+            grid(["cat", "dog"], ["train", "test"]),
+            0,
+            "named like splits",
+            ["test", "train"],
+            ["cat", "dog"],
+            ["cls", "jpg"],
+        ),
+        (grid(["s"], ["B", "a", "c10", "c2"]), 0, "timm", [""], ["a", "B", "c2", "c10"], ["cls", "jpg"]),
+        (["export/1.jpg", "export/2.jpg"], 0, "has one class", [""], [], ["jpg"]),
+        ([f"id{n}/{n}.jpg" for n in range(8)], 0, "nearly one for each", [""], [], ["jpg"]),
+        (
+            [f"{split}/{name}" for split in ("train", "eval") for name in ("images/x.jpg", "masks/x.png")],
+            2,
+            "for none",
+            ["eval", "train"],
+            [],
+            ["jpg", "mask.png"],
+        ),
+    ],
+)
+def test_a_doubt_ends_in_a_command_that_settles_it(tmp_path, names, status, message, splits, classes, fields):
+    out = tmp_path / "it's out"
+    result = pack(make(tmp_path / "a source", *names), out, status=status)
+    assert message in result.stderr
+    run(*offers_in(result.stderr)[0])
+    assert sorted(splits_of(out)) == splits
+    packed = 0
+    for dataset in splits_of(out).values():
+        assert summary(dataset)["classes"] == classes
+        assert all(found == fields for found in fields_of(dataset).values())
+        packed += summary(dataset)["samples"] * len(set(fields) - {"cls"})
+    assert packed == len(names)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        [f"{name}/{n}.jpg" for name in ("cat", "dog") for n in range(4)],
+        [f"{name}/{name}.{n:03}.jpg" for name in ("cat", "dog") for n in range(4)],
+        [f"{name}/images/{name}_{n}.jpg" for name in ("n01", "n02") for n in range(4)],
+        [f"{city}/{city}_{n:06}_000019.png" for city in ("aachen", "bochum") for n in range(4)],
+    ],
+)
+def test_ordinary_classes_raise_no_doubt(tmp_path, names):
+    assert "warning" not in pack(make(tmp_path / "s", *names), tmp_path / "out").stderr
+
+
+@pytest.mark.parametrize(
+    "flags, status, message",
+    [
+        (["--pairs", "yes"], 0, "--pairs yes paired nothing"),
+        (["--sidecars", "yes"], 0, "--sidecars yes paired nothing"),
+        (["--trees", "a,c"], 2, "--trees paired nothing"),
+        ([], 0, "only 2 of the source's 5 files"),
+    ],
+)
+def test_idle_flags_and_ignored_files_are_pointed_out(tmp_path, flags, status, message):
+    source = make(tmp_path / "s", "a/1.jpg", "b/2.jpg", "a/3.dcm", "a/4.dcm", "b/5.dcm")
+    assert message in pack(source, tmp_path / "out", *flags, status=status).stderr

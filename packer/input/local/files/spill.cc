@@ -1,6 +1,7 @@
 #include "packer/input/local/files/spill.h"
 
 #include <fcntl.h>
+#include <sys/sendfile.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -16,12 +17,19 @@ namespace {
 
 constexpr uint64_t kBucketBytes = 256 * kMiB, kPendingBytes = 96 * kMiB, kLargeWrite = 2 * kMiB;
 constexpr uint64_t kFewestBuckets = 8, kMostBuckets = 2048;
+constexpr size_t kWritesAtOnce = 4;
 constexpr int kOffsetBits = 48;
 
 size_t BucketOf(uint64_t position) { return position >> kOffsetBits; }
 uint64_t OffsetOf(uint64_t position) { return position & ((uint64_t{1} << kOffsetBits) - 1); }
 
 }  // namespace
+
+Spill::Plan Spill::PlanFor(std::string folder, uint64_t first_order, uint64_t last_order,
+                           uint64_t all_bytes) {
+  return {std::move(folder), first_order, last_order,
+          MulDiv(all_bytes, last_order - first_order, UINT64_MAX)};
+}
 
 Spill::Spill(Plan plan)
     : plan_(std::move(plan)),
@@ -46,44 +54,69 @@ absl::StatusOr<uint64_t> Spill::Put(int group, uint64_t order, std::string_view 
   const size_t number = group * per_group_ + BucketInGroup(order);
   Bucket& bucket = buckets_[number];
   const uint64_t position = uint64_t{number} << kOffsetBits | (bucket.written + bucket.pending.size());
-  if (bucket.pending.size() + bytes.size() > kLargeWrite) {
-    RETURN_IF_ERROR(Write(number, bytes));
+  if (bucket.pending.size() + bytes.size() > kLargeWrite) RETURN_IF_ERROR(StartWrite(number));
+  if (bytes.size() > kLargeWrite) {
+    RETURN_IF_ERROR(Write(number, std::exchange(bucket.written, bucket.written + bytes.size()), bytes));
     return position;
   }
-  pending_bytes_ -= bucket.pending.size();
+  if (bucket.pending.empty()) bucket.pending.reserve(std::min(kLargeWrite, kPendingBytes / per_group_));
   bucket.pending += bytes;
-  pending_bytes_ += bucket.pending.size();
+  pending_bytes_ += bytes.size();
   if (pending_bytes_ > kPendingBytes) RETURN_IF_ERROR(Flush());
   return position;
 }
 
 absl::Status Spill::Flush() {
-  for (size_t number = 0; number < buckets_.size(); ++number) {
-    if (!buckets_[number].pending.empty()) RETURN_IF_ERROR(Write(number, ""));
-  }
-  return absl::OkStatus();
+  for (size_t number = 0; number < buckets_.size(); ++number) RETURN_IF_ERROR(StartWrite(number));
+  return AwaitWrites(0);
 }
 
-// Writes what is pending, and then `bytes`. Files are not kept open, since there may be thousands.
-absl::Status Spill::Write(size_t number, std::string_view bytes) {
+absl::Status Spill::StartWrite(size_t number) {
   Bucket& bucket = buckets_[number];
-  // If the file has been removed meanwhile, making it again would put zeros in place of what it held.
-  Descriptor file = Descriptor::Open(PathOf(number), bucket.written == 0 ? O_WRONLY | O_CREAT : O_WRONLY);
-  if (!file || !file.WriteAt(bucket.written, bucket.pending) ||
-      !file.WriteAt(bucket.written + bucket.pending.size(), bytes) || !file.Close()) {
-    const int error_number = errno;
-    return IoError("%s%s", SystemError(error_number, "write", PathOf(number)).message(), Elsewhere());
-  }
-  bucket.written += bucket.pending.size() + bytes.size();
+  if (bucket.pending.empty()) return absl::OkStatus();
+  const uint64_t offset = std::exchange(bucket.written, bucket.written + bucket.pending.size());
   pending_bytes_ -= bucket.pending.size();
-  std::string().swap(bucket.pending);
-  return absl::OkStatus();
+  auto write = [this, number, offset, bytes = std::exchange(bucket.pending, {})] {
+    return Write(number, offset, bytes);
+  };
+  // The first write makes the file, so it must end before the next starts.
+  if (offset == 0) return write();
+  writes_.push_back(std::async(std::launch::async, std::move(write)));
+  return AwaitWrites(kWritesAtOnce);
+}
+
+absl::Status Spill::AwaitWrites(size_t most_left) {
+  absl::Status status;
+  for (; writes_.size() > most_left; writes_.pop_front()) status.Update(writes_.front().get());
+  return status;
+}
+
+// Files are not kept open, since there may be thousands.
+absl::Status Spill::Write(size_t number, uint64_t offset, std::string_view bytes) const {
+  // If the file has been removed meanwhile, making it again would put zeros in place of what it held.
+  Descriptor file = Descriptor::Open(PathOf(number), offset == 0 ? O_WRONLY | O_CREAT : O_WRONLY);
+  if (file && file.WriteAt(offset, bytes) && file.Close()) return absl::OkStatus();
+  const int error_number = errno;
+  return IoError("%s%s", SystemError(error_number, "write", PathOf(number)).message(), Elsewhere());
 }
 
 void Spill::DropBefore(uint64_t position) {
   for (; dropped_ < std::min(BucketOf(position), buckets_.size()); ++dropped_) {
     if (buckets_[dropped_].written > 0) unlink(PathOf(dropped_).c_str());
   }
+}
+
+void Spill::Hold(uint64_t position) { ++buckets_[BucketOf(position)].uses; }
+
+void Spill::Release(uint64_t position) {
+  if (--buckets_[BucketOf(position)].uses > 0) return;
+  // Deleting a large file takes long enough to starve the packer's threads. What is left goes with the
+  // folder.
+  writes_.push_back(std::async(std::launch::async, [path = PathOf(BucketOf(position))] {
+    unlink(path.c_str());
+    return absl::OkStatus();
+  }));
+  AwaitWrites(kWritesAtOnce).IgnoreError();
 }
 
 bool Spill::IsInPlace(uint64_t position, uint64_t order) const {
@@ -93,9 +126,8 @@ bool Spill::IsInPlace(uint64_t position, uint64_t order) const {
 void Spill::Warm(uint64_t position) const {
   std::call_once(buckets_[BucketOf(position)].warmed, [&] {
     const Descriptor file = Descriptor::Open(PathOf(BucketOf(position)), O_RDONLY);
-    Scratch<char> unused;
-    uint64_t offset = 0;
-    while (file.ReadAt(offset, unused.Reserve(kLargeWrite), kLargeWrite) > 0) offset += kLargeWrite;
+    const Descriptor nowhere = Descriptor::Open("/dev/null", O_WRONLY);
+    while (sendfile(nowhere.get(), file.get(), nullptr, kBucketBytes) > 0) continue;
   });
 }
 

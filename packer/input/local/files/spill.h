@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <future>
 #include <mutex>
 #include <string>
 #include <string_view>
@@ -28,7 +29,13 @@ class Spill {
     int generation = 0;  // Keeps apart the files of two spills.
   };
 
+  // For the part of `all_bytes` that falls into this range of the order.
+  static Plan PlanFor(std::string folder, uint64_t first_order, uint64_t last_order, uint64_t all_bytes);
+
   explicit Spill(Plan plan);
+  Spill(const Spill&) = delete;
+  Spill& operator=(const Spill&) = delete;
+
   const Plan& plan() const { return plan_; }
   bool Covers(uint64_t order) const { return order >= plan_.first_order && order <= plan_.last_order; }
 
@@ -41,6 +48,10 @@ class Spill {
   // Deletes the buckets that come before the one of `position`.
   void DropBefore(uint64_t position);
 
+  // Counts one more use of a position's bucket, and one fewer. The last Release deletes the bucket.
+  void Hold(uint64_t position);
+  void Release(uint64_t position);
+
   bool IsInPlace(uint64_t position, uint64_t order) const;
   // These two are safe on many threads. Warm brings a position's whole bucket into the page cache.
   void Warm(uint64_t position) const;
@@ -49,20 +60,23 @@ class Spill {
  private:
   struct Bucket {
     std::string pending;
-    uint64_t written = 0;
+    uint64_t written = 0, uses = 0;
     mutable std::once_flag warmed;
   };
 
   size_t BucketInGroup(uint64_t order) const;
   std::string PathOf(size_t bucket) const;
   std::string Elsewhere() const { return " (" + plan_.spell("scratch", "DIR") + " spills elsewhere)"; }
-  absl::Status Write(size_t bucket, std::string_view bytes);
+  absl::Status StartWrite(size_t bucket);  // Of what is pending.
+  absl::Status AwaitWrites(size_t most_left);
+  absl::Status Write(size_t bucket, uint64_t offset, std::string_view bytes) const;
 
   const Plan plan_;
   const size_t per_group_;
   std::deque<Bucket> buckets_;
   uint64_t pending_bytes_ = 0;
   size_t dropped_ = 0;
+  std::deque<std::future<absl::Status>> writes_;  // Last, so that they end before the rest is destroyed.
 };
 
 }  // namespace shardpack

@@ -1,5 +1,6 @@
 #include "packer/input/local/rows/row_scan.h"
 
+#include "absl/strings/str_replace.h"
 #include "common/base/bytes.h"
 #include "common/base/text.h"
 #include "common/format/flat_json.h"
@@ -9,6 +10,7 @@
 namespace shardpack {
 namespace {
 
+constexpr int kRowProtocol = 1;  // As in shardpack._rows.
 constexpr double kSecondsBetweenReports = 30;
 constexpr const char* kRowScript =
     "try:\n"
@@ -16,6 +18,10 @@ constexpr const char* kRowScript =
     "except ImportError as error:\n"
     "    sys.exit(f'shardpack: {error}')\n"
     "main(sys.argv[1:])\n";
+
+// The work folder is reached through one of our descriptors.
+constexpr const char* kOwnFiles = "/proc/self/fd/";
+std::string OwnFilesForOthers() { return absl::StrFormat("/proc/%d/fd/", getpid()); }
 
 // A flat JSON object from shardpack._rows, whose docstring lists the kinds.
 struct RowMessage {
@@ -38,11 +44,17 @@ struct RowMessage {
 
 std::vector<std::string> ArgumentsFor(const InputOptions& options, const InputContext& context) {
   std::vector<std::string> arguments = {
-      "--config=" + options.config, "--image-column=" + options.image_column,
+      absl::StrFormat("--protocol=%d", kRowProtocol), "--config=" + options.config,
+      "--image-column=" + options.image_column,
       "--label-column=" + (options.labels.files.empty() ? options.labels.label_column : "")};
   for (const std::string& field : options.fields) arguments.push_back("--field=" + field);
   for (const std::string& column : options.columns) arguments.push_back("--column=" + column);
-  if (context.invocation.is_dry_run) arguments.emplace_back("--dry-run");
+  if (!context.invocation.is_dry_run) {
+    arguments.push_back("--scratch=" +
+                        absl::StrReplaceAll(context.scratch, {{kOwnFiles, OwnFilesForOthers()}}));
+    arguments.push_back(
+        absl::StrFormat("--shuffle=%d,%d,%d", context.first_order, context.last_order, context.seed));
+  }
   arguments.emplace_back("--");
   arguments.insert(arguments.end(), options.roots.begin(), options.roots.end());
   return arguments;
@@ -62,13 +74,13 @@ class RowScan {
     while (true) {
       ASSIGN_OR_RETURN(const RowMessage message, Next());
       const std::string kind = message["kind"].Text();
-      if (kind == "row") RETURN_IF_ERROR(AddSample(message));
+      if (kind == "row") AddSample(message);
       if (kind == "file") AddFile(message);
-      if (kind == "start") RETURN_IF_ERROR(MakeSpill(message.Number("bytes")));
+      if (kind == "start") OpenSpill(message.Number("bytes"));
       if (kind == "note") context_.log(Printable(message["text"].Text()));
       if (kind == "error") return Refusal(message);
       if (kind != "end") continue;
-      if (contents_.spill) RETURN_IF_ERROR(contents_.spill->Flush());
+
       std::erase_if(draft_.splits, [](const auto& split) { return split.second.catalog.size() == 0; });
       return message["folder"].Text();
     }
@@ -98,19 +110,18 @@ class RowScan {
   }
 
   absl::Status Refusal(const RowMessage& message) const {
-    std::string text = Printable(message["text"].Text());
+    std::string text =
+        absl::StrReplaceAll(Printable(message["text"].Text()), {{OwnFilesForOthers(), kOwnFiles}});
     const std::string option = message["option"].Text();
     for (const std::string& value : message.Texts("choices"))
       text += context_.invocation.Offer("For " + Printable(value), {{option, value}});
     return message["is_usage"].Text() == "true" ? InvalidArgument("%s", text) : IoError("%s", text);
   }
 
-  absl::Status MakeSpill(uint64_t all_bytes) {
-    if (context_.invocation.is_dry_run) return absl::OkStatus();
-    const uint64_t bytes = MulDiv(all_bytes, context_.last_order - context_.first_order, UINT64_MAX);
+  // Python writes it, and we only read it.
+  void OpenSpill(uint64_t all_bytes) {
     contents_.spill = std::make_unique<Spill>(
-        Spill::Plan{context_.scratch, context_.first_order, context_.last_order, bytes, context_.spell});
-    return contents_.spill->Prepare(bytes);
+        Spill::PlanFor(context_.scratch, context_.first_order, context_.last_order, all_bytes));
   }
 
   void AddFile(const RowMessage& message) {
@@ -134,13 +145,13 @@ class RowScan {
     }
   }
 
-  absl::Status AddSample(const RowMessage& message) {
+  void AddSample(const RowMessage& message) {
     const Root& root = inventory_.roots.back();
-    const std::string_view path = inventory_.paths.View(JoinPath(root.prefix, message["path"].Text()));
-    const uint64_t order = Hash(path, context_.seed);
-    const std::vector<std::string> names = message.Texts("fields"), sizes = message.Texts("sizes");
+    const std::string_view path = inventory_.paths.View(message["path"].Text());
+    const std::vector<std::string> names = message.Texts("fields"), sizes = message.Texts("sizes"),
+                                   positions = message.Texts("positions");
     std::vector<Catalog::Member> members;
-    for (size_t i = 0; i < std::min(names.size(), sizes.size()); ++i) {
+    for (size_t i = 0; i < std::min({names.size(), sizes.size(), positions.size()}); ++i) {
       const std::string& name = names[i];
       const Field::Role role = name == "mask."                       ? Field::Role::kMask
                                : name.empty() || name.ends_with('.') ? Field::Role::kImage
@@ -150,7 +161,8 @@ class RowScan {
       File& file = inventory_.Add(inventory_.roots.size() - 1,
                                   is_source ? std::string(path) : absl::StrFormat("%s.%s", path, name));
       file.fate = Fate::kUsed;
-      RETURN_IF_ERROR(Keep(ParseInteger<uint64_t>(sizes[i]).value_or(0), order, file));
+      file.bytes = std::min(ParseInteger<uint64_t>(sizes[i]).value_or(0), kMaxFileBytes + 1);
+      file.position = ParseInteger<uint64_t>(positions[i]).value_or(File::kNotSpilled);
     }
     if (!message["fault"].is_null()) inventory_.faults[path.data()] = Printable(message["fault"].Text());
     split_->catalog.Add(path, LabelOf(message["label"].Text()), members);
@@ -166,16 +178,6 @@ class RowScan {
       context_.log(
           absl::StrFormat("reading %s: %s so far", Printable(root.location), Quantity(rows_, "row")));
     }
-    return absl::OkStatus();
-  }
-
-  absl::Status Keep(uint64_t size, uint64_t order, File& file) {
-    file.bytes = std::min(size, kMaxFileBytes + 1);
-    RETURN_IF_ERROR(Fill(bytes_.Reserve(size + 1), size));
-    if (!contents_.spill || !contents_.spill->Covers(order) || size > kMaxFileBytes) return absl::OkStatus();
-    ASSIGN_OR_RETURN(file.position,
-                     contents_.spill->Put(SplitOrder(split_->name), order, {bytes_.data(), size}));
-    return absl::OkStatus();
   }
 
   int32_t LabelOf(const std::string& text) {
@@ -193,7 +195,6 @@ class RowScan {
   Split* split_ = nullptr;
   LabelName::Kind label_kind_ = LabelName::Kind::kCell;
   std::set<std::string> declared_;
-  Scratch<char> bytes_;
   uint32_t rows_ = 0;
   double last_report_ = Now();
   bool has_answered_ = false;
