@@ -76,7 +76,8 @@ absl::StatusOr<std::string> DecodeText(std::string bytes, const std::string& nam
   if (!encoding.empty()) {
     std::optional<std::string> converted = ConvertToUtf8(std::move(text), encoding);
     if (!converted)
-      return InvalidArgument("%s is not valid %s text; save it as UTF-8", Printable(name), encoding);
+      return InvalidArgument("%s is not valid %s text; name its real encoding, or save it as UTF-8",
+                             Printable(name), encoding);
     text = *std::move(converted);
   }
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);

@@ -20,7 +20,7 @@ std::string ListSome(std::vector<std::string> names) {
 
 // An image's real format is not known before it is read.
 std::string ShownName(const Field& field) {
-  const std::string name(WithoutFrame(field.name));
+  std::string name(WithoutFrame(field.name));
   if (field.role == Field::Role::kOther || field.role == Field::Role::kNamedImage) return name;
   return name.empty() ? (field.name.empty() ? "image" : "frames") : name.substr(0, name.size() - 1);
 }

@@ -39,7 +39,7 @@ void WarnOfLostCorrections(const std::string& shown, const Manifest& old, const 
   }
   if (columns.count() > 0) lost.push_back("the columns " + columns.List());
   if (lost.empty()) return;
-  log(absl::StrFormat("warning: overwriting %s loses %s; an append or a repack would keep them", shown,
+  log(absl::StrFormat("warning: overwriting %s loses %s; an append would keep them", shown,
                       absl::StrJoin(lost, ", and ")));
 }
 

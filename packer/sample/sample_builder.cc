@@ -124,12 +124,15 @@ absl::Status SampleBuilder::Shrink(Member& member, bool is_first, const ImageInf
                                    const SampleSettings& settings) {
   FieldInput& input = member.input;
   const ImageInfo image = member.image.value_or(ImageInfo());
-  const bool is_named = input.field.role == Role::kNamedImage;
-  // Shrinking gives a JPEG or a PNG, which a name such as left.webp would not fit.
-  if (is_named && image.format != ImageFormat::kJpeg && image.format != ImageFormat::kPng)
+  // A further image may be a depth map, whose values JPEG would spoil.
+  const bool keeps_format =
+      input.field.role == Role::kNamedImage ||
+      (input.field.role == Role::kImage && !is_first && !ParsePictureName(input.field.name).frame);
+  // Shrinking gives a JPEG or a PNG, and no other format.
+  if (keeps_format && image.format != ImageFormat::kJpeg && image.format != ImageFormat::kPng)
     return absl::OkStatus();
   const bool is_mask =
-      input.field.role == Role::kMask || (is_named && !is_first && image.format == ImageFormat::kPng);
+      input.field.role == Role::kMask || (keeps_format && !is_first && image.format == ImageFormat::kPng);
   ImageSize size = Shrinker::SizeFor(is_mask ? owner : image, settings.short_side);
   if (is_mask && image.size() == OrientedSize(owner.size(), owner.orientation)) {
     size = OrientedSize(size, owner.orientation);

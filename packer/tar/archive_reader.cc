@@ -192,6 +192,7 @@ struct ArchiveReader::State {
       return Unsupported("%s is compressed with lz4; unpack it first, with lz4 -d", shown);
     zip = start.starts_with("PK\3\4") || start.starts_with("PK\5\6");
 
+    const NameLocale locale(zip);
     archive* handle = reader.get();
     if (zip) {
       archive_read_support_format_zip(handle);
@@ -214,7 +215,6 @@ struct ArchiveReader::State {
         return position < 0 ? la_int64_t{ARCHIVE_FATAL} : position;
       });
     }
-    const NameLocale locale(zip);
     return archive_read_open1(handle) == ARCHIVE_OK ? absl::OkStatus() : Failure();
   }
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <set>
 
+#include "absl/strings/str_replace.h"
 #include "common/base/file_names.h"
 #include "common/base/text.h"
 #include "common/base/text_file.h"
@@ -15,7 +16,11 @@ namespace {
 
 enum Use : char { kClasses = 'c', kLabels = 'l', kNamedColumns = 'n', kNumberedColumns = '#' };
 
-void IgnoreLine(const std::string& line) { FUZZ_REQUIRE(line == Printable(line)); }
+// An offered command has a line of its own.
+void IgnoreLine(const std::string& text) {
+  const std::string line = absl::StrReplaceAll(text, {{".\n", ""}});
+  FUZZ_REQUIRE(line == Printable(line));
+}
 
 bool CheckClasses(const std::string& path) {
   const absl::StatusOr<std::vector<std::string>> classes = ReadClasses(path, {.log = IgnoreLine}, {});
@@ -37,7 +42,7 @@ void CheckMatching(const LabelOptions& options) {
   if (!Accepted(input)) return;
   FUZZ_REQUIRE(input->splits.size() == 1);
   const InputSplit& split = *input->splits[0];
-  FUZZ_REQUIRE(split.size() > 0 && !split.settings.classes.empty());
+  FUZZ_REQUIRE(split.size() > 0);
   for (const std::string& name : split.settings.classes) FUZZ_REQUIRE(!name.empty() && IsUtf8(name));
 }
 

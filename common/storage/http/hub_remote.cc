@@ -51,10 +51,14 @@ struct HubLocation {
   }
 };
 
+// As huggingface_hub reads its switches.
+bool IsSwitchedOn(const char* variable) {
+  return IsOneOf(AsciiLower(GetEnv(variable).value_or("")), {"1", "on", "yes", "true"});
+}
+
 // Where huggingface_hub looks for it.
 std::string FindHubToken() {
-  if (IsOneOf(AsciiLower(GetEnv("HF_HUB_DISABLE_IMPLICIT_TOKEN").value_or("")), {"1", "on", "yes", "true"}))
-    return "";
+  if (IsSwitchedOn("HF_HUB_DISABLE_IMPLICIT_TOKEN")) return "";
   for (const char* name : {"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"}) {
     if (const auto token = GetEnv(name)) return *token;
   }
@@ -68,7 +72,7 @@ class HubRemote final : public Remote {
   // Reads the files below `path` on the Hub's server.
   static absl::StatusOr<std::unique_ptr<Remote>> Make(const HubLocation& place, const std::string& path,
                                                       StorageOptions options) {
-    if (IsOneOf(AsciiLower(GetEnv("HF_HUB_OFFLINE").value_or("")), {"1", "on", "yes", "true"}))
+    if (IsSwitchedOn("HF_HUB_OFFLINE"))
       return Unsupported("HF_HUB_OFFLINE forbids reading %s; unset it, or download the dataset",
                          Printable(place.Text()));
     if (options.bearer_token.empty()) options.bearer_token = FindHubToken();

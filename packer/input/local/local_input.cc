@@ -7,7 +7,7 @@
 #include "packer/input/local/files/roots.h"
 #include "packer/input/local/labels/labelling.h"
 #include "packer/input/local/layout/layout.h"
-#include "packer/input/local/review.h"
+#include "packer/input/local/review/review.h"
 #include "packer/input/local/rows/row_scan.h"
 #include "packer/input/table/parquet.h"
 
@@ -43,13 +43,15 @@ bool IsParquetRoot(const Root& root) {
 
 absl::Status CheckOptionsForFiles(const InputOptions& options, OptionSpelling spell) {
   if (!options.config.empty() || !options.image_column.empty())
-    return InvalidArgument("%s and %s are for Parquet files, and the source has none to pack; leave them out",
-                           spell("config"), spell("image_column"));
+    return InvalidArgument(
+        "%s and %s are for Parquet files and the Hub, and this source is packed as files; leave them out, "
+        "and name the folder that you want",
+        spell("config"), spell("image_column"));
   if (options.files.empty() && !options.fields.empty())
     return InvalidArgument("%s needs %s, which says where the images are", spell("field"), spell("files"));
-  if (options.labels.files.empty() && !(options.labels.path_column + options.labels.label_column).empty())
-    return InvalidArgument("%s and %s choose from a label file; name one with %s", spell("path_column"),
-                           spell("label_column"), spell("labels"));
+  if (options.labels.files.empty() && !options.labels.path_column.empty())
+    return InvalidArgument("%s chooses from a label file; name one with %s", spell("path_column"),
+                           spell("labels"));
   return absl::OkStatus();
 }
 
@@ -111,7 +113,7 @@ absl::StatusOr<Input> OpenLocalInput(std::vector<Root> roots, const InputOptions
     ASSIGN_OR_RETURN(draft, LayOut(options, labelling.known_classes(), inventory, context));
   }
   ASSIGN_OR_RETURN(const std::vector<std::string> classes, std::move(labelling).Finish(inventory, draft));
-  RETURN_IF_ERROR(ReviewSamples(draft, classes, inventory, options, context));
+  RETURN_IF_ERROR(ReviewSamples({draft, classes, inventory, options, context}));
   DropReservedColumns(draft, context.log);
   for (auto& [name, split] : draft.splits) split.catalog.Shuffle(context.seed);
   if (spill && !has_rows)

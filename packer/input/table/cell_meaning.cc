@@ -42,15 +42,26 @@ bool AreMeasurements(const std::string& heading, const std::set<std::string_view
 }
 
 bool AreCaptions(const std::string& heading, const std::set<std::string_view>& values, size_t cells) {
-  constexpr size_t kWordsOfASentence = 5;
+  // The names of cars and aircraft run to six words.
+  const size_t words_of_a_sentence = heading == "label" ? 7 : 5;
   if (heading.starts_with("caption") || heading.starts_with("prompt")) return true;
   if (values.size() * 2 <= cells || heading.starts_with("class") || heading.starts_with("categor"))
     return false;
   size_t words = 0;
   for (const std::string_view value : values) words += std::ranges::count(value, ' ') + 1;
-  return words >= kWordsOfASentence * values.size() ||
+  return words >= words_of_a_sentence * values.size() ||
          (words > values.size() &&
           IsOneOf(heading, {"text", "description", "sentence", "alt", "alttext", "title"}));
+}
+
+// True for "animal;cat" and "animal;dog": they are equally deep, and the last part tells the whole.
+bool AreLineages(const Cells& values, char separator) {
+  std::set<std::string> leaves;
+  return std::ranges::all_of(values, [&](std::string_view value) {
+    const std::vector<std::string> parts = PartsOf(value, separator);
+    return !parts.empty() && parts.size() == PartsOf(values[0], separator).size() &&
+           leaves.insert(parts.back()).second;
+  });
 }
 
 bool AreTags(const std::string& heading, const Cells& values) {
@@ -68,16 +79,17 @@ bool AreTags(const std::string& heading, const Cells& values) {
   }
   if (!has_several) return false;
   if (IsOneOf(heading, {"tags", "keywords", "genres", "attributes"}) || are_numbers) return true;
-  if (separator == '|' || separator == ';') return recurs || heading.ends_with('s');
+  const bool is_plural = heading.ends_with('s') && !IsOneOf(heading, {"class", "species"});
+  if (separator == '|' || separator == ';')
+    return is_plural || ((recurs || separator == '|') && !AreLineages(values, separator));
   // The names of classes hold spaces and commas too.
-  return heading.ends_with('s') && !IsOneOf(heading, {"class", "species"}) &&
-         !FindJoinedLabels(values).empty();
+  return is_plural && !FindJoinedLabels(values).empty();
 }
 
 }  // namespace
 
 std::string_view MeaningName(Meaning meaning) {
-  constexpr std::string_view kNames[] = {"classes", "tags", "captions", "measurements"};
+  constexpr std::string_view kNames[] = {"classes", "tags", "captions", "measurements", "splits"};
   return kNames[static_cast<int>(meaning)];
 }
 
@@ -87,6 +99,7 @@ Meaning MeaningOf(std::string_view heading, const Cells& cells) {
   std::ranges::transform(cells, labels.begin(), AsLabel);
   std::set<std::string_view> values(labels.begin(), labels.end());
   values.erase("");
+  if (IsOneOf(word, {"split", "subset", "partition"})) return Meaning::kSplits;
   if (AreMeasurements(word, values)) return Meaning::kMeasurements;
   if (AreTags(word, {values.begin(), values.end()})) return Meaning::kTags;
   const bool has_text = AreCaptions(word, values, cells.size() - std::ranges::count(cells, ""));

@@ -9,7 +9,7 @@
 
 namespace shardpack {
 
-enum class Meaning { kClasses, kTags, kCaptions, kMeasurements };
+enum class Meaning { kClasses, kTags, kCaptions, kMeasurements, kSplits };
 
 // "tags", as in "the column holds tags".
 std::string_view MeaningName(Meaning meaning);

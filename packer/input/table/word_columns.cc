@@ -126,11 +126,13 @@ void WordColumns::Survey(const std::vector<Words>& rows, bool chosen) {
   const bool is_even = all([&](const Words& row) { return row.size() == rows[0].size(); });
   const bool has_split_path = NamesImage(rows[0]) && !EndsAsImage(rows[0][0]) && !EndsAsImage(rows[0].back());
   if (chosen && header_.empty() && is_even && !has_split_path) width_ = rows[0].size();
-  // The number belongs to the name in "a.jpg Boeing 747".
-  const auto has_numbered_name = [](const Words& row) {
-    return IsDigits(row.back()) && !EndsAsImage(row[row.size() - 2]) && NamesImage(row);
+  // The last word belongs to the name in "a.jpg Boeing 747", and in a list of "bullet train" and "freight
+  // train".
+  const bool ends_alike = all([&](const Words& row) { return row.back() == rows[0].back(); });
+  const auto has_longer_name = [&](const Words& row) {
+    return (IsDigits(row.back()) || ends_alike) && !EndsAsImage(row[row.size() - 2]) && NamesImage(row);
   };
-  if (trailing_ == 1 && header_.size() < 3 && !chosen && all(has_numbered_name)) trailing_ = 0;
+  if (trailing_ == 1 && header_.size() < 3 && !chosen && all(has_longer_name)) trailing_ = 0;
 
   std::set<std::string_view> firsts;
   for (const Words& row : rows) firsts.insert(row[leading_]);

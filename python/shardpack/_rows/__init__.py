@@ -27,6 +27,7 @@ def main(arguments: list[str]) -> None:
         parser.add_argument(name, default="")
     for name in ("--field", "--column"):
         parser.add_argument(name, action="append", default=[])
+    parser.add_argument("--as-files", action="store_true")
     parser.add_argument("sources", nargs="+")
     request, _ = parser.parse_known_args(arguments)
     request.dry_run = not request.scratch

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import hashlib
+import os
 import posixpath
 import re
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 from urllib.parse import quote, unquote
 
@@ -36,7 +38,7 @@ class HubStore(Store):
                 is_usage=True,
             )
         self._url, self._messages = url, messages
-        self._repository, revision, self._within = parts[1], unquote(parts[2] or "main"), parts[3] or ""
+        self._repository, revision, self.within = parts[1], unquote(parts[2] or "main"), parts[3] or ""
         api = huggingface_hub.HfApi()
         with self._explaining_hub():
             self._commit = self._patiently(
@@ -54,8 +56,8 @@ class HubStore(Store):
             for file in tree
             if isinstance(file, huggingface_hub.hf_api.RepoFile) and not is_hidden(file.path)
         }
-        self.named = matching([self._within, f"{self._within}/**"], self.files) if self._within else []
-        if self._within and not self.named:
+        self.named = matching([self.within, f"{self.within}/**"], self.files) if self.within else []
+        if self.within and not self.named:
             raise Refusal(f"{url} names no file of that dataset; check the path after its name")
         messages.note(f"reading hf://datasets/{self._repository}@{self._commit}")
         self._system = huggingface_hub.HfFileSystem()
@@ -83,23 +85,30 @@ class HubStore(Store):
                     return bytes(file.read())
         raise FileNotFoundError(link)
 
-    def download(self, paths: list[str]) -> str:
-        """Returns the folder, which is in huggingface_hub's cache."""
-        size = sum(self.files[path].size for path in paths)
+    def download(self, places: dict[str, str]) -> str:
+        """Returns a folder that has just these files, by their places in it, as links into the cache."""
+        size = sum(self.files[path].size for path in places.values())
         self._messages.note(
-            f"{self._url} has no Parquet files, so its {size / 1e6:,.0f} MB are downloaded first"
+            f"{self._url} is packed as files, so its {size / 1e6:,.1f} MB are downloaded first"
         )
-        wanted = (
-            None if len(paths) == len(self.files) else [re.sub(r"[*?[]", r"[\g<0>]", path) for path in paths]
-        )
+        wanted = [re.sub(r"[*?[]", r"[\g<0>]", path) for path in places.values()]
         with self._explaining_hub():
-            folder = self._patiently(
+            snapshot = self._patiently(
                 lambda: huggingface_hub.snapshot_download(
-                    self._repository, repo_type="dataset", revision=self._commit, allow_patterns=wanted
+                    self._repository,
+                    repo_type="dataset",
+                    revision=self._commit,
+                    allow_patterns=wanted if len(wanted) < len(self.files) else None,
                 )
             )
-        is_folder = all(path.startswith(self._within + "/") for path in paths)
-        return posixpath.join(str(folder), self._within if is_folder else "")
+        # The snapshot also holds whatever else was ever downloaded of that commit.
+        choice = hashlib.sha256(repr((snapshot, sorted(places.items()))).encode()).hexdigest()[:16]
+        folder = huggingface_hub.cached_assets_path("shardpack", self._repository, choice)
+        for place, path in places.items():
+            (folder / place).parent.mkdir(parents=True, exist_ok=True)
+            with suppress(FileExistsError):
+                (folder / place).symlink_to(os.path.abspath(os.path.join(str(snapshot), path)))
+        return str(folder)
 
     @contextmanager
     def explaining(self, path: str) -> Iterator[None]:
@@ -138,6 +147,6 @@ class HubStore(Store):
                 if error.response.status_code != 429 or time.monotonic() > deadline:
                     raise
                 asked = re.search(r"\bt=(\d+)", error.response.headers.get("ratelimit", ""))
-                seconds = min(int(asked[1]) if asked else 5, _PATIENCE_SECONDS)
+                seconds = min(max(int(asked[1]), 1) if asked else 5, _PATIENCE_SECONDS)
                 self._messages.note(f"the Hub limits the rate of requests, so this waits {seconds} s")
                 time.sleep(seconds + 0.1)

@@ -17,7 +17,7 @@ from .messages import Refusal
 _LABEL_NAMES = ("label", "labels", "class", "cls", "category", "target")
 _IMAGE_NAME = re.compile(r"image|img|photo|picture|jpe?g|png|webp", re.IGNORECASE)
 _MASK_NAME = re.compile(r"mask|annotation|label|segment|\bseg|^gt\b", re.IGNORECASE)
-_IMAGE_PATH = re.compile(r"\.(jpe?g|png|webp|bmp|gif|tiff?|p[pgb]m)$", re.IGNORECASE)
+IMAGE_PATH = re.compile(r"\.(jpe?g|png|webp|bmp|gif|tiff?|p[pgb]m)$", re.IGNORECASE)
 _VALUES_TRIED = 16
 
 
@@ -61,7 +61,7 @@ def _opens_as_image(value: Any) -> bool:
     if isinstance(value, dict):
         value = value.get("bytes") or value.get("path")
     if not isinstance(value, bytes):
-        return bool(_IMAGE_PATH.search(value or ""))
+        return bool(IMAGE_PATH.search(value or ""))
     try:
         PIL.Image.open(io.BytesIO(value))
     except PIL.Image.DecompressionBombError:
@@ -80,11 +80,17 @@ def _holds_images(name: str, values: Any, feature: Any) -> bool:
         return bool(feature["_type"] == "Image")
     if not is_file(values.type) and not is_binary(values.type):
         return False
-    tried = values[:_VALUES_TRIED].to_pylist()
-    is_empty = all(value is None for value in tried)
-    return any(map(_opens_as_image, tried)) or bool(
-        _IMAGE_NAME.search(name)
-        and (is_empty or is_file(values.type) or name in ("jpg", "png", "webp", "image"))
+    tried = (
+        values.filter(values.is_valid())[:_VALUES_TRIED].to_pylist()
+        if values.null_count
+        else values[:_VALUES_TRIED].to_pylist()
+    )
+    is_empty = not tried
+    if any(map(_opens_as_image, tried)) or name in ("jpg", "png", "webp", "image"):
+        return True
+    return bool(
+        (_IMAGE_NAME.search(name) and (is_empty or is_file(values.type)))
+        or (is_empty and _MASK_NAME.search(name))
     )
 
 
@@ -106,25 +112,59 @@ def _field_name(column: str) -> str:
     return re.sub(r"[^a-z0-9_-]", "_", column.lower()).lstrip("0123456789") or "field" + column
 
 
+def _class_names_in(feature: Any) -> list[str]:
+    """Of a ClassLabel, or of a list of them."""
+    if isinstance(feature, list) and feature:
+        return _class_names_in(feature[0])
+    if not isinstance(feature, dict):
+        return []
+    if feature.get("_type") == "ClassLabel":
+        return list(map(str, feature.get("names") or range(feature.get("num_classes") or 0)))
+    return _class_names_in(feature.get("feature"))
+
+
+def _told_apart(names: list[str]) -> list[str]:
+    """ImageNet has two classes named "crane", which must keep a label each."""
+    seen: dict[str, None] = {}
+    for label, name in enumerate(names):
+        seen[f"{name} ({label})".strip() if not name or name in seen else name] = None
+    return list(seen)
+
+
+def _check_field_names(roles: Roles, shown: str) -> None:
+    columns: dict[str, str] = {}
+    for column, name in (roles.pictures | roles.fields).items():
+        if (other := columns.setdefault(name, column)) != column:
+            raise Refusal(
+                f"the columns {other!r} and {column!r} of {shown} would both be the field {name}.",
+                "field",
+                [f"{name.partition('.')[0]}_2={column}"],
+            )
+
+
 def choose_roles(
     first: Any, schema: Any, card_names: dict[str, list[str]], request: Namespace, shown: str
 ) -> Roles:
     """`first` is the file's first batch of rows."""
     names = [name for name in schema.names if not name.startswith("__index_level_")]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise Refusal(f"{shown} has two columns named {twice[0]!r}; rename one")
     kinds = {name: _stored_type(schema.field(name).type) for name in names}
     try:
         features = (
             json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features")
             or {}
         )
-    except ValueError:
+    except (ValueError, AttributeError):
         features = {}
 
     def named(name: str, option: str, choices: list[str]) -> str:
         for column in sorted(names, key=lambda column: column != name):
             if column.lower() == name.lower():
                 return str(column)
-        raise Refusal(f"{shown} has no column {name!r}; it has {', '.join(names)}.", option, choices[:3])
+        raise Refusal(
+            f"{shown} has no column {name!r}; it has {', '.join(names)}.", option, choices[:3], is_usage=True
+        )
 
     images = [name for name in names if _holds_images(name, first[name], features.get(name, {}))]
     texts = [name for name in names if "string" in str(kinds[name]) and not types.is_nested(kinds[name])]
@@ -164,11 +204,10 @@ def choose_roles(
     class_names = {
         name: each for name, each in card_names.items() if name in kinds and types.is_integer(kinds[name])
     }
-    class_names |= {
-        name: each["names"]
-        for name, each in features.items()
-        if name in kinds and isinstance(each, dict) and each.get("_type") == "ClassLabel"
-    }
+    for name in names:
+        if listed := _class_names_in(features.get(name)):
+            class_names[name] = listed
+    class_names = {name: _told_apart(listed) for name, listed in class_names.items()}
     countable = [
         name
         for name in names
@@ -177,7 +216,9 @@ def choose_roles(
     if request.label_column == "none" and "none" not in names:
         label = None
     elif request.label_column:
-        label = named(request.label_column, "label_column", list(class_names) or countable)
+        label = named(
+            request.label_column, "label_column", sorted(countable, key=lambda name: name not in class_names)
+        )
         if label not in countable and not types.is_floating(kinds[label]):
             raise Refusal(
                 f"the column {label!r} of {shown} does not hold one class for each row.",
@@ -189,7 +230,7 @@ def choose_roles(
         label = next(
             iter(
                 [name for name in usual if name in class_names]
-                + [name for name in names if name in class_names]
+                + [name for name in countable if name in class_names]
                 + usual
             ),
             None,
@@ -209,4 +250,5 @@ def choose_roles(
             roles.fields[name] = stem if stem == extension else f"{stem}.{extension}"
         elif not wanted or name.lower() in wanted:
             roles.columns.append(name)
+    _check_field_names(roles, shown)
     return roles

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -16,7 +17,8 @@ _KEYWORDS = {
     "validation": "validation|valid|dev|val",
     "test": "test|testing|eval|evaluation",
 }
-_SHARDED = re.compile(r"data/(\w+(?:\.\w+)*)-\d{5}-of-\d{5}[^/]*")
+_SHARDED = re.compile(r"(?:.*/)?(\w+(?:\.\w+)*)-\d{5}-of-(\d{5})[^/]*")
+_CONVERTED = re.compile(r"(?:[^/]+/)?(?:partial-)?([^/]+?)(?:-part\d+)?/\d{4}\.parquet")  # By the Hub.
 _GLOB_PARTS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 _MOST_CHOICES = 5
 
@@ -38,22 +40,28 @@ def _as_list(value: Any) -> list[Any]:
 class Card:
     """The YAML header of a dataset's README, and the config that is chosen from it."""
 
-    def __init__(self, readme: bytes, shown: str, config: str) -> None:
+    def __init__(self, readme: bytes, shown: str, config: str | None) -> None:
+        """`config` is None if the user chose the files, so that the card gives only names of classes."""
         header = re.match(r"\s*---\s*\n(.*?)\n---", readme.decode("utf-8-sig", "replace"), re.DOTALL)
         try:
-            self._data = dict(yaml.safe_load(header[1]) or {}) if header else {}
+            # This loader builds only texts, so that a class may be named "no" or "007".
+            self._data = dict(yaml.load(header[1], yaml.BaseLoader) or {}) if header else {}
             configs = {
                 str(each.get("config_name", "default")): each for each in _as_list(self._data.get("configs"))
             }
         except (yaml.YAMLError, AttributeError, TypeError, ValueError) as error:
-            raise Refusal(
-                f"the header of {shown} is not a dataset card ({' '.join(str(error).split())}); "
-                "mend it, or name the Parquet files"
-            ) from error
+            if config is not None:
+                raise Refusal(
+                    f"the header of {shown} is not a dataset card ({' '.join(str(error).split())}); "
+                    "mend it, or name the Parquet files"
+                ) from error
+            self._data, configs = {}, {}
+        if config is None and len(configs) > 1:  # The files may be of any of them.
+            self._data, configs = {}, {}
         defaults = [
             name
             for name, each in configs.items()
-            if each.get("default") or name == "default" or len(configs) == 1
+            if str(each.get("default")).lower() == "true" or name == "default" or len(configs) == 1
         ]
         self.name = config or (defaults[0] if defaults else "")
         self.others = [name for name in configs if name != self.name]
@@ -63,6 +71,7 @@ class Card:
                 f"{shown} {cause}; it has {', '.join(configs)}.", "config", list(configs)[:_MOST_CHOICES]
             )
         self._config: dict[str, Any] = configs.get(self.name, {})
+        self.lists_files = "data_files" in self._config
 
     def class_names(self) -> dict[str, list[str]]:
         """By column. They count for files that do not carry their own."""
@@ -81,7 +90,7 @@ class Card:
         return found
 
     def splits(self, paths: list[str]) -> dict[str, list[str]]:
-        """Each split's files. The name "" stands for no split."""
+        """Each split's files, which may be none. The name "" stands for no split."""
         folder = self._config.get("data_dir", "" if self._config else self.name).strip("/")
         within = {
             posixpath.relpath(path, folder or "."): path
@@ -111,7 +120,6 @@ class Card:
         return {
             name: [within[path] for path in found]
             for name, found in (splits or splits_by_name(within)).items()
-            if found
         }
 
 
@@ -129,8 +137,19 @@ def _split_in(text: str) -> str:
 def splits_by_name(paths: Iterable[str]) -> dict[str, list[str]]:
     """The first rule that fits any file counts. Files that it does not fit are left out."""
     paths = sorted(paths)
+
+    def named_by(pattern: re.Pattern[str]) -> list[str]:
+        names = [found[1] if (found := pattern.fullmatch(path)) else "" for path in paths]
+        # Shards may also be called part-00000-of-00002.
+        is_sure = any(
+            _split_in(name) or (name and path.startswith("data/"))
+            for name, path in zip(names, paths, strict=True)
+        )
+        return names if is_sure else []
+
     for names in (
-        [found[1] if (found := _SHARDED.fullmatch(path)) else "" for path in paths],
+        named_by(_SHARDED),
+        named_by(_CONVERTED),
         [_split_in(posixpath.dirname(path)) for path in paths],
         [_split_in(posixpath.basename(path)) for path in paths],
     ):
@@ -146,13 +165,23 @@ def splits_by_name(paths: Iterable[str]) -> dict[str, list[str]]:
 def _config_folders(paths: Iterable[str]) -> list[str]:
     """The top folders that have splits within them, as in the Hub's own conversions to Parquet."""
     tops = (path.partition("/") for path in paths)
-    return sorted({top for top, _, rest in tops if _split_in(rest) and not _split_in(top)})
+    return sorted({top for top, _, rest in tops if _split_in(rest) not in ("", _split_in(top))})
+
+
+def missing_shards(paths: list[str]) -> int:
+    """How many more there should be, by names such as train-00000-of-00005."""
+    series = Counter(
+        (posixpath.dirname(path), found[1], int(found[2]))
+        for path in paths
+        if (found := _SHARDED.fullmatch(path))
+    )
+    return sum(max(total - count, 0) for (_, _, total), count in series.items())
 
 
 def name_datasets(splits: dict[str, list[str]]) -> dict[str, list[str]]:
-    """Names the splits as the packer does those of folders."""
+    """Names the splits as the packer does those of folders. Training comes first, and so do its classes."""
     named: dict[str, list[str]] = {}
     for name, paths in splits.items():
         plain = "val" if name.lower() in ("valid", "validation") and "val" not in splits else name.lower()
         named.setdefault(re.sub(r"[^a-z0-9_-]", "_", plain), []).extend(paths)
-    return named
+    return dict(sorted(named.items(), key=lambda split: split[0] != "train"))

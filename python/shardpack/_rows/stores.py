@@ -40,8 +40,8 @@ class Store(ABC):
             yield
         except Error:  # The spill's.
             raise
-        except (pyarrow.ArrowException, OSError, UnicodeError) as error:
-            remedy = "check that it is a complete Parquet file"
+        except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
+            remedy = "check that it is a complete Parquet file, whose values Python can hold"
             if 0 < self.files[path].size < 1024:
                 with self.open(path, in_full=False) as file:
                     if file.read().startswith(b"version https://git-lfs"):
@@ -63,8 +63,14 @@ class LocalStore(Store):
         for source in sources:
             if not os.path.isdir(source):
                 self._add(source)
+            seen = set()  # A link may lead back to a folder above it.
             for folder, folders, names in os.walk(source, followlinks=True):
-                folders[:] = [name for name in folders if not is_hidden(name + "/")]
+                seen.add(os.path.realpath(folder))
+                folders[:] = [
+                    name
+                    for name in folders
+                    if not is_hidden(name + "/") and os.path.realpath(os.path.join(folder, name)) not in seen
+                ]
                 for name in names:
                     if not is_hidden(name) and name.lower().endswith((".parquet", "readme.md")):
                         self._add(os.path.join(folder, name))

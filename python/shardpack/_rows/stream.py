@@ -16,8 +16,9 @@ import pyarrow.parquet
 from .. import _native
 from .messages import Messages, Refusal, as_json
 from .roles import Roles, choose_roles, is_file, is_list
-from .splits import Card, name_datasets, splits_by_name
-from .stores import LocalStore, Store
+from .sources import choose_files
+from .splits import Card
+from .stores import Store
 
 # A batch that fits in the CPU's cache is decoded nearly twice as fast.
 _BATCH_BYTES, _MOST_BATCH_ROWS = 1 << 20, 1024
@@ -29,83 +30,30 @@ Picture = tuple[Any, str | None]
 
 def send_dataset(request: Namespace, messages: Messages) -> str | None:
     """Returns a folder instead if the source is a Hub dataset of other files."""
-    if request.sources[0].startswith("hf://"):
-        from .hub import HubStore
-
-        store: Store = (hub := HubStore(request.sources[0], messages))
-    else:
-        store, hub = LocalStore(request.sources), None
-    paths = store.named or list(store.files)
-    card = _read_card(store, request.config)
-    tables = [path for path in paths if _is_table(path, store) or (store.named and hub is None)]
-    if not tables and hub is not None:
-        if request.dry_run:
-            raise Refusal(
-                f"{request.sources[0]} has no Parquet files, and a dry run does not download others; "
-                "leave the dry run out"
-            )
-        chosen = [path for found in card.splits(paths).values() for path in found] if card.name else paths
-        return hub.download(
-            sorted({*chosen, *(path for path in paths if posixpath.basename(path).startswith("metadata."))})
-        )
-
-    splits = splits_by_name(tables) if store.named else card.splits(tables)
-    left_out = sorted(set(tables).difference(*splits.values()))
-    if store.named and len(splits) == 1:
-        splits = {"": tables}
-    elif left_out and (store.named or not card.name):
-        messages.note(
-            f"warning: leaving out {len(left_out)} of the Parquet files, such as "
-            f"{store.locate(left_out[0])}, "
-            "since their names fit no split; to pack them, name them alone"
-        )
-    if card.others and not store.named:
-        messages.note(f"packing the config {card.name!r}, and not {', '.join(card.others[:10])}")
-    if not splits:
-        raise Refusal(
-            f"{request.sources[0]} has none of the Parquet files that its README names; "
-            "check that the download is complete"
-        )
-
+    chosen = choose_files(request, messages)
+    if isinstance(chosen, str):
+        return chosen
+    store, card, splits = chosen
     spill = None
     if not request.dry_run:
         size = sum(store.files[path].size for found in splits.values() for path in found)
         first_order, last_order, seed = map(int, request.shuffle.split(","))
         spill = _native.RowSpill(request.scratch, first_order, last_order, seed, size)
         messages.send("start", bytes=size)
-    for split, found in name_datasets(splits).items():
+    for split, found in splits.items():
         with ThreadPoolExecutor(_FOOTERS_AT_ONCE) as pool:
             later_rows = (
                 sum(pool.map(lambda path: _count_rows(store, path), found[1:])) if request.dry_run else 0
             )
+        rows = 0
         for path in found[:1] if request.dry_run else found:
             with store.explaining(path), store.open(path, in_full=not request.dry_run) as file:
-                _FileSender(store, path, split, request, messages, spill).run(file, card, later_rows)
+                rows += _FileSender(store, path, split, request, messages, spill).run(file, card, later_rows)
+        if split and not rows + later_rows:
+            messages.note(f"warning: the split {split!r} has no rows, so there is no such dataset")
     if spill is not None:
         spill.flush()
     return None
-
-
-def _is_table(path: str, store: Store) -> bool:
-    """False for a table that only describes other files."""
-    stem, extension = posixpath.splitext(path)
-    return (
-        extension.lower() == ".parquet"
-        and posixpath.basename(stem) != "metadata"
-        and f"{stem}.tar" not in store.files
-    )
-
-
-def _read_card(store: Store, config: str) -> Card:
-    if store.named and config:
-        raise Refusal(
-            "a config chooses among the files of a whole dataset; give its folder or name alone",
-            is_usage=True,
-        )
-    if store.named or "README.md" not in store.files:
-        return Card(b"", "the dataset", config)
-    with store.explaining("README.md"), store.open("README.md", in_full=False) as file:
-        return Card(file.read(), store.locate("README.md"), config)
 
 
 def _count_rows(store: Store, path: str) -> int:
@@ -167,7 +115,8 @@ class _FileSender:
         self._prefix = os.path.splitext(path)[0].encode(errors="replace").decode()
         self._rows = 0
 
-    def run(self, file: Any, card: Card, later_rows: int) -> None:
+    def run(self, file: Any, card: Card, later_rows: int) -> int:
+        """Returns the number of rows that it read."""
         # These settings make pyarrow read a page at a time, rather than a whole group of rows.
         table = pyarrow.parquet.ParquetFile(file, pre_buffer=False, buffer_size=1 << 16)
         groups = map(table.metadata.row_group, range(table.num_row_groups))
@@ -196,6 +145,7 @@ class _FileSender:
             self._send_batch(batch, roles)
             if self._request.dry_run:
                 break
+        return self._rows
 
     def _send_batch(self, batch: Any, roles: Roles) -> None:
         pictures = {
@@ -204,11 +154,11 @@ class _FileSender:
         others = batch.select(
             [name for name in batch.schema.names if name != roles.image and name not in roles.pictures]
         )
-        is_download = {"key", "status", "url"} <= set(others.schema.names)  # By img2dataset.
+        is_download = {"key", "status", "error_message"} <= set(others.schema.names)  # By img2dataset.
         values: list[dict[str, Any]] = others.to_pylist() if others.num_columns else [{}] * len(batch)
         for number, row in enumerate(values):
             self._rows += 1
-            if is_download and row["status"] != "success":
+            if is_download and str(row["status"]).startswith("failed_"):
                 self._messages.note("leaving out the rows whose download failed")
                 continue
             own = pictures[""][number]
@@ -218,9 +168,15 @@ class _FileSender:
                     fields.append(_encode_field(name, row[column], batch.schema.field(column).type))
             if is_download and "caption" in row and "txt" not in roles.fields.values():
                 fields.append(("txt", (row["caption"] or "").encode()))
-            cells = {f":{column}": row[column] for column in roles.columns}
+            cells = {f":{column}": self._as_cell(column, row[column]) for column in roles.columns}
             for column in roles.class_names.keys() & set(roles.columns):
-                cells.setdefault(f":{column}_name", self._class_of(row[column], roles.class_names[column]))
+                value, names = row[column], roles.class_names[column]
+                cells.setdefault(
+                    f":{column}_name",
+                    [self._class_of(each, names) or "" for each in value]
+                    if isinstance(value, list)
+                    else self._class_of(value, names),
+                )
             label = row[roles.label] if roles.label else None
             name = posixpath.basename((own and own[0][1]) or str(row.get("key") or row.get("__key__") or ""))
             name = name[-255:].replace("\0", "").lstrip(".")
@@ -253,6 +209,14 @@ class _FileSender:
                     (f"{name or 'image'}_{number}." if number else f"{name}." if name else "", data)
                 )
         return sorted(fields, key=lambda each: (each[0] != "", each[0] != "mask.")), None
+
+    def _as_cell(self, column: str, value: Any) -> Any:
+        if not isinstance(value, list) or None not in value:
+            return value
+        self._messages.note(
+            f"warning: leaving the nulls out of the lists of {column!r}; to keep them, make it a field"
+        )
+        return [each for each in value if each is not None]
 
     def _class_of(self, label: Any, names: list[str] | None) -> str | None:
         if label is None or label == -1 or label != label:

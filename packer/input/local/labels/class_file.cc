@@ -27,14 +27,24 @@ absl::StatusOr<std::vector<std::string>> DatasetClasses(std::string location, co
   return dataset->manifest().classes;
 }
 
-constexpr std::string_view kSeparators = " \t,;:";
+constexpr std::string_view kSeparators = " \t,;:=";
 
 // The first word of a line, and what follows its separator.
 std::pair<std::string_view, std::string_view> Divide(std::string_view line) {
   const size_t end = std::min(line.find_first_of(kSeparators), line.size());
   std::string_view rest = line.substr(std::min(line.find_first_not_of(kSeparators, end), line.size()));
-  if (rest.size() >= 2 && rest.front() == '"' && rest.back() == '"') rest = rest.substr(1, rest.size() - 2);
-  return {line.substr(0, end), rest};
+  std::string_view word = line.substr(0, end);
+  // As in "1. cat", "1) cat" and "1 - cat".
+  if (word.ends_with('.') || word.ends_with(')')) word.remove_suffix(1);
+  if (rest.starts_with("- ")) rest.remove_prefix(2);
+  if (rest.size() >= 2 && (rest[0] == '"' || rest[0] == '\'') && rest.back() == rest[0])
+    rest = rest.substr(1, rest.size() - 2);
+  return {word, rest};
+}
+
+bool IsNumbered(const TextLine& line) {
+  const auto [word, rest] = Divide(line.text);
+  return IsDigits(word) && !rest.empty();
 }
 
 bool IsNameHeading(std::string_view cell) {
@@ -90,7 +100,10 @@ std::vector<TextLine> ReadLines(std::string_view text, const std::string& shown,
   std::erase_if(lines, [](const TextLine& line) { return line.text.empty() || line.text.starts_with("# "); });
   if (lines.empty()) return lines;
   const auto [first, rest] = Divide(lines[0].text);
-  if (IsNameHeading(lines[0].text) || (IsNumberHeading(first) && IsNameHeading(rest)) ||
+  const bool heads_numbers = lines.size() > 2 && !IsNumbered(lines[0]) &&
+                             Divide(lines[1].text).first == "0" &&
+                             std::all_of(lines.begin() + 1, lines.end(), IsNumbered);
+  if (heads_numbers || IsNameHeading(lines[0].text) || (IsNumberHeading(first) && IsNameHeading(rest)) ||
       (IsNameHeading(first) && IsNumberHeading(rest))) {
     log(absl::StrFormat("%s: taking '%s' for a heading, not a class", shown, Printable(lines[0].text)));
     lines.erase(lines.begin());
@@ -110,7 +123,7 @@ absl::StatusOr<std::vector<TextLine>> ReadJsonObject(std::string_view text) {
   std::vector<TextLine> lines;
   for (const auto& [key, cell] : *members) {
     // Of ["n01440764", "tench"], the first is the folder's name.
-    const std::string value = cell.values.empty() ? "" : Cell::Of(cell.values[0]).Text();
+    const std::string value(TrimCell(cell.values.empty() ? "" : Cell::Of(cell.values[0]).Text()));
     const bool is_name_first = cell.type().kind == ValueKind::kInteger || (!IsDigits(key) && IsDigits(value));
     if (value.empty() || value.starts_with('{') || (!is_name_first && !IsDigits(key) && !IsWordNetId(key))) {
       return Damaged(
@@ -148,10 +161,9 @@ absl::StatusOr<uint32_t> TakeNames(std::vector<TextLine>& lines) {
   const auto all = [&](const auto& test) {
     return std::ranges::all_of(lines, [&](const TextLine& line) { return test(Divide(line.text)); });
   };
-  const auto is_numbered = [](const auto& parts) { return IsDigits(parts.first) && !parts.second.empty(); };
-  if (!all(is_numbered)) PutNumbersFirst(lines);
+  if (!std::ranges::all_of(lines, IsNumbered)) PutNumbersFirst(lines);
   uint32_t first = 0;
-  if (all(is_numbered)) {
+  if (std::ranges::all_of(lines, IsNumbered)) {
     first = all([](const auto& parts) { return ParseInteger<size_t>(parts.first) != 0; });
     std::vector<TextLine> numbered(lines.size());
     for (const TextLine& line : lines) {
@@ -160,8 +172,7 @@ absl::StatusOr<uint32_t> TakeNames(std::vector<TextLine>& lines) {
       if (label >= lines.size() || numbered[label].number != 0) {
         return Damaged(
             "line %d has the number %s, but they must run from %d to %d, each once; number the lines so, or "
-            "leave "
-            "the numbers out",
+            "leave the numbers out",
             line.number, digits, first, lines.size() - 1 + first);
       }
       numbered[label] = {line.number, std::string(name)};
@@ -179,13 +190,18 @@ absl::StatusOr<ListedClasses> ParseClasses(std::string_view text, const std::str
   }
   ListedClasses classes;
   std::vector<TextLine> lines;
-  if (TrimCell(text).starts_with('[') && TrimCell(text).ends_with(']')) {
-    ASSIGN_OR_RETURN(const std::vector<std::string> names, ParseJsonNames(text));
+  // JSON that was copied from a page may have comments or fences around it.
+  std::string_view json = TrimCell(text);
+  while (CommentLength(json) > 0) json = TrimCell(json.substr(CommentLength(json)));
+  if (json.ends_with("```")) json = TrimCell(json.substr(0, json.size() - 3));
+  if (json.starts_with('[') && json.ends_with(']')) {
+    ASSIGN_OR_RETURN(const std::vector<std::string> names, ParseJsonNames(json));
     for (const std::string& name : names) lines.push_back({lines.size() + 1, name});
   } else {
-    const bool is_object = TrimCell(text).starts_with('{');
-    ASSIGN_OR_RETURN(lines, is_object ? ReadJsonObject(text) : ReadNumberedTable(text));
+    const bool is_object = json.starts_with('{');
+    ASSIGN_OR_RETURN(lines, is_object ? ReadJsonObject(json) : ReadNumberedTable(text));
     if (lines.empty() && !is_object) lines = ReadLines(text, shown, log);
+    for (const TextLine& line : lines) classes.lines.push_back(line.text);
     ASSIGN_OR_RETURN(classes.first_number, TakeNames(lines));
   }
   if (lines.empty()) return Damaged("it names no class; give one name on each line");
@@ -236,12 +252,8 @@ absl::StatusOr<std::vector<std::string>> ReadClasses(const std::string& location
 absl::StatusOr<ListedClasses> StartingClasses(const std::string& location, const InputContext& context) {
   std::vector<std::string> classes = context.known_classes;
   if (location.empty()) return ListedClasses{classes};
-  ASSIGN_OR_RETURN(const ListedClasses file, LoadClasses(location, context.reading(), context.spell));
-  if (file.first_number > 0) {
-    context.log(absl::StrFormat(
-        "%s numbers its classes from 1, and labels count from 0, so its class 1, '%s', gets label 0",
-        Printable(location), Printable(file.names[0])));
-  }
+  ASSIGN_OR_RETURN(ListedClasses file, LoadClasses(location, context.reading(), context.spell));
+  if (!classes.empty() && !file.lines.empty() && classes[0] == file.lines[0]) file = {file.lines};
   const std::vector<std::string>& listed = file.names;
   const auto [known, other] = std::mismatch(classes.begin(), classes.end(), listed.begin(), listed.end());
   if (known != classes.end() && other != listed.end()) {
@@ -250,7 +262,7 @@ absl::StatusOr<ListedClasses> StartingClasses(const std::string& location, const
                     context.spell("classes"));
   }
   classes.insert(classes.end(), other, listed.end());
-  return ListedClasses{std::move(classes), file.first_number};
+  return ListedClasses{std::move(classes), file.first_number, std::move(file.lines)};
 }
 
 }  // namespace shardpack

@@ -12,6 +12,8 @@ namespace shardpack {
 struct ListedClasses {
   std::vector<std::string> names;  // In the order of their labels.
   uint32_t first_number = 0;       // It is 1 if the list numbers its names from 1.
+  // With their numbers, which may turn out to be parts of the names, as in "Apollo 1".
+  std::vector<std::string> lines;
 };
 
 // The classes of a dataset, or of a file that lists them. This is for labels that stay the numbers that they

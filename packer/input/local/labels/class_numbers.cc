@@ -134,8 +134,9 @@ class ClassList {
                       split.shown, count, context_.spell("classes"), Printable(names[0]));
     }
     if (!classes.empty()) {
-      context_.log(absl::StrFormat("%s has %s not seen before, such as '%s'; they take the next labels",
-                                   split.shown, count, Printable(names[0])));
+      context_.log(
+          absl::StrFormat("%s has %s not seen before, such as '%s'; new classes take the next labels",
+                          split.shown, count, Printable(names[0])));
     }
     if (!order_ && classes.empty() && context_.replaced_classes.empty() && !split.class_folders.empty())
       WarnOfOrder(names, split);
@@ -148,8 +149,7 @@ class ClassList {
     if (after == names.end()) return;
     context_.log(absl::StrFormat(
         "warning: in %s, '%s' gets label %d and '%s' label %d, as in torchvision, but timm and the natural "
-        "order have "
-        "them the other way round; %s keeps these labels without this warning.%s",
+        "order have them the other way round; %s keeps these labels without this warning.%s",
         split.shown, Printable(after[-1]), after - names.begin() - 1, Printable(*after),
         after - names.begin(), context_.spell("class_order", "codepoint"),
         context_.invocation.OfferInstead("For the natural order", {{"class_order", "natural"}})));
@@ -246,6 +246,17 @@ void KeepReplacedLabels(Draft& draft, std::vector<std::string>& classes, const I
 absl::StatusOr<std::vector<std::string>> NumberClasses(Draft& draft, ListedClasses start,
                                                        const LabelOptions& options,
                                                        const InputContext& context) {
+  const auto is_a_label = [&](const std::string& line) {
+    return draft.labels.contains({LabelName::Kind::kFolder, line}) ||
+           draft.labels.contains({LabelName::Kind::kCell, line});
+  };
+  if (start.lines.size() == start.names.size() && std::ranges::any_of(start.lines, is_a_label))
+    start = {start.lines};
+  if (start.first_number > 0) {
+    context.log(absl::StrFormat(
+        "%s numbers its classes from 1, and labels count from 0, so its class 1, '%s', gets label 0",
+        Printable(options.classes), Printable(start.names[0])));
+  }
   ClassList list(draft, std::move(start), options, context);
   for (auto& [name, split] : draft.splits) RETURN_IF_ERROR(list.Number(split));
   if (!options.classes.empty()) {

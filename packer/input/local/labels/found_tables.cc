@@ -26,7 +26,7 @@ std::optional<KeyedTable> ReadOrWarn(const FoundTable& found, const std::vector<
     return std::nullopt;
   }
   std::erase_if(table->columns, [&](const auto& column) {
-    return !wanted.empty() && !FindHeading({0, wanted}, column.first) && column.first != "label";
+    return !wanted.empty() && !FindHeading({0, wanted}, column.first);
   });
   return *std::move(table);
 }
@@ -74,6 +74,9 @@ absl::StatusOr<LabelTable> ReadFoundTables(Inventory& inventory, const InputOpti
   LabelTable all{.gives_labels = false, .is_found = true};
   if (found.empty()) return all;
   all.shown = Printable(found[0].location) + (found.size() > 1 ? " and the tables like it" : "");
+  std::vector<std::string> wanted = options.columns;
+  if (!wanted.empty())
+    wanted.push_back(options.labels.label_column.empty() ? "label" : options.labels.label_column);
   std::mutex mutex;
   std::vector<std::string> warnings;
   TextReading reading = context.reading();
@@ -86,7 +89,7 @@ absl::StatusOr<LabelTable> ReadFoundTables(Inventory& inventory, const InputOpti
   for (size_t first = 0; first < found.size(); first += at_once) {
     std::vector<std::optional<KeyedTable>> tables(std::min(at_once, found.size() - first));
     RETURN_IF_ERROR(ParallelFor(tables.size(), at_once, [&](size_t i) {
-      tables[i] = ReadOrWarn(found[first + i], options.columns, reading);
+      tables[i] = ReadOrWarn(found[first + i], wanted, reading);
       return CheckNotStopped(context.stop);
     }));
     for (const std::string& line : std::exchange(warnings, {})) context.log(line);
@@ -94,7 +97,11 @@ absl::StatusOr<LabelTable> ReadFoundTables(Inventory& inventory, const InputOpti
       if (!tables[i]) continue;
       ColumnSet& columns = tables[i]->columns;
       std::optional<Column> labels;
-      if (const auto label = columns.find("label"); may_label && label != columns.end()) {
+      // img2dataset's tables give no labels, as they give none to an adopted tar.
+      const std::string& chosen = options.labels.label_column;
+      const bool may_guess = may_label && found[first + i].key == "file_name";
+      if (const auto label = columns.find(chosen.empty() && may_guess ? "label" : chosen);
+          label != columns.end() && options.labels.files.empty()) {
         const ColumnType type = label->second.type();
         if (!type.is_list && type.kind != ValueKind::kFloat)
           labels = std::move(columns.extract(label).mapped());

@@ -33,7 +33,7 @@ class ColumnChooser {
       ASSIGN_OR_RETURN(columns_.path, FindNamed(options.path_column, "path_column"));
     }
     if (options.label_column.empty()) {
-      RETURN_IF_ERROR(GuessLabel());
+      RETURN_IF_ERROR(GuessLabel(!options.classes.empty()));
     } else if (kept_ == nullptr || options.label_column != "none" || FindHeading(header_, "none")) {
       ASSIGN_OR_RETURN(columns_.label, FindNamed(options.label_column, "label_column"));
     }
@@ -97,7 +97,7 @@ class ColumnChooser {
     return column;
   }
 
-  absl::Status GuessLabel() {
+  absl::Status GuessLabel(bool are_classes_listed) {
     std::vector<size_t> candidates = FindLabelHeadings(header_, columns_.path);
     // A column without a name is a spreadsheet's margin or a data frame's index.
     for (size_t i = 0, ranked = candidates.size(); ranked == 0 && i < shown_.cells.size(); ++i) {
@@ -111,9 +111,13 @@ class ColumnChooser {
       std::erase_if(candidates, [&](size_t i) { return FindHeading({0, *kept_}, Heading(i)).has_value(); });
     }
     const size_t count = candidates.size();
-    if (kept_ != nullptr)
+    if (kept_ != nullptr && !are_classes_listed)
       std::erase_if(candidates, [&](size_t i) { return MeaningAt(i) != Meaning::kClasses; });
-    if (count > 1 && !candidates.empty()) return AskForLabel(std::move(candidates));
+    const auto is_row_id = [&](size_t i) {
+      return IsOneOf(HeaderWord(Heading(i)), {"id", "index", "idx", "row"}) && CountsRows(i);
+    };
+    if (!candidates.empty() && (count > 1 || (kept_ != nullptr && is_row_id(candidates[0]))))
+      return AskForLabel(std::move(candidates));
     if (!candidates.empty()) columns_.label = candidates[0];
     return absl::OkStatus();
   }
@@ -137,7 +141,7 @@ class ColumnChooser {
     if (kept_ != nullptr)
       offers += context_.invocation.Offer("To keep them all as columns, without labels",
                                           {{"label_column", "none"}});
-    return InvalidArgument("line %d has several columns that could hold the labels (%s).%s", shown_.line,
+    return InvalidArgument("line %d leaves open which column holds the labels (%s).%s", shown_.line,
                            ListOf(shown_), offers);
   }
 

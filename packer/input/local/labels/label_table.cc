@@ -153,26 +153,33 @@ class TableParser {
   // For a table without labels.
   void KeepColumns(const std::vector<Record>& rows) {
     const bool has_header = !header_.cells.empty();
+    const std::vector<size_t> named = FindLabelHeadings(header_, columns_->path);
     std::vector<std::string> described;
     header_.cells.resize(width_);
     for (size_t i = 0; i < width_; ++i) {
       if (i == columns_->path) continue;
       const Meaning meaning = columns_->meanings[i];
-      constexpr const char* kUsualNames[] = {"value", "tags", "caption", "value"};
+      constexpr const char* kUsualNames[] = {"value", "tags", "caption", "value", "split"};
       if (!has_header)
         header_.cells[i] = kUsualNames[static_cast<int>(meaning)] + (width_ > 2 ? std::to_string(i + 1) : "");
       if (meaning == Meaning::kClasses || header_.cells[i].empty()) continue;
       described.push_back(absl::StrFormat("'%s' holds %s", Printable(HeadingAt(i)), MeaningName(meaning)));
       std::vector<std::string_view> cells;
+      cells.reserve(rows.size());
       for (const Record& row : rows)
         cells.push_back(i < row.cells.size() ? row.cells[i] : std::string_view());
       if (meaning == Meaning::kTags) tag_separators_[i] = TagSeparator(cells);
     }
     extras_.emplace(table_.shown, std::vector<std::string>());
     if (!options_.label_column.empty() || described.empty()) return;
+    const std::string note = absl::StrFormat("%s: %s, so the table gives columns and no labels", table_.shown,
+                                             absl::StrJoin(described, ", ").substr(0, 400));
+    if (named.empty() && (has_header || width_ > 2))
+      return context_.log(note + "; " + context_.spell("label_column") + " takes classes from a column");
+    const std::string column = has_header ? HeadingAt(named[0]) : std::to_string(2 - columns_->path);
     context_.log(absl::StrFormat(
-        "%s: %s, so the table gives columns and no labels; %s takes classes from a column", table_.shown,
-        absl::StrJoin(described, ", ").substr(0, 400), context_.spell("label_column")));
+        "warning: %s; %s says that this is right.%s", note, context_.spell("label_column", "none"),
+        context_.invocation.OfferInstead("If each value is a class", {{"label_column", column}})));
   }
 
   absl::Status AddRow(const Record& row) {

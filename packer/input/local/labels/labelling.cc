@@ -82,7 +82,17 @@ absl::StatusOr<std::vector<std::string>> Labelling::Finish(Inventory& inventory,
   RETURN_IF_ERROR(AddImageNetLabels(inventory, draft));
   const LabelOptions& labels = options_.labels;
   const bool lacks_labels = tables_.empty() && draft.labels.size() == 0;
-  ASSIGN_OR_RETURN(LabelTable found, ReadFoundTables(inventory, options_, lacks_labels, context_));
+  LabelTable found;
+  if (!draft.patterns.empty()) {
+    ASSIGN_OR_RETURN(found, ReadFoundTables(inventory, options_, lacks_labels, context_));
+  }
+  const bool chooses_label = !labels.label_column.empty() && labels.label_column != "none";
+  if (chooses_label && tables_.empty() && !draft.patterns.empty() && !found.gives_labels) {
+    return InvalidArgument(
+        "%s chooses a column of classes, but %s; name a label file with %s", context_.spell("label_column"),
+        found.rows.empty() ? "the source has no table" : found.shown + " has none of that name",
+        context_.spell("labels"));
+  }
   const Unlabelled unlabelled =
       labels.unlabelled.value_or(tables_.empty() ? Unlabelled::kKeep : Unlabelled::kSkip);
   if (!found.rows.empty()) {

@@ -120,6 +120,7 @@ class Matcher {
       context_.log(absl::StrFormat("keeping %s without a row, whose columns are null: %s",
                                    Quantity(without_values.count(), "file"), without_values.List()));
     }
+    if (touched_.size() == splits_.size()) draft_.declared_classes.clear();
     for (const uint8_t number : touched_) {
       Split& split = *splits_[number];
       split.class_folders.clear();

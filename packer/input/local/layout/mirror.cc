@@ -23,11 +23,34 @@ bool HasWordOf(std::string_view name, std::initializer_list<std::string_view> kn
   return std::ranges::any_of(WordsOf(name), [&](const std::string& word) { return IsOneOf(word, known); });
 }
 
-bool SuggestsPairs(std::string_view name) {
-  return name == "B" || SuggestsMasks(name) ||
-         HasWordOf(name, {"depth",  "depths", "disparity", "normals", "target", "targets", "input",
-                          "inputs", "output", "hr",        "lr",      "low",    "noisy",   "blur",
-                          "sharp",  "edges",  "alpha",     "matte",   "rgb",    "thermal"});
+// A name such as ISIC_Training_Input, in three parts. `word` is empty if it names no split.
+struct SplitName {
+  std::string_view before, word, after;
+
+  explicit SplitName(std::string_view name) : before(name) {
+    const std::string lower = AsciiLower(name);
+    for (const std::string_view known :
+         {"training", "train", "validation", "valid", "val", "testing", "test"}) {
+      const size_t at = lower.find(known);
+      if (at == std::string::npos || (at > 0 && absl::ascii_isalpha(name[at - 1]))) continue;
+      before = name.substr(0, at), word = name.substr(at, known.size()),
+      after = name.substr(at + known.size());
+      return;
+    }
+  }
+};
+
+// The words for splits in these names. Empty if some name has none.
+Names SplitWords(const Names& names) {
+  Names words;
+  for (const std::string_view name : names) {
+    const bool is_alike = AreAlikeButForSplit(name, *names.begin());
+    if (SplitName(name).word.empty() || (SplitHint(name).empty() && (!is_alike || names.size() == 1)))
+      return {};
+    words.insert(SplitName(name).word);
+  }
+  const auto is_alike = [&](std::string_view name) { return AreAlikeButForSplit(name, *names.begin()); };
+  return std::ranges::all_of(names, is_alike) ? words : names;
 }
 
 // The last word that all stems share, with its separator, as "_sat" in 17_sat.jpg.
@@ -60,9 +83,12 @@ bool AreCounters(const Paths& keys) {
   });
 }
 
-std::string SplitPlaceholder(const Names& names) {
+std::string SplitPlaceholder(const Names& names, const Names& words) {
   const auto quote = [](std::string* out, std::string_view name) { *out += Pattern::Quote(name); };
-  return "{split:" + absl::StrJoin(names, ",", quote) + "}";
+  const std::string placeholder = "{split:" + absl::StrJoin(words, ",", quote) + "}";
+  const SplitName name(*names.begin());
+  return words == names ? placeholder
+                        : Pattern::Quote(name.before) + placeholder + Pattern::Quote(name.after);
 }
 
 // A pattern for the folders of these paths. `is_split` says whether the names at one depth make a {split}.
@@ -79,9 +105,9 @@ std::string DescribeFolders(Paths paths, const Names& classes,
     }
     if (deeper < paths.size()) return pattern + (deeper > 0 ? "**/" : "");
     const auto all = [&](const auto& test) { return std::ranges::all_of(names, test); };
-    if (pattern.find("{split") == std::string::npos &&
-        all([](auto name) { return !SplitHint(name).empty(); }) && is_split(names)) {
-      pattern += SplitPlaceholder(names);
+    if (const Names words = SplitWords(names);
+        pattern.find("{split") == std::string::npos && !words.empty() && is_split(words)) {
+      pattern += SplitPlaceholder(names, words);
     } else if (pattern.find("{class}") == std::string::npos &&
                all([&](auto name) { return classes.contains(name); })) {
       pattern += "{class}";
@@ -129,18 +155,21 @@ std::optional<Ending> FindEnding(const Paths& keys, const Paths& paths, size_t p
   return best;
 }
 
-// The `rest` of a download often holds a split without masks.
-Paths InOtherSplits(const Paths& rest, const Paths& images) {
+// A download often holds a split without masks.
+Paths InOtherSplits(std::span<const Side> all, const Side& images, const Side& masks) {
   const auto split_of = [](std::string_view path) {
     for (path = ParentOf(path); !path.empty() && SplitHint(BaseName(path)).empty();) path = ParentOf(path);
     return SplitHint(BaseName(path));
   };
   std::set<std::string> taken;
-  for (const std::string_view path : images) taken.insert(split_of(path));
+  for (const std::string_view path : images.paths) taken.insert(split_of(path));
   Paths others;
-  std::ranges::copy_if(rest, std::back_inserter(others), [&](std::string_view path) {
-    return !taken.contains("") && !split_of(path).empty() && !taken.contains(split_of(path));
-  });
+  for (const Side& side : all) {
+    if (&side == &images || &side == &masks || taken.contains("")) continue;
+    std::ranges::copy_if(side.paths, std::back_inserter(others), [&](std::string_view path) {
+      return !split_of(path).empty() && !taken.contains(split_of(path));
+    });
+  }
   return others;
 }
 
@@ -159,27 +188,47 @@ std::vector<std::string> WordsOf(std::string_view name) {
 }
 
 bool SuggestsMasks(std::string_view name) {
+  const SplitName parts(name);  // Some write "trainannot".
   return HasWordOf(
-      name, {"mask",         "masks",         "gt",       "gts",        "truth",       "groundtruth", "label",
-             "labels",       "anno",          "annot",    "annotation", "annotations", "seg",         "segm",
-             "segmentation", "segmentations", "semantic", "trimap",     "trimaps",     "manual"});
+      absl::StrFormat("%s %s", parts.before, parts.after),
+      {"mask", "masks", "gt", "gts", "truth", "groundtruth", "label", "labels", "anno", "annot", "annotation",
+       "annotations", "seg", "segm", "segmentation", "segmentations", "semantic", "trimap", "trimaps"});
 }
 
 bool SuggestsPhotos(std::string_view name) {
-  return HasWordOf(name,
-                   {"image", "images", "img", "imgs", "photo", "photos", "rgb", "input", "inputs", "source"});
+  return HasWordOf(name, {"image", "images", "img", "imgs", "photo", "photos", "rgb", "input", "inputs",
+                          "source", "lr", "sat"});
+}
+
+bool SuggestsPairs(std::string_view name) {
+  return SuggestsMasks(name) ||
+         HasWordOf(name, {"depth", "depths", "disparity", "normals", "target", "targets", "input", "inputs",
+                          "output", "hr", "lr", "noisy", "blur", "sharp", "edges", "alpha", "matte", "rgb",
+                          "thermal"});
+}
+
+bool AreAlikeButForSplit(std::string_view a, std::string_view b) {
+  const SplitName x(a), y(b);
+  return x.before == y.before && x.after == y.after && x.word.empty() == y.word.empty();
+}
+
+std::string Mirror::Purpose(std::string_view files) const {
+  return absl::StrFormat("To pair %s%s", files,
+                         left_out == 0 ? "" : ", without " + Quantity(left_out, "other image"));
 }
 
 Mirror JoinMirrors(Mirror mirror, const Mirror& other) {
   const auto name_of = [](const auto& option) { return option.second.substr(0, option.second.find('=')); };
   if (mirror.patterns[0] == other.patterns[0] &&
-      std::ranges::count(mirror.patterns, name_of(other.patterns.back()), name_of) == 0)
+      std::ranges::count(mirror.patterns, name_of(other.patterns.back()), name_of) == 0) {
     mirror.patterns.push_back(other.patterns.back());
+    mirror.left_out -= std::min(mirror.left_out, other.paired);
+  }
   if (other.holds_masks && !std::exchange(mirror.holds_masks, true)) mirror.example = other.example;
   return mirror;
 }
 
-std::optional<Mirror> FindMirror(const Side& images, const Side& others, const Side& rest,
+std::optional<Mirror> FindMirror(const Side& images, const Side& others, std::span<const Side> all,
                                  const Names& classes) {
   if (images.paths.empty() || others.paths.empty()) return std::nullopt;
   const std::string_view suffix = SharedSuffix(images.paths);
@@ -204,13 +253,27 @@ std::optional<Mirror> FindMirror(const Side& images, const Side& others, const S
   // Names that differ in front, as those of two cities do, say less.
   const bool are_distinctive = ending->keys.size() > 1 && prefix == other_prefix && !AreCounters(keys),
              suggests_masks = SuggestsMasks(added);
-  Mirror mirror{.example = Printable(image) + " and " + Printable(ending->paths[0]),
-                .is_suspect = are_distinctive || SuggestsPairs(others.name) || SuggestsPairs(images.name) ||
-                              SuggestsPairs(added) || (is_other_format && ending->keys.size() > 2),
-                .holds_masks = suggests_masks && is_lossless && !SuggestsMasks(images.name) &&
-                               (are_distinctive || is_other_format || StemOf(ending->text) != suffix)};
+  // With a third folder, these are rather classes. So are with_mask and without_mask.
+  const auto is_half = [&](const Side& side) {
+    return std::ranges::count(all, false, [](const Side& each) { return SuggestsMasks(each.name); }) == 2 &&
+           IsOneOf(AsciiLower(side.name), {"b", "low"});
+  };
+  const bool is_named_as_pair =
+      is_half(images) || is_half(others) ||
+      (!SuggestsMasks(images.name) && (SuggestsPairs(images.name) || SuggestsPairs(added)));
+  const bool has_suffix = StemOf(ending->text) != suffix;
+  Mirror mirror{
+      .example = Printable(image) + " and " + Printable(ending->paths[0]),
+      .image = image,
+      .paired = ending->paths.size(),
+      .is_suspect = are_distinctive || is_named_as_pair || (is_other_format && ending->keys.size() > 2),
+      .holds_masks = suggests_masks && is_lossless && !SuggestsMasks(images.name) &&
+                     (are_distinctive || has_suffix || (is_other_format && SuggestsPhotos(images.name))),
+      .has_suffix = has_suffix};
 
-  const Paths unpaired = InOtherSplits(rest.paths, images.paths);
+  const Paths unpaired = InOtherSplits(all, images, others);
+  for (const Side& side : all) mirror.left_out += side.paths.size();
+  mirror.left_out -= images.paths.size() + mirror.paired + unpaired.size();
   Names splits;
   const std::string image_folders = DescribeFolders(images.paths, classes, [&](const Names& names) {
     if (names.size() > 1 || !unpaired.empty()) splits = names;
@@ -219,9 +282,10 @@ std::optional<Mirror> FindMirror(const Side& images, const Side& others, const S
   const std::string other_folders =
       DescribeFolders(ending->paths, image_folders.find("{class}") == std::string::npos ? Names() : classes,
                       [&](const Names& names) { return std::ranges::includes(splits, names); });
-  const std::string field = suggests_masks || (is_other_format && !SuggestsPairs(added))
-                                ? "mask"
-                                : absl::StrJoin(WordsOf(added), "_");
+  std::vector<std::string> words = WordsOf(added);
+  words.erase(std::unique(words.begin(), words.end()), words.end());
+  const std::string field =
+      suggests_masks || (is_other_format && !SuggestsPairs(added)) ? "mask" : absl::StrJoin(words, "_");
   mirror.patterns.emplace_back(
       "files", image_folders + Pattern::Quote(prefix) + "{key}" + Pattern::Quote(suffix) + ".*");
   if (!unpaired.empty())

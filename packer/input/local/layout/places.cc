@@ -49,15 +49,31 @@ struct MaskMatches {
 // Offers the patterns that pair the images of all folders that have these names. Empty if none do.
 std::string OfferPatterns(std::string_view images, std::string_view masks, const LayoutScope& scope) {
   Side sides[] = {{std::string(images)}, {std::string(masks)}, {}};
-  const std::string names[] = {absl::StrFormat("/%s/", images), absl::StrFormat("/%s/", masks)};
+  const auto is_in = [](std::string_view path, std::string_view name) {
+    while (!path.empty() && !AreAlikeButForSplit(BaseName(path), BaseName(name))) path = ParentOf(path);
+    return !path.empty();
+  };
   for (const File& file : scope.inventory.files) {
-    const std::string path = absl::StrFormat("/%s", file.path());
-    const auto is_in = [&](const std::string& name) { return path.find(name) != std::string::npos; };
-    if (file.is_image) sides[is_in(names[1]) ? 1 : is_in(names[0]) ? 0 : 2].paths.push_back(file.path());
+    const std::string_view folder = ParentOf(file.path());
+    if (file.is_image)
+      sides[is_in(folder, masks) ? 1 : is_in(folder, images) ? 0 : 2].paths.push_back(file.path());
   }
   for (Side& side : sides) std::ranges::sort(side.paths);
-  const std::optional<Mirror> mirror = FindMirror(sides[0], sides[1], sides[2]);
-  return !mirror ? "" : scope.invocation.Offer("To pair files such as " + mirror->example, mirror->patterns);
+  const std::optional<Mirror> mirror = FindMirror(sides[0], sides[1], sides);
+  return !mirror
+             ? ""
+             : scope.invocation.Offer(mirror->Purpose("files such as " + mirror->example), mirror->patterns);
+}
+
+// The same for folders such as train and trainannot, or Training_Input and Training_GroundTruth.
+std::string OfferPairs(const Folder& top, const LayoutScope& scope) {
+  const std::vector<const Folder*> folders = ImageFolders(top);
+  const auto holds_masks = [](const Folder* folder) { return SuggestsMasks(folder->name()); };
+  const auto masks = std::ranges::find_if(folders, holds_masks),
+             images = std::ranges::find_if_not(folders, holds_masks);
+  return masks == folders.end() || images == folders.end()
+             ? ""
+             : OfferPatterns((*images)->name(), (*masks)->name(), scope);
 }
 
 // Refuses folders such as train_images and train_masks, which would otherwise be two classes or two splits.
@@ -197,10 +213,10 @@ absl::StatusOr<bool> AreClasses(const Place& place, const SplitFolders& splits, 
   if (scope.options.layout == Layout::kClasses) return all_flat || unlike;
   if (scope.options.layout != Layout::kAuto || !scope.options.labels.files.empty()) return false;
   if (!unlike && !(all_flat && ImageFolders(top).size() > with_images)) return false;
-  return InvalidArgument("in %s, %s and %s could be splits or classes.%s%s", scope.Show(top),
-                         Printable(splits[0].second->name()), Printable(splits[1].second->name()),
-                         scope.Offer("If every folder is a class", "layout", "classes"),
-                         OfferSplits(place, scope));
+  return InvalidArgument(
+      "in %s, %s and %s could be splits or classes.%s%s%s", scope.Show(top),
+      Printable(splits[0].second->name()), Printable(splits[1].second->name()), OfferPairs(top, scope),
+      scope.Offer("If every folder is a class", "layout", "classes"), OfferSplits(place, scope));
 }
 
 absl::StatusOr<SplitFolders> NameSplits(const Place& place, const LayoutScope& scope) {
@@ -231,10 +247,7 @@ absl::StatusOr<SplitFolders> NameSplits(const Place& place, const LayoutScope& s
     if (splits[i].first != splits[i - 1].first) continue;
     return InvalidArgument("%s holds both %s and %s, which are named for the same split.%s%s",
                            scope.Show(top), Printable(splits[i - 1].second->name()),
-                           Printable(splits[i].second->name()),
-                           SuggestsMasks(splits[i].second->name())
-                               ? OfferPatterns(splits[i - 1].second->name(), splits[i].second->name(), scope)
-                               : "",
+                           Printable(splits[i].second->name()), OfferPairs(top, scope),
                            OfferSplits(place, scope));
   }
   const auto validation = std::find_if(splits.begin(), splits.end(),
@@ -292,7 +305,7 @@ absl::StatusOr<Place> SeeThroughWrappers(const Place& place, bool may_hold_split
   // A few loose images, such as a preview, do not count unless a label file may name them.
   const auto is_bare = [&](const Folder& folder) {
     return folder.own_images == 0 ||
-           (is_free && scope.options.labels.files.empty() && folder.own_images * 10 < folder.images);
+           (is_free && scope.options.labels.files.empty() && folder.own_images * 5 < folder.images);
   };
   const auto is_split = [](const Folder* folder) { return SplitOrder(folder->name()) != kNoSplit; };
   Place inner = place;
@@ -330,7 +343,14 @@ absl::StatusOr<std::vector<SplitPlace>> FindSplits(const Folder& top, const Layo
   ASSIGN_OR_RETURN(const SplitFolders folders, NameSplits(place, scope));
   if (folders.empty()) return std::vector<SplitPlace>{{scope.root.split, place}};
   std::vector<SplitPlace> splits;
-  for (const auto& [name, folder] : folders) splits.push_back({name, place.Enter(folder), true});
+  for (const auto& [name, folder] : folders) {
+    const Folder* sole = SoleImageFolder(*folder);
+    const auto has_that_class = [&](const auto& other) {
+      return HoldsClasses(*other.second) && other.second->Find(sole->name()) != nullptr;
+    };
+    splits.push_back(
+        {name, place.Enter(folder), true, sole != nullptr && std::ranges::any_of(folders, has_that_class)});
+  }
   const auto ignore = [&](const Folder& folder) {
     scope.log(absl::StrFormat("ignoring the folder %s, which is none of the splits", scope.Show(folder)));
   };

@@ -41,7 +41,8 @@ absl::StatusOr<Place> SeeThroughWrappers(const Place& place, bool may_hold_split
 struct SplitPlace {
   std::string name;
   Place place;
-  bool is_own_folder = false;  // Its name comes from a folder within the root.
+  bool is_own_folder = false;   // Its name comes from a folder within the root.
+  bool has_sole_class = false;  // Its only folder is a class of another split, and so no wrapper.
 };
 
 // A root without splits gives one entry.

@@ -27,7 +27,7 @@ class SplitLayout {
   absl::Status Run(const SplitPlace& found, const std::optional<std::string>& sole_class) {
     split_folder_ = found.is_own_folder ? found.place.folder : nullptr;
     ASSIGN_OR_RETURN(top_, EnterTrees(found.place, scope_));
-    if (found.is_own_folder) {
+    if (found.is_own_folder && !found.has_sole_class) {
       ASSIGN_OR_RETURN(top_, SeeThroughWrappers(top_, false, scope_));
     }
     shown_ = scope_.Show(*found.place.folder);

@@ -42,11 +42,16 @@ struct RowMessage {
   }
 };
 
+bool DescribesFiles(const InputOptions& options) {
+  return !options.files.empty() || options.layout != Layout::kAuto;
+}
+
 std::vector<std::string> ArgumentsFor(const InputOptions& options, const InputContext& context) {
   std::vector<std::string> arguments = {
       absl::StrFormat("--protocol=%d", kRowProtocol), "--config=" + options.config,
       "--image-column=" + options.image_column,
       "--label-column=" + (options.labels.files.empty() ? options.labels.label_column : "")};
+  if (DescribesFiles(options)) arguments.emplace_back("--as-files");
   for (const std::string& field : options.fields) arguments.push_back("--field=" + field);
   for (const std::string& column : options.columns) arguments.push_back("--column=" + column);
   if (!context.invocation.is_dry_run) {
@@ -92,7 +97,9 @@ class RowScan {
     if (got == size) return absl::OkStatus();
     const std::string python = Printable(PythonProcess::Executable());
     if (has_answered_)
-      return IoError("%s ended while it read the Parquet files; it may have run out of memory", python);
+      return IoError(
+          "%s ended while it read the Parquet files; unless it says why above, it may have run out of memory",
+          python);
     return IoError(
         "Parquet files and Hub datasets are read by shardpack's Python package, which %s lacks; set "
         "SHARDPACK_PYTHON to a Python that has it, or run:\n  %s -m pip install 'shardpack[parquet]'",
@@ -140,6 +147,13 @@ class RowScan {
     if (context_.invocation.is_dry_run) split_->rows = split_->rows.value_or(0) + message.Number("rows");
     const std::vector<std::string> classes = message.Texts("classes");
     label_kind_ = classes.empty() ? LabelName::Kind::kCell : LabelName::Kind::kFolder;
+    if (!classes.empty() && !declared_.empty() && classes != draft_.declared_classes &&
+        !std::exchange(has_other_classes_, true)) {
+      context_.log(
+          absl::StrFormat("warning: %s lists its classes otherwise than the first file, so they are matched "
+                          "by name, and some get other labels than it stores",
+                          Printable(root.location)));
+    }
     for (const std::string& each : classes) {
       if (declared_.insert(each).second) draft_.declared_classes.push_back(each);
     }
@@ -197,7 +211,7 @@ class RowScan {
   std::set<std::string> declared_;
   uint32_t rows_ = 0;
   double last_report_ = Now();
-  bool has_answered_ = false;
+  bool has_answered_ = false, has_other_classes_ = false;
 };
 
 }  // namespace
@@ -205,7 +219,7 @@ class RowScan {
 bool HoldsRows(const Inventory& inventory, const InputOptions& options, const Log& log) {
   // The page of a Hub dataset may show a few pictures.
   constexpr uint64_t kPicturesOnAPage = 5;
-  if (!options.files.empty() || options.layout != Layout::kAuto) return false;
+  if (DescribesFiles(options)) return false;
   if (std::ranges::any_of(inventory.roots, &Root::is_archive)) return false;
   Examples tables;
   uint64_t images = 0;
@@ -230,8 +244,8 @@ bool HoldsRows(const Inventory& inventory, const InputOptions& options, const Lo
 
 absl::StatusOr<std::string> ScanRows(const InputOptions& options, const InputContext& context,
                                      Contents& contents) {
-  if (!options.files.empty() || options.layout != Layout::kAuto) {
-    return InvalidArgument("%s and %s describe files, not the rows of a Parquet file or a Hub dataset.%s",
+  if (DescribesFiles(options) && !options.roots[0].starts_with("hf://")) {
+    return InvalidArgument("%s and %s describe files, not the rows of a Parquet file.%s",
                            context.spell("files"), context.spell("layout"),
                            context.invocation.Offer("To pack it", {}, {"files", "field", "layout"}));
   }
