@@ -167,6 +167,9 @@ def test_a_name_in_two_splits_needs_the_split(tmp_path):
         "name,id\ncat,3\nzebra,1\nsea lion,2\n",
         "name id\ncat 3\nzebra 1\nsea lion 2\n",
         "cat;2\nsea lion;1\nzebra;0\n",
+        "1. zebra\n2. sea lion\n3. cat\n",
+        "Our classes\n0) zebra\n1 - sea lion\n2: 'cat',\n",
+        "zebra=0\ncat=2\nsea lion=1\n",
         "1\tzebra\n2\tsea lion\n3\tcat\n",
         '{"2": "cat", "0": "zebra", "1": "sea lion"}',
         '```json\n{"2": " cat ", "0": "zebra", "1": "sea lion"}\n```',
@@ -297,3 +300,25 @@ def test_other_encodings_are_named_or_warned_of(tmp_path, pets):
     run("relabel", tmp_path / "out", write(tmp_path / "new", "a.jpg,表\n".encode("gbk")), "--encoding", "gbk")
     assert labels_of(tmp_path / "out") == {"a.jpg": 0, "b c.jpg": 0}
     assert "no known encoding" in labelled(pets, tmp_path, text, "--encoding", "klingon", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "first, second",
+    [
+        ("animal;cat", "animal;dog"),
+        ("bullet train", "freight train"),
+        ("Apollo 1", "Gemini 2"),
+        ("1.2", "1.1"),
+    ],
+)
+def test_odd_names_stay_classes(tmp_path, pets, first, second):
+    listed = ["--classes", write(tmp_path / "c", f"{first}\n{second}\n")] if first[-1].isdigit() else []
+    labelled(pets, tmp_path, f"a.jpg {first}\nd.1.png {second}\n", *listed)
+    assert classes_of(tmp_path / "out") == {"a.jpg": first, "d.1.png": second}
+
+
+def test_numbers_that_may_be_no_classes_get_an_offer(tmp_path, pets):
+    run(*offers_in(labelled(pets, tmp_path, "file,year\na.jpg,2001\nd.1.png,2019\n").stderr)[0])
+    assert columns_of(tmp_path / "out", "year")["a.jpg"] == (2001,)
+    run(*offers_in(labelled(pets, tmp_path, "a.jpg,1.1\nd.1.png,1.2\n", "--overwrite").stderr)[0])
+    assert classes_of(tmp_path / "out") == {"a.jpg": "1.1", "d.1.png": "1.2"}

@@ -11,6 +11,7 @@ import threading
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
+import PIL.Image
 import pyarrow
 import pyarrow.parquet
 import pytest
@@ -211,6 +212,72 @@ def test_the_command_says_how_to_get_the_package(tmp_path, clone, python):
     assert "pip install 'shardpack[parquet]'" in result.stderr
 
 
+def write_rows(path, features=None, **columns):
+    """Two rows, with an image each."""
+    table = pyarrow.table({"image": [image_bytes(f"{path}{n}", (40, 30)) for n in range(2)], **columns})
+    path.parent.mkdir(parents=True, exist_ok=True)
+    metadata = {"huggingface": json.dumps({"info": {"features": features}})}
+    pyarrow.parquet.write_table(table.replace_schema_metadata(metadata), path)
+    return path
+
+
+def class_label(*names):
+    return {"_type": "ClassLabel", "names": names}
+
+
+@pytest.mark.parametrize(
+    "names, splits, warning",
+    [
+        (["train-00000-of-00001", "extra-00000-of-00001"], ["extra", "train"], None),
+        (["part-00000-of-00002", "part-00001-of-00002"], [""], None),
+        (["default/partial-train/0000", "default/hard/0000"], ["hard", "train"], None),
+        (["data/train-00000-of-00003"], ["train"], "lacks 2 of the files"),
+    ],
+)
+def test_the_names_of_files_give_the_splits(tmp_path, names, splits, warning):
+    for name in names:
+        write_rows(tmp_path / f"s/{name}.parquet")
+    (tmp_path / "s/loop").symlink_to(tmp_path / "s")
+    said = pack(tmp_path / "s", tmp_path / "out").stderr
+    assert sorted(splits_of(tmp_path / "out")) == splits
+    assert sum(summary(each)["samples"] for each in splits_of(tmp_path / "out").values()) == 2 * len(names)
+    assert warning in said if warning else "warning" not in said
+
+
+def test_class_names_keep_the_labels_of_training(tmp_path):
+    features = {
+        "label": class_label("crane", "crane", ""),
+        "tags": {"_type": "List", "feature": class_label("x", "y")},
+    }
+    write_rows(tmp_path / "s/train.parquet", features, label=[1, 2], tags=[[1, None, 0], []])
+    write_rows(tmp_path / "s/test.parquet", {"label": class_label("ant", "crane")}, label=[0, 1])
+    assert "matched by name" in pack(tmp_path / "s", tmp_path / "out").stderr
+    assert summary(tmp_path / "out/test")["classes"] == ["crane", "crane (1)", "(2)", "ant"]
+    assert columns_of(tmp_path / "out/train", "tags", "tags_name")["train/0"] == ([1, 0], ["y", "", "x"])
+
+
+def test_shrinking_keeps_the_values_of_a_depth_map(tmp_path):
+    PIL.Image.fromarray(np.full((30, 40), 40000, np.uint16)).save(depth := io.BytesIO(), "PNG")
+    pack(
+        write_rows(tmp_path / "p.parquet", depth=[depth.getvalue()] * 2),
+        tmp_path / "out",
+        "--short-side",
+        "15",
+    )
+    shrunk = np.asarray(PIL.Image.open(io.BytesIO(contents(tmp_path / "out")["p/0"]["depth.png"])))
+    assert np.array_equal(shrunk, np.full((15, 20), 40000))
+
+
+def test_odd_columns_name_their_cause(tmp_path):
+    file = write_rows(tmp_path / "p.parquet", when=pyarrow.array([2**62] * 2, pyarrow.timestamp("ms")))
+    said = pack(file, tmp_path / "out", status=1).stderr
+    assert "p.parquet" in said and "Traceback" not in said
+    file = write_rows(tmp_path / "q.parquet", **{"a b": [b"1"] * 2, "a_b": [b"2"] * 2})
+    run(*offers_in(pack(file, tmp_path / "other", status=2).stderr)[0])
+    fields = contents(tmp_path / "other")["q/0"]
+    assert (fields["a_b.bin"], fields["a_b_2.bin"]) == (b"1", b"2")
+
+
 def test_an_image_folder_takes_its_metadata(tmp_path):
     source = make(tmp_path / "s", "train/0.jpg", "train/more/0.jpg", "test/0.jpg")
     write(source / "train/metadata.csv", "file_name,label,text\n0.jpg,dog,A dog\nmore/0.jpg,cat,A cat\n")
@@ -318,6 +385,20 @@ def test_a_revision_and_a_config_choose_the_files(tmp_path, hub, clone):
     assert (
         "does not exist, or is private" in pack("hf://datasets/team/cats", tmp_path / "no", status=1).stderr
     )
+
+
+def test_a_hub_dataset_of_files_gives_only_those_that_were_chosen(tmp_path, hub):
+    names = [f"{part}/{name}/{n}.jpg" for part in ("a", "b", "c") for name in ("cat", "dog") for n in "12"]
+    source = make(tmp_path / "s", *names, "stats.parquet")
+    listed = [{"split": "train", "path": "a/**"}, {"split": "test", "path": "b/**"}]
+    write(source / "README.md", f"---\nconfigs: {json.dumps([{'data_files': listed}])}\n---\n")
+    hub.push(source)
+    pack("hf://datasets/team/pets/c", tmp_path / "c", "--files", "{class}/1.jpg")
+    assert classes_of(tmp_path / "c") == {"cat/1.jpg": "cat", "dog/1.jpg": "dog"}
+    pack("hf://datasets/team/pets", tmp_path / "out")
+    assert {
+        name: sorted(classes_of(each).values()) for name, each in splits_of(tmp_path / "out").items()
+    } == {name: ["cat", "cat", "dog", "dog"] for name in ("train", "test")}
 
 
 def test_a_packed_dataset_on_the_hub_stays_at_its_revision(

@@ -145,6 +145,11 @@ def test_a_known_or_appended_class_is_no_wrapper(tmp_path):
     assert sorted(classes_of(tmp_path / "out/val").values()) == ["bird", "bird", "cat", "cat"]
 
 
+def test_a_class_of_a_later_split_is_no_wrapper(tmp_path):
+    pack(make(tmp_path / "s", *grid(["train/good", "test/good", "test/bad"])), tmp_path / "out")
+    assert set(classes_of(tmp_path / "out/train").values()) == {"good"}
+
+
 def files(*forms):
     return [form.format(key) for form in forms for key in ("2007_031", "2008_112", "2009_250")]
 
@@ -171,6 +176,29 @@ def files(*forms):
             [],
             ["jpg", "y.jpg"],
         ),
+        (files("{}_LR.png", "{}_HR.png"), 0, "mirror", [""], [], ["hr.png", "png"]),
+        (files("{}.jpg", "{}_1stHO.png"), 0, "mirror", [""], [], ["jpg", "mask.png"]),
+        (
+            files("rgb/{}.jpg", "rgb/{}.txt", "seg/{}.png"),
+            2,
+            "and its mask",
+            [""],
+            [],
+            ["jpg", "mask.png", "txt"],
+        ),
+        *(
+            (
+                files(*(form.format(split) for form in forms for split in ("train", "val"))),
+                2,
+                "To pair",
+                ["train", "val"],
+                [],
+                ["mask.png", "png"],
+            )
+            for forms in [("{}/{{}}.png", "{}annot/{{}}.png"), ("{}/{{}}.png", "{}_labels/{{}}_L.png")]
+        ),
+        (["trainA/1.jpg", "trainB/1.jpg"], 0, "named like splits", ["traina", "trainb"], [], ["jpg"]),
+        (["skin_part_1/1.jpg", "skin_part_2/2.jpg"], 0, "parts of a download", [""], [], ["jpg"]),
         (["input/1.jpg", "target/1.jpg"], 0, "mirror", [""], [], ["jpg", "target.jpg"]),
         (
             ["a/ant/1.jpg", "a/ape/2.jpg", "b/bee/3.jpg"],
@@ -220,6 +248,10 @@ def test_a_doubt_ends_in_a_command_that_settles_it(tmp_path, names, status, mess
     [
         [f"{name}/{n}.jpg" for name in ("cat", "dog") for n in range(4)],
         [f"{name}/{name}.{n:03}.jpg" for name in ("cat", "dog") for n in range(4)],
+        *(
+            [f"{name}/{n}.png" for name in names for n in range(4)]
+            for names in ["ABC", ("low", "medium", "high"), ("with_mask", "without_mask")]
+        ),
         [f"{name}/images/{name}_{n}.jpg" for name in ("n01", "n02") for n in range(4)],
         [f"{city}/{city}_{n:06}_000019.png" for city in ("aachen", "bochum") for n in range(4)],
     ],
@@ -240,3 +272,16 @@ def test_ordinary_classes_raise_no_doubt(tmp_path, names):
 def test_idle_flags_and_ignored_files_are_pointed_out(tmp_path, flags, status, message):
     source = make(tmp_path / "s", "a/1.jpg", "b/2.jpg", "a/3.dcm", "a/4.dcm", "b/5.dcm")
     assert message in pack(source, tmp_path / "out", *flags, status=status).stderr
+
+
+@pytest.mark.parametrize(
+    "names, message",
+    [
+        (["rose/1.jpg", "tulip/2.jpg", "flowers/rose/1.jpg", "flowers/tulip/2.jpg"], "may be a copy"),
+        (["face-img/1.jpg", "face-mask/0/00001_hair.png"], "named like images and their masks"),
+        ([*files("x/{}.png", "masks/{}_mask.png"), "more/1.png"], "without 1 other image"),
+    ],
+)
+def test_what_no_command_can_settle_is_named(tmp_path, names, message):
+    source = make(tmp_path / "s", *names)
+    assert message in pack(source, tmp_path / "out", status=2 if "without" in message else 0).stderr
