@@ -10,9 +10,9 @@ venv=$downloads/venv
 
 # shellcheck disable=SC2034  # The scripts use it.
 build_packages=(
-  g++ cmake ninja-build ccache pkg-config libabsl-dev libarchive-dev libcli11-dev libcurl4-openssl-dev
+  g++ cmake ninja-build ccache pkg-config libabsl-dev libarchive-dev libavif-dev libcli11-dev libcurl4-openssl-dev
   libgif-dev libhwy-dev libjpeg-dev libmatio-dev libpng-dev libtiff-dev libutf8proc-dev libwebp-dev libxxhash-dev libzstd-dev
-  nlohmann-json3-dev zlib1g-dev
+  libisal-dev nlohmann-json3-dev zlib1g-dev
 )
 
 as_root() {
@@ -93,8 +93,8 @@ prepare_tests() {
   if install_from_conda seaweedfs seaweedfs; then
     export SHARDPACK_WEED=$downloads/seaweedfs/bin/weed
   fi
-  if [[ -x $downloads/dali/bin/python ]]; then
-    export SHARDPACK_DALI_PYTHON=$downloads/dali/bin/python
+  if [[ -x $downloads/peers/bin/python ]]; then
+    export SHARDPACK_DALI_PYTHON=$downloads/peers/bin/python
   fi
 }
 

@@ -11,6 +11,18 @@ find_package(GIF 5.1)
 shardpack_require(GIF DEBIAN libgif-dev CONDA giflib)
 find_package(ZLIB)
 shardpack_require(ZLIB DEBIAN zlib1g-dev CONDA zlib)
+pkg_check_modules(isal IMPORTED_TARGET libisal>=2.30)
+shardpack_require(isal DEBIAN libisal-dev CONDA isa-l)
 
 shardpack_library(codec
-  LINK shardpack_image PkgConfig::jpeg PkgConfig::png PkgConfig::webp PkgConfig::tiff GIF::GIF ZLIB::ZLIB)
+  LINK shardpack_image PkgConfig::jpeg PkgConfig::png PkgConfig::isal PkgConfig::webp PkgConfig::tiff GIF::GIF
+       ZLIB::ZLIB)
+
+option(SHARDPACK_AVIF "Decode AVIF when libavif is found" ON)
+if(SHARDPACK_AVIF)
+  pkg_check_modules(avif IMPORTED_TARGET libavif>=0.11)
+endif()
+if(SHARDPACK_AVIF AND avif_FOUND)
+  target_link_libraries(shardpack_codec PUBLIC PkgConfig::avif)
+  target_compile_definitions(shardpack_codec PRIVATE SHARDPACK_HAVE_AVIF)
+endif()

@@ -18,9 +18,9 @@ struct Format {
 };
 
 // In the order of ImageFormat.
-constexpr Format kFormats[] = {{"JPEG", MakeJpegDecoder}, {"PNG", MakePngDecoder}, {"WebP", MakeWebpDecoder},
-                               {"TIFF", MakeTiffDecoder}, {"GIF", MakeGifDecoder}, {"BMP", MakeBmpDecoder},
-                               {"PNM", MakePnmDecoder}};
+constexpr Format kFormats[] = {{"JPEG", MakeJpegDecoder}, {"PNG", MakePngDecoder},  {"WebP", MakeWebpDecoder},
+                               {"TIFF", MakeTiffDecoder}, {"GIF", MakeGifDecoder},  {"BMP", MakeBmpDecoder},
+                               {"PNM", MakePnmDecoder},   {"AVIF", MakeAvifDecoder}};
 
 size_t IndexOf(ImageFormat format) { return static_cast<size_t>(format) - 1; }
 

@@ -13,7 +13,16 @@
 namespace shardpack {
 
 // The numbers are stored in indexes.
-enum class ImageFormat : uint8_t { kJpeg = 1, kPng = 2, kWebp = 3, kTiff = 4, kGif = 5, kBmp = 6, kPnm = 7 };
+enum class ImageFormat : uint8_t {
+  kJpeg = 1,
+  kPng = 2,
+  kWebp = 3,
+  kTiff = 4,
+  kGif = 5,
+  kBmp = 6,
+  kPnm = 7,
+  kAvif = 8
+};
 
 const char* FormatName(ImageFormat format);  // "JPEG"
 
@@ -22,7 +31,7 @@ inline constexpr int kMaxJpegScans = 500;
 
 struct ImageInfo {
   ImageFormat format = ImageFormat::kJpeg;
-  const char* extension = "jpg";  // jpg, png, webp, tiff, gif, bmp, ppm, pgm or pbm.
+  const char* extension = "jpg";  // jpg, png, webp, avif, tiff, gif, bmp, ppm, pgm or pbm.
   int width = 0, height = 0;      // As stored, whatever the orientation.
   int orientation = 1;            // EXIF, 1 to 8.
 

@@ -4,70 +4,26 @@
 #include <zlib.h>
 
 #include "common/codec/exif.h"
-#include "common/codec/jpeg_errors.h"
+#include "common/codec/jpeg_writer.h"
 
 namespace shardpack {
 namespace {
 
-// Collects libjpeg's output. Its own memory destination loses track of the buffer after an error.
-class JpegEncoder {
- public:
-  JpegEncoder() {
-    jpeg_.err = errors_.manager();
-    jpeg_.client_data = this;
-    destination_.init_destination = [](j_compress_ptr jpeg) { Of(jpeg).Drain(0); };
-    destination_.empty_output_buffer = [](j_compress_ptr jpeg) -> boolean {
-      Of(jpeg).Drain(kChunkBytes);
-      return TRUE;
-    };
-    destination_.term_destination = [](j_compress_ptr jpeg) {
-      Of(jpeg).Drain(kChunkBytes - jpeg->dest->free_in_buffer);
-    };
+void Compress(const RgbView& image, int quality, jpeg_compress_struct& jpeg) {
+  jpeg.image_width = image.width;
+  jpeg.image_height = image.height;
+  jpeg.input_components = 3;
+  jpeg.in_color_space = JCS_RGB;
+  jpeg_set_defaults(&jpeg);
+  jpeg_set_quality(&jpeg, quality, TRUE);
+  jpeg.optimize_coding = TRUE;
+  jpeg_start_compress(&jpeg, TRUE);
+  for (int y = 0; y < image.height; ++y) {
+    auto* row = const_cast<JSAMPROW>(image.row(y));
+    jpeg_write_scanlines(&jpeg, &row, 1);
   }
-  ~JpegEncoder() { jpeg_destroy_compress(&jpeg_); }
-  JpegEncoder(const JpegEncoder&) = delete;
-  JpegEncoder& operator=(const JpegEncoder&) = delete;
-
-  absl::StatusOr<std::string> Write(const RgbView& image, int quality) && {
-    if (errors_.Try([&] { Compress(image, quality); })) return std::move(bytes_);
-    return InvalidArgument("cannot encode a JPEG: %s", errors_.message());
-  }
-
- private:
-  static constexpr size_t kChunkBytes = 16384;
-
-  static JpegEncoder& Of(j_compress_ptr jpeg) { return *static_cast<JpegEncoder*>(jpeg->client_data); }
-
-  void Drain(size_t count) {
-    bytes_.append(reinterpret_cast<const char*>(chunk_), count);
-    destination_.next_output_byte = chunk_;
-    destination_.free_in_buffer = kChunkBytes;
-  }
-
-  void Compress(const RgbView& image, int quality) {
-    jpeg_create_compress(&jpeg_);
-    jpeg_.dest = &destination_;
-    jpeg_.image_width = image.width;
-    jpeg_.image_height = image.height;
-    jpeg_.input_components = 3;
-    jpeg_.in_color_space = JCS_RGB;
-    jpeg_set_defaults(&jpeg_);
-    jpeg_set_quality(&jpeg_, quality, TRUE);
-    jpeg_.optimize_coding = TRUE;
-    jpeg_start_compress(&jpeg_, TRUE);
-    for (int y = 0; y < image.height; ++y) {
-      auto* row = const_cast<JSAMPROW>(image.row(y));
-      jpeg_write_scanlines(&jpeg_, &row, 1);
-    }
-    jpeg_finish_compress(&jpeg_);
-  }
-
-  JpegErrors errors_;
-  jpeg_compress_struct jpeg_ = {};
-  jpeg_destination_mgr destination_ = {};
-  JOCTET chunk_[kChunkBytes] = {};
-  std::string bytes_;
-};
+  jpeg_finish_compress(&jpeg);
+}
 
 std::string BigEndianBytes(uint32_t value, int count) {
   std::string bytes;
@@ -80,7 +36,10 @@ std::string BigEndianBytes(uint32_t value, int count) {
 absl::StatusOr<std::string> EncodeJpeg(const RgbView& image, int quality) {
   if (quality < 1 || quality > 100)
     return InvalidArgument("JPEG quality runs from 1 to 100, not %d", quality);
-  return JpegEncoder().Write(image, quality);
+  JpegErrors errors;
+  JpegWriter writer(errors);
+  if (errors.Try([&] { Compress(image, quality, writer.Create()); })) return std::move(writer).bytes();
+  return InvalidArgument("cannot encode a JPEG: %s", errors.message());
 }
 
 absl::StatusOr<std::string> EncodePng(const RgbView& image) {

@@ -47,6 +47,7 @@ std::unique_ptr<FormatDecoder> MakeTiffDecoder();
 std::unique_ptr<FormatDecoder> MakeGifDecoder();
 std::unique_ptr<FormatDecoder> MakeBmpDecoder();
 std::unique_ptr<FormatDecoder> MakePnmDecoder();
+std::unique_ptr<FormatDecoder> MakeAvifDecoder();
 
 // The palette indices or grey values of a PNG that has been opened; nothing if it holds colours.
 absl::StatusOr<std::optional<Mask>> DecodePngValues(std::string_view bytes);

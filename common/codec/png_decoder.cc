@@ -1,6 +1,5 @@
 // PNG through libpng. Alpha, gamma and colour profiles are ignored, as Pillow ignores them.
 #include <png.h>
-#include <zlib.h>
 
 #include <algorithm>
 #include <csetjmp>
@@ -8,40 +7,13 @@
 #include <cstring>
 #include <new>
 
-#include "common/codec/big_endian.h"
 #include "common/codec/exif.h"
 #include "common/codec/format_decoder.h"
+#include "common/codec/plain_png.h"
+#include "common/codec/png_chunks.h"
 
 namespace shardpack {
 namespace {
-
-// Steps through a file's chunks without libpng, which reaches those after the pixels only by decoding them.
-class PngChunks {
- public:
-  explicit PngChunks(std::string_view png) : rest_(png.substr(std::min(kSignatureBytes, png.size()))) {}
-
-  // False after IEND, or when no whole chunk is left.
-  bool Next() {
-    if (rest_.size() < kFramingBytes || (!chunk_.empty() && type() == "IEND")) return false;
-    const size_t bytes = kFramingBytes + BigEndian(rest_.substr(0, 4));
-    if (bytes > rest_.size()) return false;
-    chunk_ = rest_.substr(0, bytes);
-    rest_.remove_prefix(bytes);
-    return true;
-  }
-
-  std::string_view type() const { return chunk_.substr(4, 4); }
-  std::string_view data() const { return chunk_.substr(8, chunk_.size() - kFramingBytes); }
-  bool is_intact() const {
-    return crc32_z(0, reinterpret_cast<const Bytef*>(chunk_.data()) + 4, chunk_.size() - 8) ==
-           BigEndian(chunk_.substr(chunk_.size() - 4));
-  }
-
- private:
-  static constexpr size_t kSignatureBytes = 8, kFramingBytes = 12;
-
-  std::string_view rest_, chunk_;
-};
 
 std::string_view FindExif(std::string_view png) {
   for (PngChunks chunks(png); chunks.Next();) {
@@ -181,6 +153,7 @@ class PngDecoder final : public FormatDecoder {
   }
 
   absl::StatusOr<RgbView> Decode(const Box& box, RgbBuffer& buffer) override {
+    if (plain_.Decode(bytes_, box, buffer)) return buffer.view();
     PngReader reader(bytes_);
     RETURN_IF_ERROR(reader.ReadHeader());
     RETURN_IF_ERROR(reader.ReadRows(box.y, box.height, buffer));
@@ -204,6 +177,7 @@ class PngDecoder final : public FormatDecoder {
   void set_lenient(bool lenient) override { lenient_ = lenient; }
 
  private:
+  PlainPngDecoder plain_;
   std::string_view bytes_;
   bool lenient_ = false;
 };

@@ -57,10 +57,19 @@ bool HasOneOfAt(std::string_view bytes, size_t at, std::string_view characters) 
   return at < bytes.size() && characters.find(bytes[at]) != std::string_view::npos;
 }
 
+// HEIC, AVIF and MP4 share a container, which opens with a list of brands.
+bool HasBrand(std::string_view bytes, std::initializer_list<std::string_view> wanted) {
+  if (!HasAt(bytes, 4, "ftyp")) return false;
+  const std::string_view brands = bytes.substr(0, std::min(BigEndian(bytes.substr(0, 4)), 256u));
+  return std::ranges::any_of(wanted,
+                             [&](auto brand) { return brands.find(brand) != std::string_view::npos; });
+}
+
 std::optional<ImageFormat> DecodableFormat(std::string_view bytes) {
   if (bytes.starts_with("\xFF\xD8\xFF")) return ImageFormat::kJpeg;
   if (bytes.starts_with("\x89PNG")) return ImageFormat::kPng;
   if (bytes.starts_with("RIFF") && HasAt(bytes, 8, "WEBP")) return ImageFormat::kWebp;
+  if (HasBrand(bytes, {"avif", "avis"})) return ImageFormat::kAvif;
   if (bytes.starts_with("GIF87a") || bytes.starts_with("GIF89a")) return ImageFormat::kGif;
   for (const std::string_view start : {"II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv}) {
     if (bytes.starts_with(start)) return ImageFormat::kTiff;
@@ -71,15 +80,6 @@ std::optional<ImageFormat> DecodableFormat(std::string_view bytes) {
     return ImageFormat::kPnm;
   }
   return std::nullopt;
-}
-
-// HEIC, AVIF and MP4 share a container, which opens with a list of brands.
-const char* ImageBrand(std::string_view bytes) {
-  if (!HasAt(bytes, 4, "ftyp")) return nullptr;
-  const std::string_view brands = bytes.substr(0, std::min(BigEndian(bytes.substr(0, 4)), 256u));
-  const auto has = [&](std::string_view brand) { return brands.find(brand) != std::string_view::npos; };
-  if (has("avif") || has("avis")) return "AVIF";
-  return has("heic") || has("heix") || has("mif1") || has("msf1") ? "HEIC" : nullptr;
 }
 
 const char* OtherContent(std::string_view bytes) {
@@ -101,7 +101,7 @@ absl::StatusOr<ImageFormat> SniffFormat(std::string_view bytes) {
   if (bytes.empty()) return Damaged("the file is empty");
 
   const char* image = Lookup(kOtherImages, bytes);
-  if (image == nullptr) image = ImageBrand(bytes);
+  if (HasBrand(bytes, {"heic", "heix", "mif1", "msf1"})) image = "HEIC";
   if (image != nullptr) return Unsupported("%s images are not supported", image);
 
   if (bytes.find_first_not_of('\0') == std::string_view::npos) return Damaged("the file holds only zeros");

@@ -39,11 +39,11 @@ ChosenMembers MemberChooser::Choose(uint32_t sample, std::span<const uint64_t> s
       members.begin(), members.end(),
       [&](const Member& a, const Member& b) { return roles_[a.field].rank < roles_[b.field].rank; });
   std::erase_if(members, [&](const Member& member) { return !roles_[member.field].wanted; });
-  if (choice_.use == FieldChoice::Use::kRaw || members.empty()) return chosen;
+  if (members.empty()) return chosen;
 
   if (choice_.use == FieldChoice::Use::kMainImage) {
     members = {members[BestImage(members, chosen.pictures)]};
-  } else {
+  } else if (choice_.use == FieldChoice::Use::kPictures) {
     FindPictures(members, chosen.pictures);
     KeepNeededFrames(seeds, chosen);
   }

@@ -36,12 +36,12 @@ struct Picture {
   int image = 0, mask = -1;  // Positions among the chosen members; -1 for none.
 };
 
-// Which of the chosen members are images and masks. It is not filled in for raw samples.
+// Which of the chosen members are images and masks. Raw samples have only `main_image`.
 struct Pictures {
   std::vector<Picture> chosen;  // For kPictures, by frame.
   int frame_count = 0;
   bool ambiguous = false;  // Several members could be the image, or its mask.
-  int main_image = -1;     // The main image's position, if it was chosen. Only that image has seek points.
+  int main_image = -1;     // The main image's position, if it was chosen.
 };
 
 struct ChosenMembers {

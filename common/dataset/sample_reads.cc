@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/units.h"
+#include "common/format/seek_records.h"
 
 namespace shardpack {
 namespace {
@@ -75,14 +76,15 @@ absl::StatusOr<LoadedSample> CopyOut(const SampleRead::Wanted& wanted, const Sha
   LoadedSample sample{.id = id, .label = index.label(wanted.sample), .pictures = wanted.pictures};
   sample.bytes = std::move(block);
   sample.fields.reserve(wanted.members.size());
-  char* next = sample.bytes.get();
+  auto keep = [next = sample.bytes.get()](std::string_view bytes) mutable {
+    return std::string_view(std::exchange(next, std::ranges::copy(bytes, next).out), bytes.size());
+  };
   for (const Member& member : wanted.members) {
     ASSIGN_OR_RETURN(const std::string_view data, walker.Data(member));
-    sample.fields.push_back({index.fields()[member.field], {next, data.size()}});
-    next = std::copy(data.begin(), data.end(), next);
+    const std::string_view record =
+        wanted.seek_points.empty() ? "" : wanted.seek_points[sample.fields.size()];
+    sample.fields.push_back({index.fields()[member.field], keep(data), keep(record)});
   }
-  sample.seek_points = {next, wanted.seek_points.size()};
-  std::copy(wanted.seek_points.begin(), wanted.seek_points.end(), next);
   return sample;
 }
 
@@ -166,20 +168,25 @@ absl::Status Fetch(StoredDataset& dataset, SampleRead& read, ReadBuffer buffer, 
 }
 
 void FetchSeekPoints(StoredDataset& dataset, SampleRead& read, const ReadContext& context) {
-  const auto has_main = [](const SampleRead::Wanted& wanted) { return wanted.pictures.main_image >= 0; };
-  if (std::none_of(read.samples.begin(), read.samples.end(), has_main)) return;
   const uint32_t first = read.samples.front().sample;
   const std::vector<std::string_view> records = dataset.SeekPoints(
       read.shard, *read.index, first, read.samples.back().sample + 1, read.seek_buffer, context);
   if (records.empty()) return;
-  for (SampleRead::Wanted& wanted : read.samples) wanted.seek_points = records[wanted.sample - first];
+  for (SampleRead::Wanted& wanted : read.samples) {
+    for (int i = 0; i < std::ssize(wanted.members); ++i) {
+      wanted.seek_points.push_back(FindSeekRecord(records[wanted.sample - first],
+                                                  read.index->fields()[wanted.members[i].field],
+                                                  i == wanted.pictures.main_image));
+    }
+  }
 }
 
 SampleBlocks AllocateSamples(const SampleRead& read) {
   SampleBlocks blocks;
   blocks.reserve(read.samples.size());
   for (const SampleRead::Wanted& wanted : read.samples) {
-    size_t size = wanted.seek_points.size();
+    size_t size = 0;
+    for (const std::string_view record : wanted.seek_points) size += record.size();
     for (const Member& member : wanted.members) size += member.bytes;
     blocks.emplace_back(new char[size]);
   }

@@ -16,13 +16,14 @@ struct LoadedSample {
   struct Field {
     std::string name;
     std::string_view data;
+    std::string_view seek_points;  // If it has any, and they were fetched.
   };
 
   uint64_t id = 0;
   int32_t label = kNoLabel;
   std::vector<Field> fields;
   Pictures pictures;
-  std::string_view seek_points;   // Of the main image, if they were fetched.
+
   std::unique_ptr<char[]> bytes;  // Owns the memory that the views above point into.
 };
 
@@ -30,7 +31,7 @@ struct LoadedSample {
 struct SampleRead {
   struct Wanted : ChosenMembers {
     uint32_t sample = 0;
-    std::string_view seek_points;  // In seek_buffer.
+    std::vector<std::string_view> seek_points;  // In seek_buffer, for each member or for none.
   };
 
   size_t shard = 0;
@@ -60,7 +61,7 @@ std::vector<SampleRead> PlanReads(size_t shard, const std::shared_ptr<const Shar
 // Reads and checks the chunks, and fetches again those that fail. `buffer` holds at least read.bytes.
 absl::Status Fetch(StoredDataset& dataset, SampleRead& read, ReadBuffer buffer, const ReadContext& context);
 
-// Adds the seek points of the samples' main images, where they have any that can be read.
+// Adds the seek points of the samples' images, where they have any that can be read.
 void FetchSeekPoints(StoredDataset& dataset, SampleRead& read, const ReadContext& context);
 
 // One allocation for each of read.samples, so that a shuffle window's memory is freed sample by sample.

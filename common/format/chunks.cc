@@ -34,6 +34,9 @@ absl::StatusOr<std::string> ChunkEncoder::Compress(std::string_view tar, Content
 
 ChunkDecoder::ChunkDecoder() : context_(ZSTD_createDCtx(), ZSTD_freeDCtx) {
   if (!context_) throw std::bad_alloc();
+  // The index's hash has covered the same bytes. This is ZSTD_d_forceIgnoreChecksum, and a zstd that lacks it
+  // is only slower.
+  ZSTD_DCtx_setParameter(context_.get(), ZSTD_d_experimentalParam3, 1);
 }
 
 absl::StatusOr<std::string_view> ChunkDecoder::Open(const Chunk& chunk, std::string_view stored,

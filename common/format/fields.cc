@@ -7,9 +7,10 @@
 namespace shardpack {
 
 std::optional<int> ImageFieldRank(std::string_view field) {
-  static constexpr std::string_view kExtensions[] = {"jpg", "jpeg", "webp", "tiff", "tif",  "bmp", "ppm",
-                                                     "png", "gif",  "pgm",  "pbm",  "jfif", "jpe", "pnm"};
-  // Release 1.0 did not know the last three. They rank after every other name, so its datasets keep their
+  static constexpr std::string_view kExtensions[] = {"jpg", "jpeg", "webp", "tiff", "tif",
+                                                     "bmp", "ppm",  "png",  "gif",  "pgm",
+                                                     "pbm", "jfif", "jpe",  "pnm",  "avif"};
+  // Release 1.0 did not know the last four. They rank after every other name, so its datasets keep their
   // main images.
   constexpr int kFirstRare = 11;
   const std::string_view extension = field.substr(field.rfind('.') + 1);

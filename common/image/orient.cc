@@ -29,20 +29,32 @@ Box StoredBox(const Box& oriented, ImageSize stored, int orientation) {
   return box;
 }
 
+void OrientStrip(const RgbView& strip, int top, int orientation, RgbBuffer& upright) {
+  const RgbView whole = upright.view();
+  const ImageSize stored = OrientedSize({whole.width, whole.height}, orientation);
+  int x = MirrorsX(orientation) ? stored.width - 1 : 0,
+      y = MirrorsY(orientation) ? stored.height - 1 - top : top;
+  if (Transposes(orientation)) std::swap(x, y);
+  uint8_t* const origin = upright.row(y) + size_t{3} * x;
+  const ptrdiff_t pixel = 3, row = whole.stride;
+  const ptrdiff_t right = (Transposes(orientation) ? row : pixel) * (MirrorsX(orientation) ? -1 : 1),
+                  down = (Transposes(orientation) ? pixel : row) * (MirrorsY(orientation) ? -1 : 1);
+  // A few rows at a time, so that a transposed image is written in pieces that stay in the cache.
+  constexpr int kRowsAtOnce = 8;
+  for (int first = 0; first < strip.height; first += kRowsAtOnce) {
+    const int rows = std::min(kRowsAtOnce, strip.height - first);
+    for (int column = 0; column < strip.width; ++column) {
+      const uint8_t* from = strip.row(first) + pixel * column;
+      uint8_t* to = origin + first * down + column * right;
+      for (int i = 0; i < rows; ++i, from += strip.stride, to += down) std::memcpy(to, from, 3);
+    }
+  }
+}
+
 RgbView Orient(const RgbView& stored, int orientation, RgbBuffer& buffer) {
   const ImageSize size = OrientedSize({stored.width, stored.height}, orientation);
   buffer.Reset(size.width, size.height);
-
-  const Box corner = StoredBox({0, 0, 1, 1}, {stored.width, stored.height}, orientation);
-  const uint8_t* origin = stored.Crop(corner).pixels;
-  ptrdiff_t right = MirrorsX(orientation) ? -3 : 3;
-  ptrdiff_t down = static_cast<ptrdiff_t>(stored.stride) * (MirrorsY(orientation) ? -1 : 1);
-  if (Transposes(orientation)) std::swap(right, down);
-
-  for (int y = 0; y < size.height; ++y) {
-    uint8_t* row = buffer.row(y);
-    for (int x = 0; x < size.width; ++x) std::memcpy(row + 3 * x, origin + y * down + x * right, 3);
-  }
+  OrientStrip(stored, 0, orientation, buffer);
   return buffer.view();
 }
 

@@ -34,6 +34,10 @@ absl::Status CheckInput(const InputOptions& options, OptionSpelling spell) {
   if (options.shrink.short_side == 0 && (options.shrink.quality || options.shrink.evaluation_too))
     return InvalidArgument("%s and %s apply only to shrunk images; add %s", spell("quality"),
                            spell.Switch("shrink_eval"), spell("short_side", "PX"));
+  if (options.optimize_jpeg && options.check == Check::kHeader)
+    return InvalidArgument(
+        "%s gains little without the seek points that the full check records; leave out %s",
+        spell.Switch("optimize_jpeg"), spell("check", "header"));
   for (const std::string& name : options.columns) RETURN_IF_ERROR(CheckColumnName(name));
   if (!options.files.empty()) RETURN_IF_ERROR(CheckPatterns(options, spell));
   return NameLocalRoots(options).status();

@@ -46,6 +46,7 @@ struct InputOptions {
   std::string image_tree, mask_tree;  // The names of two parallel folders.
   LabelOptions labels;
   ShrinkOptions shrink;
+  bool optimize_jpeg = false;
   std::vector<std::string> columns;  // Of the label files, or else keys of the samples' JSON.
   std::vector<std::string> where;    // Filters, if the roots are datasets.
   std::string config, image_column;  // For Parquet.
@@ -53,8 +54,12 @@ struct InputOptions {
   // `has_own_json` says whether any sample has a field named "json", which the metadata then leaves to it.
   SampleSettings Settings(std::vector<std::string> classes, bool has_own_json, bool may_shrink) const {
     const int side = may_shrink ? shrink.short_side : 0;
-    return {check, side, side > 0 ? shrink.quality.value_or(ShrinkOptions::kDefaultQuality) : 0,
-            std::string(has_own_json ? kMetadataField : kShortMetadataField), std::move(classes)};
+    return {.check = check,
+            .short_side = side,
+            .quality = side > 0 ? shrink.quality.value_or(ShrinkOptions::kDefaultQuality) : 0,
+            .metadata_field = std::string(has_own_json ? kMetadataField : kShortMetadataField),
+            .classes = std::move(classes),
+            .optimize_jpeg = optimize_jpeg};
   }
 };
 

@@ -10,6 +10,7 @@
 #include "common/base/hash.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
+#include "common/codec/jpeg_rewrite.h"
 #include "common/dataset/sample_reads.h"
 #include "common/format/sample_metadata.h"
 #include "packer/input/local/files/roots.h"
@@ -98,6 +99,12 @@ std::string_view MainContent(const TarSample& sample) {
   return largest;
 }
 
+// A file is the same whether or not its pack optimised it.
+bool IsRewritten(std::string_view a, std::string_view b) {
+  return ImageDecoder().Open(a).ok() && ImageDecoder().Open(b).ok() &&
+         (RewriteAsSequential(a) == b || RewriteAsSequential(b) == a);
+}
+
 struct Comparison {
   std::vector<std::string> same, different;  // Paths.
 };
@@ -118,7 +125,8 @@ absl::StatusOr<Comparison> CompareRepeats(StoredDataset& dataset, const InputSpl
     auto at = std::lower_bound(repeats.begin(), repeats.end(), Repeat(position, 0));
     for (; !same && at != repeats.end() && at->first == position; ++at) {
       ASSIGN_OR_RETURN(const LoadedSample old, LoadSample(dataset, at->second, {}, false));
-      for (const LoadedSample::Field& field : old.fields) same |= field.data == content;
+      for (const LoadedSample::Field& field : old.fields)
+        same |= field.data == content || (ImageFieldRank(field.name) && IsRewritten(field.data, content));
     }
     (same ? comparison.same : comparison.different).emplace_back(split.source_path(position));
     return absl::OkStatus();

@@ -94,6 +94,8 @@ std::vector<Option> OptionTable(PackOptions& options) {
       {"quality", "1-100", absl::StrFormat("Of shrunk JPEGs (default %d)", ShrinkOptions::kDefaultQuality),
        Integer(shrink.quality, 1, 100)},
       {"shrink_eval", "", "Shrink val and test too", Switch(shrink.evaluation_too)},
+      {"optimize_jpeg", "", "Rewrite progressive JPEGs, which makes them quick to read and changes no pixel",
+       Switch(input.optimize_jpeg)},
       {"check", "full|lenient|header", kCheckHelp, CheckNamed(input.check)}};
   for (Option& option : table) {
     option.take = [&options, name = option.name, is_switch = option.value.empty(),

@@ -64,6 +64,7 @@ uint64_t IdentityOf(const InputSplit& split) {
   const SampleSettings& settings = split.settings;
   uint64_t identity = Hash(absl::StrFormat("%d %d %d %s", static_cast<int>(settings.check),
                                            settings.short_side, settings.quality, settings.metadata_field));
+  if (settings.optimize_jpeg) identity = Hash("optimize_jpeg", identity);
   for (const std::string& name : settings.classes) identity = Hash(name, identity);
   for (const std::string& key : settings.json_keys) identity = Hash(key, identity);
   for (size_t sample = 0; sample < split.size(); ++sample) {

@@ -111,6 +111,13 @@ void SplitPacker::AddNotes(std::vector<std::string>& notes) const {
                         "allows it",
                         Quantity(imageless_, "sample"), where));
   }
+  // Each of them takes about as long to read as five others.
+  if (could_be_faster_ * 50 > pictured_) {
+    notes.push_back(
+        absl::StrFormat("Packed %s%s with JPEGs that are slow to read, such as progressive ones; %s makes "
+                        "them fast, and changes no pixel",
+                        Quantity(could_be_faster_, "sample"), where, options_.spell.Switch("optimize_jpeg")));
+  }
   if (kept_large_ > 0)
     notes.push_back(absl::StrFormat("Kept %s%s at full size, since only PNG and JPEG masks can be shrunk",
                                     Quantity(kept_large_, "sample"), where));
@@ -124,6 +131,7 @@ absl::Status SplitPacker::Take(uint64_t position, SampleStream::Item item, Chunk
   if (!item.sample.ok()) return Skip(position, item.sample.status());
   tally_.stamps += StampTerm(position, item.stamp);
   rotated_ += item.sample->record.image.orientation > 1;
+  could_be_faster_ += item.sample->could_be_faster;
   kept_large_ += item.sample->kept_large;
   bad_json_ += item.sample->has_bad_json;
   imageless_ += item.sample->record.image.format == 0;

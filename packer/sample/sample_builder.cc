@@ -3,10 +3,12 @@
 #include <algorithm>
 
 #include "common/base/text.h"
+#include "common/codec/jpeg_rewrite.h"
 #include "common/codec/mask.h"
 #include "common/format/fields.h"
 #include "common/format/flat_json.h"
 #include "common/format/sample_metadata.h"
+#include "common/format/seek_records.h"
 
 namespace shardpack {
 namespace {
@@ -18,7 +20,7 @@ using Role = Field::Role;
 struct SampleBuilder::Member {
   FieldInput input;
   std::optional<ImageInfo> image;
-  std::string shrunk;  // Holds the input's bytes once they are replaced.
+  std::string replaced;  // Holds the input's bytes once they are replaced.
 };
 
 absl::StatusOr<BuiltSample> SampleBuilder::BuildSample(SampleInput input, const SampleSettings& settings) {
@@ -49,11 +51,19 @@ absl::StatusOr<BuiltSample> SampleBuilder::BuildSample(SampleInput input, const 
     }
   }
 
+  bool is_slow = false;
+  for (Member& member : members) {
+    if (!member.image || member.input.seek_points != "" || !NeedsRewriting(member.input.bytes)) continue;
+    is_slow = true;
+    if (settings.optimize_jpeg) Optimize(member);
+  }
+
   const std::string cls = input.label == kNoLabel ? "" : std::to_string(input.label);
   bool has_cls = false;
   std::vector<FieldData> fields;
+  std::vector<FieldRecord> seek_records;
   SampleMetadata metadata{std::string(input.source_path)};
-  for (auto& [given, image, shrunk] : members) {
+  for (auto& [given, image, replaced] : members) {
     std::string name = given.field.name;
     if (image && given.field.role != Role::kNamedImage) name += image->extension;
     if (image && given.path.ends_with('.')) given.path += image->extension;
@@ -62,6 +72,7 @@ absl::StatusOr<BuiltSample> SampleBuilder::BuildSample(SampleInput input, const 
       name.insert(0, "source.");
     has_cls |= name == "cls";
     metadata.files.emplace_back(name, given.path);
+    if (given.seek_points) seek_records.push_back({name, *std::move(given.seek_points)});
     fields.push_back({std::move(name), given.bytes});
   }
 
@@ -70,7 +81,7 @@ absl::StatusOr<BuiltSample> SampleBuilder::BuildSample(SampleInput input, const 
   const auto found = FindMainImage(fields, &FieldData::name);
   Member& main = members[found == fields.end() ? 0 : found - fields.begin()];
   if (main.image) record.image = FactsOf(*main.image);
-  if (found != fields.end()) record.seek_points = std::move(main.input.seek_points).value_or("");
+  if (found != fields.end()) record.seek_points = JoinSeekRecords(std::move(seek_records), found->name);
 
   bool has_bad_json = false;
   for (const auto& [name, bytes] : fields) {
@@ -86,12 +97,13 @@ absl::StatusOr<BuiltSample> SampleBuilder::BuildSample(SampleInput input, const 
   if (!cls.empty() && !has_cls) fields.push_back({"cls", cls});
   fields.push_back({settings.metadata_field, json});
   ASSIGN_OR_RETURN(TarSample sample, WriteTarSample(input.key, fields, std::move(record)));
-  return BuiltSample{std::move(sample), kept_large, has_bad_json, std::move(unfit)};
+  return BuiltSample{std::move(sample), kept_large, has_bad_json, is_slow && !settings.optimize_jpeg,
+                     std::move(unfit)};
 }
 
 absl::Status SampleBuilder::CheckFitForRecipes(const std::vector<Member>& members, Check check) {
   std::optional<ImageInfo> owner;
-  for (const auto& [input, image, shrunk] : members) {
+  for (const auto& [input, image, replaced] : members) {
     if (!image) continue;
     const PictureName name = ParsePictureName(input.field.name);
     if (!name.is_mask) {
@@ -119,6 +131,15 @@ absl::StatusOr<ImageInfo> SampleBuilder::CheckImage(FieldInput& field, Check che
   return image;
 }
 
+// A file that cannot be rewritten exactly stays as it is.
+void SampleBuilder::Optimize(Member& member) {
+  std::optional<std::string> rewritten = RewriteAsSequential(member.input.bytes);
+  std::optional<std::string> record = rewritten ? recorder_.Record(*rewritten) : std::nullopt;
+  if (!rewritten || !record || rewritten->size() > kMaxFileBytes) return;
+  member.input.bytes = member.replaced = *std::move(rewritten);
+  member.input.seek_points = std::move(record);
+}
+
 // A mask shrinks by the same factor as `owner`, which is its image before that was shrunk.
 absl::Status SampleBuilder::Shrink(Member& member, bool is_first, const ImageInfo& owner,
                                    const SampleSettings& settings) {
@@ -142,9 +163,9 @@ absl::Status SampleBuilder::Shrink(Member& member, bool is_first, const ImageInf
   }
   if (size == ImageSize{image.width, image.height}) return absl::OkStatus();
   shrinker_.set_lenient(settings.check == Check::kLenient);
-  ASSIGN_OR_RETURN(member.shrunk, is_mask ? shrinker_.Mask(input.bytes, size)
-                                          : shrinker_.Image(input.bytes, size, settings.quality));
-  input.bytes = member.shrunk;
+  ASSIGN_OR_RETURN(member.replaced, is_mask ? shrinker_.Mask(input.bytes, size)
+                                            : shrinker_.Image(input.bytes, size, settings.quality));
+  input.bytes = member.replaced;
   if (settings.check != Check::kHeader) input.seek_points = recorder_.Record(input.bytes);
   ASSIGN_OR_RETURN(member.image, decoder_.Open(input.bytes));
   return absl::OkStatus();

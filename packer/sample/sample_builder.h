@@ -14,9 +14,10 @@
 namespace shardpack {
 
 struct BuiltSample : TarSample {
-  bool kept_large = false;    // It was not shrunk, because that would have changed its mask's values.
-  bool has_bad_json = false;  // Its JSON could not be read for the columns.
-  std::string unfit;          // Why a recipe would refuse its mask or its clip. A Python transform may not.
+  bool kept_large = false;       // It was not shrunk, because that would have changed its mask's values.
+  bool has_bad_json = false;     // Its JSON could not be read for the columns.
+  bool could_be_faster = false;  // With SampleSettings::optimize_jpeg.
+  std::string unfit;  // Why a recipe would refuse its mask or its clip. A Python transform may not.
 };
 
 // Use one per thread. A bad image gives Damaged or Unsupported. The error says what is wrong, but not which
@@ -32,6 +33,8 @@ class SampleBuilder {
   struct Member;
 
   absl::Status CheckFitForRecipes(const std::vector<Member>& members, Check check);
+
+  void Optimize(Member& member);
   absl::Status Shrink(Member& member, bool is_first, const ImageInfo& owner, const SampleSettings& settings);
 
   ImageDecoder decoder_;

@@ -57,6 +57,7 @@ struct SampleSettings {
   std::vector<std::string> classes;
   std::vector<ColumnInfo> columns;     // Those whose values the input gives.
   std::vector<std::string> json_keys;  // These keys of each sample's JSON become columns too.
+  bool optimize_jpeg = false;
 };
 
 }  // namespace shardpack

@@ -21,7 +21,8 @@ absl::StatusOr<std::string> Shrinker::Image(std::string_view bytes, ImageSize si
   ASSIGN_OR_RETURN(const RgbView source, decoder_.Decode(part));
   pixels_.Reset(size.width, size.height);
   resizer_.Run(source, pixels_.row(0), pixels_.stride());
-  const bool lossy = (image.format == ImageFormat::kJpeg || image.format == ImageFormat::kWebp) &&
+  const bool lossy = (image.format == ImageFormat::kJpeg || image.format == ImageFormat::kWebp ||
+                      image.format == ImageFormat::kAvif) &&
                      std::max(size.width, size.height) <= kLongestJpegSide;
   ASSIGN_OR_RETURN(std::string small,
                    lossy ? EncodeJpeg(pixels_.view(), quality) : EncodePng(pixels_.view()));

@@ -30,6 +30,14 @@ nb::object Crops(Self self, int view) {
   return ToArray(std::move(table), {crops.size(), kColumns});
 }
 
+nb::dict SeekPointsOf(Self self, int row) {
+  nb::dict records;
+  for (const auto& [name, data, record] : shardread::Access::DataOf(*self.batch).samples.at(row)->fields) {
+    if (!record.empty()) records[ToText(name)] = nb::bytes(record.data(), record.size());
+  }
+  return records;
+}
+
 nb::list BadSamples(Self self) {
   nb::list list;
   for (const shardread::BadSample& bad : self.batch->bad_samples()) {
@@ -60,6 +68,7 @@ void BindBatch(nb::module_& module) {
       .def("bad_samples", BadSamples)
       .def(
           "fields", [](Self self, int row) { return ToFields(self.batch->sample(row)); }, "row"_a)
+      .def("seek_points", SeekPointsOf, "row"_a)
       .def("tensor", TensorOf, "name"_a, "view"_a);
 }
 

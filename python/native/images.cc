@@ -1,6 +1,7 @@
 #include "python/native/images.h"
 
 #include "common/codec/mask.h"
+#include "common/codec/seek_points/seek_point_decoder.h"
 #include "python/native/gil.h"
 #include "python/native/text.h"
 
@@ -27,6 +28,23 @@ nb::object DecodeRgb(const nb::bytes& file) {
   return nb::make_tuple(nb::make_tuple(info.width, info.height), nb::bytes(pixels.data(), pixels.size()));
 }
 
+// The box must lie in the image. None if the seek points do not fit the file.
+nb::object DecodeBox(const nb::bytes& file, const nb::bytes& seek_points, int x, int y, int width,
+                     int height) {
+  thread_local SeekPointDecoder decoder;
+  const size_t row_bytes = size_t{3} * width;
+  const nb::object pixels = nb::steal(PyBytes_FromStringAndSize(nullptr, row_bytes * height));
+  if (!pixels) throw nb::python_error();
+  char* next = PyBytes_AsString(pixels.ptr());
+  const bool fits = WithoutGil([&, encoded = EncodedIn(file), record = EncodedIn(seek_points)] {
+    return decoder.Decode(encoded, record, {x, y, width, height}, [&](const RgbView& strip) {
+      for (int row = 0; row < strip.height; ++row)
+        next = std::copy_n(reinterpret_cast<const char*>(strip.row(row)), row_bytes, next);
+    });
+  });
+  return fits ? pixels : nb::none();
+}
+
 nb::object MaskFault(const nb::bytes& image_file, const nb::bytes& mask_file) {
   return ToText(Message(WithoutGil([image = EncodedIn(image_file), mask = EncodedIn(mask_file)] {
     ImageDecoder decoder;
@@ -40,6 +58,7 @@ nb::object MaskFault(const nb::bytes& image_file, const nb::bytes& mask_file) {
 }  // namespace
 
 void BindImages(nb::module_& module) {
+  module.def("decode_box", DecodeBox);
   module.def("decode_rgb", DecodeRgb);
   module.def("mask_fault", MaskFault);
 }

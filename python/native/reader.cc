@@ -182,6 +182,14 @@ void BindReader(nb::module_& module) {
       .def_prop_ro("worker_memory",
                    [](Self self) { return shardread::Access::WorkerMemoryOf(self.reader()); })
       .def_prop_ro("classes", [](Self self) { return ToTexts(self.reader().classes()); })
+      .def(
+          "want_seek_points",
+          [](ReaderHandle& self, bool wanted) {
+            self.Use([&](shardread::Reader& reader, Session&) {
+              shardread::Access::WantSeekPoints(reader, wanted);
+            });
+          },
+          "wanted"_a)
       .def("begin", Begin, "epoch"_a, "gather"_a.none())
       .def("wait", Wait, "seconds"_a)
       .def("next", Next)

@@ -7,11 +7,13 @@ import json
 import operator
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any, Literal, NamedTuple, SupportsIndex, get_args
 
 from PIL import Image
 
 from . import _native
+from ._lazy_jpeg import LazyJpeg
 
 _Wanted = Literal["main", "frames", "masks"]
 
@@ -24,12 +26,26 @@ class _Pictures(NamedTuple):
     ambiguous: bool
 
 
+class Fetched(dict[str, bytes]):
+    """A row's fields, with the seek points of those that have any."""
+
+    seek_points: Mapping[str, bytes]
+
+    @classmethod
+    def of(cls, batch: _native.Batch, row: int) -> Fetched:
+        fetched = cls(batch.fields(row))
+        fetched.seek_points = batch.seek_points(row)
+        return fetched
+
+
 class Sample(Mapping[str, bytes]):
     """A read-only mapping from field name to checked bytes.
 
     A field that was not read ahead is read when it is first asked for: alone if by name, and otherwise
     an image together with its mask. Which fields those are is decided as for a recipe.
     """
+
+    _seek_points: Mapping[str, bytes] = MappingProxyType({})
 
     def __init__(
         self,
@@ -44,6 +60,8 @@ class Sample(Mapping[str, bytes]):
         self._id = id
         self._label = label
         self._fetched = dict(fetched or {})
+        if isinstance(fetched, Fetched):
+            self._seek_points = fetched.seek_points
         self._read_ahead = tuple(self._fetched)
         self._names = names
         self._chosen: dict[_Wanted, _Pictures] = {}
@@ -171,6 +189,8 @@ class Sample(Mapping[str, bytes]):
         data = self[field]
         try:
             image = Image.open(io.BytesIO(data))
+            if field in self._seek_points and (lazy := LazyJpeg.of(image, data, self._seek_points[field])):
+                return lazy
             image.load()
         except (OSError, SyntaxError, ValueError) as error:
             raise OSError(f"Pillow cannot decode the field {field!r} of {self._name()}: {error}") from error

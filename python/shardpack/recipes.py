@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from ._errors import InvalidArgumentError, UnsupportedError
 from ._frozen import as_tuple, is_list
 from ._recipe import IMAGENET_MEAN, IMAGENET_STD, Clip, Erasing, Mixup, Recipe
+from ._torchvision import from_torchvision
 from .steps import (
     CenterCrop,
     ColorJitter,
@@ -37,6 +38,7 @@ __all__ = [
     "Recipe",
     "clips",
     "deit",
+    "from_torchvision",
     "segmentation",
     "swav",
     "three_augment",

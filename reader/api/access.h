@@ -27,6 +27,8 @@ struct Access {
   static uint64_t WorkerMemoryOf(const Reader& reader);
   // Python's group logs its own waits, since it knows which ranks are missing.
   static void LetGroupNameWaits(Reader& reader);
+  // Whether raw samples come with their seek points, from the next reads that are planned.
+  static void WantSeekPoints(Reader& reader, bool wanted);
   // The dataset behind a handle. A forked child gets a new one, as it cannot use its parent's connections.
   static std::shared_ptr<shardpack::StoredDataset> Stored(const Dataset& dataset);
 };

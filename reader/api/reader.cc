@@ -179,6 +179,7 @@ class ReaderState {
   Position position;
   StatsKeeper keeper;
   int cuda_device = -1;
+  bool is_decoded_later = false;
   bool group_names_waits = false;
 
  private:
@@ -195,7 +196,7 @@ class ReaderState {
 
   void StartPipeline() {
     if (pipeline_ || position.finished()) return;
-    PipelineSpec spec{setup.plan, setup.FetchOptionsFor(maker_->spec()),
+    PipelineSpec spec{setup.plan, setup.FetchOptionsFor(maker_->spec(), is_decoded_later),
                       static_cast<uint64_t>(setup.options.planned_epochs), stride_};
     if (stops_after_epoch_) spec.planned_epochs = position.epoch() + 1;
     pipeline_ = std::make_unique<Pipeline>(std::move(spec), *maker_, keeper.meters(), position);
@@ -306,6 +307,10 @@ class ReaderState {
 const Position& Access::PositionOf(const Reader& reader) { return ReaderState::Of(reader.state_).position; }
 
 void Access::LetGroupNameWaits(Reader& reader) { ReaderState::Of(reader.state_).group_names_waits = true; }
+
+void Access::WantSeekPoints(Reader& reader, bool wanted) {
+  ReaderState::Of(reader.state_).is_decoded_later = wanted;
+}
 
 uint64_t Access::WorkerMemoryOf(const Reader& reader) {
   return ReaderState::Of(reader.state_).memory().decoding;

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <cstring>
+#include <utility>
 
 #include "common/base/bytes.h"
 #include "reader/cpu/transformer.h"
@@ -47,6 +48,8 @@ class CpuRenderer final : public Renderer {
         RenderPair(jobs.subspan(i, 2), results.subspan(i, 2));
       } else {
         results[i] = RenderOne(jobs[i]);
+        // A clip counts once.
+        if (i == 0 || jobs[i].clip_frame < 0) seek_point_count_ += transformer_.used_seek_points();
       }
     }
   }
@@ -55,7 +58,7 @@ class CpuRenderer final : public Renderer {
     // A progressive JPEG's coefficients take up to 8 bytes a pixel. A canvas holds its image twice.
     constexpr int kWholeImage = 3 + 8, kTurning = 3, kCanvas = 2 * 3, kMask = kWholeImage + 3;
     const bool is_turned = job.header.orientation != 1;
-    int bytes = is_turned ? kWholeImage + kTurning : job.seek_points.empty() ? kWholeImage : 0;
+    int bytes = (is_turned ? kTurning : 0) + (job.seek_points.empty() ? kWholeImage : 0);
     if (!job.mask.empty()) bytes += kMask;
     for (const ViewJob& view : job.views) {
       const auto first_other = std::ranges::find_if_not(
@@ -68,7 +71,7 @@ class CpuRenderer final : public Renderer {
 
   void FreeMemory() override { transformer_.FreeMemory(); }
 
-  int TakeSeekPointCount() override { return transformer_.TakeSeekPointCount(); }
+  int TakeSeekPointCount() override { return std::exchange(seek_point_count_, 0); }
 
  private:
   absl::Status RenderOne(const ImageJob& job) {
@@ -86,6 +89,7 @@ class CpuRenderer final : public Renderer {
     for (const int side : {0, 1}) {
       uint8_t* const target = unmixed_[side].Reserve(bytes);
       results[side] = transformer_.Transform(pair[side], {&target, 1});
+      seek_point_count_ += transformer_.used_seek_points();
       if (results[side].ok() && transformer_.pixels(0) != target)
         std::memcpy(target, transformer_.pixels(0), bytes);
     }
@@ -101,6 +105,7 @@ class CpuRenderer final : public Renderer {
   }
 
   Transformer transformer_;
+  int seek_point_count_ = 0;
   std::vector<uint8_t*> targets_;
   std::array<Scratch<uint8_t>, 2> unmixed_;
   Scratch<uint8_t> mixed_;

@@ -50,7 +50,8 @@ absl::StatusOr<ImageHeader> Transformer::ReadHeader(std::string_view encoded) {
 }
 
 absl::Status Transformer::Transform(const ImageJob& job, std::span<uint8_t* const> targets) {
-  const auto [stored, orientation] = job.header;
+  const ImageSize stored = job.header.stored;
+  const int orientation = job.header.orientation;
   views_.resize(job.views.size());
   Box needed;
   for (size_t i = 0; i < views_.size(); ++i) {
@@ -61,20 +62,25 @@ absl::Status Transformer::Transform(const ImageJob& job, std::span<uint8_t* cons
     view.resizer.Start(view.pixels, size_t{3} * view.resized.width);
   }
 
-  int y = needed.y;
-  const auto feed = [&](const RgbView& strip) {
-    for (View& view : views_) view.Feed(strip, needed.x, y);
-    y += strip.height;
+  int rows = 0;
+  const auto feed = [&](const RgbView& strip, int top) {
+    for (View& view : views_) view.Feed(strip, needed.x, needed.y + top);
   };
-  if (!job.seek_points.empty() && orientation == 1 &&
-      seek_point_decoder_.Decode(job.encoded, job.seek_points, needed, std::ref(feed))) {
-    ++seek_point_count_;
-  } else {
+  const auto take = [&](const RgbView& strip) {
+    const int top = std::exchange(rows, rows + strip.height);
+    orientation == 1 ? feed(strip, top) : OrientStrip(strip, top, orientation, upright_);
+  };
+  if (orientation != 1) upright_.Reset(needed.width, needed.height);
+  const Box box = StoredBox(needed, stored, orientation);
+  used_seek_points_ = !job.seek_points.empty() &&
+                      seek_point_decoder_.Decode(job.encoded, job.seek_points, box, std::ref(take));
+  if (!used_seek_points_) {
     if (open_ != job.encoded.data()) RETURN_IF_ERROR(ReadHeader(job.encoded).status());
     decoder_.set_lenient(job.lenient);
-    ASSIGN_OR_RETURN(const RgbView pixels, decoder_.Decode(StoredBox(needed, stored, orientation)));
-    feed(orientation == 1 ? pixels : Orient(pixels, orientation, upright_));
+    ASSIGN_OR_RETURN(const RgbView pixels, decoder_.Decode(box));
+    take(pixels);
   }
+  if (orientation != 1) feed(upright_.view(), 0);
 
   for (View& view : views_) {
     if (view.rest.empty()) continue;

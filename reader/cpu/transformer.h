@@ -30,7 +30,7 @@ class Transformer {
   // Of all that grows with the size of an image.
   void FreeMemory();
 
-  int TakeSeekPointCount() { return std::exchange(seek_point_count_, 0); }
+  bool used_seek_points() const { return used_seek_points_; }  // In the last Transform.
 
  private:
   struct View {
@@ -49,7 +49,7 @@ class Transformer {
   ImageDecoder decoder_, mask_decoder_;
   const char* open_ = nullptr;  // The image whose header decoder_ has read last.
   SeekPointDecoder seek_point_decoder_;
-  int seek_point_count_ = 0;
+  bool used_seek_points_ = false;
   RgbBuffer upright_;
   std::deque<View> views_;
   Canvas mask_{Canvas::Content::kMask};

@@ -32,7 +32,7 @@ absl::StatusOr<std::unique_ptr<const BatchMaker>> BatchMaker::Make(FillSpec spec
                            FormatSize(batch_bytes));
   }
   maker->memory_ = MemoryShares::Divide(maker->spec_.memory_limit, std::min(batch_bytes, kMaxBatchBytes),
-                                        maker->spec_.window_bytes);
+                                        maker->spec_.window_bytes, maker->spec_.threads, batch_size);
   maker->decoding_room_.emplace(maker->memory_.decoding, maker->spec_.threads);
   RETURN_IF_ERROR(maker->Allocate(batch_size, mean_sample_bytes, earlier));
   return maker;

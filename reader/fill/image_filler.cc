@@ -76,7 +76,7 @@ absl::Status ImageFiller::DrawPicture(const Row& row, const Picture& picture, in
   const LoadedSample& sample = *row.sample;
   if (recipe_.masks && picture.mask < 0) return Unsupported("it has no mask");
   ImageJob job{.encoded = sample.fields[picture.image].data,
-               .seek_points = picture.image == sample.pictures.main_image ? sample.seek_points : "",
+               .seek_points = sample.fields[picture.image].seek_points,
                .mask = recipe_.masks ? sample.fields[picture.mask].data : "",
                .views = std::vector<ViewJob>(recipe_.views.size()),
                .image = row.number * recipe_.frames() + frame,

@@ -10,7 +10,8 @@ namespace shardpack {
 
 struct MemoryShares {
   // `window_bytes` is what the shuffle windows of all of the rank's partitions take together.
-  static MemoryShares Divide(uint64_t limit, uint64_t batch_bytes, uint64_t window_bytes);
+  static MemoryShares Divide(uint64_t limit, uint64_t batch_bytes, uint64_t window_bytes, int threads,
+                             int batch_size);
 
   // Larger windows are read in parts, which leaves room for the start of the next.
   uint64_t most_window_bytes() const { return samples / 5 * 4; }

@@ -58,7 +58,7 @@ class Renderer {
   virtual uint64_t MemoryFor(const ImageJob& job) const = 0;
   virtual void FreeMemory() = 0;
 
-  // The images decoded from seek points since the last call.
+  // The samples decoded from seek points since the last call.
   virtual int TakeSeekPointCount() = 0;
 };
 

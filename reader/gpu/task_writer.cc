@@ -20,7 +20,12 @@ class TaskWriter {
   TaskWriter(const BaselineJpeg& jpeg, const ReserveUpload& reserve) : jpeg_(jpeg), reserve_(reserve) {}
 
   bool Write(const ImageJob& job, JpegTask& task, std::span<ResizeTask> views) {
-    if (!seek_.Unpack(job.seek_points, jpeg_)) return false;
+    // The kernels know 4:4:4, 4:2:2 and 4:2:0, and no restart marker within a segment.
+    const BaselineJpeg::Component& luma = jpeg_.components[0];
+    if (luma.across > 2 || luma.down > luma.across ||
+        jpeg_.mcu_blocks() != luma.across * luma.down + jpeg_.component_count - 1)
+      return false;
+    if (!seek_.Unpack(job.seek_points, jpeg_) || !seek_.InnerRestarts(jpeg_).empty()) return false;
     Box box;
     for (size_t i = 0; i < views.size(); ++i) {
       const std::optional<Box> part = WriteView(job.views[i], views[i]);

@@ -197,11 +197,10 @@ absl::StatusOr<FillSpec> ReaderSetup::FillSpecFor(const Recipe& wanted) const {
   return fill;
 }
 
-FetchOptions ReaderSetup::FetchOptionsFor(const FillSpec& fill) const {
-  // In a clip only the first frame has seek points, which is not worth a request.
-  const bool may_seek = fill.recipe.decodes() && !fill.recipe.clip && decoder_path != DecoderPath::kLibjpeg;
-  // A GPU can decode only from seek points.
-  const SeekPointUse use = decoder_path == DecoderPath::kAuto && !fill.decodes_on_device
+FetchOptions ReaderSetup::FetchOptionsFor(const FillSpec& fill, bool is_decoded_later) const {
+  const bool may_seek = (fill.recipe.decodes() || is_decoded_later) && decoder_path != DecoderPath::kLibjpeg;
+  // A GPU can decode only from seek points, and decoding elsewhere cannot be timed.
+  const SeekPointUse use = decoder_path == DecoderPath::kAuto && !fill.decodes_on_device && !is_decoded_later
                                ? SeekPointUse::kWhereItPays
                                : SeekPointUse::kAlways;
   return {.datasets = fill.datasets,

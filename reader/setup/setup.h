@@ -21,7 +21,8 @@ struct ReaderSetup {
 
   // Checks a recipe against the sources and the other options.
   absl::StatusOr<FillSpec> FillSpecFor(const shardread::Recipe& recipe) const;
-  FetchOptions FetchOptionsFor(const FillSpec& fill) const;
+  // `is_decoded_later` says that someone else decodes the raw samples, and wants their seek points.
+  FetchOptions FetchOptionsFor(const FillSpec& fill, bool is_decoded_later = false) const;
 
   // Checks that a saved state belongs to these sources and options.
   absl::StatusOr<Position> Restore(std::string_view state) const;

@@ -148,9 +148,12 @@ void CheckSample(const LoadedSample& sample, const SampleRead::Wanted& wanted, c
     FUZZ_REQUIRE(sample.fields[i].data.size() == member.bytes);
     if (plain) FUZZ_REQUIRE(sample.fields[i].data == Piece(parts[kShard], member.tar_offset, member.bytes));
   }
-  if (sample.seek_points.empty()) return;
-  const Chunk record = index.SeekRecord(wanted.sample);
-  FUZZ_REQUIRE(sample.seek_points == Piece(parts[kSeekFile], record.offset, record.bytes));
+  for (const LoadedSample::Field& field : sample.fields) {
+    if (field.seek_points.empty()) continue;
+    const Chunk record = index.SeekRecord(wanted.sample);
+    FUZZ_REQUIRE(Piece(parts[kSeekFile], record.offset, record.bytes).find(field.seek_points) !=
+                 std::string_view::npos);
+  }
 }
 
 bool ReadSamples(StoredDataset& dataset, const std::shared_ptr<const ShardIndex>& index,

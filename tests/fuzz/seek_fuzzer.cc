@@ -43,6 +43,7 @@ std::string MadeUpRecord(const BaselineJpeg& jpeg, int seed) {
     made_up.points[i] = {i * 8 * jpeg.scan.size() / made_up.points.size(),
                          {static_cast<int16_t>(i * seed * 257)}};
   }
+  made_up.paddings.assign(size_t{1} * jpeg.mcus_across() * jpeg.mcus_down(), seed % 8);
   return made_up.Pack(jpeg);
 }
 
@@ -96,7 +97,12 @@ std::vector<std::string> Seeds() {
   std::mt19937 random(1);
   std::vector<std::string> seeds;
   for (const int quality : {10, 90}) {
-    for (JpegStyle style : {JpegStyle{1, 1}, {2, 1}, {2, 2}, {1, 1, JpegStyle::Colours::kGrey}}) {
+    for (JpegStyle style : {JpegStyle{1, 1},
+                            {2, 1},
+                            {2, 2},
+                            {1, 1, JpegStyle::Colours::kGrey},
+                            {4, 2},
+                            {.luma_across = 1, .restart_interval = 3}}) {
       style.quality = quality;
       style.fitted_codes = quality < 50;
       // The large ones have more segments than a decoder has slots.
@@ -125,6 +131,7 @@ bool Fuzz(std::string_view input) {
   for (size_t i = 0; i < std::min(mask.size(), wrong.size()); ++i) wrong[i] ^= mask[i];
   CheckPoints(wrong, *jpeg);
   CheckPoints(mask, *jpeg);
+  const bool is_for_kernels = jpeg->restart_interval == 0 && jpeg->mcu_blocks() == jpeg->component_count;
   const bool kernels_ran = OnKernels(file, wrong, *jpeg, box).has_value();
   OnKernels(file, made_up, *jpeg, box);
   OnEveryPath([&] {
@@ -134,7 +141,7 @@ bool Fuzz(std::string_view input) {
       rows += strip.height;
     });
     FUZZ_REQUIRE(rows == (fits ? box.height : 0));
-    FUZZ_REQUIRE(fits == kernels_ran);
+    FUZZ_REQUIRE(fits == kernels_ran || (fits && !is_for_kernels));
   });
 
   if (record.empty() || !libjpeg.Open(file).ok()) return false;
@@ -153,7 +160,8 @@ bool Fuzz(std::string_view input) {
     FUZZ_REQUIRE(y == box.height);
   });
   const std::optional<std::string> rgb = OnKernels(file, record, *jpeg, box);
-  FUZZ_REQUIRE(rgb && std::memcmp(rgb->data(), Picture(*expected).bytes.data(), rgb->size()) == 0);
+  FUZZ_REQUIRE(rgb ? std::memcmp(rgb->data(), Picture(*expected).bytes.data(), rgb->size()) == 0
+                   : !is_for_kernels);
   return true;
 }
 

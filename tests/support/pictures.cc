@@ -88,8 +88,10 @@ std::string MakeJpeg(const Picture& picture, const JpegStyle& style) {
   jpeg_set_quality(&jpeg, style.quality, FALSE);
   jpeg.optimize_coding = style.fitted_codes;
   for (int i = 0; i < jpeg.num_components; ++i) {
-    jpeg.comp_info[i].h_samp_factor = i == 0 ? style.luma_across : 1;
-    jpeg.comp_info[i].v_samp_factor = i == 0 ? style.luma_down : 1;
+    jpeg.comp_info[i].h_samp_factor = i == 0   ? style.luma_across
+                                      : i == 1 ? style.blue_across
+                                               : style.red_across;
+    jpeg.comp_info[i].v_samp_factor = i == 0 ? style.luma_down : i == 1 ? style.blue_down : style.red_down;
   }
   jpeg.arith_code = style.arithmetic;
   jpeg.restart_interval = style.restart_interval;

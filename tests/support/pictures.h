@@ -37,13 +37,14 @@ struct JpegStyle {
   enum class Colours { kYCbCr, kGrey, kRgb, kCmyk, kYcck };
   enum class Scans { kOne, kProgressive, kPerChannel };
 
-  int luma_across = 2, luma_down = 2;  // Samples for each one of chroma.
+  int luma_across = 2, luma_down = 2;  // Blocks in an MCU.
   Colours colours = Colours::kYCbCr;
   Scans scans = Scans::kOne;
   bool arithmetic = false;
   int restart_interval = 0;
   int quality = 100;
   bool fitted_codes = false;  // Instead of the standard Huffman tables.
+  int blue_across = 1, blue_down = 1, red_across = 1, red_down = 1;
 };
 
 // Four-channel files get the black level kJpegBlack.

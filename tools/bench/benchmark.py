@@ -20,19 +20,19 @@ def main() -> int:
         choices=SECTIONS,
         help="default: all but scale, filter_start and parquet, which take longest",
     )
-    parser.add_argument("--chart", type=Path, help="draw the section train in this SVG file")
+    parser.add_argument("--chart", type=Path, help="draw the section kinds in this SVG file")
     parser.add_argument(
         "--slowdisk", type=Path, help="a simulator of slow mounts; see docs/internals/benchmarks.md"
     )
     parser.add_argument("--build", type=Path, required=True)
-    parser.add_argument("--dali-python", type=Path, required=True)
+    parser.add_argument("--peer-python", type=Path, required=True, help="has the newest DALI and torchvision")
     options = parser.parse_args()
 
     with tempfile.TemporaryDirectory(dir=options.build) as work:
         bench = Bench(
             options.build,
             Path(work).resolve(),
-            options.dali_python,
+            options.peer_python,
             options.slowdisk,
             options.rounds,
             options.count,

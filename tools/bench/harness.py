@@ -6,8 +6,10 @@ import shutil
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 HERE = Path(__file__).resolve().parent
@@ -53,13 +55,14 @@ def bytes_in(folder: Path, pattern: str = "*") -> int:
 class Bench:
     build: Path
     work: Path
-    dali_python: Path
+    peer_python: Path
     slowdisk: Path | None
     rounds: int
     count: int
     cores: int = len(os.sched_getaffinity(0))
     missed: list[str] = field(default_factory=list)
     chart: Path | None = None
+    originals: list[Path] = field(default_factory=list)
 
     @property
     def shardpack(self) -> Path:
@@ -82,6 +85,7 @@ class Bench:
         files = sorted(path for path in images.glob("*/*") if path.suffix.lower() in (".jpg", ".jpeg"))
         if not files:
             sys.exit(f"{images} holds no class folders with JPEGs")
+        self.originals = files
         for number in range(self.count):
             original = files[number % len(files)]
             (self.source / original.parent.name).mkdir(parents=True, exist_ok=True)
@@ -93,9 +97,9 @@ class Bench:
         output_of([self.shardpack, "build", self.source, self.plain_dataset, *plain])
         os.sync()
 
-    def fill_page_cache(self) -> None:
+    def fill_page_cache(self, folders: Sequence[Path] = ()) -> None:
         """A virtual machine may drop pages that lay unused for a minute."""
-        for folder in (self.source, self.dataset, self.plain_dataset):
+        for folder in folders or (self.source, self.dataset, self.plain_dataset):
             for path in filter(Path.is_file, folder.rglob("*")):
                 with path.open("rb") as file:
                     while file.read(MIB):
@@ -104,10 +108,23 @@ class Bench:
     def ours(self, dataset: Path | str, *options: Any) -> Command:
         return [self.shardpack, "bench", dataset, "--json", "--order", 2, *options]
 
-    def peer(self, name: str, where: Path | str, recipe: str = "train", epochs: int = 1) -> Command:
-        python = self.dali_python if name == "dali" else sys.executable
+    def peer(
+        self, name: str, where: Path | str, recipe: str = "train", count: int = 0, batch: int = 256
+    ) -> Command:
+        python = self.peer_python if name in ("dali", "image_folder_v2") else sys.executable
         path = f"PYTHONPATH={self.build / 'python'}"
-        return ["env", path, python, HERE / "peers.py", name, where, recipe, self.cores, self.count * epochs]
+        return [
+            "env",
+            path,
+            python,
+            HERE / "peers.py",
+            name,
+            where,
+            recipe,
+            self.cores,
+            count or self.count,
+            batch,
+        ]
 
     def at_least(self, what: str, value: float, target: float, unit: str) -> None:
         self.judge(f"{what}: {value:.2f}{unit} (target: at least {target:g}{unit})", value >= target)
@@ -119,3 +136,32 @@ class Bench:
         print(f"  {'met   ' if met else 'MISSED'} {line}", flush=True)
         if not met:
             self.missed.append(line)
+
+
+class Race:
+    """Runs the commands in turn, round after round."""
+
+    def __init__(
+        self,
+        bench: Bench,
+        commands: dict[str, Command],
+        figure: str = "images_per_s",
+        cached: Sequence[Path] = (),
+    ) -> None:
+        def run(command: Command) -> Any:
+            bench.fill_page_cache(cached)
+            return json_of(command)
+
+        self._figure = figure
+        self._rounds = [
+            {name: run(command) for name, command in commands.items()} for _ in range(bench.rounds)
+        ]
+        for name in commands:
+            cpu = median(r[name]["cpu_ms_per_image"] for r in self._rounds)
+            print(f"  {name:42} {self.rate(name):7,.0f} img/s {cpu:6.2f} ms of CPU an image", flush=True)
+
+    def rate(self, name: str) -> float:
+        return float(median(r[name][self._figure] for r in self._rounds))
+
+    def ratio(self, a: str, b: str) -> float:
+        return float(median(r[a][self._figure] / r[b][self._figure] for r in self._rounds))

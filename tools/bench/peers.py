@@ -1,28 +1,38 @@
-"""peers.py NAME WHERE RECIPE CORES COUNT: times another loader or packer, and prints JSON.
+"""peers.py NAME WHERE RECIPE CORES COUNT BATCH: times another loader or packer, and prints JSON.
 
-Loaders give uint8 batches of 256 unless they say otherwise.
-Imports are never timed, and nor is the building of DALI's pipeline.
+Loaders give uint8 batches unless they say otherwise.
+Imports are never timed, and nor is the building of DALI's pipeline. The steady rate also leaves out the first
+fifth of the batches.
 """
 
 import json
+import math
 import os
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-BATCH, SWAV_BATCH = 256, 64
-Run = Callable[[], int]  # Gives the number of images.
+SWAV_BATCH = 64
+Run = Callable[[], Iterator[int]]  # Gives the size of each batch as it comes.
 
 
-def through_data_loader(dataset: Any, cores: int, batch_size: int = BATCH, **options: Any) -> Run:
+class Job(NamedTuple):
+    where: str
+    recipe: str
+    cores: int
+    images: int
+    batch: int
+
+
+def through_data_loader(dataset: Any, job: Job, **options: Any) -> Run:
     import torch
 
     torch.set_num_threads(1)
-    loader = torch.utils.data.DataLoader(dataset, batch_size, num_workers=cores, **options)
-    return lambda: sum(len(labels) for _, labels in loader)
+    loader = torch.utils.data.DataLoader(dataset, job.batch, num_workers=job.cores, **options)
+    return lambda: (len(labels) for _, labels in loader)
 
 
 def steps_of(recipe: str, transforms: Any) -> list[Any]:
@@ -37,13 +47,13 @@ def pillow_transform(recipe: str) -> Any:
     return transforms.Compose([*steps_of(recipe, transforms), transforms.PILToTensor()])
 
 
-def image_folder_pillow(where: str, recipe: str, cores: int, count: int) -> Run:
+def image_folder_pillow(job: Job) -> Run:
     from torchvision.datasets import ImageFolder
 
-    return through_data_loader(ImageFolder(where, pillow_transform(recipe)), cores, shuffle=True)
+    return through_data_loader(ImageFolder(job.where, pillow_transform(job.recipe)), job, shuffle=True)
 
 
-def timm(where: str, recipe: str, cores: int, count: int) -> Run:
+def timm(job: Job) -> Run:
     """As its train.py on a GPU runs it: the workers give uint8, and leave normalising to the prefetcher."""
     import torch
     from timm.data.dataset_factory import create_dataset
@@ -51,20 +61,20 @@ def timm(where: str, recipe: str, cores: int, count: int) -> Run:
 
     torch.set_num_threads(1)
     loader = create_loader(
-        create_dataset("", where, is_training=True),
+        create_dataset("", job.where, is_training=True),
         input_size=(3, 224, 224),
-        batch_size=BATCH,
+        batch_size=job.batch,
         is_training=True,
         auto_augment="rand-m7-mstd0.5-inc1",
         interpolation="random",
-        num_workers=cores,
+        num_workers=job.cores,
         persistent_workers=False,
         device=torch.device("cpu"),
     ).loader
-    return lambda: sum(len(labels) for _, labels in loader)
+    return lambda: (len(labels) for _, labels in loader)
 
 
-def swav(where: str, recipe: str, cores: int, count: int) -> Run:
+def swav(job: Job) -> Run:
     """Normalised float32, in batches of 64, as in SwAV."""
     import random
 
@@ -87,40 +97,39 @@ def swav(where: str, recipe: str, cores: int, count: int) -> Run:
         transforms.RandomResizedCrop(96, (0.05, 0.14))
     ]
     views = [transforms.Compose([crop, *rest]) for crop in crops]
-    dataset = ImageFolder(where, lambda image: [view(image) for view in views])
-    return through_data_loader(dataset, cores, SWAV_BATCH, shuffle=True)
+    dataset = ImageFolder(job.where, lambda image: [view(image) for view in views])
+    return through_data_loader(dataset, job._replace(batch=SWAV_BATCH), shuffle=True)
 
 
-def image_folder_v2(where: str, recipe: str, cores: int, count: int) -> Run:
+def image_folder_v2(job: Job) -> Run:
     from torchvision.datasets import ImageFolder
     from torchvision.io import ImageReadMode, decode_image
     from torchvision.transforms import v2
 
-    transform = v2.Compose(steps_of(recipe, v2))
-    dataset = ImageFolder(where, transform, loader=lambda path: decode_image(path, ImageReadMode.RGB))
-    return through_data_loader(dataset, cores, shuffle=True)
+    transform = v2.Compose(steps_of(job.recipe, v2))
+    dataset = ImageFolder(job.where, transform, loader=lambda path: decode_image(path, ImageReadMode.RGB))
+    return through_data_loader(dataset, job, shuffle=True)
 
 
-def webdataset(where: str, recipe: str, cores: int, count: int) -> Run:
+def webdataset(job: Job) -> Run:
     """WHERE is a brace pattern of plain tars."""
     import webdataset as wds
 
-    dataset = wds.WebDataset(where, shardshuffle=100).shuffle(1000)
-    if recipe == "none":
-        return through_data_loader(dataset.to_tuple("jpg", "cls").map_tuple(len, int), cores)
+    dataset = wds.WebDataset(job.where, shardshuffle=100).shuffle(1000)
+    if job.recipe == "none":
+        return through_data_loader(dataset.to_tuple("jpg", "cls").map_tuple(len, int), job)
     return through_data_loader(
-        dataset.decode("pil").to_tuple("jpg", "cls").map_tuple(pillow_transform(recipe)), cores
+        dataset.decode("pil").to_tuple("jpg", "cls").map_tuple(pillow_transform(job.recipe)), job
     )
 
 
-def dali(where: str, recipe: str, cores: int, count: int) -> Run:
+def dali(job: Job) -> Run:
     from nvidia.dali import Pipeline, fn, types
 
-    batch = 250 if count % 250 == 0 else BATCH  # It only makes full batches.
-    pipeline = Pipeline(batch_size=batch, num_threads=cores, device_id=None, seed=0)
+    pipeline = Pipeline(batch_size=job.batch, num_threads=job.cores, device_id=None, seed=0)
     with pipeline:
-        encoded, labels = fn.readers.file(file_root=where, random_shuffle=True)
-        if recipe == "eval":
+        encoded, labels = fn.readers.file(file_root=job.where, random_shuffle=True)
+        if job.recipe == "eval":
             whole = fn.decoders.image(encoded, device="cpu", output_type=types.RGB)
             pipeline.set_outputs(fn.resize_crop_mirror(whole, resize_shorter=256, crop=(224, 224)), labels)
         else:
@@ -135,54 +144,53 @@ def dali(where: str, recipe: str, cores: int, count: int) -> Run:
             width = 224.0 - 448.0 * fn.random.coin_flip()
             pipeline.set_outputs(fn.resize(images, resize_x=width, resize_y=224, antialias=True), labels)
     pipeline.build()
-    return lambda: sum(len(pipeline.run()[0]) for _ in range(count // batch))
+    return lambda: (len(pipeline.run()[0]) for _ in range(job.images // job.batch))
 
 
-def from_python(where: str, recipe: str, cores: int, count: int) -> Run:
+def from_python(job: Job) -> Run:
     """Our own Loader, from opening the dataset on, for COUNT images. Recipe pillow is a Python transform."""
     import torch
 
     import shardpack
 
     torch.set_num_threads(1)
-    transform = pillow_transform("train") if recipe == "pillow" else None
-    options: dict[str, Any] = {"batch_size": SWAV_BATCH if recipe == "swav" else BATCH}
+    transform = pillow_transform("train") if job.recipe == "pillow" else None
+    options: dict[str, Any] = {"batch_size": SWAV_BATCH if job.recipe == "swav" else job.batch}
     if transform:
-        options["workers"] = cores
+        options["workers"] = job.cores
     else:
-        options["recipe"] = getattr(shardpack.recipes, recipe)()
-        options["dtype"] = torch.float32 if recipe == "swav" else torch.uint8
+        options["recipe"] = getattr(shardpack.recipes, job.recipe)()
+        options["dtype"] = torch.float32 if job.recipe == "swav" else torch.uint8
 
-    def run() -> int:
-        dataset = shardpack.Dataset(where, transform=transform)
-        epochs = count // len(dataset)
+    def run() -> Iterator[int]:
+        dataset = shardpack.Dataset(job.where, transform=transform)
+        epochs = job.images // len(dataset)
         loaders.append(
-            shardpack.Loader(dataset, threads=cores, last="exact", planned_epochs=epochs, **options)
+            shardpack.Loader(dataset, threads=job.cores, last="exact", planned_epochs=epochs, **options)
         )
-        images = sum(len(labels) for _ in range(epochs) for _, labels in loaders[0])
+        yield from (len(labels) for _ in range(epochs) for _, labels in loaders[0])
         if transform:
             loaders[0].close()  # The workers' CPU time counts once they have ended.
-        return images
 
     loaders: list[shardpack.Loader] = []  # Kept, since `shardpack bench` does not time its teardown either.
     return run
 
 
-def shard_writer(where: str, recipe: str, cores: int, count: int) -> Run:
+def shard_writer(job: Job) -> Run:
     import random
 
     import webdataset as wds
 
-    def run() -> int:
-        classes = sorted(Path(where).iterdir())
+    def run() -> Iterator[int]:
+        classes = sorted(Path(job.where).iterdir())
         files = [(path, label) for label, folder in enumerate(classes) for path in folder.iterdir()]
         random.shuffle(files)
         with wds.ShardWriter(f"{out}/%06d.tar", maxsize=1e9, verbose=0) as writer:
             for number, (path, label) in enumerate(files):
                 writer.write({"__key__": f"{number:09}", "jpg": path.read_bytes(), "cls": label})
-        return len(files)
+        yield len(files)
 
-    out = tempfile.mkdtemp(dir=Path(where).parent)
+    out = tempfile.mkdtemp(dir=Path(job.where).parent)
     return run
 
 
@@ -201,12 +209,22 @@ PEERS = {
 }
 
 
-def main(name: str, where: str, recipe: str, cores: str, count: str) -> None:
-    run = PEERS[name](where, recipe, int(cores), int(count))
-    start, cpu_start = time.perf_counter(), sum(os.times()[:4])
-    images = run()
-    seconds, cpu_seconds = time.perf_counter() - start, sum(os.times()[:4]) - cpu_start
-    print(json.dumps({"images_per_s": images / seconds, "cpu_ms_per_image": 1e3 * cpu_seconds / images}))
+def main(name: str, where: str, recipe: str, *numbers: str) -> None:
+    job = Job(where, recipe, *map(int, numbers))
+    run = PEERS[name](job)
+    marks, cpu_start = [(0, time.perf_counter())], sum(os.times()[:4])
+    for size in run():
+        marks.append((marks[-1][0] + size, time.perf_counter()))
+    cpu_seconds = sum(os.times()[:4]) - cpu_start
+
+    def rate(first: int, last: int) -> float:
+        return (marks[last][0] - marks[first][0]) / (marks[last][1] - marks[first][1])
+
+    # Workers finish their batches together, so only whole turns of all of them count. The last may be short.
+    turns = (len(marks) - 2) // job.cores
+    steady = rate(job.cores * math.ceil(turns / 5), job.cores * turns) if turns > 1 else None
+    figures = {"images_per_s": rate(0, -1), "steady_images_per_s": steady}
+    print(json.dumps(figures | {"cpu_ms_per_image": 1e3 * cpu_seconds / marks[-1][0]}))
 
 
 if __name__ == "__main__":

@@ -7,10 +7,9 @@ source "$(dirname "$0")/../environment.sh"
 
 install_packages "${build_packages[@]}" catch2 zstd
 install_python_packages
-# DALI's CPU pipeline needs no GPU, but its package asks for a driver.
-if ! CONDA_OVERRIDE_CUDA=13.0 install_from_conda dali python=3.11 nvidia-dali-python; then
-  echo "DALI comes from conda-forge; install micromamba and run this again" >&2
-  exit 1
-fi
+peers=$downloads/peers
+[[ -x $peers/bin/pip ]] || python3 -m venv "$peers"
+"$peers/bin/pip" install --quiet --upgrade nvidia-dali-cuda130 torchvision
+"$peers/bin/pip" list 2>/dev/null | grep -E '^(nvidia-dali|torchvision)'
 build_and_install "${everything[@]}" >&2
-exec "$venv/bin/python" "$root/tools/bench/benchmark.py" --build "$build" --dali-python "$downloads/dali/bin/python" "$@"
+exec "$venv/bin/python" "$root/tools/bench/benchmark.py" --build "$build" --peer-python "$peers/bin/python" "$@"

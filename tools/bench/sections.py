@@ -8,9 +8,9 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from chart import draw_rates
 from filters import filter_reads, filter_start
-from harness import HERE, MIB, Bench, Command, Usage, bytes_in, json_of, output_of, usage_of
+from harness import HERE, MIB, Bench, Command, Race, Usage, bytes_in, json_of, output_of, usage_of
+from kinds import kinds
 from parquet import parquet
 from scale import endurance, make_tiny_images, scale
 from slow_http import SlowServer
@@ -27,28 +27,6 @@ def on_mount(bench: Bench, model: str, folder: Path, *commands: Command) -> Any:
     listed = json.dumps([[str(word) for word in command] for command in commands])
     inside = [sys.executable, HERE / "on_mount.py", bench.work / "mount", listed]
     return json_of([bench.slowdisk, model, folder, bench.work / "mount", "--", *inside])
-
-
-class Race:
-    """Runs the commands in turn, round after round."""
-
-    def __init__(self, bench: Bench, commands: dict[str, Command]) -> None:
-        def run(command: Command) -> Any:
-            bench.fill_page_cache()
-            return json_of(command)
-
-        self._rounds = [
-            {name: run(command) for name, command in commands.items()} for _ in range(bench.rounds)
-        ]
-        for name in commands:
-            cpu = median(r[name]["cpu_ms_per_image"] for r in self._rounds)
-            print(f"  {name:42} {self.rate(name):7,.0f} img/s {cpu:6.2f} ms of CPU an image", flush=True)
-
-    def rate(self, name: str) -> float:
-        return float(median(r[name]["images_per_s"] for r in self._rounds))
-
-    def ratio(self, a: str, b: str) -> float:
-        return float(median(r[a]["images_per_s"] / r[b]["images_per_s"] for r in self._rounds))
 
 
 def peers(bench: Bench, recipe: str) -> dict[str, Command]:
@@ -71,9 +49,6 @@ def train(bench: Bench) -> None:
     others = peers(bench, "train")
     race = Race(bench, commands | others)
     ratio = race.ratio
-    if bench.chart:
-        title = f"Images a second on {bench.cores} cores: ImageNet, random resized crop"
-        draw_rates(bench.chart, title, {name: race.rate(name) for name in ("shardpack", *others)})
     bench.at_least("against DALI", ratio("shardpack", "DALI"), 3 if "avx512bw" in features else 2, "x")
     if "avx2" in paths:
         bench.at_least("held to AVX2, against DALI", ratio("avx2", "DALI"), 2, "x")
@@ -98,20 +73,27 @@ def python(bench: Bench) -> None:
         bench,
         {
             "train, C++": bench.ours(bench.dataset, "--threads", bench.cores, "--epochs", 5),
-            "train, Python": bench.peer("from_python", bench.dataset, "train", epochs=5),
+            "train, Python": bench.peer("from_python", bench.dataset, "train", count=5 * bench.count),
             "timm, shardpack": bench.peer("from_python", bench.dataset, "timm"),
             "timm, its own loader": bench.peer("timm", bench.source),
             "SwAV, shardpack": bench.peer("from_python", bench.dataset, "swav"),
             "SwAV, torchvision": bench.peer("swav", bench.source),
-            "a Python transform, shardpack": bench.peer("from_python", bench.dataset, "pillow"),
-            "a Python transform, DataLoader": bench.peer("image_folder_pillow", bench.source),
         },
     ).ratio
     bench.at_least("from Python, against C++", ratio("train, Python", "train, C++"), 0.95, "x")
     bench.at_least("against timm's loader", ratio("timm, shardpack", "timm, its own loader"), 3, "x")
     bench.at_least("against SwAV on torchvision", ratio("SwAV, shardpack", "SwAV, torchvision"), 5, "x")
-    transforms = ratio("a Python transform, shardpack", "a Python transform, DataLoader")
-    bench.at_least("a Python transform, against a DataLoader", transforms, 1, "x")
+
+
+def transform(bench: Bench) -> None:
+    """Steady rates of a torchvision transform on Pillow, against a DataLoader"""
+    commands = {
+        "shardpack": bench.peer("from_python", bench.dataset, "pillow", count=2 * bench.count),
+        "DataLoader": bench.peer("image_folder_pillow", bench.source),
+    }
+    bench.at_least(
+        "against a DataLoader", Race(bench, commands, "steady_images_per_s").ratio(*commands), 1.2, "x"
+    )
 
 
 def storage(bench: Bench) -> None:
@@ -233,7 +215,7 @@ def pack(bench: Bench) -> None:
             rates[check], peak = bench.count / used.seconds, max(peak, used.peak_bytes)
         rounds.append(rates)
     print("        ", ", ".join(f"{name} {median(r[name] for r in rounds):,.0f} img/s" for name in rounds[0]))
-    for check, target in (("header", 1), ("full", 0.5)):
+    for check, target in (("header", 1), ("full", 1)):
         bench.at_least(f"--check {check}", median(r[check] / r["ShardWriter"] for r in rounds), target, "x")
     bench.under(f"memory for {bench.count:,} photographs", peak / 1e6, 512 + bench.count * 200e-6, " MB")
 
@@ -260,9 +242,11 @@ def pack(bench: Bench) -> None:
 SECTIONS = {
     section.__name__: section
     for section in (
+        kinds,
         train,
         evaluate,
         python,
+        transform,
         storage,
         cache,
         diagnosis,

@@ -1,6 +1,6 @@
 #include "common/codec/seek_points/baseline_jpeg.h"
 
-#include <cstring>
+#include <bit>
 #include <numeric>
 
 #include "common/base/bytes.h"
@@ -19,6 +19,11 @@ class Parser {
   bool Take(const JpegSegment& segment) {
     ByteReader bytes(segment.payload);
     switch (segment.marker) {
+      case 0xC2:  // Progressive.
+      case 0xC9:  // Arithmetic.
+      case 0xCA:
+        is_baseline_ = false;
+        [[fallthrough]];
       case 0xC0:
       case 0xC1:
         return TakeFrame(bytes);
@@ -27,21 +32,27 @@ class Parser {
       case 0xDB:
         return TakeQuantizers(bytes);
       case 0xDD:
-        return BigEndian(bytes.Bytes(2)) == 0;
+        jpeg_.restart_interval = BigEndian(bytes.Bytes(2));
+        return bytes.finished();
       case 0xEE:
         // Adobe's marker may say that the channels are RGB.
         if (segment.payload.starts_with("Adobe") && segment.payload.size() >= 12 && segment.payload[11] != 1)
           is_ycc_ = false;
         return true;
       default:
-        return segment.marker == 0xFE || (segment.marker >= 0xE0 && segment.marker <= 0xEF);
+        return segment.marker == 0xFE || segment.marker == 0xCC ||
+               (segment.marker >= 0xE0 && segment.marker <= 0xEF);
     }
   }
 
   std::optional<BaselineJpeg> TakeScan(ByteReader bytes) {
-    if (jpeg_.component_count == 0 || bytes.Little<uint8_t>() != jpeg_.component_count) return std::nullopt;
-    if (jpeg_.component_count == 3 && (!is_ycc_ || (ids_[0] == 'R' && ids_[1] == 'G' && ids_[2] == 'B')))
-      return std::nullopt;
+    if (jpeg_.component_count == 0) return std::nullopt;
+    if (jpeg_.component_count == 3 && (!is_ycc_ || (ids_[0] == 'R' && ids_[1] == 'G' && ids_[2] == 'B'))) {
+      obstacle = Obstacle::kColours;
+    } else if (!is_baseline_ || bytes.Little<uint8_t>() != jpeg_.component_count) {
+      obstacle = Obstacle::kCoding;
+    }
+    if (obstacle != Obstacle::kIrregular) return std::nullopt;
     for (int i = 0; i < jpeg_.component_count; ++i) {
       const int id = bytes.Little<uint8_t>(), codes = bytes.Little<uint8_t>();
       if (id != ids_[i] || (codes & 0xCC) != 0 || !quantizers_[quantizer_numbers_[i]]) return std::nullopt;
@@ -55,13 +66,17 @@ class Parser {
     return jpeg_;
   }
 
+  Obstacle obstacle = Obstacle::kIrregular;
+
  private:
   bool TakeFrame(ByteReader& bytes) {
     if (jpeg_.component_count != 0 || bytes.Little<uint8_t>() != 8) return false;
     jpeg_.height = BigEndian(bytes.Bytes(2));
     jpeg_.width = BigEndian(bytes.Bytes(2));
     const int count = bytes.Little<uint8_t>();
-    if (jpeg_.width < kMinSide || jpeg_.height < kMinSide || (count != 1 && count != 3)) return false;
+    if (jpeg_.width < kMinSide || jpeg_.height < kMinSide) obstacle = Obstacle::kTiny;
+    if (count != 1 && count != 3) obstacle = Obstacle::kColours;
+    if (obstacle != Obstacle::kIrregular) return false;
     jpeg_.component_count = count;
     for (int i = 0; i < count; ++i) {
       ids_[i] = bytes.Little<uint8_t>();
@@ -70,11 +85,14 @@ class Parser {
       if (quantizer_numbers_[i] > 3) return false;
       // A lone component is coded block by block, whatever its sampling.
       if (count == 1) continue;
-      if (sampling != 0x11 && (i > 0 || (sampling != 0x21 && sampling != 0x22))) return false;
-      jpeg_.components[i].across = sampling >> 4;
-      jpeg_.components[i].down = sampling & 15;
+      const int across = jpeg_.components[i].across = sampling >> 4,
+                down = jpeg_.components[i].down = sampling & 15;
+      const auto fits = [](unsigned factor, unsigned luma) {
+        return std::has_single_bit(factor) && factor <= std::min(luma, 4u);
+      };
+      if (!fits(across, jpeg_.components[0].across) || !fits(down, jpeg_.components[0].down)) return false;
     }
-    return bytes.finished() &&
+    return bytes.finished() && jpeg_.mcu_blocks() <= kMaxMcuBlocks &&
            (count == 1 || (ids_[0] != ids_[1] && ids_[1] != ids_[2] && ids_[0] != ids_[2]));
   }
 
@@ -108,40 +126,24 @@ class Parser {
   std::array<int, 3> ids_{}, quantizer_numbers_{};
   std::array<std::optional<std::array<int16_t, kBlockSize>>, 4> quantizers_;
   std::string_view codes_[2][4];
-  bool is_ycc_ = true;
+  bool is_ycc_ = true, is_baseline_ = true;
 };
 
 }  // namespace
 
-std::optional<BaselineJpeg> BaselineJpeg::Parse(std::string_view file) {
+std::optional<BaselineJpeg> BaselineJpeg::Parse(std::string_view file, Obstacle* obstacle) {
   constexpr uint8_t kStartOfScan = 0xDA;
-  if (!file.starts_with("\xFF\xD8")) return std::nullopt;
   Parser parser;
-  JpegSegments segments(file);
-  while (const std::optional<JpegSegment> segment = segments.Next()) {
-    if (segment->marker == kStartOfScan) {
-      std::optional<BaselineJpeg> jpeg = parser.TakeScan(ByteReader(segment->payload));
-      if (jpeg) jpeg->scan = file.substr(segment->payload.data() + segment->payload.size() - file.data());
-      return jpeg;
-    }
-    if (!parser.Take(*segment)) break;
+  JpegSegments segments(file.starts_with("\xFF\xD8") ? file : "");
+  std::optional<JpegSegment> segment = segments.Next();
+  while (segment && segment->marker != kStartOfScan && parser.Take(*segment)) segment = segments.Next();
+  std::optional<BaselineJpeg> jpeg;
+  if (segment && segment->marker == kStartOfScan) {
+    jpeg = parser.TakeScan(ByteReader(segment->payload));
+    if (jpeg) jpeg->scan = file.substr(segment->payload.data() + segment->payload.size() - file.data());
   }
-  return std::nullopt;
-}
-
-Unstuffed Unstuff(std::string_view stuffed, uint8_t* out, std::vector<uint32_t>* stuffing) {
-  Unstuffed done;
-  while (done.read < stuffed.size()) {
-    const size_t plain = std::min(stuffed.find('\xFF', done.read), stuffed.size()) - done.read;
-    std::memcpy(out + done.written, stuffed.data() + done.read, plain);
-    done.read += plain;
-    done.written += plain;
-    if (stuffed.size() - done.read < 2 || stuffed[done.read + 1] != '\0') break;
-    out[done.written++] = 0xFF;
-    done.read += 2;
-    if (stuffing != nullptr) stuffing->push_back(done.written);
-  }
-  return done;
+  if (obstacle != nullptr) *obstacle = parser.obstacle;
+  return jpeg;
 }
 
 }  // namespace shardpack

@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
-#include <vector>
 
 #include "common/codec/seek_points/jpeg_arithmetic.h"
 
@@ -24,7 +23,13 @@ inline constexpr std::array<uint8_t, kBlockSize> kZigzag = [] {
   return order;
 }();
 
-// A sequential Huffman JPEG of 8 bits in one scan without restart markers: grey, 4:4:4, 4:2:2 or 4:2:0.
+inline constexpr int kMaxMcuBlocks = 10;
+
+// What keeps a JPEG from having seek points. kCoding alone can be mended without changing a pixel.
+enum class Obstacle { kIrregular, kTiny, kColours, kCoding };
+
+// A sequential Huffman JPEG of 8 bits in one scan. It is grey, or YCbCr whose chroma is no finer than its
+// luma.
 struct BaselineJpeg {
   struct Component {
     int across = 1, down = 1;                   // Blocks in an MCU.
@@ -33,25 +38,27 @@ struct BaselineJpeg {
   };
 
   // Returns nothing for any other kind of file, or one that is at all irregular. libjpeg decodes those.
-  static std::optional<BaselineJpeg> Parse(std::string_view file);
+  static std::optional<BaselineJpeg> Parse(std::string_view file, Obstacle* obstacle = nullptr);
 
   int mcu_width() const { return 8 * components[0].across; }
   int mcu_height() const { return 8 * components[0].down; }
-  int mcu_blocks() const { return components[0].across * components[0].down + component_count - 1; }
+  int mcu_blocks() const {
+    int blocks = 0;
+    for (int i = 0; i < component_count; ++i) blocks += components[i].across * components[i].down;
+    return blocks;
+  }
   int mcus_across() const { return (width + mcu_width() - 1) / mcu_width(); }
   int mcus_down() const { return (height + mcu_height() - 1) / mcu_height(); }
 
+  // How many pixels one sample of a component stands for.
+  int Widening(int component) const { return components[0].across / components[component].across; }
+  int Heightening(int component) const { return components[0].down / components[component].down; }
+
   int width = 0, height = 0;
+  int restart_interval = 0;  // MCUs from one restart marker to the next, or 0 if there are none.
   int component_count = 0;
   std::array<Component, 3> components;
   std::string_view scan;  // From the first entropy-coded byte to the end of the file.
 };
-
-// Copies entropy-coded bytes without the zero that follows each 0xFF, up to a marker or the end.
-// `stuffing`, if set, gets the number of bytes written before each zero. `out` must hold stuffed.size().
-struct Unstuffed {
-  size_t read = 0, written = 0;
-};
-Unstuffed Unstuff(std::string_view stuffed, uint8_t* out, std::vector<uint32_t>* stuffing = nullptr);
 
 }  // namespace shardpack

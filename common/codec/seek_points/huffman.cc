@@ -49,8 +49,7 @@ HuffmanSymbol HuffmanCode::Find(uint64_t window) const {
 
 void HuffmanCode::Fill(HuffmanLookup& lookup) const {
   auto next = lookup.begin();
-  ForEachSymbol([&](HuffmanSymbol symbol) {
-    if (symbol.length > kLookupBits) return;
+  ForEachSymbol(kLookupBits, [&](HuffmanSymbol symbol) {
     if (symbol.length + symbol.size > kMaxLookupSymbolBits) symbol.size = -1;
     if (symbol.length == kLookupBits) {
       *next++ = symbol.size == 0 ? EntryFor(symbol, false) : HuffmanEntry();

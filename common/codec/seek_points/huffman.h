@@ -51,10 +51,10 @@ class HuffmanCode {
 
   const CanonicalCode& canonical() const { return code_; }
 
-  // Calls `visit` for each symbol, in the order of their codes.
+  // Calls `visit` for each symbol whose code has up to `longest` bits, in the order of their codes.
   template <typename Visit>
-  void ForEachSymbol(Visit visit) const {
-    for (int length = 1; length <= 16; ++length) {
+  void ForEachSymbol(int longest, Visit visit) const {
+    for (int length = 1; length <= longest; ++length) {
       for (uint32_t code = code_.limits[length - 1] >> (16 - length);
            code < code_.limits[length] >> (16 - length); ++code)
         visit(SymbolFor(code, length));

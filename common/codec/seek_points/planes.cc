@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 #include <utility>
 
 #include "common/codec/seek_points/pixel_kernels.h"
@@ -15,11 +16,21 @@ constexpr size_t kCacheLine = 64;
 // Rounds up to an odd number of cache lines, so that a block's rows do not all fall in one cache set.
 size_t RowBytes(size_t bytes) { return (CeilDiv(bytes, kCacheLine) | 1) * kCacheLine; }
 
+// For 4:4:0.
+void BlendChromaRows(const uint8_t* near, const uint8_t* far, int rounding, int count,
+                     uint8_t* __restrict out) {
+  for (int x = 0; x < count; ++x) out[x] = (3 * near[x] + far[x] + rounding) >> 2;
+}
+
+// Upsampling looks at the neighbouring chroma sample.
+ImageSize ChromaMargin(const BaselineJpeg& jpeg) {
+  return {jpeg.Widening(1) + jpeg.Widening(2) > 2, jpeg.Heightening(1) + jpeg.Heightening(2) > 2};
+}
+
 }  // namespace
 
 Box Planes::McusUnder(const BaselineJpeg& jpeg, const Box& box) {
-  // Upsampling looks at the neighbouring chroma sample.
-  const int margin_x = jpeg.components[0].across - 1, margin_y = jpeg.components[0].down - 1;
+  const auto [margin_x, margin_y] = ChromaMargin(jpeg);
   const int left = std::max(box.x - margin_x, 0) / jpeg.mcu_width(),
             top = std::max(box.y - margin_y, 0) / jpeg.mcu_height();
   const int right = std::min(CeilDiv(box.x + box.width + margin_x, jpeg.mcu_width()), jpeg.mcus_across());
@@ -33,7 +44,7 @@ void Planes::Reset(const BaselineJpeg& jpeg, const Box& box, int band) {
   next_row_ = box.y;
   const Box mcus = McusUnder(jpeg, box);
   // For 4:2:0, a band's last row of pixels waits for the next band.
-  const int ring = std::bit_ceil<unsigned>(band + jpeg.components[0].down - 1);
+  const int ring = std::bit_ceil<unsigned>(band + ChromaMargin(jpeg).height);
   const size_t upsampled_bytes = RowBytes(box.width + 2 * kSampleSlack);
   strip_stride_ = RowBytes(size_t{3} * (box.width + kSampleSlack));
   size_t bytes = kCacheLine + 3 * upsampled_bytes + kStripRows * strip_stride_ + kImageSlack;
@@ -56,7 +67,7 @@ void Planes::Reset(const BaselineJpeg& jpeg, const Box& box, int band) {
 void Planes::Emit(int mcu_row, const StripSink& sink) {
   int end = box_.y + box_.height;
   if (mcu_row < jpeg_->mcus_down())
-    end = std::min(end, mcu_row * jpeg_->mcu_height() - (jpeg_->components[0].down - 1));
+    end = std::min(end, mcu_row * jpeg_->mcu_height() - ChromaMargin(*jpeg_).height);
   const bool grey = jpeg_->component_count == 1;
   while (next_row_ < end) {
     const int rows = std::min(kStripRows, end - next_row_);
@@ -69,14 +80,21 @@ void Planes::Emit(int mcu_row, const StripSink& sink) {
 }
 
 const uint8_t* Planes::ChromaRow(int component, int y) {
-  const BaselineJpeg::Component& luma = jpeg_->components[0];
-  if (luma.across == 1) return At(component, box_.x, y);
-  const int near = y / luma.down, last = (jpeg_->height - 1) / luma.down;
-  const uint8_t* far =
-      luma.down == 1 ? nullptr : WithEdges(component, std::clamp(y % 2 == 0 ? near - 1 : near + 1, 0, last));
-  UpsampleRow(WithEdges(component, near), far, (box_.x + box_.width + 1) / 2 - box_.x / 2,
-              upsampled_[component]);
-  return upsampled_[component] + box_.x % 2;
+  const int across = jpeg_->Widening(component), down = jpeg_->Heightening(component), near = y / down;
+  if (across == 1 && down != 2) return At(component, box_.x, near);
+  const int far = std::clamp(y % 2 == 0 ? near - 1 : near + 1, 0, (jpeg_->height - 1) / down);
+  const int first = box_.x / across, count = CeilDiv(box_.x + box_.width, across) - first;
+  uint8_t* const out = upsampled_[component];
+  if (across == 1) {
+    BlendChromaRows(At(component, first, near), At(component, first, far), y % 2 + 1, count, out);
+  } else if (across == 2 && down <= 2) {
+    UpsampleRow(WithEdges(component, near), down == 1 ? nullptr : WithEdges(component, far), count, out);
+  } else {
+    // libjpeg only repeats samples that stand for more than two pixels either way.
+    const uint8_t* samples = At(component, first, near);
+    for (int x = 0; x < count; ++x) std::memset(out + x * across, samples[x], 4);
+  }
+  return out + box_.x % across;
 }
 
 // A chroma row from the box's left side on. Beyond the image, its first and last samples repeat.

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "common/base/bytes.h"
-#include "common/codec/seek_points/huffman.h"
+#include "common/codec/seek_points/block_walker.h"
 #include "common/codec/seek_points/seek_points.h"
 
 namespace shardpack {
@@ -23,13 +23,14 @@ class SeekPointRecorder {
   std::optional<std::string> Record(std::string_view file, double share = kUsualShare);
 
  private:
+  bool TakeScan(const BaselineJpeg& jpeg);
   bool Walk(const BaselineJpeg& jpeg);
   std::string Choose(const BaselineJpeg& jpeg, double budget) const;
 
-  std::array<HuffmanLookup, 6> lookups_;  // Each component's DC, then its AC.
-  std::array<HuffmanCode, 6> codes_;
-  Scratch<uint8_t> stream_;
-  std::vector<uint32_t> stuffing_;
+  BlockWalker walker_;
+  Scratch<uint8_t> stream_;           // The scan without its stuffing and markers.
+  std::vector<uint32_t> left_out_;    // For each byte of those, where in the stream it was.
+  std::vector<uint32_t> piece_ends_;  // In the stream, where each marker was.
   SeekPoints densest_;
 };
 

@@ -153,11 +153,11 @@ class ScalarSegmentDecoder final : public SegmentDecoder {
     return kSlots;
   }
 
-  void Start(int number, std::string_view stuffed, int bit, int blocks) override {
+  void Start(int number, const SegmentBytes& bytes, int blocks) override {
     Slot& slot = memory_.slots[number];
-    Unstuff(stuffed.substr(0, slot.stream.size()), slot.stream.data());
+    bytes.CopyTo(slot.stream.data(), slot.stream.size());
     slot.loaded = slot.stream.data();
-    slot.window = uint64_t{1} << bit;
+    slot.window = uint64_t{1} << bytes.bit;
     slot.cursor = kFirstCursor;
     slot.end = kFirstCursor + blocks * kBlockSize;
   }

@@ -21,6 +21,7 @@ constexpr int kMinVectorSegments = 2 * kMaxSlots, kMaxHeatSegments = 512;
 struct Segment {
   int row = 0, first_mcu = 0, mcus = 0;
   const SeekPoint* point = nullptr;
+  int next_restart = 0;  // In MCUs from its start.
 };
 
 }  // namespace
@@ -48,6 +49,7 @@ class SeekPointDecoder::State {
 
  private:
   DecoderKind ChooseDecoder() {
+    if (layout_.mcu_blocks > kMaxVectorMcuBlocks) return DecoderKind::kScalar;
     if (const std::optional<DecoderKind> forced = ForcedDecoderKind())
       return VectorBytes() >= 32 ? *forced : DecoderKind::kScalar;
     if (VectorBytes() < 32 || segments_across_ * mcus_.height < kMinVectorSegments)
@@ -112,19 +114,27 @@ class SeekPointDecoder::State {
     const size_t point = static_cast<size_t>(row) * seek_.PerRow(jpeg_) + segment;
     const int first_mcu = segment * seek_.interval,
               mcus = std::min(seek_.interval, mcus_.x + mcus_.width - first_mcu);
-    segments_[slot] = {row, first_mcu, mcus, &seek_.points[point]};
+    segments_[slot] = {row, first_mcu, mcus, &seek_.points[point], mcus};
+    std::span<const uint8_t> paddings;
+    if (const int interval = jpeg_.restart_interval; interval > 0) {
+      const int start = row * jpeg_.mcus_across() + first_mcu, passed = start / interval;
+      paddings = std::span(seek_.paddings).subspan(passed, (start + mcus - 1) / interval - passed);
+      segments_[slot].next_restart = (passed + 1) * interval - start;
+    }
 
     // Up to the byte that the next point lies in, and its stuffed zero.
     const uint64_t bit = seek_.points[point].bit;
     const uint64_t bytes =
         point + 1 < seek_.points.size() ? seek_.points[point + 1].bit / 8 + 2 - bit / 8 : UINT64_MAX;
-    decoder.Start(slot, jpeg_.scan.substr(bit / 8, bytes), bit % 8, mcus * layout_.mcu_blocks);
+    decoder.Start(slot, {jpeg_.scan.substr(bit / 8, bytes), static_cast<int>(bit % 8), paddings},
+                  mcus * layout_.mcu_blocks);
   }
 
   void Finish(const Segment& segment, int16_t* coefficients) {
     std::array<int16_t, 3> predictors = segment.point->predictors;
     const uint16_t* place = layout_.places.data();
-    for (int mcu = 0; mcu < segment.mcus; ++mcu) {
+    for (int mcu = 0, restart = segment.next_restart; mcu < segment.mcus; ++mcu) {
+      if (mcu == restart) predictors = {}, restart += jpeg_.restart_interval;
       for (int block = 0; block < layout_.mcu_blocks; ++block, ++place)
         coefficients[*place] = predictors[layout_.components[block]] += coefficients[*place];
     }

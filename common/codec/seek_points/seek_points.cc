@@ -8,14 +8,27 @@
 namespace shardpack {
 namespace {
 
-constexpr int kMaxValueBits = 24;
+constexpr int kMaxValueBits = 24, kPaddingBits = 3;
 
 // A point is a row of numbers: its distance from the one before, then its predictors.
 int64_t ValueOf(const std::vector<SeekPoint>& points, size_t point, int column) {
   return column > 0 ? points[point].predictors[column - 1] : points[point].bit - points[point - 1].bit;
 }
 
+int CountRestarts(const BaselineJpeg& jpeg) {
+  return jpeg.restart_interval == 0 ? 0 : (jpeg.mcus_across() * jpeg.mcus_down() - 1) / jpeg.restart_interval;
+}
+
 }  // namespace
+
+std::vector<uint32_t> SeekPoints::InnerRestarts(const BaselineJpeg& jpeg) const {
+  std::vector<uint32_t> inner;
+  const int count = CountRestarts(jpeg), across = jpeg.mcus_across();
+  for (int restart = 0; restart < count; ++restart) {
+    if ((restart + 1) * jpeg.restart_interval % across % interval != 0) inner.push_back(restart);
+  }
+  return inner;
+}
 
 // The first point is always at bit 0 with predictors of 0, and is left out.
 std::string SeekPoints::Pack(const BaselineJpeg& jpeg) const {
@@ -36,14 +49,16 @@ std::string SeekPoints::Pack(const BaselineJpeg& jpeg) const {
   }
   uint64_t pending = 0;
   int pending_bits = 0;
+  const auto put = [&](uint64_t value, int width) {
+    pending |= value << pending_bits;
+    for (pending_bits += width; pending_bits >= 8; pending_bits -= 8, pending >>= 8)
+      record.push_back(static_cast<char>(pending));
+  };
   for (size_t point = 1; point < points.size(); ++point) {
-    for (int column = 0; column <= jpeg.component_count; ++column) {
-      pending |= static_cast<uint64_t>(ValueOf(points, point, column) - bases[column]) << pending_bits;
-      for (pending_bits += widths[column]; pending_bits >= 8; pending_bits -= 8, pending >>= 8) {
-        record.push_back(static_cast<char>(pending));
-      }
-    }
+    for (int column = 0; column <= jpeg.component_count; ++column)
+      put(ValueOf(points, point, column) - bases[column], widths[column]);
   }
+  for (const uint32_t restart : InnerRestarts(jpeg)) put(paddings[restart], kPaddingBits);
   if (pending_bits > 0) record.push_back(static_cast<char>(pending));
   return record;
 }
@@ -62,23 +77,26 @@ bool SeekPoints::Unpack(std::string_view record, const BaselineJpeg& jpeg) {
   }
   const uint64_t count = static_cast<uint64_t>(PerRow(jpeg)) * jpeg.mcus_down(),
                  scan_bits = 8 * jpeg.scan.size();
-  if (!reader.ok() || bases[0] < 1 || count > scan_bits ||
-      reader.remaining() != CeilDiv<uint64_t>((count - 1) * point_bits, 8)) {
+  if (!reader.ok() || bases[0] < 1 || count > scan_bits) return false;
+  const std::vector<uint32_t> inner = InnerRestarts(jpeg);
+  if (reader.remaining() != CeilDiv<uint64_t>((count - 1) * point_bits + inner.size() * kPaddingBits, 8))
     return false;
-  }
   const std::string padded = std::string(reader.Bytes(reader.remaining())).append(sizeof(uint32_t), '\0');
   uint64_t position = 0;
-  const auto next = [&](int column) {
+  const auto take = [&](int width) {
     const uint32_t bits = LoadLittle<uint32_t>(padded.data() + position / 8) >> (position % 8);
-    position += widths[column];
-    return bases[column] + static_cast<int>(bits & ((1u << widths[column]) - 1));
+    position += width;
+    return static_cast<int>(bits & ((1u << width) - 1));
   };
+  const auto next = [&](int column) { return bases[column] + take(widths[column]); };
   points.assign(count, {});
   for (size_t point = 1; point < count; ++point) {
     points[point].bit = points[point - 1].bit + next(0);
     for (int i = 0; i < jpeg.component_count; ++i)
       points[point].predictors[i] = static_cast<int16_t>(next(i + 1));
   }
+  paddings.assign(CountRestarts(jpeg), 0);
+  for (const uint32_t restart : inner) paddings[restart] = take(kPaddingBits);
   return points.back().bit < scan_bits;
 }
 

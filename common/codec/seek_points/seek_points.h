@@ -22,8 +22,13 @@ struct SeekPoint {
 struct SeekPoints {
   int interval = 0;               // MCUs from one point to the next. It is even.
   std::vector<SeekPoint> points;  // Row by row, each row starting with one.
+  // The unused bits before each restart marker. Only those of markers within a segment are packed.
+  std::vector<uint8_t> paddings;
 
   int PerRow(const BaselineJpeg& jpeg) const { return (jpeg.mcus_across() + interval - 1) / interval; }
+
+  // The numbers of the restart markers that are at no point.
+  std::vector<uint32_t> InnerRestarts(const BaselineJpeg& jpeg) const;
 
   std::string Pack(const BaselineJpeg& jpeg) const;
   // False unless the record has the right shape for the image, and every point lies in its scan.

@@ -13,11 +13,13 @@
 #include "common/codec/seek_points/huffman.h"
 #include "common/codec/seek_points/pixel_kernels.h"
 #include "common/codec/seek_points/seek_points.h"
+#include "common/codec/seek_points/stuffing.h"
 
 namespace shardpack {
 
 inline constexpr int kMaxSlots = 32;
-inline constexpr int kMaxMcuBlocks = 6;
+// With more blocks in an MCU, only the scalar decoder will do.
+inline constexpr int kMaxVectorMcuBlocks = 8;
 
 // A cursor is the index of the last coefficient decoded, counted across all of the segment's blocks. It
 // starts at the end of an imaginary block before the first.
@@ -78,8 +80,8 @@ class SegmentDecoder {
   // Makes all slots idle. Returns how many there are, or 0 if one of the image's codes is invalid.
   virtual int Prepare(const BaselineJpeg& jpeg, const SegmentLayout& layout) = 0;
 
-  // Gives an idle slot `blocks` blocks to decode, starting at bit `bit` (0 to 7) of `stuffed`.
-  virtual void Start(int slot, std::string_view stuffed, int bit, int blocks) = 0;
+  // Gives an idle slot `blocks` blocks to decode.
+  virtual void Start(int slot, const SegmentBytes& bytes, int blocks) = 0;
 
   // Decodes for a while. `busy` has a bit for each slot in use; the result has one for each that is now done.
   virtual uint32_t Run(uint32_t busy) = 0;

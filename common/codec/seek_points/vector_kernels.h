@@ -30,7 +30,7 @@ struct VectorMemory {
   static constexpr int kIdleCursor = 1;
   static constexpr int kLaneBytes = kMaxSegmentBlocks * kBlockSize * kMaxSymbolBits / 8 + 64;
   // A turn says what a lane decodes next: the offset of a Huffman table, plus the block's number in its MCU.
-  static constexpr int kTurnBlockMask = 7;
+  static constexpr int kTurnBlockMask = kMaxVectorMcuBlocks - 1;
 
   // By lane.
   alignas(64) std::array<int32_t, kMaxSlots> positions;  // In `streams`, in bits.

@@ -8,7 +8,7 @@ namespace {
 
 void FillTable(const HuffmanCode& code, int32_t* table) {
   std::fill_n(table, kTableSize, 0);
-  code.ForEachSymbol([&](const HuffmanSymbol& symbol) {
+  code.ForEachSymbol(16, [&](const HuffmanSymbol& symbol) {
     const int first = symbol.code << (16 - symbol.length), last = first + (1 << (16 - symbol.length)) - 1;
     const bool indexed = symbol.length <= 10 || first >= 0xFC00;
     if (indexed && symbol.size >= 0)
@@ -38,10 +38,10 @@ class VectorSegmentDecoder final : public SegmentDecoder {
     return VectorBytes() / 2;
   }
 
-  void Start(int lane, std::string_view stuffed, int bit, int blocks) override {
+  void Start(int lane, const SegmentBytes& bytes, int blocks) override {
     const int first_byte = lane * VectorMemory::kLaneBytes;
-    Unstuff(stuffed.substr(0, size_t{2} * VectorMemory::kLaneBytes), &memory_.streams[first_byte]);
-    memory_.positions[lane] = 8 * first_byte + bit;
+    bytes.CopyTo(&memory_.streams[first_byte], size_t{2} * VectorMemory::kLaneBytes);
+    memory_.positions[lane] = 8 * first_byte + bytes.bit;
     memory_.cursors[lane] = kFirstCursor;
     memory_.ends[lane] = memory_.cursors[lane] + blocks * kBlockSize;
     memory_.turns[lane] = memory_.next_turns[layout_.mcu_blocks - 1];

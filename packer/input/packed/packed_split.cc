@@ -98,7 +98,7 @@ absl::StatusOr<InputSplit::Facts> PackedSplit::Read(size_t sample, SampleInput& 
     std::rotate(fields.begin(), main, main + 1);
 
   const std::string cls = std::to_string(outline.label);
-  for (const auto& [name, stored] : fields) {
+  for (const auto& [name, stored, seek_points] : fields) {
     const std::string* path = metadata ? metadata->PathOf(name) : nullptr;
     // The builder writes the label anew. It stays a file only if it was one.
     if (name == "cls" && fields.size() > 1 && (outline.label == kNoLabel || (metadata && path == nullptr)))

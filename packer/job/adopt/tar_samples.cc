@@ -13,6 +13,7 @@
 #include "common/format/fields.h"
 #include "common/format/flat_json.h"
 #include "common/format/sample_metadata.h"
+#include "common/format/seek_records.h"
 #include "packer/sample/sample_builder.h"
 #include "packer/shard/chunking.h"
 #include "packer/tar/tar_writer.h"
@@ -30,8 +31,9 @@ class ImageExaminer {
  public:
   ImageExaminer(Check check, TarFacts& facts) : check_(check), facts_(facts) {}
 
-  // If `main_of` is not null, this is that sample's main image so far. Gives nothing if it is damaged.
-  std::optional<ImageInfo> Examine(std::string_view bytes, const std::string& where, SampleRecord* main_of) {
+  // Fills in `record`, and `facts` if it is not null. Gives nothing if the image is damaged.
+  std::optional<ImageInfo> Examine(std::string_view bytes, const std::string& where, ImageFacts* facts,
+                                   std::string& record) {
     decoder_.set_lenient(false);
     const absl::StatusOr<ImageInfo> image = decoder_.Open(bytes);
     absl::Status status = image.status();
@@ -41,10 +43,8 @@ class ImageExaminer {
       seek_points = recorder_.Record(bytes);
       if (!seek_points) status = decoder_.Check();
     }
-    if (main_of != nullptr) {
-      main_of->image = image.ok() ? FactsOf(*image) : ImageFacts();
-      main_of->seek_points = std::move(seek_points).value_or("");
-    }
+    if (facts != nullptr) *facts = image.ok() ? FactsOf(*image) : ImageFacts();
+    record = std::move(seek_points).value_or("");
     if (status.ok()) return *image;
     decoder_.set_lenient(true);
     const bool is_forgiven = image.ok() && decoder_.Check().ok();
@@ -124,10 +124,12 @@ class SampleParser {
     } else if (const std::optional<int> rank = ImageFieldRank(field)) {
       const bool is_main = !main_rank_ || *rank < *main_rank_;
       is_ambiguous_ = !is_main && (is_ambiguous_ || rank == main_rank_);
-      if (is_main) main_rank_ = rank;
+      if (is_main) std::tie(main_rank_, main_field_) = std::tie(rank, field);
       ASSIGN_OR_RETURN(const std::string bytes, reader.ReadAll(kMaxMemberBytes));
       sample_.record.content_hash += ContentHashTerm(field, bytes);
-      Picture picture{*rank, where(), examiner_.Examine(bytes, where(), is_main ? &sample_.record : nullptr)};
+      Picture picture{*rank, where(),
+                      examiner_.Examine(bytes, where(), is_main ? &sample_.record.image : nullptr,
+                                        records_.emplace_back(FieldRecord{field}).record)};
       const PictureName name = ParsePictureName(field);
       if (name.is_mask && picture.info && !examiner_.ExamineMask(bytes, picture.where)) picture.info.reset();
       auto& best = (name.is_mask ? masks_ : images_).try_emplace(name.frame, picture).first->second;
@@ -139,6 +141,7 @@ class SampleParser {
   FoundSample Finish(const std::string& shown, Flaws& flaws) && {
     const std::string where = shown + ":" + Printable(key());
     CompareMaskSizes();
+    sample_.record.seek_points = JoinSeekRecords(std::move(records_), main_field_);
     if (!main_rank_) flaws.Add(Flaw::kNoImage, where);
     if (is_ambiguous_) flaws.Add(Flaw::kSeveralImages, where);
     if (has_bad_json_) flaws.Add(Flaw::kBadJson, where);
@@ -181,6 +184,8 @@ class SampleParser {
   std::map<std::optional<uint64_t>, Picture> images_, masks_;  // Those that a reader takes, by frame.
   std::string metadata_;
   std::optional<int> main_rank_;
+  std::string main_field_;
+  std::vector<FieldRecord> records_;
   bool is_ambiguous_ = false, has_bad_json_ = false;
 };
 

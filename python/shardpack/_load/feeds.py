@@ -13,7 +13,7 @@ from .. import _native
 from .._dataset import Dataset
 from .._errors import Error, InvalidArgumentError
 from .._recipe import Recipe
-from .._sample import Sample
+from .._sample import Fetched, Sample
 from .batch import BatchInfo
 from .progress import Position
 from .reader import Reader
@@ -202,7 +202,7 @@ class PythonFeed:
         info = BatchInfo(batch, None)
         if rows := _rows(info):
             self._example = rows[0], batch.fields(0)
-            task = Task(rows, map(batch.fields, range(len(rows))), empty=False)
+            task = Task(rows, map(partial(Fetched.of, batch), range(len(rows))), empty=False)
         else:
             task = self._empty_task()
         self._unread -= 1

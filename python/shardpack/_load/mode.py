@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from .. import _native
 from .._dataset import Dataset
-from .._errors import InvalidArgumentError
+from .._errors import InvalidArgumentError, UnsupportedError
 from .._recipe import Recipe
+from .._torchvision import from_torchvision
 from .options import Options
 
 _SECOND_FRAME = re.compile(r"0+1\.[a-z]+")
@@ -77,6 +78,17 @@ def choose_mode(
                 "assign a Recipe or a sample_transform instead"
             )
     return Mode(python=True)
+
+
+def could_be_a_recipe(datasets: Sequence[Dataset]) -> bool:
+    """Whether all that Python does for these datasets is one transform that `from_torchvision` takes."""
+    transform = datasets[0].transform
+    if any(each._transforms() != (transform, None, None) or each._overrides_getitem() for each in datasets):
+        return False
+    try:
+        return callable(transform) and bool(from_torchvision(transform))
+    except UnsupportedError:
+        return False
 
 
 def has_clips(datasets: Sequence[Dataset]) -> bool:

@@ -107,6 +107,7 @@ def build(
     encoding: str | None = None,
     config: str | None = None,
     image_column: str | None = None,
+    optimize_jpeg: bool = False,
     dry_run: bool = False,
     progress: Callable[[PackProgress], object] | None = None,
     log: Log | None = None,

@@ -58,6 +58,7 @@ class Writer:
         threads: int | None = None,
         short_side: int | None = None,
         quality: int | None = None,
+        optimize_jpeg: bool = False,
         progress: Callable[[PackProgress], object] | None = None,
         log: Log | None = None,
     ) -> None:
@@ -85,6 +86,7 @@ class Writer:
                 "scratch": None if scratch is None else _absolute(scratch),
                 "skip_space_check": skip_space_check,
                 "threads": threads,
+                "optimize_jpeg": optimize_jpeg,
                 "short_side": short_side,
                 "quality": None if short_side is None else quality,
             }

@@ -17,7 +17,7 @@ from .messages import Refusal
 _LABEL_NAMES = ("label", "labels", "class", "cls", "category", "target")
 _IMAGE_NAME = re.compile(r"image|img|photo|picture|jpe?g|png|webp", re.IGNORECASE)
 _MASK_NAME = re.compile(r"mask|annotation|label|segment|\bseg|^gt\b", re.IGNORECASE)
-IMAGE_PATH = re.compile(r"\.(jpe?g|png|webp|bmp|gif|tiff?|p[pgb]m)$", re.IGNORECASE)
+IMAGE_PATH = re.compile(r"\.(jpe?g|png|webp|avif|bmp|gif|tiff?|p[pgb]m)$", re.IGNORECASE)
 _VALUES_TRIED = 16
 
 

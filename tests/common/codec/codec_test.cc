@@ -294,7 +294,6 @@ TEST_CASE("what we cannot decode is named") {
   const std::string jpeg = MakeJpeg(Picture(8, 8));
   const std::pair<std::string, const char*> unsupported[] = {
       {"\0\0\0\24ftypheic\0\0\0\0mif1"s, "HEIC"},
-      {"\0\0\0\24ftypmif1\0\0\0\0avif"s, "AVIF"},
       {"\xFF\x0A....", "JPEG XL"},
       {"\0\0\0\x0CjP  \r\n"s, "JPEG 2000"},
       {WithFrameBytes(jpeg, 4, "\x0C"), "12-bit JPEG"},

@@ -7,6 +7,8 @@
 
 #include "common/base/text.h"
 #include "common/codec/codec.h"
+#include "common/codec/encode.h"
+#include "common/codec/jpeg_rewrite.h"
 #include "common/codec/seek_points/decoder_path.h"
 #include "common/codec/seek_points/decoder_race.h"
 #include "common/codec/seek_points/pixel_kernels.h"
@@ -33,15 +35,28 @@ Picture Scene(int width, int height, std::mt19937& random) {
   return picture;
 }
 
+JpegStyle SomeStyle(std::mt19937& random) {
+  JpegStyle style{
+      .colours = Between(random, 0, 4) == 0 ? JpegStyle::Colours::kGrey : JpegStyle::Colours::kYCbCr,
+      .restart_interval = random() % 2 == 0 ? 0 : Between(random, 1, 1 << Between(random, 0, 6)),
+      .quality = Between(random, 0, 3) == 0 ? 100 : Between(random, 3, 99),
+      .fitted_codes = Between(random, 0, 1) == 0};
+  const auto factor = [&](int most) { return std::min(1 << random() % 3, most); };
+  const bool is_usual = random() % 2 == 0;
+  do {
+    style.luma_across = factor(is_usual ? 2 : 4), style.luma_down = factor(is_usual ? style.luma_across : 4);
+    if (is_usual) break;
+    style.blue_across = factor(style.luma_across), style.blue_down = factor(style.luma_down);
+    style.red_across = factor(style.luma_across), style.red_down = factor(style.luma_down);
+  } while (style.luma_across * style.luma_down + style.blue_across * style.blue_down +
+               style.red_across * style.red_down >
+           kMaxMcuBlocks);
+  return style;
+}
+
 std::string SomeJpeg(int width, int height, std::mt19937& random) {
-  const int across = Between(random, 1, 2);
-  return MakeJpeg(
-      Scene(width, height, random),
-      {.luma_across = across,
-       .luma_down = Between(random, 1, across),
-       .colours = Between(random, 0, 4) == 0 ? JpegStyle::Colours::kGrey : JpegStyle::Colours::kYCbCr,
-       .quality = Between(random, 0, 3) == 0 ? 100 : Between(random, 3, 99),
-       .fitted_codes = Between(random, 0, 1) == 0});
+  const JpegStyle style = SomeStyle(random);
+  return MakeJpeg(Scene(width, height, random), style);
 }
 
 // A Huffman code such as no encoder would choose: long codes only, or those after six short ones.
@@ -183,7 +198,8 @@ struct Decoders {
   SeekPointRecorder recorder;
 };
 
-TEST_CASE("seeking gives libjpeg-turbo's pixels for any sampling, quality, size, spacing and crop") {
+TEST_CASE(
+    "seeking gives libjpeg-turbo's pixels for any sampling, restarts, quality, size, spacing and crop") {
   const auto decoders = std::make_unique<Decoders>();
   for (uint32_t seed = 0; seed < 500; ++seed) {
     std::mt19937 random(seed);
@@ -311,21 +327,45 @@ TEST_CASE("colour follows libjpeg's arithmetic for every pair of chroma values")
   });
 }
 
-TEST_CASE("other kinds of JPEG are left to libjpeg") {
+TEST_CASE("other colours are left to libjpeg") {
   std::mt19937 random(0);
-  const Picture picture = Scene(64, 64, random);
   const auto recorder = std::make_unique<SeekPointRecorder>();
-  CHECK(recorder->Record(MakeJpeg(picture)));
-  for (const JpegStyle& style : {JpegStyle{.luma_across = 1},
-                                 {.luma_across = 4, .luma_down = 1},
-                                 {.luma_across = 1, .luma_down = 1, .colours = JpegStyle::Colours::kRgb},
-                                 {.colours = JpegStyle::Colours::kCmyk},
-                                 {.scans = JpegStyle::Scans::kProgressive},
-                                 {.scans = JpegStyle::Scans::kPerChannel},
-                                 {.arithmetic = true},
-                                 {.restart_interval = 2}}) {
-    CHECK(!recorder->Record(MakeJpeg(picture, style)));
+  for (const auto colours : {JpegStyle::Colours::kRgb, JpegStyle::Colours::kCmyk}) {
+    for (const auto scans : {JpegStyle::Scans::kOne, JpegStyle::Scans::kProgressive}) {
+      const std::string file = MakeJpeg(Scene(64, 64, random), {1, 1, colours, scans});
+      CHECK((!recorder->Record(file) && !RewriteAsSequential(file)));
+    }
   }
+}
+
+TEST_CASE("a rewritten JPEG has seek points, and the same pixels, metadata and trailing bytes") {
+  const auto decoders = std::make_unique<Decoders>();
+  for (uint32_t seed = 0; seed < 60; ++seed) {
+    std::mt19937 random(seed);
+    JpegStyle style = SomeStyle(random);
+    style.arithmetic = seed % 3 == 0;
+    style.scans = seed % 2 == 0 || style.colours == JpegStyle::Colours::kGrey ? JpegStyle::Scans::kProgressive
+                                                                              : JpegStyle::Scans::kPerChannel;
+    const Picture picture = Scene(Between(random, 16, 90), Between(random, 16, 90), random);
+    const std::string file = WithOrientation(MakeJpeg(picture, style), 6) + "a video";
+    CAPTURE(seed);
+    CHECK(!decoders->recorder.Record(file));
+    const std::string rewritten = RewriteAsSequential(file).value();
+    CHECK((rewritten.ends_with("\xFF\xD9"
+                               "a video") &&
+           !RewriteAsSequential(rewritten)));
+    CHECK(Must(decoders->libjpeg.Open(rewritten)).orientation == 6);
+    Must(decoders->libjpeg.Open(file));
+    CHECK(decoders->Gives(Must(decoders->libjpeg.Decode(picture.box())), rewritten,
+                          decoders->recorder.Record(rewritten, 1).value(), picture.box()));
+  }
+}
+
+TEST_CASE("a progressive JPEG that is unfinished or cut short is not rewritten") {
+  std::mt19937 random(0);
+  const std::string file = MakeJpeg(Scene(64, 64, random), {.scans = JpegStyle::Scans::kProgressive});
+  CHECK(!RewriteAsSequential(file.substr(0, file.rfind("\xFF\xDA")) + "\xFF\xD9"));
+  CHECK(!RewriteAsSequential(file.substr(0, file.size() - 30)));
 }
 
 TEST_CASE("a changed file that the recorder passes is one that libjpeg passes, with the same pixels") {

@@ -36,14 +36,15 @@ TEST_CASE("the shares add up to the limit unless the batches alone are too large
     for (const uint64_t batch : {kKiB, 38 * kMiB, 154 * kMiB, 5 * kGiB}) {
       for (const uint64_t window : {kMiB, 235 * kMiB, 20 * kGiB}) {
         CAPTURE(limit, batch, window);
-        const MemoryShares shares = MemoryShares::Divide(limit, batch, window);
+        const MemoryShares shares = MemoryShares::Divide(limit, batch, window, 64, 16);
         if (3 * batch + 96 * kMiB <= limit) CHECK(shares.total() == limit);
         CHECK((shares.depth >= 1 && shares.read_ahead <= shares.samples && shares.decoding < shares.total()));
       }
     }
   }
   // The usual settings lose nothing to the smallest comfortable limit.
-  const MemoryShares usual = MemoryShares::Divide(1'500'000'000, 154'140'672, 235'000'000);
+  const MemoryShares usual = MemoryShares::Divide(1'500'000'000, 154'140'672, 235'000'000, 8, 256);
+  CHECK(MemoryShares::Divide(1'500'000'000, 2'408'448, 0, 128, 16).depth * 16 > 2 * 128);
   CHECK((usual.depth == 2 && usual.read_ahead == 235'000'000 + 96 * kMiB &&
          usual.most_window_bytes() > 250'000'000));
 }

@@ -36,6 +36,7 @@ _NUMBER = struct.Struct("q")
 # Offsets in the memory that a worker shares with the trainer.
 _POSITION_AT, _PEAK_BYTES_AT = 0, 8
 _PR_SET_PDEATHSIG = 1
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _KEPT_BYTES = -1, -3, 32 << 20
 
 _workers: weakref.WeakSet[Worker] = weakref.WeakSet()
 
@@ -162,6 +163,7 @@ class Worker:
             _leave_signals_to_trainer()
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             _use_one_thread()
+            _keep_freed_pages()
             while file := _receive(channel):
                 task = Task.of_shared(file)
                 with file, self._answer(task) as answer:
@@ -247,6 +249,13 @@ def _use_one_thread() -> None:
         torch.set_num_threads(1)
     if cv2 := sys.modules.get("cv2"):
         cv2.setNumThreads(0)  # With 1, it would join its threads.
+
+
+def _keep_freed_pages() -> None:
+    """malloc would give each image's memory back to the kernel, which clears it again for the next."""
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_MMAP_THRESHOLD, _KEPT_BYTES)
+    libc.mallopt(_M_TRIM_THRESHOLD, 8 * _KEPT_BYTES)
 
 
 def _flush_output() -> None:

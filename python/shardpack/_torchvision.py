@@ -1,0 +1,293 @@
+"""Turns a transform of torchvision or timm into the equal recipe.
+
+Neither library is imported here. A step is known by its class's module and name, so that a subclass, which
+may do something else, is not mistaken for it.
+"""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from . import steps
+from ._errors import UnsupportedError
+from ._frozen import is_list
+from ._recipe import Erasing, Recipe
+
+_FIXED_SIZE = (steps.RandomResizedCrop, steps.ResizeTo, steps.CenterCrop, steps.RandomCrop)
+_WITHOUT_CHANCE = (steps.Resize, steps.ResizeTo, steps.CenterCrop, steps.Grayscale)
+_FLIPS = (steps.RandomHorizontalFlip, steps.RandomVerticalFlip)
+_PILLOW_FILTERS = {2: "bilinear", 3: "bicubic"}
+
+
+def from_torchvision(transform: Callable[[Any], Any]) -> Recipe:
+    """The recipe that equals a `Compose` of torchvision (v1 or v2) or of timm's `create_transform`.
+
+    An UnsupportedError names the first step that no recipe step equals. If no step is random, the recipe is
+    for evaluation, so that a Loader does not shuffle unless it is told to.
+    """
+    builder = _Builder()
+    for step in _flattened(transform):
+        try:
+            builder.add(step)
+        except (_Unequal, AttributeError, TypeError) as cause:  # Another version may have other attributes.
+            shown = getattr(step, "__name__", type(step).__name__)
+            raise UnsupportedError(f"no recipe equals the step {shown}: {cause}; {_REMEDY}") from None
+    return builder.recipe()
+
+
+_REMEDY = "change the transform, or give it to the Dataset as it is"
+
+
+class _Unequal(Exception):
+    """Says why a step has no equal."""
+
+
+def _require(holds: object, cause: str) -> None:
+    if not holds:
+        raise _Unequal(cause)
+
+
+def _kind(step: object) -> str:
+    """Such as "Resize" for torchvision's and torch's, and "timm.ToTensor"."""
+    library, name = type(step).__module__.partition(".")[0], type(step).__name__
+    return name if library in ("torch", "torchvision") else f"{library}.{name}"
+
+
+def _flattened(transform: Any) -> Iterator[Any]:
+    kind = _kind(transform)
+    if kind in ("Compose", "Sequential"):
+        for step in getattr(transform, "transforms", transform):
+            yield from _flattened(step)
+    elif kind not in ("Identity", "RGB", "ToPureTensor"):
+        yield transform
+
+
+class _Builder:
+    """Follows the image through the steps. Its values are (level / 255 - mean) / std."""
+
+    def __init__(self) -> None:
+        self._steps: list[steps.Step] = []
+        self._mean, self._std = [0.0] * 3, [1 / 255] * 3
+        self._is_tensor = self._is_float = False
+        self._erasing: Erasing | None = None
+
+    def add(self, step: Any) -> None:
+        kind = _kind(step)
+        _require(self._erasing is None, "a recipe erases last")
+        if kind in ("PILToTensor", "ToImage", "timm.MaybePILToTensor", "timm.ToNumpy"):
+            self._is_tensor = True
+        elif kind in ("ToTensor", "timm.MaybeToTensor"):
+            if not self._is_tensor:
+                self._convert("torch.float32", scales=True)
+        elif kind in ("ToDtype", "ConvertImageDtype", "timm.ToTensor"):
+            self._convert(str(step.dtype), scales=getattr(step, "scale", kind == "ConvertImageDtype"))
+        elif kind == "Normalize":
+            self._normalize(_three(step.mean), _three(step.std))
+        elif kind in ("RandomErasing", "timm.RandomErasing"):
+            _require(self._is_float, "a recipe erases floats")
+            self._erasing = _erasing(step) if kind == "RandomErasing" else _timm_erasing(step)
+        else:
+            self._steps.append(equal := _step(step, self._is_tensor))
+            _require(
+                not self._is_float or isinstance(equal, _FLIPS),
+                "a recipe works on whole levels, before they become floats",
+            )
+
+    def recipe(self) -> Recipe:
+        sizing = [step for step in self._steps if isinstance(step, (*_FIXED_SIZE, steps.Resize))]
+        if not sizing or not isinstance(sizing[-1], _FIXED_SIZE):
+            raise UnsupportedError(f"a recipe's images have one size, and this transform's do not; {_REMEDY}")
+        evaluation = self._erasing is None and all(isinstance(step, _WITHOUT_CHANCE) for step in self._steps)
+        return Recipe(
+            self._steps, evaluation=evaluation, erasing=self._erasing, mean=self._mean, std=self._std
+        )
+
+    def _convert(self, dtype: str, scales: bool) -> None:
+        is_float = dtype.startswith(("torch.float", "torch.bfloat"))
+        _require(
+            is_float or (dtype == "torch.uint8" and not self._is_float), f"a recipe gives no {dtype} here"
+        )
+        if is_float and scales and not self._is_float:
+            self._std = [1.0] * 3
+        self._is_tensor, self._is_float = True, is_float
+
+    def _normalize(self, means: list[float], stds: list[float]) -> None:
+        self._mean = [old + new * std for old, new, std in zip(self._mean, means, self._std, strict=True)]
+        self._std = [old * new for old, new in zip(self._std, stds, strict=True)]
+
+
+def _three(values: Any) -> list[Any]:
+    listed = values.tolist() if hasattr(values, "tolist") else values
+    listed = list(listed) if is_list(listed) else [listed]
+    _require(len(listed) in (1, 3), "a recipe's images have three channels")
+    return listed * (3 // len(listed))
+
+
+def _interpolation(mode: Any) -> str:
+    if is_list(mode):
+        _require(
+            sorted(map(_interpolation, mode)) == ["bicubic", "bilinear"],
+            "a recipe chooses only between bilinear and bicubic",
+        )
+        return "random"
+    name = _PILLOW_FILTERS.get(mode, getattr(mode, "value", mode))
+    _require(name in ("bilinear", "bicubic"), f"a recipe has no interpolation {name}")
+    return str(name)
+
+
+def _fill(fill: Any) -> list[int]:
+    _require(not isinstance(fill, dict), "a recipe has one fill for all images")
+    return [int(level) for level in _three(fill or 0)]
+
+
+def _one(values: Any, cause: str) -> Any:
+    distinct = set(values) if is_list(values) else {values}
+    _require(len(distinct) == 1, cause)
+    return distinct.pop()
+
+
+def _amount(span: Any, centre: float) -> float:
+    """ColorJitter keeps each amount as a range."""
+    if span is None:
+        return 0
+    amount = round(span[1] - centre, 12)
+    least = max(0, 1 - amount) if centre else -amount
+    _require(
+        math.isclose(span[0], least, abs_tol=1e-9), f"the range {tuple(span)} is not centred on {centre}"
+    )
+    return float(amount)
+
+
+def _step(step: Any, on_tensor: bool) -> steps.Step:
+    def nested(transform: Any) -> list[steps.Step]:
+        return [_step(each, on_tensor) for each in _flattened(transform)]
+
+    _require(not on_tensor or getattr(step, "antialias", True), "a recipe always antialiases")
+    match _kind(step):
+        case "RandomResizedCrop" | "timm.RandomResizedCropAndInterpolation":
+            return steps.RandomResizedCrop(
+                step.size, step.scale, step.ratio, _interpolation(step.interpolation)
+            )
+        case "Resize":
+            _require(step.max_size is None, "a recipe has no max_size")
+            sides = list(step.size) if is_list(step.size) else [step.size]
+            if len(sides) == 1:
+                return steps.Resize(sides[0], _interpolation(step.interpolation))
+            return steps.ResizeTo(sides, _interpolation(step.interpolation))
+        case "CenterCrop":
+            return steps.CenterCrop(step.size)
+        case "RandomCrop":
+            _require(
+                step.padding_mode in ("constant", "reflect"), f"a recipe has no padding {step.padding_mode}"
+            )
+            padding = _one(step.padding or 0, "a recipe pads all sides alike")
+            return steps.RandomCrop(step.size, padding, padding_mode=step.padding_mode, fill=_fill(step.fill))
+        case "RandomHorizontalFlip":
+            return steps.RandomHorizontalFlip(step.p)
+        case "RandomVerticalFlip":
+            return steps.RandomVerticalFlip(step.p)
+        case "RandomAffine" | "RandomRotation":
+            return _warp(step)
+        case "ColorJitter":
+            factors = (_amount(span, 1) for span in (step.brightness, step.contrast, step.saturation))
+            return steps.ColorJitter(*factors, hue=_amount(step.hue, 0))  # type: ignore[misc]
+        case "Grayscale":
+            _require(step.num_output_channels == 3, "a recipe's images have three channels")
+            return steps.Grayscale()
+        case "RandomGrayscale":
+            return steps.RandomApply([steps.Grayscale()], step.p)
+        case "RandomSolarize":
+            return steps.RandomApply([steps.Solarize(math.ceil(step.threshold))], step.p)
+        case "RandomApply":
+            return steps.RandomApply(
+                _keeping_size([each for part in step.transforms for each in nested(part)]), step.p
+            )
+        case "RandomChoice":
+            _one(step.p or 1, "a recipe's choices have no weights")
+            options = (_keeping_size(nested(part)) for part in step.transforms)
+            return steps.RandomChoice(
+                [each[0] if len(each) == 1 else steps.RandomApply(each, 1) for each in options]
+            )
+        case "timm.RandAugment":
+            return _rand_augment(step)
+        case "GaussianBlur":
+            raise _Unequal("a recipe has Pillow's blur, which differs from torchvision's")
+        case "RandAugment":
+            raise _Unequal("a recipe has timm's RandAugment, which differs from torchvision's")
+    raise _Unequal("it is none of the steps that recipes have")
+
+
+def _keeping_size(nested: list[steps.Step]) -> list[steps.Step]:
+    _require(
+        not any(isinstance(each, (*_FIXED_SIZE, steps.Resize)) for each in nested),
+        "it changes the size only by chance",
+    )
+    return nested
+
+
+def _warp(step: Any) -> steps.Step:
+    _require(
+        step.center is None and not getattr(step, "expand", False),
+        "a recipe warps about the centre, and keeps the size",
+    )
+    style: dict[str, Any] = {"interpolation": _interpolation(step.interpolation), "fill": _fill(step.fill)}
+    if _kind(step) == "RandomRotation":  # It turns the other way.
+        return steps.RandomAffine((-step.degrees[1], -step.degrees[0]), **style)
+    shear = step.shear or (0, 0)
+    _require(not any(shear[2:]), "a recipe shears only along x")
+    return steps.RandomAffine(
+        step.degrees, step.translate or (0, 0), step.scale or (1, 1), shear[:2], **style
+    )
+
+
+def _rand_augment(step: Any) -> steps.Step:
+    """timm does not keep its config, so this looks for the one that makes the same operations."""
+
+    def describe(policy: Any) -> object:
+        weights = None if policy.choice_weights is None else list(policy.choice_weights)
+        return weights, [
+            (
+                op.name,
+                op.prob,
+                op.magnitude,
+                op.magnitude_std,
+                op.magnitude_max,
+                op.hparams.get("translate_pct", 0.45),
+            )
+            for op in policy.ops
+        ]
+
+    first = step.ops[0]
+    config = f"rand-m{first.magnitude:.0f}-n{step.num_layers}-p{first.prob}"
+    config += f"-mstd{min(first.magnitude_std, 101)}" * bool(first.magnitude_std)
+    config += f"-mmax{first.magnitude_max}" * bool(first.magnitude_max)
+    make = sys.modules[type(step).__module__].rand_augment_transform
+    for choices in ("", "-inc1", "-t3a", "-t3aw", "-tweights"):
+        if describe(make(config + choices, {"img_mean": None})) == describe(step):
+            return steps.RandAugment(
+                config + choices, _interpolation(first.kwargs["resample"]), _fill(first.kwargs["fillcolor"])
+            )
+    raise _Unequal("its operations are those of no config string")
+
+
+def _erasing(step: Any) -> Erasing:
+    is_noise = step.value in ("random", None)
+    _require(
+        is_noise or _one(step.value, "a recipe erases with 0 or noise") == 0,
+        "a recipe erases with 0 or noise",
+    )
+    return Erasing(chance=step.p, mode="pixel" if is_noise else "const", area=step.scale, ratio=step.ratio)
+
+
+def _timm_erasing(step: Any) -> Erasing:
+    _require(step.min_count == 1, "a recipe's count of boxes starts at 1")
+    return Erasing(
+        chance=step.probability,
+        max_count=step.max_count,
+        mode=step.mode or "const",
+        area=(step.min_area, step.max_area),
+        ratio=[math.exp(end) for end in step.log_aspect_ratio],
+    )
