@@ -39,17 +39,18 @@ class ChunkWalker {
   ChunkWalker(const StoredDataset& dataset, const SampleRead& read, ChunkDecoder& decoder)
       : dataset_(dataset), read_(read), chunks_(read.index->chunks()), decoder_(decoder) {}
 
-  absl::StatusOr<std::string_view> Data(const Member& member) {
+  // With `room`, the member's whole chunk is decompressed there.
+  absl::StatusOr<std::string_view> Data(const Member& member, char* room) {
     const Chunk& chunk = chunks_[member.chunk];
-    if (&chunk != open_chunk_) {
-      open_chunk_ = &chunk;
+    if (&chunk != open_chunk_ || room != nullptr) {
+      open_chunk_ = room == nullptr ? &chunk : nullptr;
       for (; member.chunk >= read_.runs[run_].end; ++run_) {
         run_start_ += chunks_[read_.runs[run_].end - 1].end() - chunks_[read_.runs[run_].first].offset;
       }
       const uint64_t start = run_start_ + chunk.offset - chunks_[read_.runs[run_].first].offset;
       if (read_.states[member.chunk - read_.runs.front().first] == ChunkState::kSound) {
         tar_ = decoder_.OpenIntact(chunk, {read_.buffer.get() + start, chunk.bytes},
-                                   dataset_.manifest().shards[read_.shard].compression());
+                                   dataset_.manifest().shards[read_.shard].compression(), room);
       } else if (chunk.end() > read_.file_bytes) {
         tar_ = Damaged("the file is cut short at byte %d, before byte %d", read_.file_bytes, chunk.end());
       } else {
@@ -71,19 +72,31 @@ class ChunkWalker {
   absl::StatusOr<std::string_view> tar_;
 };
 
+// The size of the sample's one chunk, if that is compressed and is hardly more than the sample. Otherwise 0.
+// Such a chunk is decompressed into the sample's own memory, which saves a copy.
+uint64_t OwnChunkBytes(const SampleRead::Wanted& wanted, const ShardIndex& index) {
+  if (wanted.members.size() != 1) return 0;
+  const Chunk& chunk = index.chunks()[wanted.members[0].chunk];
+  return chunk.bytes != chunk.tar_bytes && wanted.members[0].bytes > chunk.tar_bytes / 16 * 15
+             ? chunk.tar_bytes
+             : 0;
+}
+
 absl::StatusOr<LoadedSample> CopyOut(const SampleRead::Wanted& wanted, const ShardIndex& index, uint64_t id,
                                      std::unique_ptr<char[]> block, ChunkWalker& walker) {
   LoadedSample sample{.id = id, .label = index.label(wanted.sample), .pictures = wanted.pictures};
   sample.bytes = std::move(block);
   sample.fields.reserve(wanted.members.size());
-  auto keep = [next = sample.bytes.get()](std::string_view bytes) mutable {
+  const uint64_t in_place = OwnChunkBytes(wanted, index);
+  auto keep = [next = sample.bytes.get() + in_place](std::string_view bytes) mutable {
     return std::string_view(std::exchange(next, std::ranges::copy(bytes, next).out), bytes.size());
   };
   for (const Member& member : wanted.members) {
-    ASSIGN_OR_RETURN(const std::string_view data, walker.Data(member));
+    ASSIGN_OR_RETURN(const std::string_view data,
+                     walker.Data(member, in_place > 0 ? sample.bytes.get() : nullptr));
     const std::string_view record =
         wanted.seek_points.empty() ? "" : wanted.seek_points[sample.fields.size()];
-    sample.fields.push_back({index.fields()[member.field], keep(data), keep(record)});
+    sample.fields.push_back({index.fields()[member.field], in_place > 0 ? data : keep(data), keep(record)});
   }
   return sample;
 }
@@ -181,13 +194,18 @@ void FetchSeekPoints(StoredDataset& dataset, SampleRead& read, const ReadContext
   }
 }
 
+uint64_t UnpackedBytes(const SampleRead::Wanted& wanted, const ShardIndex& index) {
+  uint64_t bytes = 0;
+  for (const Member& member : wanted.members) bytes += member.bytes;
+  return std::max(bytes, OwnChunkBytes(wanted, index));
+}
+
 SampleBlocks AllocateSamples(const SampleRead& read) {
   SampleBlocks blocks;
   blocks.reserve(read.samples.size());
   for (const SampleRead::Wanted& wanted : read.samples) {
-    size_t size = 0;
+    size_t size = UnpackedBytes(wanted, *read.index);
     for (const std::string_view record : wanted.seek_points) size += record.size();
-    for (const Member& member : wanted.members) size += member.bytes;
     blocks.emplace_back(new char[size]);
   }
   return blocks;

@@ -64,6 +64,9 @@ absl::Status Fetch(StoredDataset& dataset, SampleRead& read, ReadBuffer buffer, 
 // Adds the seek points of the samples' images, where they have any that can be read.
 void FetchSeekPoints(StoredDataset& dataset, SampleRead& read, const ReadContext& context);
 
+// What a sample takes in memory, without its seek points.
+uint64_t UnpackedBytes(const SampleRead::Wanted& wanted, const ShardIndex& index);
+
 // One allocation for each of read.samples, so that a shuffle window's memory is freed sample by sample.
 using SampleBlocks = std::vector<std::unique_ptr<char[]>>;
 SampleBlocks AllocateSamples(const SampleRead& read);

@@ -47,9 +47,9 @@ absl::StatusOr<std::string_view> ChunkDecoder::Open(const Chunk& chunk, std::str
 }
 
 absl::StatusOr<std::string_view> ChunkDecoder::OpenIntact(const Chunk& chunk, std::string_view stored,
-                                                          Compression compression) {
+                                                          Compression compression, char* room) {
   if (compression == Compression::kNone) return stored;
-  char* tar = tar_.Reserve(chunk.tar_bytes + 1);
+  char* tar = room != nullptr ? room : tar_.Reserve(chunk.tar_bytes + 1);
   const size_t bytes =
       ZSTD_decompressDCtx(context_.get(), tar, chunk.tar_bytes, stored.data(), stored.size());
   if (bytes != chunk.tar_bytes) {

@@ -34,9 +34,9 @@ class ChunkDecoder {
   ChunkDecoder();
   // Checks a chunk's bytes and gives its part of the tar, valid until the next call.
   absl::StatusOr<std::string_view> Open(const Chunk& chunk, std::string_view stored, Compression compression);
-  // The same for bytes that have been checked.
+  // The same for bytes that have been checked. It decompresses into `room`, if that is given.
   absl::StatusOr<std::string_view> OpenIntact(const Chunk& chunk, std::string_view stored,
-                                              Compression compression);
+                                              Compression compression, char* room = nullptr);
 
  private:
   std::unique_ptr<ZSTD_DCtx_s, size_t (*)(ZSTD_DCtx_s*)> context_;

@@ -26,10 +26,8 @@ ReadShape WidestShape(const Datasets& datasets) {
 }
 
 // A read is charged for what its samples will take once they are unpacked.
-uint64_t Charge(const SampleRead::Wanted& sample) {
-  uint64_t bytes = kSampleOverheadBytes;
-  for (const Member& member : sample.members) bytes += member.bytes;
-  return bytes;
+uint64_t Charge(const SampleRead::Wanted& sample, const SampleRead& read) {
+  return kSampleOverheadBytes + UnpackedBytes(sample, *read.index);
 }
 
 }  // namespace
@@ -107,7 +105,7 @@ void Fetcher::PlanShard(uint64_t window, uint32_t source, uint32_t shard, const 
       next += own.size();
       const RequestOrder order{window, source, shard, own.front()->sample_};
       uint64_t charge = 0;
-      for (const SampleRead::Wanted& sample : read.samples) charge += Charge(sample);
+      for (const SampleRead::Wanted& sample : read.samples) charge += Charge(sample, read);
       requests[order] =
           std::make_shared<Request>(Request{window, source, std::move(read), std::move(own), charge});
     }
@@ -152,7 +150,7 @@ void Fetcher::Admit() {
     if (blocked) break;
     waiting_.erase(waiting_.begin());
     for (size_t i = 0; i < request->slots.size(); ++i)
-      request->slots[i]->lease_ = lease->Split(Charge(request->read.samples[i]));
+      request->slots[i]->lease_ = lease->Split(Charge(request->read.samples[i], request->read));
     bytes_in_flight_ += request->read.bytes;
     unstarted_ -= request->slots.size();
     readers_.Post(2 * request->window + 1, [this, request](int) { Read(request); });

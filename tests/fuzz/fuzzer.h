@@ -21,6 +21,8 @@ bool Fuzz(std::string_view input);
 
 [[noreturn]] void Fail(const char* condition, const char* file, int line);
 
+bool IsSafeToPrint(const std::string& message);
+
 // Whether it is ok. Otherwise it must blame the input, in one line that is safe to print.
 bool Accepted(const absl::Status& status);
 

@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <set>
 
-#include "absl/strings/str_replace.h"
 #include "common/base/file_names.h"
 #include "common/base/text.h"
 #include "common/base/text_file.h"
@@ -16,11 +15,7 @@ namespace {
 
 enum Use : char { kClasses = 'c', kLabels = 'l', kNamedColumns = 'n', kNumberedColumns = '#' };
 
-// An offered command has a line of its own.
-void IgnoreLine(const std::string& text) {
-  const std::string line = absl::StrReplaceAll(text, {{".\n", ""}});
-  FUZZ_REQUIRE(line == Printable(line));
-}
+void IgnoreLine(const std::string& line) { FUZZ_REQUIRE(IsSafeToPrint(line)); }
 
 bool CheckClasses(const std::string& path) {
   const absl::StatusOr<std::vector<std::string>> classes = ReadClasses(path, {.log = IgnoreLine}, {});

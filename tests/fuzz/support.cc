@@ -1,6 +1,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "absl/strings/str_replace.h"
 #include "common/base/text.h"
 #include "tests/fuzz/fuzzer.h"
 #include "tests/support/files.h"
@@ -17,12 +18,18 @@ void Fail(const char* condition, const char* file, int line) {
   std::abort();
 }
 
+bool IsSafeToPrint(const std::string& message) {
+  // An offered option has a line of its own.
+  const std::string line = absl::StrReplaceAll(message, {{"\nTo ", ""}, {"\nIf ", ""}, {"\nFor ", ""}});
+  return line == Printable(line);
+}
+
 bool Accepted(const absl::Status& status) {
   if (status.ok()) return true;
   const std::string message = Message(status);
   const bool blames_input = Damaged.Matches(status) || Unsupported.Matches(status) ||
                             InvalidArgument.Matches(status) || Mismatch.Matches(status);
-  if (blames_input && !message.empty() && message == Printable(message)) return false;
+  if (blames_input && !message.empty() && IsSafeToPrint(message)) return false;
   std::fprintf(stderr, "%s\n", Printable(status.ToString()).c_str());
   Fail("the error blames the input, and is safe to print", __FILE__, __LINE__);
 }

@@ -52,7 +52,9 @@ void Planes::Reset(const BaselineJpeg& jpeg, const Box& box, int band) {
     const int mcu_samples = 8 * jpeg.components[i].across;
     planes_[i] = {.stride = RowBytes(static_cast<size_t>(mcus.width) * mcu_samples + 16 + kSampleSlack),
                   .left = mcus.x * mcu_samples - 16,
-                  .row_mask = ring * 8 * jpeg.components[i].down - 1};
+                  .row_mask = ring * 8 * jpeg.components[i].down - 1,
+                  .x_shift = std::countr_zero<unsigned>(jpeg.Widening(i)),
+                  .y_shift = std::countr_zero<unsigned>(jpeg.Heightening(i))};
     bytes += planes_[i].stride * (planes_[i].row_mask + 1);
   }
   uint8_t* next = memory_.Reserve(bytes);
@@ -80,10 +82,11 @@ void Planes::Emit(int mcu_row, const StripSink& sink) {
 }
 
 const uint8_t* Planes::ChromaRow(int component, int y) {
-  const int across = jpeg_->Widening(component), down = jpeg_->Heightening(component), near = y / down;
+  const int x_shift = planes_[component].x_shift, y_shift = planes_[component].y_shift;
+  const int across = 1 << x_shift, down = 1 << y_shift, near = y >> y_shift;
   if (across == 1 && down != 2) return At(component, box_.x, near);
-  const int far = std::clamp(y % 2 == 0 ? near - 1 : near + 1, 0, (jpeg_->height - 1) / down);
-  const int first = box_.x / across, count = CeilDiv(box_.x + box_.width, across) - first;
+  const int far = std::clamp(y % 2 == 0 ? near - 1 : near + 1, 0, (jpeg_->height - 1) >> y_shift);
+  const int first = box_.x >> x_shift, count = ((box_.x + box_.width - 1) >> x_shift) + 1 - first;
   uint8_t* const out = upsampled_[component];
   if (across == 1) {
     BlendChromaRows(At(component, first, near), At(component, first, far), y % 2 + 1, count, out);
@@ -94,7 +97,7 @@ const uint8_t* Planes::ChromaRow(int component, int y) {
     const uint8_t* samples = At(component, first, near);
     for (int x = 0; x < count; ++x) std::memset(out + x * across, samples[x], 4);
   }
-  return out + box_.x % across;
+  return out + (box_.x & (across - 1));
 }
 
 // A chroma row from the box's left side on. Beyond the image, its first and last samples repeat.

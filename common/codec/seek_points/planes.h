@@ -37,6 +37,7 @@ class Planes {
     uint8_t* memory = nullptr;
     size_t stride = 0;
     int left = 0, row_mask = 0;
+    int x_shift = 0, y_shift = 0;  // From pixels to its samples.
   };
 
   const uint8_t* ChromaRow(int component, int y);

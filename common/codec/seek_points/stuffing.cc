@@ -1,17 +1,32 @@
 #include "common/codec/seek_points/stuffing.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
+
+#include "common/base/bytes.h"
 
 namespace shardpack {
 
 Unstuffed Unstuff(std::string_view stuffed, uint8_t* out, std::vector<uint32_t>* stuffing) {
+  constexpr uint64_t kOnes = 0x0101010101010101, kLowBits = 0x7F * kOnes;
   Unstuffed done;
   while (done.read < stuffed.size()) {
-    const size_t plain = std::min(stuffed.find('\xFF', done.read), stuffed.size()) - done.read;
-    std::memcpy(out + done.written, stuffed.data() + done.read, plain);
-    done.read += plain;
-    done.written += plain;
+    // A segment is too short for memchr and memcpy to pay.
+    uint64_t found = 0;
+    while (found == 0 && stuffed.size() - done.read >= sizeof(found)) {
+      const auto word = LoadLittle<uint64_t>(stuffed.data() + done.read);
+      std::memcpy(out + done.written, &word, sizeof(word));
+      found = ((word & kLowBits) + kOnes) & word & ~kLowBits;
+      if (found == 0) [[likely]]
+        done.read += 8, done.written += 8;
+    }
+    if (found != 0) {
+      done.read += std::countr_zero(found) / 8, done.written += std::countr_zero(found) / 8;
+    } else {
+      while (done.read < stuffed.size() && stuffed[done.read] != '\xFF')
+        out[done.written++] = stuffed[done.read++];
+    }
     if (stuffed.size() - done.read < 2 || stuffed[done.read + 1] != '\0') break;
     out[done.written++] = 0xFF;
     done.read += 2;

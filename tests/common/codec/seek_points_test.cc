@@ -344,6 +344,7 @@ TEST_CASE("a rewritten JPEG has seek points, and the same pixels, metadata and t
     std::mt19937 random(seed);
     JpegStyle style = SomeStyle(random);
     style.arithmetic = seed % 3 == 0;
+    style.fitted_codes = false;
     style.scans = seed % 2 == 0 || style.colours == JpegStyle::Colours::kGrey ? JpegStyle::Scans::kProgressive
                                                                               : JpegStyle::Scans::kPerChannel;
     const Picture picture = Scene(Between(random, 16, 90), Between(random, 16, 90), random);
