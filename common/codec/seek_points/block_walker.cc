@@ -26,13 +26,14 @@ uint32_t SkipOf(const HuffmanSymbol& symbol) {
 class BlockWalker::Symbols {
  public:
   Symbols(const uint8_t* stream, uint64_t position)
-      : stream_(stream), window_(PeekBits(stream, position)), position_(position) {}
+      : stream_(stream), position_(position), window_(PeekBits(stream, position)), leading_(window_) {}
 
   uint64_t position() const { return position_; }
-  uint32_t Peek(int bits) const { return window_ >> (64 - bits); }
+  uint32_t Peek(int bits) const { return leading_ >> (64 - bits); }
 
-  void Drop(uint32_t bits) {
-    // Loaded from before these bits, so that the load overlaps their lookup instead of waiting for it.
+  // Up to 19 bits.
+  void Skip(uint32_t bits) {
+    leading_ = window_ << bits;
     window_ = PeekBits(stream_, position_) << bits;
     position_ += bits;
   }
@@ -44,13 +45,17 @@ class BlockWalker::Symbols {
       entry = code.DecodeLong(window_);
     }
     coefficient = CoefficientOf(window_, entry.bits, entry.bias);
-    Drop(entry.bits);
+    Skip(entry.bits);
+    leading_ = window_;
     return entry;
   }
 
  private:
   const uint8_t* stream_;
-  uint64_t window_, position_;  // The window has at least 30 bits, which is enough for any symbol.
+  uint64_t position_;
+  // The next 30 bits or more, and the next 11 or more. They come from loads one and two steps back, so that
+  // no lookup waits for a load from the stream.
+  uint64_t window_, leading_;
 };
 
 // The table for some bits is made from the shorter tables, which cover what is left after a first symbol.
@@ -98,15 +103,16 @@ inline int64_t BlockWalker::BoundAcEnergy(Symbols& symbols, const Coding& coding
   for (uint32_t index = 0;;) {
     const uint32_t skip = coding.skips[symbols.Peek(kSkipBits)], advance = skip >> kAdvanceShift & 0xFF;
     const auto take = [&](uint32_t next) {
-      symbols.Drop(skip % (1 << kAdvanceShift));
+      symbols.Skip(skip % (1 << kAdvanceShift));
       energy += int64_t{skip >> kEnergyShift} * coding.squares[index = next];
     };
     if (index + advance < kLast) [[likely]] {
       take(index + advance);
       continue;
     }
-    if (advance >= kEndOfBlock && index + advance < kEndOfBlock + kLast) {
-      take(index + advance - kEndOfBlock);
+    // One branch for both ways in which a block ends, since which of them comes cannot be predicted.
+    if (const uint32_t next = index + advance % kEndOfBlock; next + advance / kEndOfBlock <= kLast) {
+      take(next);
       return energy;
     }
     // The skip may reach into the next block.

@@ -74,15 +74,15 @@ std::string SeekPointRecorder::Choose(const BaselineJpeg& jpeg, double budget) c
   SeekPoints chosen{.paddings = densest_.paddings};
   for (chosen.interval = CeilDiv(kMinSegmentBlocks, 2 * jpeg.mcu_blocks()) * 2;
        chosen.interval * jpeg.mcu_blocks() <= kMaxSegmentBlocks; chosen.interval += 2) {
+    // A point takes two bytes at the very least, which rules most intervals out at once.
+    if (2.0 * chosen.PerRow(jpeg) * jpeg.mcus_down() > budget) continue;
     chosen.points.clear();
     for (int row = 0; row < jpeg.mcus_down(); ++row) {
       for (int column = 0; column < dense_per_row; column += chosen.interval / 2) {
         chosen.points.push_back(densest_.points[static_cast<size_t>(row) * dense_per_row + column]);
       }
     }
-    // A point takes two bytes at the very least, which rules most intervals out without packing.
-    if (2.0 * chosen.points.size() > budget) continue;
-    if (std::string record = chosen.Pack(jpeg); record.size() <= budget) return record;
+    if (std::string record = chosen.Pack(jpeg, budget); !record.empty()) return record;
   }
   return "";
 }

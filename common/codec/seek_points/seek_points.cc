@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 
 #include "common/base/bytes.h"
 
@@ -11,8 +12,9 @@ namespace {
 constexpr int kMaxValueBits = 24, kPaddingBits = 3;
 
 // A point is a row of numbers: its distance from the one before, then its predictors.
-int64_t ValueOf(const std::vector<SeekPoint>& points, size_t point, int column) {
-  return column > 0 ? points[point].predictors[column - 1] : points[point].bit - points[point - 1].bit;
+std::array<int32_t, 4> RowOf(const std::vector<SeekPoint>& points, size_t point) {
+  const auto [y, cb, cr] = points[point].predictors;
+  return {static_cast<int32_t>(points[point].bit - points[point - 1].bit), y, cb, cr};
 }
 
 int CountRestarts(const BaselineJpeg& jpeg) {
@@ -31,35 +33,45 @@ std::vector<uint32_t> SeekPoints::InnerRestarts(const BaselineJpeg& jpeg) const 
 }
 
 // The first point is always at bit 0 with predictors of 0, and is left out.
-std::string SeekPoints::Pack(const BaselineJpeg& jpeg) const {
+std::string SeekPoints::Pack(const BaselineJpeg& jpeg, double most_bytes) const {
+  std::array<int32_t, 4> least, most, widths{};
+  least.fill(INT16_MAX);
+  most.fill(INT16_MIN);
+  for (size_t point = 1; point < points.size(); ++point) {
+    const std::array<int32_t, 4> row = RowOf(points, point);
+    for (int column = 0; column < 4; ++column)
+      least[column] = std::min(least[column], row[column]),
+      most[column] = std::max(most[column], row[column]);
+  }
   std::string record(1, static_cast<char>(interval));
   AppendVarint(record, jpeg.scan.size());
-  std::array<int64_t, 4> bases{};
-  std::array<int, 4> widths{};
+  const std::vector<uint32_t> inner = InnerRestarts(jpeg);
+  uint64_t bits = inner.size() * kPaddingBits;
   for (int column = 0; column <= jpeg.component_count; ++column) {
-    int64_t least = INT16_MAX, most = INT16_MIN;
-    for (size_t point = 1; point < points.size(); ++point) {
-      least = std::min(least, ValueOf(points, point, column));
-      most = std::max(most, ValueOf(points, point, column));
-    }
-    bases[column] = least;
-    widths[column] = std::bit_width(static_cast<uint64_t>(std::max(most, least) - least));
+    widths[column] = std::bit_width<uint32_t>(std::max(most[column], least[column]) - least[column]);
     AppendLittle<uint8_t>(record, widths[column]);
-    AppendLittle<int16_t>(record, least);
+    AppendLittle<int16_t>(record, least[column]);
+    bits += (points.size() - 1) * widths[column];
   }
-  uint64_t pending = 0;
-  int pending_bits = 0;
-  const auto put = [&](uint64_t value, int width) {
-    pending |= value << pending_bits;
-    for (pending_bits += width; pending_bits >= 8; pending_bits -= 8, pending >>= 8)
-      record.push_back(static_cast<char>(pending));
+  uint64_t position = 8 * record.size();
+  const size_t size = CeilDiv<uint64_t>(position + bits, 8);
+  if (size > most_bytes) return "";
+
+  record.resize(size + sizeof(uint32_t));
+  uint32_t pending = 0;
+  const auto put = [&](uint32_t value, int width) {
+    pending |= value << position % 8;
+    std::memcpy(&record[position / 8], &pending, sizeof(pending));
+    pending >>= (position % 8 + width) / 8 * 8;
+    position += width;
   };
   for (size_t point = 1; point < points.size(); ++point) {
+    const std::array<int32_t, 4> row = RowOf(points, point);
     for (int column = 0; column <= jpeg.component_count; ++column)
-      put(ValueOf(points, point, column) - bases[column], widths[column]);
+      put(row[column] - least[column], widths[column]);
   }
-  for (const uint32_t restart : InnerRestarts(jpeg)) put(paddings[restart], kPaddingBits);
-  if (pending_bits > 0) record.push_back(static_cast<char>(pending));
+  for (const uint32_t restart : inner) put(paddings[restart], kPaddingBits);
+  record.resize(size);
   return record;
 }
 

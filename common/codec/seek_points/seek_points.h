@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -30,7 +31,8 @@ struct SeekPoints {
   // The numbers of the restart markers that are at no point.
   std::vector<uint32_t> InnerRestarts(const BaselineJpeg& jpeg) const;
 
-  std::string Pack(const BaselineJpeg& jpeg) const;
+  // Empty if the record would be larger than `most_bytes`.
+  std::string Pack(const BaselineJpeg& jpeg, double most_bytes = HUGE_VAL) const;
   // False unless the record has the right shape for the image, and every point lies in its scan.
   bool Unpack(std::string_view record, const BaselineJpeg& jpeg);
 };
