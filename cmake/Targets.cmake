@@ -16,6 +16,11 @@ target_compile_options(shardpack_settings INTERFACE
   $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off>
   # GCC 12 reports overlaps that cannot happen in std::string, and takes the files of one unit for headers.
   $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict -Wno-subobject-linkage>)
+# The kernels keep vectors in classes and arrays, which SVE's have no size for. Its processors all have NEON.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  target_compile_definitions(shardpack_settings INTERFACE
+    "HWY_DISABLED_TARGETS=(HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+endif()
 if(SHARDPACK_SANITIZE)
   target_compile_options(shardpack_settings INTERFACE
     $<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${SHARDPACK_SANITIZE} -fno-sanitize-recover=all -g1>)

@@ -11,7 +11,7 @@ namespace {
 // What a sample takes beyond its bytes, which matters when samples are tiny.
 constexpr uint64_t kSampleOverheadBytes = 512;
 
-// Storage that had to be held back this recently has time to spare.
+// Storage that stood idle for lack of memory this recently has time to spare.
 constexpr double kSpareTimeSeconds = 5;
 // Until the first image is decoded: about libjpeg-turbo's, for a training crop.
 constexpr double kAssumedDecodeSecondsPerByte = 1e-8;
@@ -156,7 +156,8 @@ void Fetcher::Admit() {
     readers_.Post(2 * request->window + 1, [this, request](int) { Read(request); });
     changed_.notify_all();
   }
-  if (blocked_) last_blocked_ = Now();
+  // While reads are under way, storage is busy even if the next has to wait.
+  if (std::exchange(is_held_idle_, blocked && bytes_in_flight_ == 0)) last_held_idle_ = Now();
   if (blocked != std::exchange(blocked_, blocked))
     blocked ? meters_.storage_blocked.Start() : meters_.storage_blocked.Stop();
 }
@@ -193,7 +194,7 @@ bool Fetcher::SeekPointsPay(const Request& request) {
   if (options_.datasets[request.source]->has_cache()) return true;
   {
     const std::lock_guard lock(mutex_);
-    if (blocked_ || Now() < last_blocked_ + kSpareTimeSeconds) return true;
+    if (Now() < last_held_idle_ + kSpareTimeSeconds) return true;
   }
   double deliveries = 0;
   for (const auto& slot : request.slots) deliveries += slot->deliveries_;

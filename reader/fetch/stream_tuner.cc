@@ -9,6 +9,7 @@ namespace {
 
 constexpr double kWorthwhileGain = 1.1;
 constexpr double kSettledSeconds = 20;
+
 constexpr double kShortestTrialSeconds = 0.05;
 
 }  // namespace
@@ -21,7 +22,9 @@ uint64_t StreamTuner::request_bytes() const {
 StreamTuner::Ticket StreamTuner::Begin(double now) {
   Advance(now);
   ++active_;
-  return {trial_, share_clock_};
+  // A disk serves reads in turn. One that joins before all streams are busy has fewer ahead of it than share
+  // its time, which would make any added stream look like a gain.
+  return {trial_, share_clock_, active_ >= streams_};
 }
 
 void StreamTuner::End(const Ticket& ticket, double now, uint64_t bytes, bool backlog) {
@@ -32,11 +35,11 @@ void StreamTuner::End(const Ticket& ticket, double now, uint64_t bytes, bool bac
     if (now >= settled_until_) Try(Phase::kBaseline, streams_);
     return;
   }
-  if (ticket.trial != trial_ || !backlog) return;
+  if (ticket.trial != trial_ || !ticket.found_all_busy || !backlog) return;
   ++trial_reads_;
   trial_bytes_ += bytes;
   trial_seconds_ += share_clock_ - ticket.share_clock;
-  if (trial_reads_ >= std::max(2, streams_ / 2) && trial_seconds_ >= kShortestTrialSeconds) {
+  if (trial_reads_ >= std::max(3, streams_ / 2) && trial_seconds_ >= kShortestTrialSeconds) {
     Conclude(trial_bytes_ / trial_seconds_, now);
   }
 }

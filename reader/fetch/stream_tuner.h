@@ -26,6 +26,7 @@ class StreamTuner {
   struct Ticket {
     uint64_t trial = 0;
     double share_clock = 0;
+    bool found_all_busy = false;
   };
   Ticket Begin(double now);
   // `backlog` says whether other reads are waiting for a stream. Without one, speed proves nothing.

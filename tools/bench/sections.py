@@ -1,6 +1,7 @@
 """The measurements, and their targets."""
 
 import json
+import math
 import os
 import shutil
 import sys
@@ -127,20 +128,35 @@ def storage(bench: Bench) -> None:
             )
             report_peer(model, json.loads(peer["outputs"][0]))
 
-    if bench.slowdisk:
-        rates = {}
-        for path in ("auto", "libjpeg"):
-            command = ["env", f"SHARDPACK_DECODER={path}", *bench.ours(mount)]
-            times = [on_mount(bench, "hdd", bench.dataset, command)["seconds"] for _ in range(bench.rounds)]
-            rates[path] = needed / median(times) / 1e6
-        what = f"hdd, recipe train, {rates['auto']:.0f} MB/s, against no seek points at all"
-        bench.at_least(what, rates["auto"] / rates["libjpeg"], 0.97, "x")
-
     with SlowServer(bench.dataset, 0.05, BANDWIDTH["http"]) as server:
         times = [usage_of(bench.ours(server.url, "--recipe", "none")).seconds for _ in range(bench.rounds)]
         report("http", 1, median(times), server.sent // bench.rounds, 85)
     with SlowServer(bench.plain_dataset, 0.05, BANDWIDTH["http"]) as server:
         report_peer("http", json_of(bench.peer("webdataset", tar_pattern(bench, server.url), "none")))
+
+
+def disk(bench: Bench) -> None:
+    """Recipe train over 3 GB from the simulated spinning disk"""
+    if not bench.slowdisk:
+        return
+    source, dataset = bench.work / "copies", bench.work / "large"
+    for copy in range(math.ceil(3e9 / bytes_in(bench.source))):
+        shutil.copytree(bench.source, source / str(copy), copy_function=os.link)
+    output_of([bench.shardpack, "build", source, dataset])
+    for order in (1, 2):
+        command = [bench.shardpack, "bench", bench.work / "mount", "--order", order]
+        seconds = median(on_mount(bench, "hdd", dataset, command)["seconds"] for _ in range(bench.rounds))
+        share = 100 * bytes_in(dataset, "*.zst") / seconds / BANDWIDTH["hdd"]
+        bench.at_least(f"order {order}, share of the bandwidth", share, 88, "%")
+    for folder in (source, dataset):
+        shutil.rmtree(folder)
+
+
+def serial(bench: Bench) -> None:
+    """The time for each image that more cores cannot shorten"""
+    runs = [json_of([bench.build / "tools/bench/serial_time", bench.dataset]) for _ in range(bench.rounds)]
+    print("        ", ", ".join(f"{median(run[part] for run in runs):.1f} µs {part}" for part in runs[0]))
+    bench.under("in all", median(sum(run.values()) for run in runs), 10, " µs")
 
 
 def cache(bench: Bench) -> None:
@@ -247,7 +263,9 @@ SECTIONS = {
         evaluate,
         python,
         transform,
+        serial,
         storage,
+        disk,
         cache,
         diagnosis,
         memory,

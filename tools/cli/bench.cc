@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "shardread/reader.h"
+#include "tools/cli/fast_path.h"
 #include "tools/cli/json.h"
 #include "tools/cli/reader_arguments.h"
 
@@ -71,6 +72,20 @@ absl::StatusOr<BenchResult> Measure(const BenchArguments& arguments) {
   return result;
 }
 
+absl::Status ReportFastPath(const ReaderArguments& reader, const shardread::Stats& stats) {
+  Print("  %s took the fast path\n", Quantity(stats.seek_point_samples, "image"));
+  if (stats.seek_point_samples >= stats.samples) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::vector<SourceSpec> sources, reader.OpenSourceSpecs());
+  for (const SourceSpec& source : sources) {
+    ASSIGN_OR_RETURN(const SampleTable all, SelectSubset(*source.dataset, {}));
+    ASSIGN_OR_RETURN(const FastPath survey, FastPath::Survey(*source.dataset, all));
+    Print("%s, %s", source.dataset->storage().Describe(""), survey.Text());
+  }
+  Print(
+      "seek points also go unused while storage is the slowest stage, and with SHARDPACK_DECODER=libjpeg\n");
+  return absl::OkStatus();
+}
+
 absl::Status Bench(const BenchArguments& arguments) {
   ASSIGN_OR_RETURN(const BenchResult result, Measure(arguments));
   const shardread::Stats& stats = result.stats;
@@ -93,7 +108,7 @@ absl::Status Bench(const BenchArguments& arguments) {
       Print("  %s images/s need %.1f cores and a bandwidth of %s/s\n", FormatCount(std::llround(target)),
             target * cpu_per_image, FormatSize(target * bytes / images));
     }
-    return absl::OkStatus();
+    return arguments.reader.recipe == "none" ? absl::OkStatus() : ReportFastPath(arguments.reader, stats);
   }
   JsonObject json = {{"images_per_s", {stats.samples / result.seconds, 1}},
                      {"bytes_per_s", {bytes / result.seconds, 0}},

@@ -48,6 +48,7 @@ absl::StatusOr<Census> Census::Take(StoredDataset& dataset, const SubsetSpec& su
     }
     return absl::OkStatus();
   }));
+  ASSIGN_OR_RETURN(census.fast_path_, FastPath::Survey(dataset, selected));
   if (subset.narrows()) census.selected_ = count;
   for (const ColumnInfo& column : dataset.manifest().columns) {
     ASSIGN_OR_RETURN(census.columns_.emplace_back(), ColumnSummary::Take(dataset, column, selected));
@@ -69,6 +70,7 @@ std::string Census::Text(const std::vector<std::string>& classes, bool every_cla
                                         }),
                           widths[0], widths[2], widths[1], heights[0], heights[2], heights[1]);
   }
+  text += fast_path_.Text();
   if (rotated_ > 0)
     absl::StrAppendFormat(&text, "EXIF rotation: %s, shown as stored unless the recipe applies it\n",
                           Quantity(rotated_, "image"));
@@ -105,7 +107,8 @@ void Census::AddTo(JsonObject& json) const {
   json.insert(json.end(), {{"class_counts", class_counts_},
                            {"unlabelled", unlabelled_},
                            {"exif_rotated", rotated_},
-                           {"formats", formats}});
+                           {"formats", formats},
+                           {"fast_path", fast_path_.Json()}});
   std::vector<JsonObject> columns;
   columns.reserve(columns_.size());
   for (const ColumnSummary& column : columns_) columns.push_back(column.Json());

@@ -8,6 +8,7 @@
 
 #include "common/dataset/subset.h"
 #include "tools/cli/column_summary.h"
+#include "tools/cli/fast_path.h"
 #include "tools/cli/json.h"
 
 namespace shardpack::cli {
@@ -30,6 +31,7 @@ class Census {
   std::vector<uint64_t> class_counts_;
   uint64_t unlabelled_ = 0, rotated_ = 0;
   Histogram formats_, widths_, heights_;
+  FastPath fast_path_;
   std::vector<ColumnSummary> columns_;
 };
 

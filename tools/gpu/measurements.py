@@ -3,11 +3,13 @@
 import json
 import os
 import re
+from typing import Any
 
 from gpu_host import BUNDLE, Host, require_packages
 from runner import Failed
 
 TRAIN_CORES = 8
+CURVE_THREADS = (1, 2, 4, 8, 12, 16)
 TRAIN_TARGET_ON_H100 = 25_000  # Images a second.
 RESNET_TARGET = 98  # Percent of the rate without a loader.
 
@@ -41,6 +43,15 @@ def upload(host: Host) -> str:
     )
 
 
+def report_in(output: str) -> Any:
+    return next(json.loads(line) for line in output.splitlines() if line.startswith("{"))
+
+
+def steady_rate(report: Any) -> float:
+    epochs = report["epochs"][1:]  # The first one starts CUDA and the threads.
+    return float(sum(epoch["images"] for epoch in epochs) / sum(epoch["seconds"] for epoch in epochs))
+
+
 def train_rate(host: Host) -> str:
     cores = sorted(os.sched_getaffinity(0))[:TRAIN_CORES]
     command = ["taskset", "-c", ",".join(map(str, cores)), *host.launch("shardpack"), "bench", "--json"]
@@ -51,9 +62,8 @@ def train_rate(host: Host) -> str:
         if result.problem:
             problems.append(f"decode={decode}: {result.problem}")
             continue
-        report = next(json.loads(line) for line in result.output.splitlines() if line.startswith("{"))
-        epochs = report["epochs"][1:]  # The first one starts CUDA.
-        rate = sum(epoch["images"] for epoch in epochs) / sum(epoch["seconds"] for epoch in epochs)
+        report = report_in(result.output)
+        rate = steady_rate(report)
         text = f"train, decode={decode}: {rate:,.0f} images/s on {len(cores)} cores"
         text += f", limited by {report['bottleneck']}"
         if decode == "cpu":
@@ -65,6 +75,30 @@ def train_rate(host: Host) -> str:
         elif not meets(host, text, rate, TRAIN_TARGET_ON_H100, " on an H100"):
             problems.append(f"decode={decode} is under the target")
     return conclude(problems)
+
+
+def thread_curve(host: Host) -> str:
+    """How decoding on the CPU grows with the threads. It has no target."""
+    cores, rates = sorted(os.sched_getaffinity(0)), {}
+    for threads in (count for count in CURVE_THREADS if count <= len(cores)):
+        command = [
+            "taskset",
+            "-c",
+            ",".join(map(str, cores[:threads])),
+            *host.launch("shardpack"),
+            "bench",
+            "--json",
+        ]
+        epochs = 2 + threads // 2 if host.card else 2
+        output = host.runner.execute(
+            *command, host.dataset(image_count(host)), "--threads", threads, "--epochs", epochs
+        ).checked()
+        rates[threads] = steady_rate(report_in(output))
+        host.runner.add_figure(
+            f"train on the CPU, threads={threads}: {rates[threads]:,.0f} images/s, "
+            f"{rates[threads] / rates[1]:.1f} times one thread"
+        )
+    return conclude([])
 
 
 def resnet(host: Host) -> str:

@@ -23,6 +23,7 @@ PARTS: dict[str, tuple[int, Callable[[Host], str]]] = {
     "nccl": (20, checks.nccl_tests),
     "upload": (10, measurements.upload),
     "train": (35, measurements.train_rate),
+    "threads": (40, measurements.thread_curve),
     "resnet": (85, measurements.resnet),
     "racecheck": (30, partial(checks.sanitized_tests, tool="racecheck", tags="[kernels]")),
     "initcheck": (25, partial(checks.sanitized_tests, tool="initcheck", tags="[kernels]")),

@@ -1,10 +1,17 @@
 import io
+import pickle
 import shutil
 import tarfile
 from pathlib import Path
 
+import numpy as np
+import PIL.Image
+import PIL.ImageOps
 import pytest
 from support import flip_byte, image_bytes, json_lines, run, summary, write
+
+import shardpack
+from shardpack import recipes
 
 
 @pytest.fixture(scope="module")
@@ -127,3 +134,110 @@ def test_the_cache_keeps_them(tmp_path, dataset):
     for path in copy.glob("shard-*"):
         path.unlink()
     assert sought(copy, "--cache", tmp_path / "cache", path="auto") == 9
+
+
+def test_restart_markers_and_exif_rotations_take_the_fast_path(tmp_path):
+    for orientation in range(1, 9):
+        (exif := PIL.Image.Exif())[0x0112] = orientation
+        options = {"exif": exif, "restart_marker_blocks": orientation}
+        write(tmp_path / f"s/{orientation}.jpg", image_bytes(orientation, (401, 290), **options))
+    run("build", tmp_path / "s", tmp_path / "out")
+    assert sought(tmp_path / "out", "--apply-exif") == 8
+    for flags in ([], ["--apply-exif"]):
+        command = ["read", tmp_path / "out", "--recipe", "train", "--last", "exact", *flags]
+        right = run(*command, env={"SHARDPACK_DECODER": "libjpeg"}).stdout
+        assert run(*command, env={"SHARDPACK_DECODER": "portable"}).stdout == right
+        assert run(*command, "--decode", "cuda-on-host").stdout == right
+
+
+@pytest.mark.parametrize("is_clip", [True, False])
+def test_every_image_of_a_sample_has_them(tmp_path, is_clip):
+    first, *others = (image_bytes(n, (320, 240)) for n in range(4))
+    for check in ("full", "header"):
+        with shardpack.Writer(tmp_path / check, check=check) as writer:
+            if is_clip:
+                writer.write(frames=[first, *others])
+            else:
+                writer.write(first, fields={"right.jpg": others[0]})
+    # A clip's middle frame, or the second image.
+    recipe = recipes.eval(64).replace(clip=recipes.Clip(1, centered=True) if is_clip else None)
+    found = []
+    for check in ("full", "header"):
+        dataset = shardpack.Dataset(tmp_path / check, cache_folder=tmp_path / "cache")
+        fields = None if is_clip else ["right.jpg"]
+        with shardpack.Loader(dataset, 1, recipe=recipe, fields=fields, planned_epochs=1) as loader:
+            found.append((np.asarray(next(iter(loader))[0]).tobytes(), loader.stats.seek_point_samples))
+    assert found == [(found[1][0], 1), (found[1][0], 0)]
+    run("index", *(tmp_path / "full").glob("*.zst"), "-o", tmp_path / "again")
+    assert (tmp_path / "again/shard-000000.seek").read_bytes() == (
+        tmp_path / "full/shard-000000.seek"
+    ).read_bytes()
+
+
+def test_ls_and_bench_say_why_images_are_slow_and_build_offers_the_remedy(tmp_path, source, dataset):
+    for said in (run("ls", dataset).stdout, run("bench", dataset).stdout):
+        assert "81.8% of the images" in said and "1 PNG images" in said and "1 progressive JPEGs" in said
+    assert "--optimize-jpeg" in run("build", source, tmp_path / "plain").stdout
+    assert "--optimize-jpeg" not in run("build", dataset, tmp_path / "fast", "--optimize-jpeg").stdout
+    assert summary(tmp_path / "fast")["fast_path"]["images"] == sought(tmp_path / "fast") == 10
+    before, after = (shardpack.Dataset(tmp_path / name) for name in ("plain", "fast"))
+    assert [before.source_path(n) for n in range(11) if before.sample(n) != after.sample(n)] == [
+        "b/progressive.jpg"
+    ]
+    run("build", source, tmp_path / "unchecked", "--check", "header")
+    assert "9 JPEGs that would get seek points" in run("ls", tmp_path / "unchecked").stdout
+
+
+def test_an_append_knows_a_rewritten_file(tmp_path, source):
+    run("build", source / "b", tmp_path, "--optimize-jpeg")
+    run("build", source / "b", tmp_path, "--append")
+    assert summary(tmp_path)["samples"] == 2
+
+
+def test_real_files_keep_their_pixels_on_every_path_when_they_are_rewritten(tmp_path, real_data):
+    packs = [tmp_path / "plain", tmp_path / "fast"]
+    for out, flags in zip(packs, ([], ["--optimize-jpeg"]), strict=True):
+        run("build", real_data / "images", real_data / "imagenet", out, "--layout", "flat", *flags)
+    assert summary(packs[0])["bytes"] < summary(packs[1])["bytes"] < 1.05 * summary(packs[0])["bytes"]
+    plain, fast = map(shardpack.Dataset, packs)
+    for number in range(len(plain)):
+        before, after = plain.sample(number), fast.sample(number)
+        if before.get("jpg") != after.get("jpg"):
+            assert before.image().tobytes() == after.image().tobytes()
+    right = pixels(packs[0], "libjpeg", "eval").stdout
+    assert [pixels(packs[1], path, "eval").stdout for path in ("auto", "portable", "libjpeg")] == [right] * 3
+
+
+def thumbnail(image):
+    image.thumbnail((40, 40))
+    return image
+
+
+def painted(image):
+    image.putpixel((5, 5), (1, 2, 3))
+    return image.crop((0, 0, 9, 9))
+
+
+@pytest.mark.parametrize(
+    "transform",
+    [
+        lambda image: image.crop((3.4, 17, 200, 101)),
+        lambda image: image.crop((-5, 10, 30, 400)),
+        lambda image: [image.crop((n, n, 290, 220)) for n in range(3)][2],
+        lambda image: PIL.ImageOps.exif_transpose(image.crop((0, 0, 50, 30))),
+        lambda image: pickle.loads(pickle.dumps(image)),
+        thumbnail,
+        painted,
+    ],
+)
+def test_a_python_transform_gets_pillows_pixels_from_them(tmp_path, transform):
+    (exif := PIL.Image.Exif())[0x0112] = 6
+    with shardpack.Writer(tmp_path / "out") as writer:
+        writer.write(file := image_bytes(0, (320, 240), exif=exif))
+    dataset = shardpack.Dataset(
+        tmp_path / "out", lambda image: (type(image).__name__, np.array(transform(image)))
+    )
+    with shardpack.Loader(dataset, 1, workers=0) as loader:
+        (((kind,), (found,)), _), *_ = loader
+    assert kind == "LazyJpeg"
+    assert np.array_equal(found, transform(PIL.Image.open(io.BytesIO(file)).convert("RGB")))

@@ -119,7 +119,8 @@ def test_a_large_clip_spans_chunks(tmp_path, compress):
             clip.members[field] == (tmp_path / "source" / path).read_bytes() for field, path in files.items()
         )
         assert clip.main_image() == "000000.jpg"
-    spec.check_seek_points(clips[b"walk/long"])
+    for field in ("000000.jpg", "000011.jpg"):
+        spec.check_seek_points(clips[b"walk/long"], field)
 
 
 @pytest.mark.parametrize("dialect", [tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])
@@ -171,6 +172,7 @@ def test_seek_points_are_where_a_decoder_arrives(tmp_path):
         "420": image_bytes(2, size, quality=95, subsampling=2),
         "grey": image_bytes(3, size, quality=98, mode="L"),
         "own-tables": image_bytes(4, size, quality=95, optimize=True),
+        "restarts": image_bytes(4, size, quality=95, restart_marker_blocks=5),
         "trailer": image_bytes(5, size, quality=95) + b"more bytes",
         "one-point": image_bytes(6, (16, 16), comment=bytes(5000)),
     }

@@ -131,9 +131,9 @@ class Dataset:
 
 CHUNKS, MEMBERS, LABELS, SOURCES, IMAGES, SEEK_POINTS, CONTENT_HASHES = range(1, 8)
 REMOVED = -2
-IMAGE_FORMATS = [None, "JPEG", "PNG", "WebP", "TIFF", "GIF", "BMP", "PNM"]
+IMAGE_FORMATS = [None, "JPEG", "PNG", "WebP", "TIFF", "GIF", "BMP", "PNM", "AVIF"]
 IMAGE_FIELDS = ["jpg", "jpeg", "webp", "tiff", "tif", "bmp", "ppm", "png", "gif", "pgm", "pbm"]
-LATER_IMAGE_FIELDS = ["jfif", "jpe", "pnm"]
+LATER_IMAGE_FIELDS = ["jfif", "jpe", "pnm", "avif"]
 IMAGE_FIELDS += LATER_IMAGE_FIELDS
 
 
@@ -353,10 +353,11 @@ class Shard:
 
 
 class Jpeg:
-    """A sequential Huffman JPEG of one scan without restart markers, as ITU T.81 defines it."""
+    """A sequential Huffman JPEG of one scan, as ITU T.81 defines it."""
 
     def __init__(self, data):
         tables, at, marker = {}, 2, None
+        self.restart_interval = 0
         while marker != 0xDA:
             while data[at + 1] == 0xFF:  # Fill bytes.
                 at += 1
@@ -365,6 +366,8 @@ class Jpeg:
             if marker in (0xC0, 0xC1):
                 height, width = struct.unpack_from(">HH", segment, 1)
                 sampling = [divmod(byte, 16) for byte in segment[7::3]]
+            elif marker == 0xDD:
+                self.restart_interval = int.from_bytes(segment, "big")
             elif marker == 0xC4:
                 tables |= self._huffman_tables(Cursor(segment))
         if len(sampling) == 1:
@@ -389,7 +392,7 @@ class Jpeg:
         return tables
 
     def mcu_starts(self):
-        """Decodes the scan, and gives each MCU's bit offset and DC predictors."""
+        """Decodes the scan, and gives each MCU's bit offset and DC predictors, and the padding by MCU."""
         data = self.entropy_data
         kept = [n for n in range(len(data)) if n == 0 or data[n - 1 : n + 1] != b"\xff\0"]
         bits, at = "".join(f"{data[n]:08b}" for n in kept), 0
@@ -403,7 +406,11 @@ class Jpeg:
             return run, value if value * 2 >= 2**size else value - 2**size + 1
 
         starts, predictors = [], [0] * len(self.components)
-        for _ in range(self.mcus_across * self.mcus_down):
+        paddings = {}
+        for mcu in range(self.mcus_across * self.mcus_down):
+            if mcu and self.restart_interval and mcu % self.restart_interval == 0:
+                paddings[mcu], predictors = -at % 8, [0] * len(predictors)
+                at += paddings[mcu] + 16
             starts.append((kept[at // 8] * 8 + at % 8, *predictors))
             for component, (blocks, dc_table, ac_table) in enumerate(self.components):
                 for _ in range(blocks):
@@ -412,20 +419,34 @@ class Jpeg:
                     while place < 64 and (ac := coefficient(ac_table)) != (0, 0):
                         place += ac[0] + 1
         assert data[kept[ceil_div(at, 8)] :].startswith(b"\xff\xd9"), "the scan should end here"
-        return starts
+        return starts, paddings
 
 
-def check_seek_points(sample):
-    """Compares the sample's record with a decode of its JPEG, and returns the interval and the points."""
-    jpeg, record = Jpeg(sample.members[sample.main_image()]), Cursor(sample.seek_record)
+def seek_records(sample):
+    """By field."""
+    if not sample.seek_record.startswith(b"\0"):
+        return {sample.main_image(): sample.seek_record}
+    entry, records = Cursor(sample.seek_record[1:]), {}
+    while not entry.done():
+        field = entry.take(entry.varint()).decode()
+        records[field] = entry.take(entry.varint())
+    return records
+
+
+def check_seek_points(sample, field=None):
+    """Compares an image's record with a decode of its JPEG, and returns the interval and the points."""
+    field = field or sample.main_image()
+    jpeg, record = Jpeg(sample.members[field]), Cursor(seek_records(sample)[field])
     interval = record.number("B")
     assert interval % 2 == 0
     assert 0 < interval * sum(blocks for blocks, _, _ in jpeg.components) <= 96
     assert record.varint() == len(jpeg.entropy_data)
     columns = [(record.number("B"), record.number("h")) for _ in range(1 + len(jpeg.components))]
     assert all(width <= 24 for width, _ in columns)
-    expected = [start for n, start in enumerate(jpeg.mcu_starts()) if n % jpeg.mcus_across % interval == 0]
-    bits = sum(width for width, _ in columns) * (len(expected) - 1)
+    starts, paddings = jpeg.mcu_starts()
+    expected = [start for n, start in enumerate(starts) if n % jpeg.mcus_across % interval == 0]
+    inner = [bits for n, bits in paddings.items() if n % jpeg.mcus_across % interval]
+    bits = sum(width for width, _ in columns) * (len(expected) - 1) + 3 * len(inner)
     packed = int.from_bytes(record.take(ceil_div(bits, 8)), "little")
     assert record.done()
     points = [(0,) * len(columns)]
@@ -435,6 +456,6 @@ def check_seek_points(sample):
             packed, value = divmod(packed, 2**width)
             values.append(base + value)
         points.append((points[-1][0] + values[0], *values[1:]))
-    assert packed == 0
+    assert packed == sum(bits << 3 * n for n, bits in enumerate(inner))
     assert points == expected
     return interval, points

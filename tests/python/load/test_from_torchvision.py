@@ -1,0 +1,173 @@
+"""from_torchvision, against the transforms that it is given."""
+
+import numpy as np
+import pytest
+from support import image_bytes
+
+import shardpack
+from shardpack import recipes, steps
+from shardpack.recipes import from_torchvision
+
+torch = pytest.importorskip("torch")
+v1 = pytest.importorskip("torchvision.transforms")
+v2 = pytest.importorskip("torchvision.transforms.v2")
+create_transform = pytest.importorskip("timm.data").create_transform
+
+MEAN, STD = (0.5, 0.4, 0.3), (0.2, 0.25, 0.3)
+BILINEAR = v1.InterpolationMode.BILINEAR
+both = pytest.mark.parametrize("T", [v1, v2], ids=["v1", "v2"])
+
+
+@pytest.fixture(scope="module")
+def packed(tmp_path_factory):
+    out = tmp_path_factory.mktemp("from") / "out"
+    with shardpack.Writer(out) as writer:
+        for number, size in enumerate([(90, 70), (61, 120), (40, 40)]):
+            writer.write(image_bytes(number, size), 0)
+    return out
+
+
+def worst_difference(packed, transform):
+    with shardpack.Loader(
+        shardpack.Dataset(packed), 3, recipe=from_torchvision(transform), shuffle=False
+    ) as loader:
+        ((ours, _),) = loader
+    theirs = np.stack([image for image, _ in shardpack.Dataset(packed, transform)])
+    return np.abs(ours.numpy() - theirs).max()
+
+
+@both
+@pytest.mark.filterwarnings("ignore:.*ToTensor")
+def test_steps_without_chance_give_the_same_values(packed, T):
+    square, floats = T.Resize((32, 48)), T.ConvertImageDtype(torch.float32)
+    for listed, most in [
+        (
+            [
+                T.Resize(36, T.InterpolationMode.BICUBIC),
+                T.CenterCrop(40),
+                T.ToTensor(),
+                T.Normalize(MEAN, STD),
+            ],
+            1e-5,
+        ),
+        ([T.Compose([square, T.Grayscale(3)]), T.PILToTensor()], 1e-4),
+        (
+            [
+                square,
+                T.PILToTensor(),
+                floats,
+                T.Normalize([0.5], [0.5]),
+                T.Normalize(MEAN, STD),
+                T.RandomHorizontalFlip(1),
+            ],
+            1e-5,
+        ),
+        ([square, T.RandomApply([T.RandomSolarize(100, 1), T.RandomVerticalFlip(1)], 1), T.ToTensor()], 1e-6),
+        ([square, T.RandomChoice([T.RandomGrayscale(1)]), T.ToTensor()], 1e-6),
+        ([square, T.RandomCrop((36, 52), 2, fill=(9, 8, 7)), T.ToTensor()], 1e-6),
+        ([square, T.RandomRotation((20, 20), BILINEAR, fill=50), T.PILToTensor()], 1.001),
+        (
+            [
+                square,
+                T.RandomAffine((20, 20), scale=(1.2, 1.2), shear=(9, 9), interpolation=BILINEAR),
+                T.PILToTensor(),
+            ],
+            1.001,
+        ),
+    ]:
+        assert worst_difference(packed, T.Compose(listed)) < most, listed
+
+
+def test_v2s_tensors_and_timms_evaluation_give_the_same_values(packed):
+    unscaled = [
+        v2.Resize((32, 32)),
+        v2.ToImage(),
+        v2.ToDtype(torch.float32),
+        v2.Normalize([128] * 3, [64] * 3),
+    ]
+    assert worst_difference(packed, v2.Compose(unscaled)) < 1e-5
+    on_tensors = [
+        v2.ToImage(),
+        v2.Resize(36),
+        v2.CenterCrop(32),
+        v2.ToDtype(torch.float32, scale=True),
+        v2.ToPureTensor(),
+    ]
+    assert worst_difference(packed, v2.Compose(on_tensors)) < 1.01 / 255
+    for options in ({}, {"use_prefetcher": True}, {"crop_mode": "squash", "interpolation": "bicubic"}):
+        assert worst_difference(packed, create_transform(32, **options)) < 1e-4
+        assert from_torchvision(create_transform(32, **options)).evaluation
+
+
+@both
+@pytest.mark.filterwarnings("ignore:.*ToTensor")
+def test_random_steps_keep_their_settings(T):
+    listed = [
+        T.RandomResizedCrop(96, (0.2, 1), (1, 2)),
+        T.RandomHorizontalFlip(0.3),
+        T.ColorJitter(0.4, 1.5, hue=0.1),
+    ]
+    listed += [T.ToTensor(), T.Normalize(MEAN, STD), T.RandomErasing(0.1, value="random")]
+    assert from_torchvision(T.Compose(listed)) == recipes.Recipe(
+        [
+            steps.RandomResizedCrop(96, (0.2, 1), (1, 2)),
+            steps.RandomHorizontalFlip(0.3),
+            steps.ColorJitter(0.4, 1.5, 0, 0.1),
+        ],
+        erasing=recipes.Erasing(chance=0.1, area=(0.02, 0.33), ratio=(0.3, 3.3)),
+        mean=MEAN,
+        std=STD,
+    )
+
+
+@pytest.mark.parametrize(
+    "config", [None, "rand-m9-mstd0.5-inc1", "rand-m7-n3-p0.7-mstd101-mmax12", "rand-t3aw"]
+)
+@pytest.mark.parametrize("interpolation", ["random", "bicubic"])
+def test_timms_training_transform_gives_the_batches_of_its_recipe(packed, config, interpolation):
+    options = {"auto_augment": config, "interpolation": interpolation, "re_prob": 0.5, "re_mode": "pixel"}
+
+    def batches(recipe):
+        with shardpack.Loader(shardpack.Dataset(packed), 3, recipe=recipe) as loader:
+            return torch.cat([images for _ in range(8) for images, _ in loader])
+
+    converted = from_torchvision(create_transform(32, is_training=True, **options))
+    assert torch.equal(batches(converted), batches(recipes.timm(32, **options)))
+
+
+class OwnResize(v1.Resize):
+    pass
+
+
+@pytest.mark.parametrize(
+    "step, message",
+    [
+        (v1.GaussianBlur(3), "GaussianBlur: a recipe has Pillow's"),
+        (v2.RandAugment(), "RandAugment: a recipe has timm's"),
+        (v1.RandomRotation(10), "no interpolation nearest"),
+        (v1.ColorJitter((0.9, 1.5)), "not centred"),
+        (v1.Lambda(abs), "Lambda"),
+        (abs, "the step abs"),
+        (OwnResize((8, 8)), "OwnResize"),
+        (v1.Resize(8), "one size"),
+        (v1.RandomApply([v1.CenterCrop(8)]), "only by chance"),
+        (v1.Compose([v1.ToTensor(), v1.ColorJitter(0.1)]), "ColorJitter: a recipe works on whole levels"),
+        (
+            v1.Compose([v1.ToTensor(), v1.RandomErasing(), v1.Normalize(MEAN, STD)]),
+            "Normalize: a recipe erases last",
+        ),
+        (v2.Compose([v2.ToImage(), v2.Resize((8, 8), antialias=False)]), "antialiases"),
+    ],
+)
+def test_the_first_step_without_an_equal_is_named(step, message):
+    with pytest.raises(shardpack.UnsupportedError, match=message):
+        from_torchvision(v1.Compose([v1.CenterCrop(16), step]))
+
+
+def test_a_loader_says_once_that_its_transform_would_convert(packed):
+    for last, times in ((v1.ToTensor(), 1), (np.array, 0)):
+        lines = []
+        dataset = shardpack.Dataset(packed, v1.Compose([v1.CenterCrop(16), last]))
+        with shardpack.Loader(dataset, 3, workers=0, log=lines.append) as loader:
+            assert len([*loader, *loader]) == 2
+        assert sum("from_torchvision" in line for line in lines) == times
