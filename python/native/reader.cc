@@ -199,6 +199,7 @@ void BindReader(nb::module_& module) {
       .def("stats", [](Self self) { return ToDict(self.reader().stats()); })
       .def("take_log", &ReaderHandle::TakeLog)
       .def("close", &ReaderHandle::Close);
+  module.def("check_recipe", [](nb::handle recipe) { shardread::Access::CheckRecipe(ToRecipe(recipe)); });
   Py_AtExit(ReaderHandle::StopAll);
 }
 

@@ -6,19 +6,21 @@ may do something else, is not mistaken for it.
 
 from __future__ import annotations
 
+import contextlib
+import copy
 import math
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from . import steps
-from ._errors import UnsupportedError
+from . import _native, steps
+from ._errors import InvalidArgumentError, UnsupportedError
 from ._frozen import is_list
 from ._recipe import Erasing, Recipe
 
-_FIXED_SIZE = (steps.RandomResizedCrop, steps.ResizeTo, steps.CenterCrop, steps.RandomCrop)
 _WITHOUT_CHANCE = (steps.Resize, steps.ResizeTo, steps.CenterCrop, steps.Grayscale)
 _FLIPS = (steps.RandomHorizontalFlip, steps.RandomVerticalFlip)
+_PADS = "a recipe pads only straight before a RandomCrop that has no padding of its own"
 _PILLOW_FILTERS = {2: "bilinear", 3: "bicubic"}
 
 
@@ -30,12 +32,14 @@ def from_torchvision(transform: Callable[[Any], Any]) -> Recipe:
     """
     builder = _Builder()
     for step in _flattened(transform):
-        try:
+        with _naming(step):
             builder.add(step)
-        except (_Unequal, AttributeError, TypeError) as cause:  # Another version may have other attributes.
-            shown = getattr(step, "__name__", type(step).__name__)
-            raise UnsupportedError(f"no recipe equals the step {shown}: {cause}; {_REMEDY}") from None
-    return builder.recipe()
+    recipe = builder.recipe()
+    try:
+        _native.check_recipe(recipe)
+    except InvalidArgumentError as error:
+        raise UnsupportedError(f"no recipe equals this transform: {error}") from None
+    return recipe
 
 
 _REMEDY = "change the transform, or give it to the Dataset as it is"
@@ -43,6 +47,17 @@ _REMEDY = "change the transform, or give it to the Dataset as it is"
 
 class _Unequal(Exception):
     """Says why a step has no equal."""
+
+
+@contextlib.contextmanager
+def _naming(step: object) -> Iterator[None]:
+    try:
+        yield
+    except UnsupportedError:  # It names an inner step.
+        raise
+    except Exception as cause:  # Odd settings or another version's attributes can raise anything.
+        shown = getattr(step, "__name__", type(step).__name__)
+        raise UnsupportedError(f"no recipe equals the step {shown}: {cause}; {_REMEDY}") from None
 
 
 def _require(holds: object, cause: str) -> None:
@@ -73,11 +88,28 @@ class _Builder:
         self._mean, self._std = [0.0] * 3, [1 / 255] * 3
         self._is_tensor = self._is_float = False
         self._erasing: Erasing | None = None
+        self._padding: Any = None  # A Pad that waits for its crop.
 
     def add(self, step: Any) -> None:
         kind = _kind(step)
         _require(self._erasing is None, "a recipe erases last")
-        if kind in ("PILToTensor", "ToImage", "timm.MaybePILToTensor", "timm.ToNumpy"):
+        if padding := self._padding:
+            _require(kind == "RandomCrop" and not step.padding, _PADS)
+            step, self._padding = copy.copy(step), None
+            step.padding, step.padding_mode, step.fill = padding.padding, padding.padding_mode, padding.fill
+        if kind == "Pad":
+            self._padding = step
+        elif kind == "ImageClassification":  # What the transforms() of torchvision's weights gives.
+            _require(not self._is_tensor, "a recipe takes it only on Pillow images")
+            self._steps += [
+                _resize(step.resize_size, step.interpolation),
+                steps.CenterCrop(_one(step.crop_size, "its crop is not square")),
+            ]
+            self._convert("torch.float32", scales=True)
+            self._normalize(_three(step.mean), _three(step.std))
+        elif kind == "ToDtype" and not self._is_tensor:
+            pass  # It leaves a Pillow image as it is.
+        elif kind in ("PILToTensor", "ToImage", "timm.MaybePILToTensor", "timm.ToNumpy"):
             self._is_tensor = True
         elif kind in ("ToTensor", "timm.MaybeToTensor"):
             if not self._is_tensor:
@@ -97,9 +129,8 @@ class _Builder:
             )
 
     def recipe(self) -> Recipe:
-        sizing = [step for step in self._steps if isinstance(step, (*_FIXED_SIZE, steps.Resize))]
-        if not sizing or not isinstance(sizing[-1], _FIXED_SIZE):
-            raise UnsupportedError(f"a recipe's images have one size, and this transform's do not; {_REMEDY}")
+        if self._padding is not None:
+            raise UnsupportedError(f"no recipe equals the step Pad: {_PADS}; {_REMEDY}")
         evaluation = self._erasing is None and all(isinstance(step, _WITHOUT_CHANCE) for step in self._steps)
         return Recipe(
             self._steps, evaluation=evaluation, erasing=self._erasing, mean=self._mean, std=self._std
@@ -120,7 +151,7 @@ class _Builder:
 
 
 def _three(values: Any) -> list[Any]:
-    listed = values.tolist() if hasattr(values, "tolist") else values
+    listed = values.reshape(-1).tolist() if hasattr(values, "tolist") else values
     listed = list(listed) if is_list(listed) else [listed]
     _require(len(listed) in (1, 3), "a recipe's images have three channels")
     return listed * (3 // len(listed))
@@ -134,7 +165,9 @@ def _interpolation(mode: Any) -> str:
         )
         return "random"
     name = _PILLOW_FILTERS.get(mode, getattr(mode, "value", mode))
-    _require(name in ("bilinear", "bicubic"), f"a recipe has no interpolation {name}")
+    _require(
+        name in ("bilinear", "bicubic"), f"a recipe has no interpolation {name}, only bilinear and bicubic"
+    )
     return str(name)
 
 
@@ -161,9 +194,20 @@ def _amount(span: Any, centre: float) -> float:
     return float(amount)
 
 
+def _resize(size: Any, interpolation: Any) -> steps.Step:
+    sides = list(size) if is_list(size) else [size]
+    if len(sides) == 1:
+        return steps.Resize(sides[0], _interpolation(interpolation))
+    return steps.ResizeTo(sides, _interpolation(interpolation))
+
+
 def _step(step: Any, on_tensor: bool) -> steps.Step:
     def nested(transform: Any) -> list[steps.Step]:
-        return [_step(each, on_tensor) for each in _flattened(transform)]
+        equals = []
+        for each in _flattened(transform):
+            with _naming(each):
+                equals.append(_step(each, on_tensor))
+        return equals
 
     _require(not on_tensor or getattr(step, "antialias", True), "a recipe always antialiases")
     match _kind(step):
@@ -173,10 +217,7 @@ def _step(step: Any, on_tensor: bool) -> steps.Step:
             )
         case "Resize":
             _require(step.max_size is None, "a recipe has no max_size")
-            sides = list(step.size) if is_list(step.size) else [step.size]
-            if len(sides) == 1:
-                return steps.Resize(sides[0], _interpolation(step.interpolation))
-            return steps.ResizeTo(sides, _interpolation(step.interpolation))
+            return _resize(step.size, step.interpolation)
         case "CenterCrop":
             return steps.CenterCrop(step.size)
         case "RandomCrop":
@@ -190,6 +231,7 @@ def _step(step: Any, on_tensor: bool) -> steps.Step:
         case "RandomVerticalFlip":
             return steps.RandomVerticalFlip(step.p)
         case "RandomAffine" | "RandomRotation":
+            _require(not on_tensor, "a recipe warps as Pillow does, which differs at the edges")
             return _warp(step)
         case "ColorJitter":
             factors = (_amount(span, 1) for span in (step.brightness, step.contrast, step.saturation))
@@ -202,12 +244,10 @@ def _step(step: Any, on_tensor: bool) -> steps.Step:
         case "RandomSolarize":
             return steps.RandomApply([steps.Solarize(math.ceil(step.threshold))], step.p)
         case "RandomApply":
-            return steps.RandomApply(
-                _keeping_size([each for part in step.transforms for each in nested(part)]), step.p
-            )
+            return steps.RandomApply([each for part in step.transforms for each in nested(part)], step.p)
         case "RandomChoice":
             _one(step.p or 1, "a recipe's choices have no weights")
-            options = (_keeping_size(nested(part)) for part in step.transforms)
+            options = (nested(part) for part in step.transforms)
             return steps.RandomChoice(
                 [each[0] if len(each) == 1 else steps.RandomApply(each, 1) for each in options]
             )
@@ -218,14 +258,6 @@ def _step(step: Any, on_tensor: bool) -> steps.Step:
         case "RandAugment":
             raise _Unequal("a recipe has timm's RandAugment, which differs from torchvision's")
     raise _Unequal("it is none of the steps that recipes have")
-
-
-def _keeping_size(nested: list[steps.Step]) -> list[steps.Step]:
-    _require(
-        not any(isinstance(each, (*_FIXED_SIZE, steps.Resize)) for each in nested),
-        "it changes the size only by chance",
-    )
-    return nested
 
 
 def _warp(step: Any) -> steps.Step:

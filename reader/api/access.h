@@ -29,6 +29,8 @@ struct Access {
   static void LetGroupNameWaits(Reader& reader);
   // Whether raw samples come with their seek points, from the next reads that are planned.
   static void WantSeekPoints(Reader& reader, bool wanted);
+  // Throws unless a reader would take the recipe, whatever its dataset.
+  static void CheckRecipe(const Recipe& recipe);
   // The dataset behind a handle. A forked child gets a new one, as it cannot use its parent's connections.
   static std::shared_ptr<shardpack::StoredDataset> Stored(const Dataset& dataset);
 };

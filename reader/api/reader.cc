@@ -253,8 +253,9 @@ class ReaderState {
                meters.host_samples > meters.decoded_samples / 2 + kFallbacksWorthAWarning) {
       kept_on_cpu_by_ = "the images";
       setup.log(
-          "the CPU has to decode most images, since the GPU takes only JPEGs that have seek points; "
-          "pack baseline JPEGs with the full check, or leave decode at cpu");
+          "the CPU has to decode most images, since the GPU takes only JPEGs that have seek points, the "
+          "usual samplings and few restart markers; 'shardpack ls' says which lack seek points, and "
+          "decode=cpu may be as fast");
     }
   }
 
@@ -311,6 +312,8 @@ void Access::LetGroupNameWaits(Reader& reader) { ReaderState::Of(reader.state_).
 void Access::WantSeekPoints(Reader& reader, bool wanted) {
   ReaderState::Of(reader.state_).is_decoded_later = wanted;
 }
+
+void Access::CheckRecipe(const Recipe& recipe) { ThrowIfError(CheckedRecipe::Make(recipe, 1).status()); }
 
 uint64_t Access::WorkerMemoryOf(const Reader& reader) {
   return ReaderState::Of(reader.state_).memory().decoding;

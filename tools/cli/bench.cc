@@ -73,12 +73,13 @@ absl::StatusOr<BenchResult> Measure(const BenchArguments& arguments) {
 }
 
 absl::Status ReportFastPath(const ReaderArguments& reader, const shardread::Stats& stats) {
-  Print("  %s took the fast path\n", Quantity(stats.seek_point_samples, "image"));
+  Print("  %s took the fast path, which is decoding from seek points\n",
+        Quantity(stats.seek_point_samples, "sample"));
   if (stats.seek_point_samples >= stats.samples) return absl::OkStatus();
   ASSIGN_OR_RETURN(const std::vector<SourceSpec> sources, reader.OpenSourceSpecs());
   for (const SourceSpec& source : sources) {
-    ASSIGN_OR_RETURN(const SampleTable all, SelectSubset(*source.dataset, {}));
-    ASSIGN_OR_RETURN(const FastPath survey, FastPath::Survey(*source.dataset, all));
+    ASSIGN_OR_RETURN(const SampleTable selected, SelectSubset(*source.dataset, source.subset));
+    ASSIGN_OR_RETURN(const FastPath survey, FastPath::Survey(*source.dataset, selected));
     Print("%s, %s", source.dataset->storage().Describe(""), survey.Text());
   }
   Print(

@@ -7,30 +7,40 @@
 #include "common/base/parallel.h"
 #include "common/base/units.h"
 #include "common/codec/codec.h"
+#include "common/codec/jpeg_rewrite.h"
 #include "common/codec/seek_points/recorder.h"
 #include "common/dataset/sample_reads.h"
 
 namespace shardpack::cli {
 namespace {
 
-constexpr size_t kJpegsExamined = 64;
+constexpr size_t kJpegsExamined = 64, kJpegsAtOnce = 4;
+
+std::string_view Explain(std::string_view key) {
+  constexpr std::pair<std::string_view, std::string_view> kCauses[] = {
+      {"unreadable", "JPEG that cannot be read; run 'shardpack verify'"},
+      {"not_recorded", "JPEG that could have them; 'shardpack index DATASET -o DATASET' adds them"},
+      {"small", "JPEG too small to gain from them"},
+      {"progressive", "progressive JPEG or the like, which 'shardpack build --optimize-jpeg' rewrites"},
+      {"colours", "JPEG in CMYK or RGB"},
+      {"irregular", "irregular JPEG"}};
+  const auto* found = std::ranges::find(kCauses, key, &std::pair<std::string_view, std::string_view>::first);
+  return found == std::end(kCauses) ? key : found->second;
+}
 
 std::string WhyNoSeekPoints(StoredDataset& dataset, uint64_t id) {
   const absl::StatusOr<LoadedSample> sample =
       LoadSample(dataset, id, {.use = FieldChoice::Use::kMainImage}, /*salvage=*/true);
   if (!sample.ok() || sample->fields.empty() || !ImageDecoder().Open(sample->fields[0].data).ok())
-    return "JPEGs that cannot be read; run 'shardpack verify'";
+    return "unreadable";
   const std::string_view file = sample->fields[0].data;
   Obstacle obstacle = Obstacle::kIrregular;
   const std::optional<std::string> record = BaselineJpeg::Parse(file, &obstacle)
                                                 ? std::make_unique<SeekPointRecorder>()->Record(file)
                                                 : std::nullopt;
-  if (record && !record->empty())
-    return "JPEGs that would get seek points if they were packed again, with the full check";
-  if (record || obstacle == Obstacle::kTiny) return "JPEGs too small to gain from seek points";
-  if (obstacle == Obstacle::kCoding)
-    return "progressive JPEGs or the like, which 'shardpack build --optimize-jpeg' rewrites";
-  return obstacle == Obstacle::kColours ? "JPEGs in CMYK or RGB" : "irregular JPEGs";
+  if (record && !record->empty()) return "not_recorded";
+  if (record || obstacle == Obstacle::kTiny) return "small";
+  return obstacle == Obstacle::kColours ? "colours" : RewriteAsSequential(file) ? "progressive" : "irregular";
 }
 
 }  // namespace
@@ -47,9 +57,9 @@ absl::StatusOr<FastPath> FastPath::Survey(StoredDataset& dataset, const SampleTa
     for (const uint32_t sample : selected[shard]) {
       if (images[sample].format == 0) continue;
       const auto format = static_cast<ImageFormat>(images[sample].format);
-      ++survey.images_;
+      ++survey.all_;
       if (format != ImageFormat::kJpeg) {
-        ++survey.others_[std::string(FormatName(format)) + " images, since only JPEGs have seek points"];
+        ++survey.others_[FormatName(format)];
       } else if (index->has_seek_points() && index->SeekRecord(sample).bytes > 0) {
         ++survey.fast_;
       } else {
@@ -62,7 +72,7 @@ absl::StatusOr<FastPath> FastPath::Survey(StoredDataset& dataset, const SampleTa
     return absl::OkStatus();
   }));
   std::map<std::string, uint64_t> causes;
-  RETURN_IF_ERROR(ParallelFor(examined.size(), kIndexReadsAtOnce, [&](size_t i) {
+  RETURN_IF_ERROR(ParallelFor(examined.size(), kJpegsAtOnce, [&](size_t i) {
     const std::string cause = WhyNoSeekPoints(dataset, std::next(examined.begin(), i)->second);
     const std::lock_guard lock(mutex);
     ++causes[cause];
@@ -71,16 +81,19 @@ absl::StatusOr<FastPath> FastPath::Survey(StoredDataset& dataset, const SampleTa
   for (const auto& [cause, count] : causes)
     survey.others_[cause] = std::llround(1.0 * slow_jpegs * count / examined.size());
   survey.is_estimate_ = slow_jpegs > examined.size();
+  const auto is_jpeg = [](std::string_view field) { return field.ends_with("jpg"); };
+  survey.has_several_jpegs_ = std::ranges::count_if(dataset.manifest().fields, is_jpeg) > 1;
   return survey;
 }
 
 std::string FastPath::Text() const {
-  if (images_ == 0) return "";
-  std::string text =
-      absl::StrFormat("fast path: %.1f%% of the images have seek points%s\n",
-                      std::floor(1000.0 * fast_ / images_) / 10, others_.empty() ? "" : "; the others are:");
+  if (all_ == 0) return "";
+  std::string text = absl::StrFormat("fast path: %.1f%% of the samples have seek points%s\n",
+                                     std::floor(1000.0 * fast_ / all_) / 10,
+                                     others_.empty() ? "" : ", which only JPEGs can; the others are:");
   for (const auto& [cause, count] : others_)
-    absl::StrAppendFormat(&text, "  %s %s\n", FormatCount(count), cause);
+    absl::StrAppendFormat(&text, "  %s: %s\n", Explain(cause), FormatCount(count));
+  if (has_several_jpegs_) text += "  (a sample counts if any of its JPEGs has them)\n";
   if (is_estimate_)
     absl::StrAppendFormat(&text, "  (the JPEGs' causes are estimated from %d of them)\n", kJpegsExamined);
   return text;
@@ -89,7 +102,7 @@ std::string FastPath::Text() const {
 JsonObject FastPath::Json() const {
   JsonObject others;
   for (const auto& [cause, count] : others_) others.emplace_back(cause, count);
-  return {{"images", fast_}, {"others", others}};
+  return {{"samples", fast_}, {"others", others}};
 }
 
 }  // namespace shardpack::cli

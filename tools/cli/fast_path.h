@@ -1,4 +1,4 @@
-// Says how many of a dataset's main images are decoded from seek points, and why the others are not.
+// Says how many of a dataset's samples are decoded from seek points, and why the others are not.
 #pragma once
 
 #include <map>
@@ -18,9 +18,9 @@ class FastPath {
   JsonObject Json() const;
 
  private:
-  uint64_t images_ = 0, fast_ = 0;
-  std::map<std::string, uint64_t> others_;  // By cause.
-  bool is_estimate_ = false;
+  uint64_t all_ = 0, fast_ = 0;
+  std::map<std::string, uint64_t> others_;  // By the format, or by the cause's key for a JPEG.
+  bool is_estimate_ = false, has_several_jpegs_ = false;
 };
 
 }  // namespace shardpack::cli

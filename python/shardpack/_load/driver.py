@@ -14,7 +14,7 @@ from .._recipe import Recipe
 from .._source import Source
 from .batch import BatchInfo
 from .feeds import Form, NativeFeed, PythonFeed, lost_batch
-from .mode import Mode, check_recipe, choose_mode, could_be_a_recipe, has_clips, workers_read_files
+from .mode import Mode, advice_on_transform, check_recipe, choose_mode, has_clips, workers_read_files
 from .options import Options
 from .progress import Position, Progress, parse_state
 from .ranks import Ranks
@@ -180,11 +180,12 @@ class Driver:
         progress = self.progress
         if not self._begun and self.mode.recipe is not None and self._form.workers is not None:
             self.reader.say("`workers` is for Python transforms; a recipe runs in `threads`")
-        if not self._begun and self._form.collate_fn is None and could_be_a_recipe(self._form.datasets):
-            self.reader.say(
-                "a recipe can do what this transform does, several times as fast; set dataset.transform = "
-                "shardpack.recipes.from_torchvision(transform)"
-            )
+        if (
+            not self._begun
+            and self._form.collate_fn is None
+            and (advice := advice_on_transform(self._form.datasets))
+        ):
+            self.reader.say(advice)
         if progress.skips_restored:
             self.reader.say(
                 f"the rest of the restored epoch {progress.epoch} is skipped, since a loop over it was left; "

@@ -80,15 +80,21 @@ def choose_mode(
     return Mode(python=True)
 
 
-def could_be_a_recipe(datasets: Sequence[Dataset]) -> bool:
-    """Whether all that Python does for these datasets is one transform that `from_torchvision` takes."""
+def advice_on_transform(datasets: Sequence[Dataset]) -> str | None:
+    """A line for the log, if all that Python does for these datasets is a transform that would convert."""
     transform = datasets[0].transform
-    if any(each._transforms() != (transform, None, None) or each._overrides_getitem() for each in datasets):
-        return False
+    if not callable(transform) or any(
+        each._transforms() != (transform, None, None) or each._overrides_getitem() for each in datasets
+    ):
+        return None
     try:
-        return callable(transform) and bool(from_torchvision(transform))
+        recipe = from_torchvision(transform)
     except UnsupportedError:
-        return False
+        return None
+    return (
+        "a recipe can do what this transform does, several times as fast; set dataset.transform = "
+        "shardpack.recipes.from_torchvision(transform) before making the loader, whose `dtype` then counts"
+    ) + ", and pass shuffle=True if this is for training" * recipe.evaluation
 
 
 def has_clips(datasets: Sequence[Dataset]) -> bool:

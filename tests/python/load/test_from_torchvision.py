@@ -11,6 +11,7 @@ from shardpack.recipes import from_torchvision
 torch = pytest.importorskip("torch")
 v1 = pytest.importorskip("torchvision.transforms")
 v2 = pytest.importorskip("torchvision.transforms.v2")
+ResNet50_Weights = pytest.importorskip("torchvision.models").ResNet50_Weights
 create_transform = pytest.importorskip("timm.data").create_transform
 
 MEAN, STD = (0.5, 0.4, 0.3), (0.2, 0.25, 0.3)
@@ -64,6 +65,8 @@ def test_steps_without_chance_give_the_same_values(packed, T):
         ),
         ([square, T.RandomApply([T.RandomSolarize(100, 1), T.RandomVerticalFlip(1)], 1), T.ToTensor()], 1e-6),
         ([square, T.RandomChoice([T.RandomGrayscale(1)]), T.ToTensor()], 1e-6),
+        ([square, T.Pad(2, padding_mode="reflect"), T.RandomCrop((36, 52)), T.ToTensor()], 1e-6),
+        ([square, v2.ToDtype(torch.float32, scale=True), T.PILToTensor()], 1e-4),
         ([square, T.RandomCrop((36, 52), 2, fill=(9, 8, 7)), T.ToTensor()], 1e-6),
         ([square, T.RandomRotation((20, 20), BILINEAR, fill=50), T.PILToTensor()], 1.001),
         (
@@ -94,6 +97,7 @@ def test_v2s_tensors_and_timms_evaluation_give_the_same_values(packed):
         v2.ToPureTensor(),
     ]
     assert worst_difference(packed, v2.Compose(on_tensors)) < 1.01 / 255
+    assert worst_difference(packed, ResNet50_Weights.DEFAULT.transforms()) < 1e-5
     for options in ({}, {"use_prefetcher": True}, {"crop_mode": "squash", "interpolation": "bicubic"}):
         assert worst_difference(packed, create_transform(32, **options)) < 1e-4
         assert from_torchvision(create_transform(32, **options)).evaluation
@@ -149,8 +153,12 @@ class OwnResize(v1.Resize):
         (v1.Lambda(abs), "Lambda"),
         (abs, "the step abs"),
         (OwnResize((8, 8)), "OwnResize"),
-        (v1.Resize(8), "one size"),
-        (v1.RandomApply([v1.CenterCrop(8)]), "only by chance"),
+        (v1.RandomApply([v1.CenterCrop(8)]), "size"),
+        (v1.RandomApply([v1.Lambda(abs)]), "the step Lambda"),
+        (v1.RandomResizedCrop(8, (0.5, 1.2)), "scale"),
+        (v1.RandomSolarize(float("inf")), "RandomSolarize"),
+        (v1.Pad(2), "Pad"),
+        (v2.Compose([v2.ToImage(), v2.RandomRotation(5, BILINEAR)]), "differs at the edges"),
         (v1.Compose([v1.ToTensor(), v1.ColorJitter(0.1)]), "ColorJitter: a recipe works on whole levels"),
         (
             v1.Compose([v1.ToTensor(), v1.RandomErasing(), v1.Normalize(MEAN, STD)]),

@@ -2,6 +2,7 @@ import io
 import pickle
 import shutil
 import tarfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -176,16 +177,22 @@ def test_every_image_of_a_sample_has_them(tmp_path, is_clip):
 
 def test_ls_and_bench_say_why_images_are_slow_and_build_offers_the_remedy(tmp_path, source, dataset):
     for said in (run("ls", dataset).stdout, run("bench", dataset).stdout):
-        assert "81.8% of the images" in said and "1 PNG images" in said and "1 progressive JPEGs" in said
+        assert "81.8% of the samples" in said and "PNG: 1" in said and "--optimize-jpeg' rewrites: 1" in said
     assert "--optimize-jpeg" in run("build", source, tmp_path / "plain").stdout
     assert "--optimize-jpeg" not in run("build", dataset, tmp_path / "fast", "--optimize-jpeg").stdout
-    assert summary(tmp_path / "fast")["fast_path"]["images"] == sought(tmp_path / "fast") == 10
+    assert summary(tmp_path / "fast")["fast_path"]["samples"] == sought(tmp_path / "fast") == 10
     before, after = (shardpack.Dataset(tmp_path / name) for name in ("plain", "fast"))
     assert [before.source_path(n) for n in range(11) if before.sample(n) != after.sample(n)] == [
         "b/progressive.jpg"
     ]
     run("build", source, tmp_path / "unchecked", "--check", "header")
-    assert "9 JPEGs that would get seek points" in run("ls", tmp_path / "unchecked").stdout
+    assert summary(tmp_path / "unchecked")["fast_path"]["others"] == {
+        "PNG": 1,
+        "not_recorded": 9,
+        "progressive": 1,
+    }
+    run("index", tmp_path / "unchecked", "-o", tmp_path / "unchecked")
+    assert summary(tmp_path / "unchecked")["fast_path"]["samples"] == 9
 
 
 def test_an_append_knows_a_rewritten_file(tmp_path, source):
@@ -226,6 +233,8 @@ def painted(image):
         lambda image: [image.crop((n, n, 290, 220)) for n in range(3)][2],
         lambda image: PIL.ImageOps.exif_transpose(image.crop((0, 0, 50, 30))),
         lambda image: pickle.loads(pickle.dumps(image)),
+        lambda image: image._new(image.im),
+        lambda image: list(ThreadPoolExecutor(4).map(image.resize, [(8, 8)] * 4)),
         thumbnail,
         painted,
     ],
