@@ -7,7 +7,12 @@ SHARDPACK_BUILD=${SHARDPACK_BUILD:-$PWD/build-aarch64}
 # shellcheck source=tools/environment.sh
 source tools/environment.sh
 
-install_packages cmake ninja-build ccache pkg-config g++-aarch64-linux-gnu qemu-user mmdebstrap
+install_packages cmake ninja-build ccache pkg-config g++-aarch64-linux-gnu mmdebstrap
+# Debian 12's qemu crashes when a forked child starts a thread, and leaks memory with every thread.
+if ! install_from_conda qemu qemu-execve-aarch64; then
+  echo "qemu comes from conda-forge; install micromamba and run this again" >&2
+  exit 1
+fi
 
 # The libraries are unpacked apart, since some clash with this machine's own.
 sysroot=$downloads/aarch64
@@ -29,5 +34,5 @@ export PKG_CONFIG_LIBDIR=$sysroot/usr/lib/aarch64-linux-gnu/pkgconfig:$sysroot/u
 CC=aarch64-linux-gnu-gcc CXX=aarch64-linux-gnu-g++ build_and_install -DSHARDPACK_TESTS=ON -DSHARDPACK_CUDA=OFF \
   -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_SYSROOT="$sysroot" \
   -DCMAKE_FIND_ROOT_PATH_MODE_{LIBRARY,INCLUDE,PACKAGE}=ONLY -DCMAKE_FIND_ROOT_PATH_MODE_PROGRAM=NEVER \
-  -DCMAKE_CROSSCOMPILING_EMULATOR="qemu-aarch64;-cpu;neoverse-n1"
+  -DCMAKE_CROSSCOMPILING_EMULATOR="$downloads/qemu/bin/qemu-execve-aarch64;-cpu;neoverse-n1"
 ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure --no-tests=error "$@"

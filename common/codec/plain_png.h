@@ -13,7 +13,8 @@ namespace shardpack {
 // stops at the box's last row, and unfilters nothing to its right.
 class PlainPngDecoder {
  public:
-  // libpng must have accepted the header. False for any other kind of PNG, and at any sign of damage.
+  // libpng must have accepted the header. False for any other kind of PNG, and if the data that it reads is
+  // damaged.
   bool Decode(std::string_view png, const Box& box, RgbBuffer& buffer);
 
  private:

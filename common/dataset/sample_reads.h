@@ -23,7 +23,6 @@ struct LoadedSample {
   int32_t label = kNoLabel;
   std::vector<Field> fields;
   Pictures pictures;
-
   std::unique_ptr<char[]> bytes;  // Owns the memory that the views above point into.
 };
 

@@ -115,7 +115,7 @@ void SplitPacker::AddNotes(std::vector<std::string>& notes) const {
   if (could_be_faster_ * 50 > pictured_) {
     notes.push_back(
         absl::StrFormat("Packed %s%s with JPEGs that are slow to read, such as progressive ones; %s makes "
-                        "them fast, and changes no pixel",
+                        "most of them fast, and changes no pixel",
                         Quantity(could_be_faster_, "sample"), where, options_.spell.Switch("optimize_jpeg")));
   }
   if (kept_large_ > 0)

@@ -33,7 +33,6 @@ class SampleBuilder {
   struct Member;
 
   absl::Status CheckFitForRecipes(const std::vector<Member>& members, Check check);
-
   void Optimize(Member& member);
   absl::Status Shrink(Member& member, bool is_first, const ImageInfo& owner, const SampleSettings& settings);
 

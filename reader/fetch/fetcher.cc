@@ -11,8 +11,8 @@ namespace {
 // What a sample takes beyond its bytes, which matters when samples are tiny.
 constexpr uint64_t kSampleOverheadBytes = 512;
 
-// Storage that stood idle for lack of memory this recently has time to spare.
-constexpr double kSpareTimeSeconds = 5;
+// Only so much of storage's idle time is saved up for seek points.
+constexpr double kMostSpareSeconds = 1;
 // Until the first image is decoded: about libjpeg-turbo's, for a training crop.
 constexpr double kAssumedDecodeSecondsPerByte = 1e-8;
 
@@ -152,12 +152,16 @@ void Fetcher::Admit() {
     for (size_t i = 0; i < request->slots.size(); ++i)
       request->slots[i]->lease_ = lease->Split(Charge(request->read.samples[i], request->read));
     bytes_in_flight_ += request->read.bytes;
+
     unstarted_ -= request->slots.size();
     readers_.Post(2 * request->window + 1, [this, request](int) { Read(request); });
     changed_.notify_all();
   }
-  // While reads are under way, storage is busy even if the next has to wait.
-  if (std::exchange(is_held_idle_, blocked && bytes_in_flight_ == 0)) last_held_idle_ = Now();
+  const double now = Now();
+  if (is_idle_) spare_seconds_ = std::min(kMostSpareSeconds, spare_seconds_ + now - admitted_at_);
+  // While reads are under way, storage is busy even if the next has to wait for memory.
+  is_idle_ = blocked && bytes_in_flight_ == 0;
+  admitted_at_ = now;
   if (blocked != std::exchange(blocked_, blocked))
     blocked ? meters_.storage_blocked.Start() : meters_.storage_blocked.Stop();
 }
@@ -166,12 +170,16 @@ void Fetcher::Read(const std::shared_ptr<Request>& request) {
   std::unique_lock lock(mutex_);
   const StreamTuner::Ticket ticket = tuner_.Begin(Now());
   lock.unlock();
+  double seek_seconds = 0;
   const absl::Status status = OnStorage(request->source, [&](StoredDataset& dataset) -> absl::Status {
     RETURN_IF_ERROR(Fetch(dataset, request->read, buffers_.Take(request->read.bytes), context_));
+    const double start = Now();
     if (SeekPointsPay(*request)) FetchSeekPoints(dataset, request->read, context_);
+    seek_seconds = Now() - start;
     return absl::OkStatus();
   });
   lock.lock();
+  spare_seconds_ = std::max(0.0, spare_seconds_ - seek_seconds / tuner_.streams());
   const bool backlog = readers_.waiting() > 0 || (!waiting_.empty() && !blocked_);
   tuner_.End(ticket, Now(), request->read.bytes, status.ok() && backlog);
   if (meters_.streams.exchange(tuner_.streams()) != tuner_.streams()) readers_.SetLimit(tuner_.streams());
@@ -186,24 +194,26 @@ void Fetcher::Allocate(const std::shared_ptr<Request>& request) {
 }
 
 // Seek points cost a request, which on a disk is two seeks, and they save only time in decoding. So they are
-// not fetched while storage is the slower of the two.
+// not fetched while storage is the slower of the two, except in time that it would have been idle.
 bool Fetcher::SeekPointsPay(const Request& request) {
   if (options_.seek_points != SeekPointUse::kWhereItPays)
     return options_.seek_points == SeekPointUse::kAlways;
   // With a cache they are fetched once and used in every epoch.
   if (options_.datasets[request.source]->has_cache()) return true;
-  {
-    const std::lock_guard lock(mutex_);
-    if (Now() < last_held_idle_ + kSpareTimeSeconds) return true;
-  }
+  std::unique_lock lock(mutex_);
+  if (spare_seconds_ > 0) return true;
+  const double best_rate = tuner_.best_rate();
+  lock.unlock();
   double deliveries = 0;
   for (const auto& slot : request.slots) deliveries += slot->deliveries_;
   const double bytes = request.read.bytes, decoded = meters_.decoded_samples;
-  const double storage_seconds =
-      bytes * meters_.storage.seconds() / std::max<uint64_t>(1, meters_.traffic.origin_bytes);
+  // A server that is never idle may still have streams to spare. The tuner's rate is rough, so only half of
+  // it counts.
+  const double rate =
+      std::max(best_rate / 2, meters_.traffic.origin_bytes / std::max(1e-9, meters_.storage.seconds()));
   const double decode_seconds =
       decoded > 0 ? deliveries * meters_.decode_seconds / decoded : bytes * kAssumedDecodeSecondsPerByte;
-  return storage_seconds < decode_seconds / options_.threads;
+  return bytes < rate * decode_seconds / options_.threads;
 }
 
 void Fetcher::UnpackRequest(Request& request, int worker) {
@@ -229,6 +239,7 @@ void Fetcher::Finish(Request& request, const absl::Status& status) {
   const size_t count = std::exchange(request.slots, {}).size();
   const std::lock_guard lock(mutex_);
   bytes_in_flight_ -= request.read.bytes;
+
   MarkLoaded(request.window, count);
   Admit();
 }

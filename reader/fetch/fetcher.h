@@ -122,8 +122,8 @@ class Fetcher {
   std::map<uint64_t, size_t> unloaded_;  // Slots, for each window that has any.
   uint64_t unstarted_ = 0, bytes_in_flight_ = 0;
   std::map<uint32_t, absl::Status> outages_;  // By source.
-  bool blocked_ = false, is_held_idle_ = false;
-  double last_held_idle_ = 0;
+  bool blocked_ = false, is_idle_ = false;
+  double admitted_at_ = 0, spare_seconds_ = 0;
   std::map<RequestOrder, std::shared_ptr<Request>> waiting_;
   // malloc keeps a heap for each thread. Samples allocated on many would grow each heap to its own peak.
   WorkerPool allocator_;

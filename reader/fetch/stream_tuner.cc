@@ -9,7 +9,7 @@ namespace {
 
 constexpr double kWorthwhileGain = 1.1;
 constexpr double kSettledSeconds = 20;
-
+constexpr int kReadsToReject = 3, kReadsToConfirm = 16;
 constexpr double kShortestTrialSeconds = 0.05;
 
 }  // namespace
@@ -39,9 +39,15 @@ void StreamTuner::End(const Ticket& ticket, double now, uint64_t bytes, bool bac
   ++trial_reads_;
   trial_bytes_ += bytes;
   trial_seconds_ += share_clock_ - ticket.share_clock;
-  if (trial_reads_ >= std::max(3, streams_ / 2) && trial_seconds_ >= kShortestTrialSeconds) {
-    Conclude(trial_bytes_ / trial_seconds_, now);
-  }
+  // Reads differ in size, so a few can show a gain by chance. A trial that shows none ends early.
+  const double rate = trial_bytes_ / trial_seconds_;
+  const int fewest = IsBetter(rate) ? kReadsToConfirm : kReadsToReject;
+  if (trial_reads_ >= std::max(fewest, streams_ / 2) && trial_seconds_ >= kShortestTrialSeconds)
+    Conclude(rate, now);
+}
+
+bool StreamTuner::IsBetter(double rate) const {
+  return phase_ == Phase::kBaseline || rate > best_rate_ * kWorthwhileGain;
 }
 
 void StreamTuner::Advance(double now) {
@@ -50,7 +56,7 @@ void StreamTuner::Advance(double now) {
 }
 
 void StreamTuner::Conclude(double rate, double now) {
-  const bool better = phase_ == Phase::kBaseline || rate > best_rate_ * kWorthwhileGain;
+  const bool better = IsBetter(rate);
   if (better) {
     improved_ = phase_ != Phase::kBaseline;
     best_streams_ = streams_;

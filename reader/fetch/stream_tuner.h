@@ -22,6 +22,7 @@ class StreamTuner {
   uint64_t bytes_in_flight() const { return bytes_in_flight_; }
   int streams() const { return streams_; }
   uint64_t request_bytes() const;
+  double best_rate() const { return best_rate_; }  // In bytes a second, or 0 until a trial has ended.
 
   struct Ticket {
     uint64_t trial = 0;
@@ -36,6 +37,7 @@ class StreamTuner {
   enum class Phase { kBaseline, kMore, kFewer, kSettled };
 
   void Advance(double now);
+  bool IsBetter(double rate) const;
   void Conclude(double rate, double now);
   void Try(Phase phase, int streams);
 

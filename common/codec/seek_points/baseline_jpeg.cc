@@ -52,7 +52,7 @@ class Parser {
     } else if (!is_baseline_ || bytes.Little<uint8_t>() != jpeg_.component_count) {
       obstacle = Obstacle::kCoding;
     }
-    if (obstacle != Obstacle::kIrregular) return std::nullopt;
+    if (obstacle) return std::nullopt;
     for (int i = 0; i < jpeg_.component_count; ++i) {
       const int id = bytes.Little<uint8_t>(), codes = bytes.Little<uint8_t>();
       if (id != ids_[i] || (codes & 0xCC) != 0 || !quantizers_[quantizer_numbers_[i]]) return std::nullopt;
@@ -66,7 +66,7 @@ class Parser {
     return jpeg_;
   }
 
-  Obstacle obstacle = Obstacle::kIrregular;
+  std::optional<Obstacle> obstacle;
 
  private:
   bool TakeFrame(ByteReader& bytes) {
@@ -76,7 +76,7 @@ class Parser {
     const int count = bytes.Little<uint8_t>();
     if (jpeg_.width < kMinSide || jpeg_.height < kMinSide) obstacle = Obstacle::kTiny;
     if (count != 1 && count != 3) obstacle = Obstacle::kColours;
-    if (obstacle != Obstacle::kIrregular) return false;
+    if (obstacle) return false;
     jpeg_.component_count = count;
     for (int i = 0; i < count; ++i) {
       ids_[i] = bytes.Little<uint8_t>();
@@ -142,7 +142,7 @@ std::optional<BaselineJpeg> BaselineJpeg::Parse(std::string_view file, Obstacle*
     jpeg = parser.TakeScan(ByteReader(segment->payload));
     if (jpeg) jpeg->scan = file.substr(segment->payload.data() + segment->payload.size() - file.data());
   }
-  if (obstacle != nullptr) *obstacle = parser.obstacle;
+  if (obstacle != nullptr) *obstacle = parser.obstacle.value_or(Obstacle::kIrregular);
   return jpeg;
 }
 

@@ -1,6 +1,7 @@
 #include "reader/fetch/stream_tuner.h"
 
 #include <algorithm>
+#include <deque>
 #include <functional>
 #include <map>
 
@@ -35,6 +36,19 @@ int SettledStreams(const std::function<double(int)>& rate) {
   return std::max_element(seconds_with.begin(), seconds_with.end(),
                           [](auto& a, auto& b) { return a.second < b.second; })
       ->first;
+}
+
+TEST_CASE("the tuner adds no streams for storage that serves its reads in turn") {
+  StreamTuner tuner({2, 1 << 20});
+  std::deque<StreamTuner::Ticket> queue;
+  int most = 0;
+  for (int read = 0; read < 1000; ++read) {
+    while (std::ssize(queue) < tuner.streams()) queue.push_back(tuner.Begin(0.1 * read));
+    tuner.End(queue.front(), 0.1 * (read + 1), 1 << 20, true);
+    queue.pop_front();
+    most = std::max(most, tuner.streams());
+  }
+  CHECK(most == 4);  // Which it only tries.
 }
 
 TEST_CASE("the tuner gives a disk one stream and a distant server many") {
