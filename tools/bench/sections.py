@@ -144,7 +144,7 @@ def disk(bench: Bench) -> None:
         shutil.copytree(bench.source, source / str(copy), copy_function=os.link)
     output_of([bench.shardpack, "build", source, dataset])
     for order in (1, 2):
-        command = [bench.shardpack, "bench", bench.work / "mount", "--order", order]
+        command = [bench.shardpack, "bench", bench.work / "mount", "--json", "--order", order]
         seconds = median(on_mount(bench, "hdd", dataset, command)["seconds"] for _ in range(bench.rounds))
         share = 100 * bytes_in(dataset, "*.zst") / seconds / BANDWIDTH["hdd"]
         bench.at_least(f"order {order}, share of the bandwidth", share, 88, "%")
