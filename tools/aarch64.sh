@@ -19,6 +19,7 @@ sysroot=$downloads/aarch64
 libraries=$(printf '%s\n' "${build_packages[@]}" catch2 libstdc++6 | grep -E -- '-dev$|catch2|libstdc' | paste -sd,)
 if [[ $(cat "$sysroot/packages" 2>/dev/null) != "$libraries" ]]; then
   rm -rf "$sysroot"
+    # shellcheck disable=SC2016 # apt expands these.
   apt-get indextargets --format 'deb $(REPO_URI) $(RELEASE) $(COMPONENT)' 'Created-By: Packages' | sort -u |
     mmdebstrap --variant=extract --architectures=arm64 --include="$libraries" \
       --aptopt="$(apt-config dump Acquire | grep -i proxy || echo 'Acquire::Retries "3"')" '' "$sysroot" -

@@ -181,9 +181,13 @@ absl::Status Fetch(StoredDataset& dataset, SampleRead& read, ReadBuffer buffer, 
 }
 
 void FetchSeekPoints(StoredDataset& dataset, SampleRead& read, const ReadContext& context) {
-  const uint32_t first = read.samples.front().sample;
-  const std::vector<std::string_view> records = dataset.SeekPoints(
-      read.shard, *read.index, first, read.samples.back().sample + 1, read.seek_buffer, context);
+  if (!read.index->has_seek_points()) return;
+
+  const uint32_t first = read.samples.front().sample, last = read.samples.back().sample;
+  // An entry serves the whole sample, so it is not worth reading for a caption or a sliver of a clip.
+  if (read.index->SeekRecord(last).end() - read.index->SeekRecord(first).offset > read.bytes) return;
+  const std::vector<std::string_view> records =
+      dataset.SeekPoints(read.shard, *read.index, first, last + 1, read.seek_buffer, context);
   if (records.empty()) return;
   for (SampleRead::Wanted& wanted : read.samples) {
     for (int i = 0; i < std::ssize(wanted.members); ++i) {

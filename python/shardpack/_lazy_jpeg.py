@@ -13,7 +13,7 @@ from . import _native
 _PIXELS: Any = getattr(Image.Image, "im", None)
 
 
-class LazyJpeg(JpegImageFile):
+class LazyJpegImageFile(JpegImageFile):
     """A crop decodes just its own box. Any other use of the pixels decodes all, and makes it a JpegImageFile.
 
     Another thread may do that at any time, so the methods cannot use `super()`.

@@ -13,7 +13,7 @@ from typing import Any, Literal, NamedTuple, SupportsIndex, get_args
 from PIL import Image
 
 from . import _native
-from ._lazy_jpeg import LazyJpeg
+from ._lazy_jpeg import LazyJpegImageFile
 
 _Wanted = Literal["main", "frames", "masks"]
 
@@ -189,7 +189,9 @@ class Sample(Mapping[str, bytes]):
         data = self[field]
         try:
             image = Image.open(io.BytesIO(data))
-            if field in self._seek_points and (lazy := LazyJpeg.of(image, data, self._seek_points[field])):
+            if field in self._seek_points and (
+                lazy := LazyJpegImageFile.of(image, data, self._seek_points[field])
+            ):
                 return lazy
             image.load()
         except (OSError, SyntaxError, ValueError) as error:

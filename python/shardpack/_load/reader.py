@@ -78,7 +78,9 @@ class Reader:
             self.recipe = recipe
         return self
 
-    def begin(self, epoch: int, gather: Callable[[bytes], bytes], for_transforms: bool) -> tuple[int, int]:
+    def begin(
+        self, epoch: int, gather: Callable[[bytes], bytes], for_transforms: bool = False
+    ) -> tuple[int, int]:
         """Starts an epoch. Returns its first step and the one after its last."""
         self._native.want_seek_points(for_transforms)
         try:

@@ -180,12 +180,12 @@ def test_a_sample_takes_the_fields_that_a_recipe_takes(tmp_path):
     ("mask", "doubt"),
     [
         (image_bytes(0, kind="PNG"), "in colour"),
-        (image_bytes(0, kind="BMP", mode="L"), "neither"),
-        (np.zeros((3, 3), int), "size"),
+        (image_bytes(0, kind="WEBP", mode="L"), "is a WebP"),
+        (np.zeros((3, 3), int), "3 x 3"),
         (image_bytes(0), None),
         (grey(3).convert("RGB"), None),
     ],
-    ids=["colour", "bmp", "size", "jpeg", "grey"],
+    ids=["colour", "webp", "size", "jpeg", "grey"],
 )
 def test_the_writer_warns_once_of_masks_that_recipes_refuse(tmp_path, mask, doubt):
     with warnings.catch_warnings(record=True) as caught, shardpack.Writer(tmp_path / "out") as writer:

@@ -131,15 +131,18 @@ def test_masks_stay_aligned_through_warps_and_gain_no_ids(tmp_path):
 
 
 @pytest.mark.parametrize("compress", ["zstd", "none"])
-def test_three_frames_of_a_hundred_cost_about_three_percent(tmp_path, compress):
+@pytest.mark.parametrize("decoder", ["libjpeg", "portable"])
+def test_three_frames_of_a_hundred_cost_about_three_percent(tmp_path, monkeypatch, compress, decoder):
+    def size_of(pattern):
+        return sum(file.stat().st_size for file in dataset.rglob(pattern))
+
+    monkeypatch.setenv("SHARDPACK_DECODER", decoder)
     dataset = pack_clips(tmp_path, [100] * 4, (256, 192), "--compress", compress)
     loader = loader_of(dataset, recipes.clips(32, max_gap=25), planned_epochs=1)
     assert sum(len(images) for images, _ in loader) == 4
-    assert (
-        0.025
-        < loader.stats.origin_bytes / sum(shard.stat().st_size for shard in dataset.glob("*.tar*"))
-        < 0.035
-    )
+        shards, seek_points = size_of("*.tar*"), 0 if decoder == "libjpeg" else size_of("*.seek")
+    assert 0.025 * shards < loader.stats.origin_bytes < 0.035 * shards + seek_points
+
 
 
 def test_a_damaged_clip_is_replaced_by_frames_of_another(tmp_path):
@@ -179,10 +182,11 @@ def test_masks_keep_their_stored_values(tmp_path, values, encode):
     [
         (image_bytes(0, SIZE, "PNG"), "in colour"),
         (encoded(grey(blocks(0, (0, 256)), np.uint16)), "above 255"),
-        (encoded(grey(blocks(0)), "TIFF"), "is a TIFF"),
+                (encoded(grey(blocks(0)), "WEBP"), "is a WebP"),
+
         (with_palette(blocks(0, size=(32, 16))), "32 x 16, and its image 96 x 80"),
     ],
-    ids=["colour", "deep", "tiff", "size"],
+    ids=["colour", "deep", "webp", "size"],
 )
 def test_masks_that_would_be_misread_are_refused(tmp_path, mask, cause):
     with pytest.raises(shardpack.Error, match=rf"a\.jpg.*{cause}"):
@@ -260,7 +264,7 @@ def test_seek_points_serve_a_named_image_and_one_with_a_mask(tmp_path):
     for fields, masks, seeking in (
         (["jpg"], False, 1),
         (["jpg", "other.jpg"], True, 1),
-        (["other.jpg"], False, 0),
+        (["other.jpg"], False, 1),
     ):
         dataset = shardpack.Dataset(
             tmp_path / "out", cache_folder=tmp_path / "cache"

@@ -248,5 +248,5 @@ def test_a_python_transform_gets_pillows_pixels_from_them(tmp_path, transform):
     )
     with shardpack.Loader(dataset, 1, workers=0) as loader:
         (((kind,), (found,)), _), *_ = loader
-    assert kind == "LazyJpeg"
+    assert kind == "LazyJpegImageFile"
     assert np.array_equal(found, transform(PIL.Image.open(io.BytesIO(file)).convert("RGB")))

@@ -9,6 +9,7 @@ import threading
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from support import image_folder, run
 from torchvision import transforms, tv_tensors
 
@@ -34,7 +35,11 @@ def by_id(*loaders):
 
 
 def assert_same(actual, expected):
+    if isinstance(expected, Image.Image):
+        actual.load(), expected.load()  # Until then, the class may be a subclass that decodes on demand.
+
     assert type(actual) is type(expected)
+
     if isinstance(expected, torch.Tensor):
         assert actual.dtype == expected.dtype and torch.equal(actual, expected)
     elif isinstance(expected, np.ndarray):

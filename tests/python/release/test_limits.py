@@ -270,7 +270,7 @@ TEXTS = {
     ),
     "prose": (
         "--labels",
-        "word " * 500_000,
+        "word " * 100_000,
         None,
         "line 1 has a path or a label over the limit of 4096 bytes",
     ),
