@@ -140,9 +140,8 @@ def test_three_frames_of_a_hundred_cost_about_three_percent(tmp_path, monkeypatc
     dataset = pack_clips(tmp_path, [100] * 4, (256, 192), "--compress", compress)
     loader = loader_of(dataset, recipes.clips(32, max_gap=25), planned_epochs=1)
     assert sum(len(images) for images, _ in loader) == 4
-        shards, seek_points = size_of("*.tar*"), 0 if decoder == "libjpeg" else size_of("*.seek")
+    shards, seek_points = size_of("*.tar*"), 0 if decoder == "libjpeg" else size_of("*.seek")
     assert 0.025 * shards < loader.stats.origin_bytes < 0.035 * shards + seek_points
-
 
 
 def test_a_damaged_clip_is_replaced_by_frames_of_another(tmp_path):
@@ -182,8 +181,7 @@ def test_masks_keep_their_stored_values(tmp_path, values, encode):
     [
         (image_bytes(0, SIZE, "PNG"), "in colour"),
         (encoded(grey(blocks(0, (0, 256)), np.uint16)), "above 255"),
-                (encoded(grey(blocks(0)), "WEBP"), "is a WebP"),
-
+        (encoded(grey(blocks(0)), "WEBP"), "is a WebP"),
         (with_palette(blocks(0, size=(32, 16))), "32 x 16, and its image 96 x 80"),
     ],
     ids=["colour", "deep", "webp", "size"],

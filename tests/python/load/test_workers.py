@@ -36,7 +36,7 @@ def by_id(*loaders):
 
 def assert_same(actual, expected):
     if isinstance(expected, Image.Image):
-        actual.load(), expected.load()  # Until then, the class may be a subclass that decodes on demand.
+        actual.load(), expected.load()  # Until then, either may be of a lazy subclass.
 
     assert type(actual) is type(expected)
 
