@@ -182,7 +182,6 @@ absl::Status Fetch(StoredDataset& dataset, SampleRead& read, ReadBuffer buffer, 
 
 void FetchSeekPoints(StoredDataset& dataset, SampleRead& read, const ReadContext& context) {
   if (!read.index->has_seek_points()) return;
-
   const uint32_t first = read.samples.front().sample, last = read.samples.back().sample;
   // An entry serves the whole sample, so it is not worth reading for a caption or a sliver of a clip.
   if (read.index->SeekRecord(last).end() - read.index->SeekRecord(first).offset > read.bytes) return;

@@ -67,6 +67,7 @@ absl::StatusOr<std::string> RunShellCommand(const std::string& command, double d
   while (waitpid(child, &status, WNOHANG) == 0) {
     if (stop.stop_requested() || AwakeNow() > deadline || output.size() > kMaxOutputBytes) {
       kill(-child, SIGKILL);
+      kill(child, SIGKILL);  // Under qemu, it may not have its own group yet.
       while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
       if (stop.stop_requested()) return absl::CancelledError();
       return IoError("it %s",

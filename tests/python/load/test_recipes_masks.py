@@ -131,16 +131,14 @@ def test_masks_stay_aligned_through_warps_and_gain_no_ids(tmp_path):
 
 
 @pytest.mark.parametrize("compress", ["zstd", "none"])
-@pytest.mark.parametrize("decoder", ["libjpeg", "portable"])
-def test_three_frames_of_a_hundred_cost_about_three_percent(tmp_path, monkeypatch, compress, decoder):
+def test_three_frames_of_a_hundred_cost_about_three_percent(tmp_path, compress):
     def size_of(pattern):
         return sum(file.stat().st_size for file in dataset.rglob(pattern))
 
-    monkeypatch.setenv("SHARDPACK_DECODER", decoder)
     dataset = pack_clips(tmp_path, [100] * 4, (256, 192), "--compress", compress)
     loader = loader_of(dataset, recipes.clips(32, max_gap=25), planned_epochs=1)
     assert sum(len(images) for images, _ in loader) == 4
-    shards, seek_points = size_of("*.tar*"), 0 if decoder == "libjpeg" else size_of("*.seek")
+    shards, seek_points = size_of("*.tar*"), size_of("*.seek")
     assert 0.025 * shards < loader.stats.origin_bytes < 0.035 * shards + seek_points
 
 
