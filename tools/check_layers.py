@@ -30,7 +30,8 @@ MAY_INCLUDE = {
     "reader/recipe": "reader/plan/random.h common/image",
     "reader/kernels": "reader/recipe/erasure.h common/image common/codec",
     "reader/batch": "reader/kernels reader/recipe common/image",
-    "reader/fill": "reader/plan reader/fetch reader/recipe reader/batch common/dataset common/image",
+    "reader/fill": "reader/plan reader/fetch reader/recipe reader/batch common/dataset common/format "
+    "common/image",
     "reader/cpu": BACKEND,
     "reader/gpu": BACKEND,
     "reader/cuda": BACKEND,

@@ -49,7 +49,8 @@ std::unique_ptr<FormatDecoder> MakeBmpDecoder();
 std::unique_ptr<FormatDecoder> MakePnmDecoder();
 std::unique_ptr<FormatDecoder> MakeAvifDecoder();
 
-// The palette indices or grey values of a PNG that has been opened; nothing if it holds colours.
+// The palette indices or grey values of a PNG that has been opened; nothing if it holds colours. Values of
+// two bytes are big-endian.
 absl::StatusOr<std::optional<Mask>> DecodePngValues(std::string_view bytes);
 
 // Limits each side, because in a very thin image one row and a resize's weights outweigh the pixels.

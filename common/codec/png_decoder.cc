@@ -192,13 +192,8 @@ absl::StatusOr<std::optional<Mask>> DecodePngValues(std::string_view bytes) {
   if (reader.holds_colours()) return std::nullopt;
   const size_t pixels = static_cast<size_t>(reader.width()) * reader.height();
   Mask mask{reader.width(), reader.height(), std::vector<uint8_t>(pixels * reader.value_bytes())};
+  mask.value_bytes = reader.value_bytes();
   RETURN_IF_ERROR(reader.ReadValues(mask.values.data()));
-  if (reader.value_bytes() == 1) return mask;
-  for (size_t i = 0; i < pixels; ++i) {
-    if (mask.values[2 * i] != 0) return Unsupported("the mask holds values above 255");
-    mask.values[i] = mask.values[2 * i + 1];
-  }
-  mask.values.resize(pixels);
   return mask;
 }
 

@@ -27,6 +27,7 @@ MemberChooser::MemberChooser(const ShardIndex& index, const FieldChoice& choice)
       role.wanted = named != names->end();
       if (rank != kNoImage) role.preference = named - names->begin();
     }
+    role.is_extra = std::ranges::find(choice.extras, field) != choice.extras.end();
     roles_.push_back(role);
   }
 }
@@ -38,15 +39,14 @@ ChosenMembers MemberChooser::Choose(uint32_t sample, std::span<const uint64_t> s
   const Member main = *std::min_element(
       members.begin(), members.end(),
       [&](const Member& a, const Member& b) { return roles_[a.field].rank < roles_[b.field].rank; });
-  std::erase_if(members, [&](const Member& member) { return !roles_[member.field].wanted; });
-  if (members.empty()) return chosen;
-
   if (choice_.use == FieldChoice::Use::kMainImage) {
-    members = {members[BestImage(members, chosen.pictures)]};
+    if (const int best = BestImage(members, chosen.pictures); best >= 0)
+      chosen.pictures.chosen = {{.image = best}};
   } else if (choice_.use == FieldChoice::Use::kPictures) {
     FindPictures(members, chosen.pictures);
-    KeepNeededFrames(seeds, chosen);
+    KeepNeededFrames(seeds, chosen.pictures);
   }
+  DropUnneeded(chosen);
   for (int position = 0; position < std::ssize(members); ++position) {
     if (members[position].field == main.field) chosen.pictures.main_image = position;
   }
@@ -56,10 +56,11 @@ ChosenMembers MemberChooser::Choose(uint32_t sample, std::span<const uint64_t> s
 int MemberChooser::BestImage(const std::vector<Member>& members, Pictures& pictures) const {
   const auto key = [&](const Member& member) {
     const Role& role = roles_[member.field];
-    return std::tuple(role.name.is_mask, role.preference, role.rank);
+    return std::tuple(!role.wanted, role.name.is_mask, role.preference, role.rank);
   };
   const auto best = std::min_element(members.begin(), members.end(),
                                      [&](const Member& a, const Member& b) { return key(a) < key(b); });
+  if (!roles_[best->field].wanted) return -1;
   pictures.ambiguous =
       std::any_of(best + 1, members.end(), [&](const Member& other) { return key(other) == key(*best); });
   return best - members.begin();
@@ -73,6 +74,7 @@ void MemberChooser::FindPictures(const std::vector<Member>& members, Pictures& p
   };
   std::vector<int> order(members.size());
   std::iota(order.begin(), order.end(), 0);
+  std::erase_if(order, [&](int position) { return !role(position).wanted; });
   std::sort(order.begin(), order.end(), [&](int a, int b) { return key(a) < key(b); });
 
   // If there are numbered frames, skip the unnumbered images, such as a thumbnail.
@@ -102,26 +104,33 @@ int MemberChooser::MaskAmong(const std::vector<Member>& members, std::span<const
   return choice_.names && positions.size() == 1 ? positions[0] : -1;
 }
 
-void MemberChooser::KeepNeededFrames(std::span<const uint64_t> seeds, ChosenMembers& chosen) const {
-  const int count = chosen.pictures.frame_count;
+void MemberChooser::KeepNeededFrames(std::span<const uint64_t> seeds, Pictures& pictures) const {
+  const int count = pictures.frame_count;
   std::vector<bool> needed(count);
   if (count > 0 && !choice_.frames) needed[0] = true;
   for (size_t i = 0; count > 0 && choice_.frames && i < seeds.size(); ++i) {
     for (const int frame : choice_.frames(seeds[i], count)) needed[frame] = true;
   }
-  std::erase_if(chosen.pictures.chosen, [&](const Picture& picture) { return !needed[picture.frame]; });
+  std::erase_if(pictures.chosen, [&](const Picture& picture) { return !needed[picture.frame]; });
+}
 
+void MemberChooser::DropUnneeded(ChosenMembers& chosen) const {
   std::vector<int*> positions;
   for (Picture& picture : chosen.pictures.chosen) {
     positions.push_back(&picture.image);
     if (picture.mask >= 0) positions.push_back(&picture.mask);
   }
   std::sort(positions.begin(), positions.end(), [](const int* a, const int* b) { return *a < *b; });
-  const std::vector<Member> all = std::exchange(chosen.members, {});
-  for (int* position : positions) {
-    chosen.members.push_back(all[*position]);
-    *position = static_cast<int>(chosen.members.size()) - 1;
+  auto next = positions.begin();
+  int kept = 0;
+  for (int position = 0; position < std::ssize(chosen.members); ++position) {
+    const Role& role = roles_[chosen.members[position].field];
+    const bool is_picture = next != positions.end() && **next == position;
+    if (is_picture) **next++ = kept;
+    if (is_picture || role.is_extra || (role.wanted && choice_.use == FieldChoice::Use::kRaw))
+      chosen.members[kept++] = chosen.members[position];
   }
+  chosen.members.resize(kept);
 }
 
 }  // namespace shardpack

@@ -28,6 +28,11 @@ struct FieldChoice {
   bool masks = false;
   // Given a delivery's seed and the clip's length, returns the frames that it needs. Unset: the first frame.
   std::function<std::vector<int>(uint64_t seed, int count)> frames;
+
+  std::vector<std::string> extras;   // Fields that are needed besides, whatever the use.
+  std::vector<std::string> columns;  // Each sample brings its cell of these.
+
+  bool reads_no_field() const { return names && names->empty() && extras.empty(); }
 };
 
 // One frame of a clip, or a sample's only image.
@@ -38,7 +43,7 @@ struct Picture {
 
 // Which of the chosen members are images and masks. Raw samples have only `main_image`.
 struct Pictures {
-  std::vector<Picture> chosen;  // For kPictures, by frame.
+  std::vector<Picture> chosen;  // By frame.
   int frame_count = 0;
   bool ambiguous = false;  // Several members could be the image, or its mask.
   int main_image = -1;     // The main image's position, if it was chosen.
@@ -63,13 +68,15 @@ class MemberChooser {
     int rank = 0;        // See ImageFieldRank.
     int preference = 0;  // Lower is better: an image's position in FieldChoice::names, or else `rank`.
     PictureName name;
+    bool is_extra = false;
   };
 
-  // `members` holds only wanted members. BestImage and MaskAmong return a position in it.
+  // BestImage and MaskAmong return a position in `members`, or -1.
   int BestImage(const std::vector<Member>& members, Pictures& pictures) const;
   void FindPictures(const std::vector<Member>& members, Pictures& pictures) const;
   int MaskAmong(const std::vector<Member>& members, std::span<const int> positions, Pictures& pictures) const;
-  void KeepNeededFrames(std::span<const uint64_t> seeds, ChosenMembers& chosen) const;
+  void KeepNeededFrames(std::span<const uint64_t> seeds, Pictures& pictures) const;
+  void DropUnneeded(ChosenMembers& chosen) const;
 
   const ShardIndex& index_;
   const FieldChoice& choice_;

@@ -11,7 +11,7 @@ namespace shardpack {
 // from many threads, and after a fork.
 class IndexMemory {
  public:
-  enum class Kind { kIndex, kIndexPart, kSourcePaths, kIndexOutline, kPathsOutline };
+  enum class Kind { kIndex, kIndexPart, kSourcePaths, kColumn, kIndexOutline, kPathsOutline };
   struct Key {
     uint64_t dataset = 0;
     Kind kind = Kind::kIndex;

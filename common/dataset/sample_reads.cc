@@ -19,11 +19,12 @@ uint64_t LongestGapInBudget(const std::vector<SampleRead::Wanted>& samples,
   std::vector<uint64_t> gaps;
   uint64_t budget = 0, end = 0;
   for (const SampleRead::Wanted& sample : samples) {
-    if (sample.members.empty()) continue;
-    const uint64_t start = std::max(end, chunks[sample.members.front().chunk].offset);
-    if (end != 0 && start > end) gaps.push_back(start - end);
-    end = chunks[sample.members.back().chunk].end();
-    budget += end - start;
+    for (const Member& member : sample.members) {
+      const uint64_t start = std::max(end, chunks[member.chunk].offset);
+      if (end != 0 && start > end) gaps.push_back(start - end);
+      end = chunks[member.chunk].end();
+      budget += end - start;
+    }
   }
   std::ranges::sort(gaps);
   for (const uint64_t gap : gaps) {
@@ -84,7 +85,8 @@ uint64_t OwnChunkBytes(const SampleRead::Wanted& wanted, const ShardIndex& index
 
 absl::StatusOr<LoadedSample> CopyOut(const SampleRead::Wanted& wanted, const ShardIndex& index, uint64_t id,
                                      std::unique_ptr<char[]> block, ChunkWalker& walker) {
-  LoadedSample sample{.id = id, .label = index.label(wanted.sample), .pictures = wanted.pictures};
+  LoadedSample sample{
+      .id = id, .label = index.label(wanted.sample), .pictures = wanted.pictures, .cells = wanted.cells};
   sample.bytes = std::move(block);
   sample.fields.reserve(wanted.members.size());
   const uint64_t in_place = OwnChunkBytes(wanted, index);
@@ -145,8 +147,9 @@ std::vector<SampleRead> PlanReads(size_t shard, const std::shared_ptr<const Shar
       if (needs_new_chunk && reads.back().bytes >= share) reads.push_back({.shard = shard, .index = index});
       SampleRead& read = reads.back();
       for (const Member& member : wanted.members) {
-        // Start a new run after skipped members within a sample, since they may be most of a clip.
-        const bool skips_members = &member != wanted.members.data() && member.chunk > read.runs.back().end;
+        const bool skips_members =
+            &member != wanted.members.data() &&
+            chunks[member.chunk].offset > chunks[read.runs.back().end - 1].end() + max_gap;
         if (read.runs.empty() || skips_members) read.runs.push_back({member.chunk, member.chunk});
         for (ChunkRun& run = read.runs.back(); run.end <= member.chunk; ++run.end)
           read.bytes += chunks[run.end].bytes;
@@ -155,6 +158,17 @@ std::vector<SampleRead> PlanReads(size_t shard, const std::shared_ptr<const Shar
     }
   }
   return reads;
+}
+
+absl::Status AddCells(StoredDataset& dataset, std::span<SampleRead> reads, const FieldChoice& choice,
+                      const ReadContext& context) {
+  for (const std::string& name : choice.columns) {
+    ASSIGN_OR_RETURN(const auto column, dataset.KeptColumn(reads.front().shard, name, context));
+    for (SampleRead& read : reads) {
+      for (SampleRead::Wanted& wanted : read.samples) wanted.cells.push_back(column->At(wanted.sample));
+    }
+  }
+  return absl::OkStatus();
 }
 
 absl::Status Fetch(StoredDataset& dataset, SampleRead& read, ReadBuffer buffer, const ReadContext& context) {
@@ -242,6 +256,7 @@ absl::StatusOr<LoadedSample> LoadSample(StoredDataset& dataset, uint64_t id, con
   const std::vector<uint64_t> seeds[] = {{seed}};
   SampleRead read =
       std::move(PlanReads(shard, index, sample, choice, UINT64_MAX, Gaps::kAllShortOnes, seeds).front());
+  RETURN_IF_ERROR(AddCells(dataset, {&read, 1}, choice, context));
   RETURN_IF_ERROR(Fetch(dataset, read, NewReadBuffer(read.bytes), context));
   ChunkDecoder decoder;
   return std::move(Unpack(dataset, read, AllocateSamples(read), salvage, decoder).front());

@@ -24,6 +24,7 @@ struct LoadedSample {
   std::vector<Field> fields;
   Pictures pictures;
   std::unique_ptr<char[]> bytes;  // Owns the memory that the views above point into.
+  std::vector<Cell> cells;        // One for each of FieldChoice::columns.
 };
 
 // Some of a shard's samples, and the chunks that hold them.
@@ -31,6 +32,7 @@ struct SampleRead {
   struct Wanted : ChosenMembers {
     uint32_t sample = 0;
     std::vector<std::string_view> seek_points;  // In seek_buffer, for each member or for none.
+    std::vector<Cell> cells;
   };
 
   size_t shard = 0;
@@ -56,6 +58,10 @@ std::vector<SampleRead> PlanReads(size_t shard, const std::shared_ptr<const Shar
                                   std::span<const uint32_t> samples, const FieldChoice& choice,
                                   uint64_t max_bytes, Gaps gaps,
                                   std::span<const std::vector<uint64_t>> seeds = {});
+
+// Gives the samples their cells. A shard's column is read once, however many samples need it.
+absl::Status AddCells(StoredDataset& dataset, std::span<SampleRead> reads, const FieldChoice& choice,
+                      const ReadContext& context);
 
 // Reads and checks the chunks, and fetches again those that fail. `buffer` holds at least read.bytes.
 absl::Status Fetch(StoredDataset& dataset, SampleRead& read, ReadBuffer buffer, const ReadContext& context);

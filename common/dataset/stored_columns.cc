@@ -1,6 +1,8 @@
 // The part of StoredDataset that loads columns.
 #include "absl/strings/str_join.h"
+#include "common/base/hash.h"
 #include "common/base/text.h"
+#include "common/dataset/index_memory.h"
 #include "common/dataset/origin.h"
 #include "common/dataset/shard_scan.h"
 #include "common/dataset/stored_dataset.h"
@@ -41,7 +43,8 @@ absl::StatusOr<ColumnInfo> StoredDataset::ColumnNamed(std::string_view name) con
                          storage().Describe(""), Printable(name), absl::StrJoin(columns, ", ", show));
 }
 
-absl::StatusOr<Column> StoredDataset::ReadColumn(size_t shard, const ColumnInfo& column) {
+absl::StatusOr<Column> StoredDataset::ReadColumn(size_t shard, const ColumnInfo& column,
+                                                 const ReadContext& context) {
   if (column.name == kContentColumn) return ColumnFrom(ContentHashes(shard), column.type, UnlessZero);
   if (column.name == kWidthColumn || column.name == kHeightColumn) {
     const auto side = column.name == kWidthColumn ? &ImageFacts::width : &ImageFacts::height;
@@ -52,11 +55,26 @@ absl::StatusOr<Column> StoredDataset::ReadColumn(size_t shard, const ColumnInfo&
     return ColumnFrom(Labels(shard), column.type,
                       [&](int32_t label) { return label < 0 ? Cell() : Cell::Of(manifest_.classes[label]); });
   }
-  ASSIGN_OR_RETURN(ColumnSet columns, ReadStoredColumns(shard, column.name));
+  ASSIGN_OR_RETURN(ColumnSet columns, ReadStoredColumns(shard, column.name, context));
   if (columns.empty()) return Column(column.type, manifest_.shards[shard].samples);
   Column& found = columns.begin()->second;
   found.Widen(column.type);
   return std::move(found);
+}
+
+absl::StatusOr<std::shared_ptr<const Column>> StoredDataset::KeptColumn(size_t shard, const std::string& name,
+                                                                        const ReadContext& context) {
+  const IndexMemory::Key key{number_, IndexMemory::Kind::kColumn, shard, Hash(name)};
+  if (auto kept = IndexMemory::Find<Column>(key)) return kept;
+  Column column({}, manifest_.shards[shard].samples);
+  if (name == kPathColumn) {
+    ASSIGN_OR_RETURN(column, ColumnFrom(SourcePaths(shard, context), {ValueKind::kText}, Cell::Of));
+  } else if (const absl::StatusOr<ColumnInfo> info = ColumnNamed(name); info.ok()) {
+    ASSIGN_OR_RETURN(column, ReadColumn(shard, *info, context));
+  }
+  auto loaded = std::make_shared<const Column>(std::move(column));
+  IndexMemory::Keep(key, loaded, loaded->memory_bytes());
+  return loaded;
 }
 
 absl::StatusOr<std::vector<Column>> StoredDataset::ReadWholeColumn(const ColumnInfo& column) {
@@ -68,8 +86,8 @@ absl::StatusOr<std::vector<Column>> StoredDataset::ReadWholeColumn(const ColumnI
   return columns;
 }
 
-absl::StatusOr<ColumnSet> StoredDataset::ReadStoredColumns(size_t shard,
-                                                           std::optional<std::string_view> only) {
+absl::StatusOr<ColumnSet> StoredDataset::ReadStoredColumns(size_t shard, std::optional<std::string_view> only,
+                                                           const ReadContext& context) {
   constexpr uint64_t kUsualHeaderBytes = 4096;
   const ShardInfo& info = manifest_.shards[shard];
   ColumnSet columns;
@@ -101,7 +119,7 @@ absl::StatusOr<ColumnSet> StoredDataset::ReadStoredColumns(size_t shard,
   };
   const std::string name = ColumnsName(shard, info);
   const absl::Status status =
-      origin_->OrReplaced(name, origin_->Fetch(name, info.columns_bytes, {}, read), {});
+      origin_->OrReplaced(name, origin_->Fetch(name, info.columns_bytes, context, read), context);
   if (Damaged.Matches(status))
     return Annotate(status, storage().Describe(name) + " is damaged: ", kDamageRemedy);
   RETURN_IF_ERROR(status);

@@ -49,6 +49,9 @@ enum class ChunkState : uint8_t { kUnwanted, kWanted, kSound };
 // Indexes are small, so latency dominates, and many are read at once.
 inline constexpr int kIndexReadsAtOnce = 16;
 
+// The source paths, as a column. No stored column can have this name.
+inline constexpr const char* kPathColumn = "";
+
 inline constexpr const char* kDamageRemedy =
     "; restore the file from a copy or pack again ('shardpack verify' lists all damage)";
 
@@ -100,11 +103,16 @@ class StoredDataset {
   std::vector<ColumnInfo> Columns() const;
   // One of those, or "class". The error lists the columns.
   absl::StatusOr<ColumnInfo> ColumnNamed(std::string_view name) const;
-  absl::StatusOr<Column> ReadColumn(size_t shard, const ColumnInfo& column);
+  absl::StatusOr<Column> ReadColumn(size_t shard, const ColumnInfo& column, const ReadContext& context = {});
+  // The same, but recently used ones stay in memory. It takes kPathColumn too, and gives nulls for a column
+  // that the dataset lacks.
+  absl::StatusOr<std::shared_ptr<const Column>> KeptColumn(size_t shard, const std::string& name,
+                                                           const ReadContext& context);
   absl::StatusOr<std::vector<Column>> ReadWholeColumn(const ColumnInfo& column);  // By shard.
   // What the shard's column file holds, or `only` one column of it. It lacks those with nothing but nulls.
   absl::StatusOr<ColumnSet> ReadStoredColumns(size_t shard,
-                                              std::optional<std::string_view> only = std::nullopt);
+                                              std::optional<std::string_view> only = std::nullopt,
+                                              const ReadContext& context = {});
   // 0 for a sample without an image. If the index is one of release 1.0, this reads the whole shard.
   absl::StatusOr<std::vector<uint64_t>> ContentHashes(size_t shard);
   // Empty if the index has none.

@@ -21,6 +21,7 @@ class Column {
   bool has(size_t row) const { return present_[row] != 0; }
   bool has_any() const { return std::ranges::count(present_, 0) < std::ssize(present_); }
   Cell At(size_t row) const;
+  size_t memory_bytes() const { return size() + 8 * (list_ends_.size() + words_.size()) + text_.size(); }
 
   // Widens the column if the cell needs that.
   void Add(const Cell& cell);

@@ -71,6 +71,16 @@ bool PickJsonKeys(std::string_view text, const std::vector<std::string>& keys, N
   return true;
 }
 
+absl::StatusOr<std::optional<Cell>> ParseJsonMember(std::string_view text, const std::string& key) {
+  if (key.empty()) {
+    if (ParseObjectFromPython(absl::StrFormat("{\"\": %s}", text)).ok()) return std::optional(Cell());
+    return Damaged("it is not valid JSON");
+  }
+  ASSIGN_OR_RETURN(const Json object, ParseObjectFromPython(text));
+  const auto found = object.find(key);
+  return found != object.end() ? std::optional(CellFromJson(*found)) : std::nullopt;
+}
+
 std::optional<std::map<std::string, std::string>> ParseFlatJson(std::string_view text) {
   const absl::StatusOr<Json> object = ParseJsonObject(text);
   if (!object.ok()) return std::nullopt;

@@ -26,6 +26,10 @@ absl::StatusOr<NamedCells> ParseJsonRow(std::string_view text);
 // Adds the members with these keys to `cells`. False if the text is no JSON object.
 bool PickJsonKeys(std::string_view text, const std::vector<std::string>& keys, NamedCells& cells);
 
+// The member of a JSON object that has exactly this key, if it has one. Without a key, this only checks that
+// the text is JSON of any kind, and gives null.
+absl::StatusOr<std::optional<Cell>> ParseJsonMember(std::string_view text, const std::string& key);
+
 std::optional<std::vector<std::string>> ParseJsonStrings(std::string_view array);
 std::string JsonList(const std::vector<std::string>& texts);
 

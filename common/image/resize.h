@@ -7,7 +7,7 @@
 
 namespace shardpack {
 
-enum class Filter { kBilinear, kBicubic };
+enum class Filter { kBilinear, kBicubic, kNearest, kLanczos };
 
 // Resize an image to `width` x `height`, keep `window` of the result, and mirror that if `flip` is set.
 struct Resizing {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "common/base/bytes.h"
 
@@ -21,6 +22,14 @@ struct Cubic {
     if (distance < 1) return (1.5 * distance - 2.5) * distance * distance + 1;
     return distance < 2 ? (((distance - 5) * distance + 8) * distance - 4) * -0.5 : 0;
   }
+};
+
+struct Lanczos {
+  static constexpr double kRadius = 3;
+  static double Sinc(double x) {
+    return x == 0 ? 1 : std::sin(x * std::numbers::pi) / (x * std::numbers::pi);
+  }
+  static double At(double distance) { return distance < 3 ? Sinc(distance) * Sinc(distance / 3) : 0; }
 };
 
 // NOLINTNEXTLINE(bugprone-incorrect-roundings): Pillow rounds this way.
@@ -82,14 +91,21 @@ void AxisWeights::ComputeWith(int source_size, int size, int begin) {
   }
 }
 
+void AxisWeights::ComputeNearest(int source_size, int size, int begin) {
+  reach_ = 1;
+  taps_.assign(first_.size(), 1);
+  rounded_.assign(first_.size(), 1 << kWeightBits);
+  NearestWalk walk(0, static_cast<double>(source_size) / size, begin);
+  for (int32_t& first : first_) first = std::min<double>(walk.Next(), source_size - 1);
+}
+
 void AxisWeights::Compute(int source_size, int size, int begin, int count, Filter filter) {
   first_.resize(count);
   taps_.resize(count);
-  if (filter == Filter::kBilinear) {
-    ComputeWith<Triangle>(source_size, size, begin);
-  } else {
-    ComputeWith<Cubic>(source_size, size, begin);
-  }
+  if (filter == Filter::kBilinear) ComputeWith<Triangle>(source_size, size, begin);
+  if (filter == Filter::kBicubic) ComputeWith<Cubic>(source_size, size, begin);
+  if (filter == Filter::kLanczos) ComputeWith<Lanczos>(source_size, size, begin);
+  if (filter == Filter::kNearest) ComputeNearest(source_size, size, begin);
 
   int lowest = source_size, end = 0, most = 0;
   for (int output = 0; output < count; ++output) {

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "common/image/resize.h"
@@ -14,6 +15,17 @@ namespace shardpack {
 // taps are stored as a word with their high halves, then a word with their low halves. A last,
 // unpaired tap is stored whole.
 inline constexpr int kLowHalfBits = 11;
+
+// The input positions of successive outputs. They are summed one by one, as in Pillow, since rounding decides
+// which pixel is the nearest.
+struct NearestWalk {
+  NearestWalk(double origin, double step, int skipped) : position(origin + step * 0.5), step(step) {
+    for (int i = 0; i < skipped; ++i) position += step;
+  }
+  double Next() { return std::exchange(position, position + step); }
+
+  double position, step;
+};
 
 class AxisWeights {
  public:
@@ -44,6 +56,7 @@ class AxisWeights {
  private:
   template <typename Kernel>
   void ComputeWith(int source_size, int size, int begin);
+  void ComputeNearest(int source_size, int size, int begin);
 
   int source_begin_ = 0, source_count_ = 0, max_taps_ = 0, reach_ = 0;
   std::vector<int32_t> first_, taps_;

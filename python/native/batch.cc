@@ -16,7 +16,7 @@ namespace {
 Tensor TensorOf(Self self, const char* name, int view) {
   const NamedTensor* tensor = shardread::Access::DataOf(*self.batch).Find(name, view);
   if (tensor == nullptr) ThrowIfError(InvalidArgument("this batch has no view %d of %s", view, name));
-  return {self.batch, tensor->memory->data(), tensor->shape, ToDlpack(tensor->type)};
+  return {self.batch, tensor->memory->data(), tensor->shape, tensor->type};
 }
 
 nb::object Crops(Self self, int view) {
@@ -69,7 +69,14 @@ void BindBatch(nb::module_& module) {
       .def(
           "fields", [](Self self, int row) { return ToFields(self.batch->sample(row)); }, "row"_a)
       .def("seek_points", SeekPointsOf, "row"_a)
+      .def(
+          "missing",
+          [](Self self, size_t output) {
+            return ToArray(shardread::Access::DataOf(*self.batch).outputs.at(output).missing);
+          },
+          "output"_a)
       .def("tensor", TensorOf, "name"_a, "view"_a);
+  module.attr("OUTPUT_VIEW") = kOutputView;
 }
 
 }  // namespace shardpack::python

@@ -45,8 +45,7 @@ PictureFields ChoosePictures(const Dataset& dataset, int64_t id, const FieldChoi
   const uint32_t sample = id - stored->first_id(shard);
   const auto index = shardpack::ValueOrThrow(stored->IndexAround(shard, sample));
   const uint64_t seed = 0;
-  ChosenMembers chosen = MemberChooser(*index, choice).Choose(sample, {&seed, 1});
-  if (choice.use == FieldChoice::Use::kMainImage && !chosen.members.empty()) chosen.pictures.chosen = {{}};
+  const ChosenMembers chosen = MemberChooser(*index, choice).Choose(sample, {&seed, 1});
   const auto name = [&](int position) {
     return position < 0 ? std::string() : index->fields()[chosen.members[position].field];
   };

@@ -50,7 +50,7 @@ nb::object ToCapsule(const Tensor& tensor) {
   owned->managed.tensor = {.data = tensor.data,
                            .device = {kind, index},
                            .ndim = static_cast<int32_t>(tensor.shape.size()),
-                           .dtype = tensor.dtype,
+                           .dtype = ToDlpack(tensor.type),
                            .shape = owned->tensor.shape.data(),
                            .strides = owned->strides.data()};
   owned->managed.context = owned.get();

@@ -5,6 +5,7 @@
 #include "python/native/dataset.h"
 #include "python/native/errors.h"
 #include "python/native/images.h"
+#include "python/native/lists.h"
 #include "python/native/memory.h"
 #include "python/native/packing.h"
 #include "python/native/reader.h"
@@ -23,6 +24,7 @@ NB_MODULE(_native, module) {
   BindRecipes(module);
   BindTensor(module);
   BindBatch(module);
+  BindLists(module);
   BindStats(module);
   BindReader(module);
   BindMemory(module);

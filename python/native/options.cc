@@ -4,6 +4,7 @@
 
 #include "python/native/attributes.h"
 #include "python/native/dataset.h"
+#include "reader/api/access.h"
 
 namespace shardpack::python {
 
@@ -13,6 +14,40 @@ using shardread::DType;
 using shardread::LabelRule;
 using shardread::Last;
 using shardread::Layout;
+
+namespace {
+
+shardread::Output ToOutput(const Attributes& from) {
+  using Kind = shardread::Output::Kind;
+  shardread::Output to{.name = FromText(from["name"]), .from = FromTexts(from["sources"])};
+  to.kind = from.Choose<Kind>("kind", {{"Image", Kind::kImage},
+                                       {"Mask", Kind::kMask},
+                                       {"Label", Kind::kLabel},
+                                       {"Id", Kind::kId},
+                                       {"Array", Kind::kArray},
+                                       {"Column", Kind::kColumn},
+                                       {"MultiHot", Kind::kMultiHot},
+                                       {"Path", Kind::kPath},
+                                       {"Text", Kind::kText},
+                                       {"Json", Kind::kJson},
+                                       {"Bytes", Kind::kBytes}});
+  from.Read("fallback", to.fallback);
+  from.Read("view", to.view);
+  from.Read("colors", to.colors);
+  from.Read("mean", to.mean);
+  from.Read("std", to.std);
+  if (const auto name = from.Get<std::optional<std::string>>("dtype");
+      name && !(to.type = ElementTypeNamed(*name)))
+    ThrowIfError(InvalidArgument("an output's dtype cannot be %s; give one such as float64 or int32",
+                                 Printable(*name)));
+  to.key = from.Get<std::optional<std::string>>("key").value_or("");
+  from.Read("lines", to.lines);
+  from.Read("drop_chance", to.drop_chance);
+  to.values = FromTexts(from["values"]);
+  return to;
+}
+
+}  // namespace
 
 shardread::Options ToOptions(nb::handle options) {
   const Attributes from(nb::borrow(options));
@@ -28,6 +63,8 @@ shardread::Options ToOptions(nb::handle options) {
     to.plan_only = fields->empty();
     to.fields = *std::move(fields);
   }
+  for (const nb::handle output : from["outputs"])
+    to.outputs.push_back(ToOutput(Attributes(nb::borrow(output))));
 
   from.Read("seed", to.seed);
   to.shuffle = from.Get<bool>("shuffle");

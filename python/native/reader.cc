@@ -2,6 +2,7 @@
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
+#include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
 #include <unistd.h>
 
@@ -13,6 +14,7 @@
 #include "python/native/batch.h"
 #include "python/native/errors.h"
 #include "python/native/gil.h"
+#include "python/native/lists.h"
 #include "python/native/log_queue.h"
 #include "python/native/options.h"
 #include "python/native/recipe.h"
@@ -168,6 +170,27 @@ void LoadState(ReaderHandle& self, const std::string& state) {
   self.Use([&](shardread::Reader& reader, Session&) { reader.LoadState(state); });
 }
 
+std::shared_ptr<UpcomingLists> WatchLists(ReaderHandle& self) {
+  auto lists = OwnedByProcess(std::make_unique<UpcomingLists>());
+  self.Use([&](shardread::Reader& reader, Session&) {
+    shardread::Access::WatchBatches(reader, std::bind_front(&UpcomingLists::Add, lists));
+  });
+  return lists;
+}
+
+void BindSubstitutes(nb::module_& module) {
+  nb::class_<Substitutes>(module, "Substitutes")
+      .def(
+          "choose",
+          [](const Substitutes& self, uint32_t source, uint64_t id, uint32_t attempt) {
+            const Substitutes::Choice choice = self.For(source, id, attempt);
+            return nb::make_tuple(choice.source, choice.id, choice.seed);
+          },
+          "source"_a, "id"_a, "attempt"_a)
+      .def("label", &Substitutes::Label, "source"_a, "own"_a);
+  module.attr("MAX_SUBSTITUTES") = kMaxSubstitutes;
+}
+
 }  // namespace
 
 void BindReader(nb::module_& module) {
@@ -190,6 +213,12 @@ void BindReader(nb::module_& module) {
             });
           },
           "wanted"_a)
+      .def(
+          "values",
+          [](Self self, nb::handle output) { return ToTexts(self.reader().values(FromText(output))); },
+          "output"_a)
+      .def("substitutes", [](Self self) { return shardread::Access::SubstitutesOf(self.reader()); })
+      .def("watch_lists", WatchLists)
       .def("begin", Begin, "epoch"_a, "gather"_a.none())
       .def("wait", Wait, "seconds"_a)
       .def("next", Next)
@@ -199,6 +228,7 @@ void BindReader(nb::module_& module) {
       .def("stats", [](Self self) { return ToDict(self.reader().stats()); })
       .def("take_log", &ReaderHandle::TakeLog)
       .def("close", &ReaderHandle::Close);
+  BindSubstitutes(module);
   module.def("check_recipe", [](nb::handle recipe) { shardread::Access::CheckRecipe(ToRecipe(recipe)); });
   Py_AtExit(ReaderHandle::StopAll);
 }

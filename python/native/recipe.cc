@@ -24,7 +24,9 @@ shardread::Size SizeOf(const Attributes& step) {
 Interpolation InterpolationOf(const Attributes& step) {
   return step.Choose<Interpolation>("interpolation", {{"bilinear", Interpolation::kBilinear},
                                                       {"bicubic", Interpolation::kBicubic},
-                                                      {"random", Interpolation::kRandom}});
+                                                      {"random", Interpolation::kRandom},
+                                                      {"nearest", Interpolation::kNearest},
+                                                      {"lanczos", Interpolation::kLanczos}});
 }
 
 shardread::Fill FillOf(const Attributes& step) {
@@ -70,9 +72,12 @@ Step ToStep(const Attributes& step) {
   }
   if (type == "Grayscale") return Grayscale{};
   if (type == "Solarize") return Solarize{step.Get<int>("threshold")};
-  if (type == "GaussianBlur") return GaussianBlur{range("radius")};
+  if (type == "GaussianBlur") return GaussianBlur{range("radius"), step.Get<int>("kernel_size")};
   if (type == "RandAugment")
     return RandAugment{step.Get<std::string>("config"), InterpolationOf(step), FillOf(step)};
+  if (type == "AutoAugment")
+    return AutoAugment{step.Get<std::string>("policy"), InterpolationOf(step), FillOf(step)};
+  if (type == "TrivialAugmentWide") return TrivialAugmentWide{InterpolationOf(step), FillOf(step)};
   if (type == "RandomApply") return RandomApply{ToSteps(step["steps"]), number("chance")};
   if (type == "RandomChoice") return RandomChoice{ToSteps(step["steps"])};
   if (type == "EachFrame") return EachFrame{ToSteps(step["steps"])};
@@ -132,6 +137,9 @@ Recipe ReadyRecipe(const std::string& name) {
   if (name == "deit") return Recipe::Deit();
   if (name == "three_augment") return Recipe::ThreeAugment();
   if (name == "swav") return Recipe::Swav();
+  if (name == "open_clip") return Recipe::OpenClip();
+  if (name == "open_clip_eval") return Recipe::OpenClipEval();
+  if (name == "dino") return Recipe::Dino();
   if (name == "segmentation") return Recipe::Segmentation();
   if (name == "clips") return Recipe::Clips();
   throw shardread::Error(shardread::ErrorCode::kInvalidArgument, "no recipe is called " + Printable(name));

@@ -11,14 +11,7 @@ using Code = nb::dlpack::dtype_code;
 
 namespace {
 
-std::string TypeName(const Tensor& tensor) {
-  const auto code = static_cast<Code>(tensor.dtype.code);
-  const char* const kind = code == Code::Int     ? "int"
-                           : code == Code::UInt  ? "uint"
-                           : code == Code::Float ? "float"
-                                                 : "bfloat";
-  return kind + std::to_string(tensor.dtype.bits);
-}
+std::string TypeName(const Tensor& tensor) { return std::string(FactsOf(tensor.type).name); }
 
 nb::tuple Shape(const Tensor& tensor) {
   nb::list sides;
@@ -40,19 +33,13 @@ nb::dict ArrayInterface(const Tensor& tensor) {
 }  // namespace
 
 nb::dlpack::dtype ToDlpack(ElementType type) {
-  switch (type) {
-    case ElementType::kInt64:
-      return nb::dtype<int64_t>();
-    case ElementType::kUint8:
-      return nb::dtype<uint8_t>();
-    case ElementType::kFloat16:
-      return {static_cast<uint8_t>(Code::Float), 16, 1};
-    case ElementType::kBFloat16:
-      return {static_cast<uint8_t>(Code::Bfloat), 16, 1};
-    case ElementType::kFloat32:
-      break;
-  }
-  return nb::dtype<float>();
+  const auto [name, kind, bytes] = FactsOf(type);
+  const Code code = kind == 'i'   ? Code::Int
+                    : kind == 'u' ? Code::UInt
+                    : kind == 'f' ? Code::Float
+                    : kind == 'b' ? Code::Bool
+                                  : Code::Bfloat;
+  return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * bytes), 1};
 }
 
 void BindTensor(nb::module_& module) {

@@ -14,7 +14,7 @@ struct Tensor {
   std::shared_ptr<const shardread::Batch> batch;
   void* data;
   std::vector<int64_t> shape;
-  nanobind::dlpack::dtype dtype;
+  ElementType type;
 };
 
 nanobind::dlpack::dtype ToDlpack(ElementType type);

@@ -2,7 +2,7 @@
 
 import inspect as _inspect
 
-from . import recipes, steps
+from . import outputs, recipes, steps
 from ._dataset import Dataset
 from ._errors import (
     DamagedError,
@@ -61,6 +61,7 @@ __all__ = [
     "build",
     "index",
     "merge",
+    "outputs",
     "recipes",
     "steps",
 ]

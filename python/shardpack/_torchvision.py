@@ -1,6 +1,6 @@
-"""Turns a transform of torchvision or timm into the equal recipe.
+"""Turns a transform of torchvision, timm or open_clip into the equal recipe.
 
-Neither library is imported here. A step is known by its class's module and name, so that a subclass, which
+None of them is imported here. A step is known by its class's module and name, so that a subclass, which
 may do something else, is not mistaken for it.
 """
 
@@ -10,7 +10,7 @@ import contextlib
 import copy
 import math
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from . import _native, steps
@@ -21,11 +21,11 @@ from ._recipe import Erasing, Recipe
 _WITHOUT_CHANCE = (steps.Resize, steps.ResizeTo, steps.CenterCrop, steps.Grayscale)
 _FLIPS = (steps.RandomHorizontalFlip, steps.RandomVerticalFlip)
 _PADS = "a recipe pads only straight before a RandomCrop that has no padding of its own"
-_PILLOW_FILTERS = {2: "bilinear", 3: "bicubic"}
+_PILLOW_FILTERS = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic"}
 
 
 def from_torchvision(transform: Callable[[Any], Any]) -> Recipe:
-    """The recipe that equals a `Compose` of torchvision (v1 or v2) or of timm's `create_transform`.
+    """The recipe that equals a `Compose` of torchvision (v1 or v2), of timm or of open_clip.
 
     An UnsupportedError names the first step that no recipe step equals. If no step is random, the recipe is
     for evaluation, so that a Loader does not shuffle unless it is told to.
@@ -76,8 +76,16 @@ def _flattened(transform: Any) -> Iterator[Any]:
     if kind in ("Compose", "Sequential"):
         for step in getattr(transform, "transforms", transform):
             yield from _flattened(step)
-    elif kind not in ("Identity", "RGB", "ToPureTensor"):
+    elif kind not in ("Identity", "ToPureTensor") and not _converts_to_rgb(transform):
         yield transform
+
+
+def _converts_to_rgb(step: Any) -> bool:
+    """A recipe's images are RGB from the start."""
+    if _kind(step) == "open_clip.MaybeConvertMode":
+        return bool(step.mode == "RGB")
+    function = getattr(step, "__module__", None), getattr(step, "__name__", None)
+    return _kind(step) == "RGB" or function == ("open_clip.transform", "_convert_to_rgb")
 
 
 class _Builder:
@@ -114,6 +122,8 @@ class _Builder:
         elif kind in ("ToTensor", "timm.MaybeToTensor"):
             if not self._is_tensor:
                 self._convert("torch.float32", scales=True)
+        elif kind == "open_clip.MaybeToTensor":
+            self._convert("torch.float32", scales=True)
         elif kind in ("ToDtype", "ConvertImageDtype", "timm.ToTensor"):
             self._convert(str(step.dtype), scales=getattr(step, "scale", kind == "ConvertImageDtype"))
         elif kind == "Normalize":
@@ -165,9 +175,7 @@ def _interpolation(mode: Any) -> str:
         )
         return "random"
     name = _PILLOW_FILTERS.get(mode, getattr(mode, "value", mode))
-    _require(
-        name in ("bilinear", "bicubic"), f"a recipe has no interpolation {name}, only bilinear and bicubic"
-    )
+    _require(name in _PILLOW_FILTERS.values(), f"a recipe has no interpolation {name}")
     return str(name)
 
 
@@ -210,6 +218,10 @@ def _step(step: Any, on_tensor: bool) -> steps.Step:
         return equals
 
     _require(not on_tensor or getattr(step, "antialias", True), "a recipe always antialiases")
+    _require(
+        not on_tensor or getattr(getattr(step, "interpolation", None), "value", None) != "nearest",
+        "a recipe has Pillow's nearest neighbour, which differs from torch's",
+    )
     match _kind(step):
         case "RandomResizedCrop" | "timm.RandomResizedCropAndInterpolation":
             return steps.RandomResizedCrop(
@@ -230,7 +242,7 @@ def _step(step: Any, on_tensor: bool) -> steps.Step:
             return steps.RandomHorizontalFlip(step.p)
         case "RandomVerticalFlip":
             return steps.RandomVerticalFlip(step.p)
-        case "RandomAffine" | "RandomRotation":
+        case "RandomAffine" | "RandomRotation" | "AutoAugment" | "TrivialAugmentWide":
             _require(not on_tensor, "a recipe warps as Pillow does, which differs at the edges")
             return _warp(step)
         case "ColorJitter":
@@ -241,6 +253,8 @@ def _step(step: Any, on_tensor: bool) -> steps.Step:
             return steps.Grayscale()
         case "RandomGrayscale":
             return steps.RandomApply([steps.Grayscale()], step.p)
+        case "open_clip.color_jitter" | "open_clip.gray_scale":
+            return steps.RandomApply(nested(step.transf), step.p)
         case "RandomSolarize":
             return steps.RandomApply([steps.Solarize(math.ceil(step.threshold))], step.p)
         case "RandomApply":
@@ -253,19 +267,27 @@ def _step(step: Any, on_tensor: bool) -> steps.Step:
             )
         case "timm.RandAugment":
             return _rand_augment(step)
+        case "timm.AutoAugment":
+            return _auto_augment(step)
         case "GaussianBlur":
-            raise _Unequal("a recipe has Pillow's blur, which differs from torchvision's")
+            side = _one(step.kernel_size, "its kernel is not square")
+            return steps.GaussianBlur(step.sigma, kernel_size=side)
         case "RandAugment":
             raise _Unequal("a recipe has timm's RandAugment, which differs from torchvision's")
     raise _Unequal("it is none of the steps that recipes have")
 
 
 def _warp(step: Any) -> steps.Step:
+    style: dict[str, Any] = {"interpolation": _interpolation(step.interpolation), "fill": _fill(step.fill)}
+    if _kind(step) == "AutoAugment":
+        return steps.AutoAugment(step.policy, **style)
+    if _kind(step) == "TrivialAugmentWide":
+        _require(step.num_magnitude_bins == 31, "a recipe's has 31 magnitudes")
+        return steps.TrivialAugmentWide(**style)
     _require(
         step.center is None and not getattr(step, "expand", False),
         "a recipe warps about the centre, and keeps the size",
     )
-    style: dict[str, Any] = {"interpolation": _interpolation(step.interpolation), "fill": _fill(step.fill)}
     if _kind(step) == "RandomRotation":  # It turns the other way.
         return steps.RandomAffine((-step.degrees[1], -step.degrees[0]), **style)
     shear = step.shear or (0, 0)
@@ -275,22 +297,40 @@ def _warp(step: Any) -> steps.Step:
     )
 
 
-def _rand_augment(step: Any) -> steps.Step:
-    """timm does not keep its config, so this looks for the one that makes the same operations."""
+def _timm_operations(operations: Iterable[Any]) -> list[object]:
+    """timm does not keep its config string, so we look for the one that makes the same operations."""
+    return [
+        (
+            op.name,
+            op.prob,
+            op.magnitude,
+            op.magnitude_std,
+            op.magnitude_max,
+            op.hparams.get("translate_pct", 0.45),
+        )
+        for op in operations
+    ]
 
+
+def _timm_style(operation: Any) -> tuple[str, list[int]]:
+    return _interpolation(operation.kwargs["resample"]), _fill(operation.kwargs["fillcolor"])
+
+
+def _auto_augment(step: Any) -> steps.Step:
+    first = step.policy[0][0]
+    noise = f"-mstd{first.magnitude_std}" * bool(first.magnitude_std)
+    make = sys.modules[type(step).__module__].auto_augment_transform
+    for name in ("original", "originalr", "v0", "v0r", "3a"):
+        made = make(name + noise, {"img_mean": None})
+        if list(map(_timm_operations, made.policy)) == list(map(_timm_operations, step.policy)):
+            return steps.AutoAugment(name + noise, *_timm_style(first))
+    raise _Unequal("its operations are those of no config string")
+
+
+def _rand_augment(step: Any) -> steps.Step:
     def describe(policy: Any) -> object:
         weights = None if policy.choice_weights is None else list(policy.choice_weights)
-        return weights, [
-            (
-                op.name,
-                op.prob,
-                op.magnitude,
-                op.magnitude_std,
-                op.magnitude_max,
-                op.hparams.get("translate_pct", 0.45),
-            )
-            for op in policy.ops
-        ]
+        return weights, _timm_operations(policy.ops)
 
     first = step.ops[0]
     config = f"rand-m{first.magnitude:.0f}-n{step.num_layers}-p{first.prob}"
@@ -299,9 +339,7 @@ def _rand_augment(step: Any) -> steps.Step:
     make = sys.modules[type(step).__module__].rand_augment_transform
     for choices in ("", "-inc1", "-t3a", "-t3aw", "-tweights"):
         if describe(make(config + choices, {"img_mean": None})) == describe(step):
-            return steps.RandAugment(
-                config + choices, _interpolation(first.kwargs["resample"]), _fill(first.kwargs["fillcolor"])
-            )
+            return steps.RandAugment(config + choices, *_timm_style(first))
     raise _Unequal("its operations are those of no config string")
 
 

@@ -10,6 +10,7 @@ from ._frozen import as_tuple, is_list
 from ._recipe import IMAGENET_MEAN, IMAGENET_STD, Clip, Erasing, Mixup, Recipe
 from ._torchvision import from_torchvision
 from .steps import (
+    AutoAugment,
     CenterCrop,
     ColorJitter,
     EachFrame,
@@ -38,7 +39,10 @@ __all__ = [
     "Recipe",
     "clips",
     "deit",
+    "dino",
     "from_torchvision",
+    "open_clip",
+    "open_clip_eval",
     "segmentation",
     "swav",
     "three_augment",
@@ -48,6 +52,8 @@ __all__ = [
 
 _SCALE = (0.08, 1.0)
 _RATIO = (3 / 4, 4 / 3)
+_CLIP_MEAN = (0.48145466, 0.4578275, 0.40821073)
+_CLIP_STD = (0.26862954, 0.26130258, 0.27577711)
 
 
 def train(
@@ -122,7 +128,7 @@ def timm(
 ) -> Recipe:
     """timm's training transform, with the arguments of its create_transform.
 
-    `interpolation` defaults to that of timm's train.py. As in timm, RandAugment turns the colour jitter off
+    `interpolation` defaults to that of timm's train.py. As in timm, `auto_augment` turns the jitter off
     unless it is forced or the string holds "3a". The blur is Pillow's, where timm has torchvision's.
     """
     steps: list[Step] = [
@@ -133,12 +139,13 @@ def timm(
     if vflip:
         steps.append(RandomVerticalFlip(vflip))
     if auto_augment:
-        if not auto_augment.startswith("rand"):
+        if auto_augment.startswith("augmix"):
             raise UnsupportedError(
-                f'auto_augment {auto_augment!r} is no RandAugment string, such as "rand-m9-mstd0.5-inc1"; '
-                "give timm's own transform to the Dataset instead"
+                f"no recipe has AugMix, which auto_augment {auto_augment!r} asks for; give timm's own "
+                "transform to the Dataset instead"
             )
-        steps.append(RandAugment(auto_augment, interpolation, _fill(mean)))
+        augment = RandAugment if auto_augment.startswith("rand") else AutoAugment
+        steps.append(augment(auto_augment, interpolation, _fill(mean)))
     if color_jitter and (force_color_jitter or not auto_augment or "3a" in auto_augment):
         jitter = _jitter(color_jitter)
         steps.append(jitter if color_jitter_prob is None else RandomApply([jitter], color_jitter_prob))
@@ -214,6 +221,79 @@ def swav(
         for _ in range(count)
     ]
     return Recipe(views, std=(0.228, 0.224, 0.225))
+
+
+def open_clip(
+    size: int | Sequence[int] = 224,
+    *,
+    scale: Sequence[float] = (0.9, 1.0),
+    color_jitter: float | Sequence[float] | None = None,
+    color_jitter_prob: float | None = None,
+    gray_scale_prob: float | None = None,
+    interpolation: str = "bicubic",
+    mean: Sequence[float] = _CLIP_MEAN,
+    std: Sequence[float] = _CLIP_STD,
+) -> Recipe:
+    """open_clip's training transform, with the keywords of its --aug-cfg. It does not flip."""
+    if bool(color_jitter) != bool(color_jitter_prob):
+        raise InvalidArgumentError("`color_jitter` and `color_jitter_prob` need each other; give both")
+    steps: list[Step] = [RandomResizedCrop(_sides(size), scale, interpolation=interpolation)]
+    if color_jitter and color_jitter_prob:
+        steps.append(RandomApply([_jitter(color_jitter)], color_jitter_prob))
+    if gray_scale_prob:
+        steps.append(RandomApply([Grayscale()], gray_scale_prob))
+    return Recipe(steps, mean=mean, std=std)
+
+
+def open_clip_eval(
+    size: int | Sequence[int] = 224,
+    *,
+    resize_mode: str = "shortest",
+    interpolation: str = "bicubic",
+    mean: Sequence[float] = _CLIP_MEAN,
+    std: Sequence[float] = _CLIP_STD,
+) -> Recipe:
+    """open_clip's evaluation transform. It resizes the "shortest" side and crops, or both with "squash"."""
+    height, width = _sides(size)
+    steps: list[Step]
+    if resize_mode == "squash":
+        steps = [ResizeTo((height, width), interpolation)]
+    elif resize_mode == "shortest" and height == width:
+        steps = [Resize(height, interpolation), CenterCrop(height)]
+    else:
+        raise UnsupportedError(
+            f'no recipe has resize_mode {resize_mode!r} at the size {size}; give "squash", or "shortest" and '
+            "a square size, or use a Python transform"
+        )
+    return Recipe(steps, evaluation=True, mean=mean, std=std)
+
+
+def dino(
+    global_size: int = 224,
+    local_size: int = 96,
+    local_count: int = 8,
+    *,
+    global_scale: Sequence[float] = (0.32, 1.0),
+    local_scale: Sequence[float] = (0.05, 0.32),
+    hflip: float = 0.5,
+) -> Recipe:
+    """DINOv2's two global views, and then its local ones."""
+    if local_count < 0:
+        raise InvalidArgumentError(f"local_count is {local_count}, but must be 0 or more")
+
+    def view(size: int, scale: Sequence[float], blur_chance: float) -> list[Step]:
+        return [
+            RandomResizedCrop(size, scale, interpolation="bicubic"),
+            RandomHorizontalFlip(hflip),
+            RandomApply([ColorJitter(0.4, 0.4, 0.2, 0.1)], 0.8),
+            RandomApply([Grayscale()], 0.2),
+            RandomApply([GaussianBlur(kernel_size=9)], blur_chance),
+        ]
+
+    # DINOv2's code names chances of 1 and 0.1 for the blur, but applies their complements.
+    first = view(global_size, global_scale, 0)
+    second = [*view(global_size, global_scale, 0.9), RandomApply([Solarize()], 0.2)]
+    return Recipe([first, second, *[view(local_size, local_scale, 0.5)] * local_count])
 
 
 def segmentation(

@@ -2,7 +2,8 @@
 
 docs/reference/recipes.md says what each equals in torchvision, Pillow or timm. Steps that move pixels move a
 mask's with them, by nearest neighbour. A size is one side or (height, width), and a range is (least, most).
-An interpolation is "bilinear", "bicubic", or "random" for one of the two each time.
+An interpolation is "bilinear", "bicubic", "random" for one of the two each time, "nearest" or, for a resize,
+"lanczos".
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ from dataclasses import KW_ONLY, dataclass
 from ._frozen import Frozen, as_tuple, is_list
 
 __all__ = [
+    "AutoAugment",
     "CenterCrop",
     "ColorJitter",
     "EachFrame",
@@ -31,6 +33,7 @@ __all__ = [
     "ResizeTo",
     "Solarize",
     "Step",
+    "TrivialAugmentWide",
 ]
 
 
@@ -56,8 +59,8 @@ class Step(Frozen):
             return (-value, value)
         if name == "fill" and not isinstance(value, Fill):
             return Fill(value if is_list(value) else (value,) * 3)  # type: ignore[arg-type]
-        if name == "interpolation":
-            return getattr(value, "value", value)  # torchvision's InterpolationMode
+        if name in ("interpolation", "policy"):
+            return getattr(value, "value", value)  # torchvision's enumerations
         if name == "steps":
             return _checked(value)
         return value
@@ -162,9 +165,11 @@ class Solarize(Step):
 
 @dataclass(frozen=True)
 class GaussianBlur(Step):
-    """Pillow's filter, as in SwAV and DeiT."""
+    """Pillow's filter, as in SwAV and DeiT. With an odd `kernel_size` it is torchvision's, as in DINOv2."""
 
-    radius: Sequence[float] = (0.1, 2.0)
+    radius: Sequence[float] = (0.1, 2.0)  # The standard deviation.
+    _: KW_ONLY
+    kernel_size: int = 0
 
 
 @dataclass(frozen=True)
@@ -172,6 +177,20 @@ class RandAugment(Step):
     config: str = "rand-m9-mstd0.5-inc1"  # As for timm's --aa.
     interpolation: str = "random"
     fill: Fill | Sequence[int] | int = _IMAGENET_MEAN
+
+
+@dataclass(frozen=True)
+class AutoAugment(Step):
+    # torchvision's "imagenet", "cifar10" or "svhn", or a string of timm's, such as "original-mstd0.5".
+    policy: str = "imagenet"
+    interpolation: str = "nearest"
+    fill: Fill | Sequence[int] | int = _BLACK
+
+
+@dataclass(frozen=True)
+class TrivialAugmentWide(Step):
+    interpolation: str = "nearest"
+    fill: Fill | Sequence[int] | int = _BLACK
 
 
 @dataclass(frozen=True)

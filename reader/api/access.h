@@ -7,6 +7,7 @@
 
 #include "common/base/parallel.h"
 #include "common/dataset/sample_reads.h"
+#include "reader/api/substitutes.h"
 #include "reader/fill/batch_data.h"
 #include "shardread/reader.h"
 
@@ -29,6 +30,10 @@ struct Access {
   static void LetGroupNameWaits(Reader& reader);
   // Whether raw samples come with their seek points, from the next reads that are planned.
   static void WantSeekPoints(Reader& reader, bool wanted);
+  // From the next Epoch on, `watch` sees each batch as soon as it is made, on any thread.
+  static void WatchBatches(Reader& reader, std::function<void(const shardpack::BatchData&)> watch);
+  // For the epoch that is under way.
+  static shardpack::Substitutes SubstitutesOf(const Reader& reader);
   // Throws unless a reader would take the recipe, whatever its dataset.
   static void CheckRecipe(const Recipe& recipe);
   // The dataset behind a handle. A forked child gets a new one, as it cannot use its parent's connections.

@@ -1,5 +1,8 @@
 #include "shardread/batch.h"
 
+#include <algorithm>
+
+#include "common/base/text.h"
 #include "reader/api/access.h"
 
 namespace shardread {
@@ -12,9 +15,18 @@ const NamedTensor& ImagesOf(const Batch& batch, int view) {
   const NamedTensor* images = Access::DataOf(batch).Find(kImagesTensor, view);
   if (images == nullptr) {
     ThrowIfError(InvalidArgument("this batch has %d views, so no view %d%s", batch.views(), view,
-                                 batch.views() == 0 ? "; its recipe does not decode" : ""));
+                                 !Access::DataOf(batch).outputs.empty() ? "; ask for its outputs by name"
+                                 : batch.views() == 0                   ? "; its recipe does not decode"
+                                                                        : ""));
   }
   return *images;
+}
+
+const OutputData& OutputOf(const Batch& batch, const std::string& name) {
+  const std::vector<OutputData>& outputs = Access::DataOf(batch).outputs;
+  const auto found = std::ranges::find(outputs, name, &OutputData::name);
+  if (found == outputs.end()) ThrowIfError(InvalidArgument("this batch has no output '%s'", Printable(name)));
+  return *found;
 }
 
 template <typename Element>
@@ -49,18 +61,42 @@ const std::vector<int>& Batch::frames() const { return Access::DataOf(*this).fra
 const std::vector<BadSample>& Batch::bad_samples() const { return Access::DataOf(*this).bad_samples; }
 DType Batch::dtype() const { return ImagesOf(*this, 0).format->dtype; }
 Layout Batch::layout() const { return ImagesOf(*this, 0).format->layout; }
-int Batch::views() const { return Access::DataOf(*this).crops.size(); }
 int Batch::cuda_device() const { return Access::DataOf(*this).cuda_device; }
 
+int Batch::views() const {
+  const BatchData& data = Access::DataOf(*this);
+  return data.outputs.empty() ? data.crops.size() : 0;
+}
+
+OutputTensor Batch::tensor(const std::string& name) const {
+  if (OutputOf(*this, name).form != OutputData::Form::kTensor)
+    ThrowIfError(InvalidArgument("the output '%s' is no tensor; use Batch::list", Printable(name)));
+  const NamedTensor& tensor = *Access::DataOf(*this).Find(name, kOutputView);
+  return {tensor.memory->data(), tensor.shape, tensor.type};
+}
+
+const std::vector<std::string>& Batch::list(const std::string& name) const {
+  const OutputData& output = OutputOf(*this, name);
+  if (output.form == OutputData::Form::kTensor)
+    ThrowIfError(InvalidArgument("the output '%s' is no list; use Batch::tensor", Printable(name)));
+  return output.list;
+}
+
+const std::vector<uint8_t>& Batch::missing(const std::string& name) const {
+  return OutputOf(*this, name).missing;
+}
+
 Sample Batch::sample(int row) const {
-  if (views() > 0) ThrowIfError(InvalidArgument("this batch is decoded; raw samples need Recipe::None"));
+  if (views() > 0 || !Access::DataOf(*this).outputs.empty())
+    ThrowIfError(InvalidArgument("this batch is decoded; raw samples need Recipe::None, and no outputs"));
   if (row < 0 || row >= size())
     ThrowIfError(InvalidArgument("this batch has %d rows, so no row %d", size(), row));
   return Access::MakeSample(WithLabel(Access::DataOf(*this).samples[row], labels()[row]));
 }
 
 const std::vector<Crop>& Batch::crops(int view) const {
-  return Access::DataOf(*this).crops[ImagesOf(*this, view).view];
+  const auto& crops = Access::DataOf(*this).crops;
+  return crops[view >= 0 && view < std::ssize(crops) ? view : ImagesOf(*this, view).view];
 }
 
 void* Batch::images(int view) const { return ImagesOf(*this, view).memory->data(); }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/base/wait_notice.h"
 #include "reader/api/access.h"
@@ -14,7 +15,6 @@
 #include "reader/api/stats_keeper.h"
 #include "reader/cuda/cuda_device.h"
 #include "reader/gpu/host_device.h"
-#include "reader/gpu/view_geometry.h"
 #include "reader/pipeline/pipeline.h"
 #include "reader/plan/advice.h"
 #include "reader/setup/memory_limit.h"
@@ -79,6 +79,7 @@ class ReaderState {
   }
 
   const MemoryShares& memory() const { return maker_->memory(); }
+  const FillSpec& fill_spec() const { return maker_->spec(); }
 
   WaitNotice NoticeOfGroupWait(const char* place) const {
     const auto describe = [this, place] {
@@ -181,6 +182,7 @@ class ReaderState {
   int cuda_device = -1;
   bool is_decoded_later = false;
   bool group_names_waits = false;
+  std::function<void(const BatchData&)> on_ready;
 
  private:
   std::unique_ptr<const BatchMaker> NewMaker(const Recipe& recipe) const {
@@ -197,7 +199,7 @@ class ReaderState {
   void StartPipeline() {
     if (pipeline_ || position.finished()) return;
     PipelineSpec spec{setup.plan, setup.FetchOptionsFor(maker_->spec(), is_decoded_later),
-                      static_cast<uint64_t>(setup.options.planned_epochs), stride_};
+                      static_cast<uint64_t>(setup.options.planned_epochs), stride_, on_ready};
     if (stops_after_epoch_) spec.planned_epochs = position.epoch() + 1;
     pipeline_ = std::make_unique<Pipeline>(std::move(spec), *maker_, keeper.meters(), position);
     starting_ = true;
@@ -246,7 +248,7 @@ class ReaderState {
   void WarnIfKeptOnCpu() {
     if (setup.options.decode == DecodeOn::kCpu) return;
     const Meters& meters = keeper.meters();
-    if (const std::optional<std::string> part = BeyondTheGpu(maker_->spec().recipe)) {
+    if (const std::optional<std::string> part = setup.KeptOnCpuBy(maker_->spec().recipe)) {
       if (std::exchange(kept_on_cpu_by_, *part) != *part)
         setup.log("the GPU cannot do " + *part + ", so this recipe's images are decoded on the CPU");
     } else if (kept_on_cpu_by_.empty() &&
@@ -313,6 +315,15 @@ void Access::WantSeekPoints(Reader& reader, bool wanted) {
   ReaderState::Of(reader.state_).is_decoded_later = wanted;
 }
 
+void Access::WatchBatches(Reader& reader, std::function<void(const BatchData&)> watch) {
+  ReaderState::Of(reader.state_).on_ready = std::move(watch);
+}
+
+Substitutes Access::SubstitutesOf(const Reader& reader) {
+  const ReaderState& state = ReaderState::Of(reader.state_);
+  return {state.fill_spec(), state.position};
+}
+
 void Access::CheckRecipe(const Recipe& recipe) { ThrowIfError(CheckedRecipe::Make(recipe, 1).status()); }
 
 uint64_t Access::WorkerMemoryOf(const Reader& reader) {
@@ -352,6 +363,14 @@ const std::vector<std::string>& Reader::classes() const {
 }
 std::string Reader::SaveState() const { return ReaderState::Of(state_).position.Save(); }
 Stats Reader::stats() const { return ReaderState::Of(state_).keeper.Snapshot(); }
+
+const std::vector<std::string>& Reader::values(const std::string& output) const {
+  const std::vector<CheckedOutput>& outputs = ReaderState::Of(state_).setup.outputs.outputs;
+  const auto found = std::ranges::find(outputs, output, &Output::name);
+  if (found == outputs.end() || found->kind != Output::Kind::kMultiHot)
+    ThrowIfError(InvalidArgument("this reader has no multi-hot output '%s'", Printable(output)));
+  return found->values;
+}
 
 int64_t Reader::epoch() const {
   const Position& position = ReaderState::Of(state_).position;

@@ -17,6 +17,18 @@ View SwavView(int size, Range scale) {
            RandomApply{{GaussianBlur()}, 0.5}}};
 }
 
+View DinoView(int size, Range scale, double blur_chance) {
+  return {{RandomResizedCrop{.size = size, .scale = scale, .interpolation = Interpolation::kBicubic},
+           RandomHorizontalFlip(), RandomApply{{ColorJitter{0.4, 0.4, 0.2, 0.1}}, 0.8},
+           RandomApply{{Grayscale()}, 0.2}, RandomApply{{GaussianBlur{.kernel_size = 9}}, blur_chance}}};
+}
+
+Recipe WithClipNormalization(Recipe recipe) {
+  recipe.mean = {0.48145466f, 0.4578275f, 0.40821073f};
+  recipe.std = {0.26862954f, 0.26130258f, 0.27577711f};
+  return recipe;
+}
+
 }  // namespace
 
 Recipe Recipe::Train(int size) { return {.views = {CropAndFlip(size, Interpolation::kBilinear)}}; }
@@ -28,7 +40,11 @@ Recipe Recipe::Eval(int size, int resize, Interpolation interpolation) {
 
 Recipe Recipe::Timm(int size, const std::string& rand_augment) {
   View view = CropAndFlip(size, Interpolation::kRandom);
-  if (!rand_augment.empty()) view.steps.emplace_back(RandAugment{rand_augment});
+  if (rand_augment.starts_with("rand")) {
+    view.steps.emplace_back(RandAugment{rand_augment});
+  } else if (!rand_augment.empty()) {
+    view.steps.emplace_back(AutoAugment{rand_augment, Interpolation::kRandom, RandAugment().fill});
+  }
   // timm leaves colour to RandAugment, except with the operations of ThreeAugment.
   if (rand_augment.empty() || rand_augment.find("3a") != std::string::npos)
     view.steps.emplace_back(ColorJitter{0.4, 0.4, 0.4});
@@ -52,6 +68,23 @@ Recipe Recipe::Swav() {
   Recipe recipe{.views = std::vector(2, SwavView(224, {0.14, 1}))};
   recipe.views.resize(8, SwavView(96, {0.05, 0.14}));
   recipe.std[0] = 0.228f;  // As in SwAV's code, with which its published weights were trained.
+  return recipe;
+}
+
+Recipe Recipe::OpenClip(int size) {
+  const RandomResizedCrop crop{.size = size, .scale = {0.9, 1}, .interpolation = Interpolation::kBicubic};
+  return WithClipNormalization({.views = {View{{crop}}}});
+}
+
+Recipe Recipe::OpenClipEval(int size) {
+  return WithClipNormalization(Eval(size, size, Interpolation::kBicubic));
+}
+
+Recipe Recipe::Dino(int global_size, int local_size, int local_count) {
+  // DINOv2's code names chances of 1 and 0.1 for the blur, but applies their complements.
+  Recipe recipe{.views = {DinoView(global_size, {0.32, 1}, 0), DinoView(global_size, {0.32, 1}, 0.9)}};
+  recipe.views[1].steps.emplace_back(RandomApply{{Solarize()}, 0.2});
+  for (int i = 0; i < local_count; ++i) recipe.views.push_back(DinoView(local_size, {0.05, 0.32}, 0.5));
   return recipe;
 }
 

@@ -13,9 +13,7 @@ TensorSpec TensorSpec::Images(std::string name, int view, std::vector<int64_t> c
 }
 
 size_t TensorSpec::bytes() const {
-  constexpr size_t kElementBytes[] = {1, 4, 2, 2, 8};
-  return std::accumulate(shape.begin(), shape.end(), kElementBytes[static_cast<int>(type)],
-                         std::multiplies());
+  return std::accumulate(shape.begin(), shape.end(), FactsOf(type).bytes, std::multiplies());
 }
 
 absl::Status CheckFits(const TensorSpec& spec, size_t bytes, size_t buffer_bytes) {

@@ -10,13 +10,11 @@
 #include <vector>
 
 #include "common/base/status.h"
+#include "reader/batch/element_type.h"
 #include "reader/kernels/tensor_format.h"
 #include "reader/recipe/erasure.h"
 
 namespace shardpack {
-
-// The first four are those of shardread::DType.
-enum class ElementType { kUint8, kFloat32, kFloat16, kBFloat16, kInt64 };
 
 // What one tensor of one batch holds.
 struct TensorSpec {

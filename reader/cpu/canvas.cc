@@ -14,7 +14,7 @@ struct Canvas::State {
   KernelMemory memory;
   Resizer resizer;
 
-  bool is_mask() const { return image.channels == 1; }
+  bool is_mask() const { return image.channels != 3; }
 
   // Makes room for a result, which becomes the image. Returns the old one, valid until the next call.
   Raster Advance(ImageSize size) {
@@ -63,18 +63,24 @@ struct Canvas::State {
   }
 
   void Apply(const op::Warp& warp) {
-    if (!is_mask()) return WarpImage(warp, image, memory);
+    if (!is_mask() && warp.filter != Filter::kNearest) return WarpImage(warp, image, memory);
     const Raster old = Advance(image.size());
-    WarpMask(old, warp, memory.integers, image);
+    WarpNearest(old, warp, memory.integers, image);
   }
 
   void Apply(const op::Adjust& adjust) {
     if (!is_mask()) AdjustImage(adjust, image, memory);
   }
+
+  void Apply(const op::Blur& blur) {
+    if (is_mask()) return;
+    const Raster old = Advance(image.size());
+    BlurImage(blur, old, image, memory);
+  }
 };
 
 Canvas::Canvas(Content content) : state_(std::make_unique<State>()) {
-  state_->image.channels = content == Content::kMask ? 1 : 3;
+  state_->image.channels = static_cast<int>(content);
 }
 
 Canvas::~Canvas() = default;

@@ -11,7 +11,7 @@ namespace shardpack {
 // An image or a mask that operations are applied to. It reuses its buffers. Use one per thread.
 class Canvas {
  public:
-  enum class Content { kRgb, kMask };  // Three bytes a pixel, or one.
+  enum class Content { kRgb = 3, kMask = 1, kWideMask = 4 };  // The numbers are the bytes of a pixel.
 
   explicit Canvas(Content content);
   ~Canvas();

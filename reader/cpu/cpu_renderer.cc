@@ -46,20 +46,22 @@ class CpuRenderer final : public Renderer {
     for (size_t i = 0; i < jobs.size(); i += jobs[i].mix ? 2 : 1) {
       if (jobs[i].mix) {
         RenderPair(jobs.subspan(i, 2), results.subspan(i, 2));
+      } else if (jobs[i].mask_bytes > 0) {
+        results[i] = transformer_.TransformMask(jobs[i]);
       } else {
         results[i] = RenderOne(jobs[i]);
-        // A clip counts once.
-        if (i == 0 || jobs[i].clip_frame < 0) seek_point_count_ += transformer_.used_seek_points();
+        // A sample of several images counts once.
+        if (i == 0) seek_point_count_ += transformer_.used_seek_points();
       }
     }
   }
 
   uint64_t MemoryFor(const ImageJob& job) const override {
     // A progressive JPEG's coefficients take up to 8 bytes a pixel. A canvas holds its image twice.
-    constexpr int kWholeImage = 3 + 8, kTurning = 3, kCanvas = 2 * 3, kMask = kWholeImage + 3;
+    constexpr int kWholeImage = 3 + 8, kTurning = 3, kCanvas = 2 * 3;
     const bool is_turned = job.header.orientation != 1;
     int bytes = (is_turned ? kTurning : 0) + (job.seek_points.empty() ? kWholeImage : 0);
-    if (!job.mask.empty()) bytes += kMask;
+    bytes += 3 * job.mask_bytes;
     for (const ViewJob& view : job.views) {
       const auto first_other = std::ranges::find_if_not(
           view.operations, [](const Operation& each) { return std::holds_alternative<op::Crop>(each); });
@@ -80,7 +82,7 @@ class CpuRenderer final : public Renderer {
     RETURN_IF_ERROR(transformer_.Transform(job, targets_));
     for (size_t i = 0; i < job.views.size(); ++i)
       job.views[i].images->Commit(job.image, transformer_.pixels(i), job.views[i].erasures);
-    return job.views.front().mask != nullptr ? transformer_.TransformMask(job) : absl::OkStatus();
+    return absl::OkStatus();
   }
 
   void RenderPair(std::span<const ImageJob> pair, std::span<absl::Status> results) {

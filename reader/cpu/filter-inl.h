@@ -129,6 +129,61 @@ void Blur(const Raster& image, float radius, KernelBuffer<int32_t>& workspace) {
   BlurRows<0>(image, box, workspace);
 }
 
+// The weights of a Gaussian from its centre outwards, without those that are too small to change a float sum.
+struct HalfKernel {
+  explicit HalfKernel(const op::Blur& blur) {
+    const auto height = [&](int k) {
+      return k == 0 ? 1 : std::exp(-0.5 * k * k / (blur.sigma * blur.sigma));
+    };
+    while (reach < blur.kernel_size / 2 && height(reach + 1) > 1e-8) ++reach;
+    double total = 1;
+    for (int k = 1; k <= reach; ++k) total += 2 * height(k);
+    for (int k = 0; k <= reach; ++k) weights[k] = static_cast<float>(height(k) / total);
+  }
+
+  int reach = 0;
+  std::array<float, kMaxBlurKernel / 2 + 1> weights{};
+};
+
+template <int kReach>
+void ConvolveRows(const HalfKernel kernel, const Raster in, const Raster out,
+                  KernelBuffer<float>& workspace) {
+  const int reach = kReach != 0 ? kReach : kernel.reach;
+  const size_t count = in.stride(), margin = hwy::RoundUpTo(3 * reach, kMaxSlots);
+  float* const line = workspace.Reserve(count + 2 * margin) + margin;
+  std::array<const uint8_t*, kReach != 0 ? 2 * kReach + 1 : kMaxBlurKernel> rows;
+  for (int y = 0; y < in.height; ++y) {
+    for (int k = -reach; k <= reach; ++k) rows[reach + k] = in.row(Reflect(y + k, in.height));
+    for (size_t i = 0; i < count; i += hn::Lanes(Floats())) {
+      auto sum = hn::Mul(LoadFloats(rows[reach] + i), Float(kernel.weights[0]));
+      for (int k = 1; k <= reach; ++k) {
+        const auto pair = hn::Add(LoadInts(rows[reach - k] + i), LoadInts(rows[reach + k] + i));
+        sum = hn::Add(sum, hn::Mul(ToFloats(pair), Float(kernel.weights[k])));
+      }
+      hn::Store(sum, Floats(), line + i);
+    }
+    for (int k = 1; k <= reach; ++k) {
+      for (const int x : {-k, in.width - 1 + k})
+        std::copy_n(line + 3 * Reflect(x, in.width), 3, line + 3 * x);
+    }
+    uint8_t* const row = out.row(y);
+    for (size_t i = 0; i < count; i += hn::Lanes(Floats())) {
+      const auto at = [&](int k) HWY_ATTR { return hn::LoadU(Floats(), line + i + 3 * k); };
+      auto sum = hn::Mul(at(0), Float(kernel.weights[0]));
+      for (int k = 1; k <= reach; ++k)
+        sum = hn::Add(sum, hn::Mul(hn::Add(at(-k), at(k)), Float(kernel.weights[k])));
+      StoreInts(Nearest(sum), row + i);
+    }
+  }
+}
+
+void BlurWithKernel(const op::Blur& blur, const Raster& in, const Raster& out,
+                    KernelBuffer<float>& workspace) {
+  const HalfKernel kernel(blur);
+  if (kernel.reach == 4) return ConvolveRows<4>(kernel, in, out, workspace);
+  ConvolveRows<0>(kernel, in, out, workspace);
+}
+
 }  // namespace
 }  // namespace shardpack::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

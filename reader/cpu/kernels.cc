@@ -68,6 +68,7 @@ namespace shardpack {
 
 HWY_EXPORT(AdjustVectors);
 HWY_EXPORT(WarpVectors);
+HWY_EXPORT(BlurWithKernel);
 
 void AdjustImage(const op::Adjust& adjust, const Raster& image, KernelMemory& memory) {
   HWY_DYNAMIC_DISPATCH(AdjustVectors)(adjust, image, memory);
@@ -75,6 +76,10 @@ void AdjustImage(const op::Adjust& adjust, const Raster& image, KernelMemory& me
 
 void WarpImage(const op::Warp& warp, const Raster& image, KernelMemory& memory) {
   HWY_DYNAMIC_DISPATCH(WarpVectors)(warp, image, memory);
+}
+
+void BlurImage(const op::Blur& blur, const Raster& in, const Raster& out, KernelMemory& memory) {
+  HWY_DYNAMIC_DISPATCH(BlurWithKernel)(blur, in, out, memory.floats);
 }
 
 }  // namespace shardpack

@@ -16,4 +16,6 @@ struct KernelMemory {
 void AdjustImage(const op::Adjust& adjust, const Raster& image, KernelMemory& memory);
 void WarpImage(const op::Warp& warp, const Raster& image, KernelMemory& memory);
 
+void BlurImage(const op::Blur& blur, const Raster& in, const Raster& out, KernelMemory& memory);
+
 }  // namespace shardpack

@@ -3,60 +3,66 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <utility>
+
+#include "common/image/resize_weights.h"
 
 namespace shardpack {
 namespace {
-
-// The place in a line that its endless mirroring shows at `position`. The end pixels are not doubled.
-int Reflect(int position, int length) {
-  if (length == 1) return 0;
-  const int period = 2 * (length - 1), phase = std::abs(position) % period;
-  return phase < length ? phase : period - phase;
-}
 
 // The pixel that holds `position`, or -1.
 int PixelAt(double position, int length) {
   return position >= 0 && position < length ? static_cast<int>(position) : -1;
 }
 
-// Positions along one axis. They are summed one by one, as in Pillow, since rounding decides the pixel.
-struct Walk {
-  Walk(double origin, double step, int skipped) : position(origin + step * 0.5), step(step) {
-    for (int i = 0; i < skipped; ++i) position += step;
-  }
-  int Next(int length) { return PixelAt(std::exchange(position, position + step), length); }
+using FillBytes = std::array<uint8_t, 4>;
 
-  double position, step;
-};
+FillBytes BytesOf(const shardread::Fill& fill, int channels) {
+  return channels == 3 ? FillBytes{fill.color[0], fill.color[1], fill.color[2]} : FillBytes{fill.mask};
+}
 
-void ScaleMask(const Raster& in, Walk across, Walk down, uint8_t fill, KernelBuffer<int32_t>& workspace,
-               const Raster& out) {
+// Calls `use` with the number of channels as a constant.
+template <typename Use>
+void WithChannels(int channels, const Use& use) {
+  if (channels == 1) use(std::integral_constant<size_t, 1>());
+  if (channels == 3) use(std::integral_constant<size_t, 3>());
+  if (channels == 4) use(std::integral_constant<size_t, 4>());
+}
+
+void ScaleNearest(const Raster& in, NearestWalk across, NearestWalk down, const shardread::Fill& fill,
+                  KernelBuffer<int32_t>& workspace, const Raster& out) {
   const int width = out.width;
+  const FillBytes beyond = BytesOf(fill, in.channels);
   int32_t* columns = workspace.Reserve(width);
-  for (int x = 0; x < width; ++x) columns[x] = across.Next(in.width);
+  for (int x = 0; x < width; ++x) columns[x] = PixelAt(across.Next(), in.width);
   for (int y = 0; y < out.height; ++y) {
     uint8_t* row = out.row(y);
-    const int source_y = down.Next(in.height);
+    const int source_y = PixelAt(down.Next(), in.height);
     if (source_y < 0) {
-      std::memset(row, fill, width);
+      FillPixels(fill, out.channels, width, row);
       continue;
     }
-    const uint8_t* source = in.row(source_y);
-    for (int x = 0; x < width; ++x) row[x] = columns[x] < 0 ? fill : source[columns[x]];
+    WithChannels(in.channels, [&, source = in.row(source_y)](auto channels) {
+      for (int x = 0; x < width; ++x)
+        std::memcpy(row + x * channels, columns[x] < 0 ? beyond.data() : source + columns[x] * channels,
+                    channels);
+    });
   }
 }
 
 // `matrix` maps whole output coordinates to input positions. `pixel_at` is PixelAt for the type Number.
 template <typename Number, typename PixelAtNumber>
-void WalkMask(Raster in, std::array<Number, 6> matrix, PixelAtNumber pixel_at, uint8_t fill, Raster out) {
+void WalkNearest(Raster in, std::array<Number, 6> matrix, PixelAtNumber pixel_at, const shardread::Fill& fill,
+                 Raster out) {
+  const FillBytes beyond = BytesOf(fill, in.channels);
   for (int y = 0; y < out.height; ++y, matrix[2] += matrix[1], matrix[5] += matrix[4]) {
-    uint8_t* row = out.row(y);
-    Number across = matrix[2], down = matrix[5];
-    for (int x = 0; x < out.width; ++x, across += matrix[0], down += matrix[3]) {
-      const int source_x = pixel_at(across, in.width), source_y = pixel_at(down, in.height);
-      row[x] = source_x < 0 || source_y < 0 ? fill : in.row(source_y)[source_x];
-    }
+    WithChannels(in.channels, [=, &beyond, row = out.row(y)](auto channels) {
+      Number across = matrix[2], down = matrix[5];
+      for (int x = 0; x < out.width; ++x, across += matrix[0], down += matrix[3]) {
+        const int source_x = pixel_at(across, in.width), source_y = pixel_at(down, in.height);
+        std::memcpy(row + x * channels,
+                    source_x < 0 || source_y < 0 ? beyond.data() : in.at(source_x, source_y), channels);
+      }
+    });
   }
 }
 
@@ -79,9 +85,11 @@ void FillPixels(const shardread::Fill& fill, int channels, size_t count, uint8_t
     std::memset(out, fill.mask, count);
     return;
   }
-  const size_t bytes = 3 * count;
+  const size_t bytes = channels * count;
+  const FillBytes pixel = BytesOf(fill, channels);
   size_t done = 0;
-  for (; done < std::min<size_t>(bytes, 48); done += 3) std::memcpy(out + done, fill.color.data(), 3);
+  for (; done < std::min<size_t>(bytes, 48); done += channels)
+    std::memcpy(out + done, pixel.data(), channels);
   for (; done < bytes; done *= 2) std::memcpy(out + done, out, std::min(done, bytes - done));
 }
 
@@ -118,8 +126,9 @@ void FlipColumns(const Raster& in, const Raster& out) {
     if (in.channels == 1) {
       std::reverse_copy(source, source + stride, row);
     } else {
-      // Copy four bytes, which takes one instruction. The next pixel overwrites the extra byte.
-      for (size_t i = 0; i < stride; i += 3) std::memcpy(row + i, source + stride - 3 - i, 4);
+      // Copy four bytes, which takes one instruction. The next pixel overwrites any extra byte.
+      const size_t step = in.channels;
+      for (size_t i = 0; i < stride; i += step) std::memcpy(row + i, source + stride - step - i, 4);
     }
   }
 }
@@ -130,25 +139,26 @@ void FlipRows(const Raster& in, const Raster& out) {
 
 void ResizeMask(const Raster& in, const Resizing& resizing, KernelBuffer<int32_t>& workspace,
                 const Raster& out) {
-  const Walk across(0, static_cast<double>(in.width) / resizing.width, resizing.window.x);
-  const Walk down(0, static_cast<double>(in.height) / resizing.height, resizing.window.y);
-  ScaleMask(in, across, down, 0, workspace, out);
+  const NearestWalk across(0, static_cast<double>(in.width) / resizing.width, resizing.window.x);
+  const NearestWalk down(0, static_cast<double>(in.height) / resizing.height, resizing.window.y);
+  ScaleNearest(in, across, down, {}, workspace, out);
 }
 
-void WarpMask(const Raster& in, const op::Warp& warp, KernelBuffer<int32_t>& workspace, const Raster& out) {
+void WarpNearest(const Raster& in, const op::Warp& warp, KernelBuffer<int32_t>& workspace,
+                 const Raster& out) {
   const auto [xx, xy, x0, yx, yy, y0] = warp.matrix;
-  if (xy == 0 && yx == 0) return ScaleMask(in, {x0, xx, 0}, {y0, yy, 0}, warp.fill.mask, workspace, out);
+  if (xy == 0 && yx == 0) return ScaleNearest(in, {x0, xx, 0}, {y0, yy, 0}, warp.fill, workspace, out);
   if (!FitsFixedPoint(warp.matrix, out.size())) {
-    return WalkMask<double>(in, {xx, xy, x0 + xy * 0.5 + xx * 0.5, yx, yy, y0 + yy * 0.5 + yx * 0.5}, PixelAt,
-                            warp.fill.mask, out);
+    return WalkNearest<double>(in, {xx, xy, x0 + xy * 0.5 + xx * 0.5, yx, yy, y0 + yy * 0.5 + yx * 0.5},
+                               PixelAt, warp.fill, out);
   }
   const auto fix = [](double value) { return static_cast<int64_t>(std::floor(value * 65536 + 0.5)); };
   const auto pixel_at = [](int64_t position, int length) {
     return position >> 16 < length ? static_cast<int>(position >> 16) : -1;
   };
-  WalkMask<int64_t>(
+  WalkNearest<int64_t>(
       in, {fix(xx), fix(xy), fix(x0 + xx * 0.5 + xy * 0.5), fix(yx), fix(yy), fix(y0 + yx * 0.5 + yy * 0.5)},
-      pixel_at, warp.fill.mask, out);
+      pixel_at, warp.fill, out);
 }
 
 }  // namespace shardpack

@@ -97,16 +97,20 @@ void Transformer::FreeMemory() {
   upright_ = {};
   views_.clear();
   mask_.FreeMemory();
+  wide_mask_.FreeMemory();
 }
 
 absl::Status Transformer::TransformMask(const ImageJob& job) {
   mask_decoder_.set_lenient(job.lenient);
-  ASSIGN_OR_RETURN(Mask mask, DecodeMask(job.mask, mask_decoder_));
+  const bool wide = job.mask_bytes > 1;
+  ASSIGN_OR_RETURN(Mask mask, DecodeMask(job.encoded, mask_decoder_, wide));
   RETURN_IF_ERROR(AlignMask(mask, job.header.stored, job.exif_orientation, job.header.orientation != 1));
+  Canvas& canvas = wide ? wide_mask_ : mask_;
   for (const ViewJob& view : job.views) {
-    std::memcpy(mask_.Reset({mask.width, mask.height}), mask.values.data(), mask.values.size());
-    mask_.Apply(view.operations);
-    std::memcpy(view.mask, mask_.pixels(), static_cast<size_t>(mask_.size().width) * mask_.size().height);
+    std::memcpy(canvas.Reset({mask.width, mask.height}), mask.values.data(), mask.values.size());
+    canvas.Apply(view.operations);
+    std::memcpy(view.mask, canvas.pixels(),
+                static_cast<size_t>(view.size.width) * view.size.height * job.mask_bytes);
   }
   return absl::OkStatus();
 }

@@ -24,7 +24,7 @@ class Transformer {
   // After Transform: a view as packed RGB, which the caller may change. It need not be at the target.
   uint8_t* pixels(int view) const { return views_[view].pixels; }
 
-  // Moves the job's mask as its image moves.
+  // Carries out a mask's job.
   absl::Status TransformMask(const ImageJob& job);
 
   // Of all that grows with the size of an image.
@@ -52,7 +52,7 @@ class Transformer {
   bool used_seek_points_ = false;
   RgbBuffer upright_;
   std::deque<View> views_;
-  Canvas mask_{Canvas::Content::kMask};
+  Canvas mask_{Canvas::Content::kMask}, wide_mask_{Canvas::Content::kWideMask};
 };
 
 }  // namespace shardpack

@@ -99,8 +99,11 @@ void Fetcher::PlanShard(uint64_t window, uint32_t source, uint32_t shard, const 
     const uint64_t request_bytes = tuner_.request_bytes();
     lock.unlock();
     const Gaps gaps = dataset.is_remote() ? Gaps::kAllShortOnes : Gaps::kWithinBudget;
+    std::vector<SampleRead> reads =
+        PlanReads(shard, index, samples, options_.fields, request_bytes, gaps, seeds);
+    RETURN_IF_ERROR(AddCells(dataset, reads, options_.fields, context_));
     auto next = slots.begin();
-    for (SampleRead& read : PlanReads(shard, index, samples, options_.fields, request_bytes, gaps, seeds)) {
+    for (SampleRead& read : reads) {
       Slots own(next, next + read.samples.size());
       next += own.size();
       const RequestOrder order{window, source, shard, own.front()->sample_};

@@ -15,6 +15,19 @@ namespace shardpack {
 inline constexpr const char *kImagesTensor = "images", *kMasksTensor = "masks", *kLabelsTensor = "labels",
                             *kSoftLabelsTensor = "soft_labels";
 
+// The view of an output's tensor, which keeps its name apart from those above.
+inline constexpr int kOutputView = -1;
+
+// What a batch holds of one of Options::outputs, besides any tensor.
+struct OutputData {
+  enum class Form { kTensor, kText, kJson, kBytes };
+
+  std::string name;
+  Form form = Form::kTensor;
+  std::vector<uint8_t> missing;
+  std::vector<std::string> list;
+};
+
 struct NamedTensor : TensorSpec {
   std::unique_ptr<TensorMemory> memory;
 };
@@ -40,7 +53,8 @@ struct BatchData {
   std::vector<NamedTensor> tensors;
   std::vector<std::vector<shardread::Crop>> crops;  // By view, and then by row.
   std::vector<int> frames;
-  std::vector<std::shared_ptr<const LoadedSample>> samples;  // Only when nothing is decoded.
+  std::vector<OutputData> outputs;
+  std::vector<std::shared_ptr<const LoadedSample>> samples;  // Only without a recipe and outputs.
 
   int cuda_device = -1;
 };

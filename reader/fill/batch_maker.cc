@@ -10,7 +10,6 @@ namespace shardpack {
 namespace {
 
 constexpr double kMaxBatchBytes = 1e12;
-constexpr uint32_t kMaxSubstitutes = 100;
 
 }  // namespace
 
@@ -24,10 +23,13 @@ absl::StatusOr<std::unique_ptr<const BatchMaker>> BatchMaker::Make(FillSpec spec
                                                                    const BatchMaker* earlier) {
   std::unique_ptr<BatchMaker> maker(new BatchMaker(std::move(spec), std::move(backend)));
   const CheckedRecipe& recipe = maker->spec_.recipe;
-  double row_bytes = recipe.decodes() ? 0 : mean_sample_bytes;
+  const std::vector<CheckedOutput>& outputs = maker->spec_.outputs;
+  const bool is_raw = outputs.empty() && !recipe.decodes();
+  const bool has_bytes = std::ranges::count(outputs, OutputData::Form::kBytes, &CheckedOutput::form) > 0;
+  double row_bytes = is_raw || has_bytes ? mean_sample_bytes : 0;
   for (const TensorSpec& tensor : maker->Tensors(1)) row_bytes += tensor.bytes();
   const double batch_bytes = row_bytes * batch_size;
-  if (recipe.decodes() && (batch_bytes > kMaxBatchBytes || batch_size > INT32_MAX / recipe.frames())) {
+  if (!is_raw && (batch_bytes > kMaxBatchBytes || batch_size > INT32_MAX / recipe.frames())) {
     return InvalidArgument("a batch of %d would take %s; use a smaller batch or recipe", batch_size,
                            FormatSize(batch_bytes));
   }
@@ -72,6 +74,8 @@ absl::StatusOr<DraftBatch> BatchMaker::Start(const StepPlan& plan, const std::st
   batch.labels.resize(rows);
   batch.sources.resize(rows);
   batch.seeds.resize(rows);
+  for (const CheckedOutput& output : spec_.outputs)
+    batch.outputs.push_back({output.name, output.form, std::vector<uint8_t>(rows)});
   for (TensorSpec& tensor : Tensors(rows)) batch.tensors.push_back({std::move(tensor)});
   for (const auto& filler : fillers_) filler->Start(plan, batch);
   for (size_t i = 0; i < pools_.size(); ++i) {
@@ -121,6 +125,7 @@ Row BatchMaker::Place(int number, const Draw& draw, uint64_t seed, const Fetched
   batch.labels[number] = label == kNoLabel ? label : spec_.labels[draw.source][label];
   batch.sources[number] = draw.source;
   batch.seeds[number] = seed;
+  for (OutputData& output : batch.outputs) output.missing[number] = false;
   return {number, *sample};
 }
 
@@ -186,10 +191,7 @@ absl::Status BatchMaker::Repair(const StepPlan& plan, std::span<Row> group, Draf
                       absl::StrFormat("%d samples drawn to replace a bad one were bad too: ", attempts));
     }
 
-    // The substitute depends on the bad sample alone, so a resumed run picks the same one. No planned draw
-    // has its occurrence, so it is augmented differently from that sample's own turn in the epoch.
-    substitute = plan.order->Substitute(planned, attempts++);
-    substitute.occurrence = ~substitute.occurrence;
+    substitute = SubstituteFor(*plan.order, planned, attempts++);
     const uint64_t seed = SeedOf(spec_.datasets, plan.after, substitute);
     absl::StatusOr<LoadedSample> loaded =
         LoadSample(*spec_.datasets[substitute.source], IdOf(spec_.datasets, substitute), spec_.fields,
@@ -210,6 +212,10 @@ absl::Status BatchMaker::Explain(const Row& row, const Draw& draw, const ReadCon
                                              paths.ok() ? Printable((*paths)[draw.sample]) : "source unknown",
                                              dataset.DescribeShard(draw.shard));
   if (InvalidArgument.Matches(row.fault)) return Annotate(row.fault, "cannot use " + sample);
+  if (row.is_unfit) {
+    return Annotate(row.fault, "cannot use " + sample,
+                    "; mend it, leave it out with a filter, or allow some bad samples");
+  }
   const char* const mending = !Damaged.Matches(row.fault) ? "mend the source and pack again"
                               : spec_.recipe.lenient
                                   ? "pack again with the full check"

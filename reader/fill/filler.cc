@@ -2,6 +2,7 @@
 
 #include "reader/fill/image_filler.h"
 #include "reader/fill/mixup_filler.h"
+#include "reader/fill/output_fillers.h"
 
 namespace shardpack {
 namespace {
@@ -35,9 +36,13 @@ class LabelFiller final : public Filler {
 
 std::vector<std::unique_ptr<const Filler>> MakeFillers(const FillSpec& spec) {
   std::vector<std::unique_ptr<const Filler>> fillers;
+  // These come first, so that no job is drawn for a row that they refuse.
+  for (const CheckedOutput& output : spec.outputs) {
+    if (!output.is_picture()) fillers.push_back(NewOutputFiller(output));
+  }
   if (spec.recipe.decodes()) {
     fillers.push_back(std::make_unique<ImageFiller>(spec));
-  } else {
+  } else if (spec.outputs.empty()) {
     fillers.push_back(std::make_unique<SampleFiller>());
   }
   if (spec.recipe.mixup) fillers.push_back(std::make_unique<MixupFiller>(spec.recipe));

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "reader/fill/batch_data.h"
+#include "reader/fill/checked_output.h"
 #include "reader/fill/renderer.h"
 #include "reader/fill/step_plan.h"
 #include "reader/recipe/checked_recipe.h"
@@ -18,6 +19,7 @@ struct FillSpec {
   std::vector<std::vector<int64_t>> labels;  // By source: what each of its own labels becomes.
   FieldChoice fields;
   CheckedRecipe recipe;
+  std::vector<CheckedOutput> outputs;
   shardread::DType dtype = shardread::DType::kUint8;
   shardread::Layout layout = shardread::Layout::kNHWC;
   bool on_device = false, decodes_on_device = false;
@@ -35,6 +37,7 @@ struct Row {
   // What is wrong with the sample. A filler may set it, and later fillers then leave the row out.
   absl::Status fault;
   size_t first_job = 0, end_job = 0;
+  bool is_unfit = false;  // The fault is that it does not fit an output, so no decoding failed.
 };
 
 // A row, or two partners, which one thread takes through all the fillers and then through its renderer.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "reader/fill/output_fillers.h"
 #include "reader/recipe/clip.h"
 #include "reader/recipe/erasing.h"
 
@@ -17,19 +18,62 @@ shardread::Crop CropOf(const std::vector<Operation>& operations, ImageSize image
   return {box.x, box.y, box.width, box.height, flipped};
 }
 
+bool IsMask(const CheckedOutput& output) { return output.kind == CheckedOutput::Kind::kMask; }
+ElementType MaskType(const CheckedOutput& output) { return output.type.value_or(ElementType::kUint8); }
+int TensorView(const CheckedOutput& output) { return output.number < 0 ? output.view : kOutputView; }
+
+std::vector<CheckedOutput> PictureOutputs(const FillSpec& spec) {
+  using Kind = CheckedOutput::Kind;
+  std::vector<CheckedOutput> outputs;
+  std::ranges::copy_if(spec.outputs, std::back_inserter(outputs), &CheckedOutput::is_picture);
+  for (int view = 0; spec.outputs.empty() && view < std::ssize(spec.recipe.views); ++view) {
+    outputs.push_back({{.name = kImagesTensor, .kind = Kind::kImage, .view = view}});
+    if (spec.recipe.masks) outputs.push_back({{.name = kMasksTensor, .kind = Kind::kMask, .view = view}});
+  }
+  std::stable_partition(outputs.begin(), outputs.end(), std::not_fn(IsMask));
+  return outputs;
+}
+
+// Null if the sample has none.
+const LoadedSample::Field* PictureField(const CheckedOutput& output, const LoadedSample& sample,
+                                        const Picture* main) {
+  if (!output.sources.empty()) return output.sources[0].FieldIn(sample);
+  const int position = main == nullptr ? -1 : IsMask(output) ? main->mask : main->image;
+  return position >= 0 ? &sample.fields[position] : nullptr;
+}
+
 }  // namespace
+
+ImageFiller::ImageFiller(const FillSpec& spec) : spec_(spec), recipe_(spec.recipe) {
+  for (const CheckedOutput& output : PictureOutputs(spec)) {
+    const auto group = std::ranges::find_if(groups_, [&](const Group& other) {
+      return other[0].kind == output.kind && other[0].from == output.from && other[0].type == output.type;
+    });
+    (group != groups_.end() ? *group : groups_.emplace_back()).push_back(output);
+  }
+}
 
 std::vector<TensorSpec> ImageFiller::Tensors(int rows) const {
   std::vector<TensorSpec> tensors;
-  for (int view = 0; view < std::ssize(recipe_.sequences); ++view) {
-    const auto [width, height] = recipe_.sequences[view].size();
-    std::vector<int64_t> shape = {rows};
-    if (recipe_.clip) shape.push_back(recipe_.clip->frames);
-    tensors.push_back(TensorSpec::Images(
-        kImagesTensor, view, shape, {width, height, spec_.dtype, spec_.layout, recipe_.mean, recipe_.std},
-        recipe_.erasing ? recipe_.erasing->max_count : 0));
-    shape.insert(shape.end(), {height, width});
-    if (recipe_.masks) tensors.push_back({kMasksTensor, view, shape});
+  for (const Group& group : groups_) {
+    for (const CheckedOutput& output : group) {
+      const auto [width, height] = recipe_.sequences[output.view].size();
+      std::vector<int64_t> shape = {rows};
+      if (recipe_.clip) shape.push_back(recipe_.clip->frames);
+      if (IsMask(output)) {
+        shape.insert(shape.end(), {height, width});
+        tensors.push_back({output.name, TensorView(output), shape, MaskType(output)});
+        continue;
+      }
+      const TensorFormat format{width,
+                                height,
+                                spec_.dtype,
+                                spec_.layout,
+                                output.mean.value_or(recipe_.mean),
+                                output.std.value_or(recipe_.std)};
+      tensors.push_back(TensorSpec::Images(output.name, TensorView(output), shape, format,
+                                           recipe_.erasing ? recipe_.erasing->max_count : 0));
+    }
   }
   return tensors;
 }
@@ -49,16 +93,16 @@ void ImageFiller::Fill(FillTask& task) const {
   }
 }
 
-absl::Status ImageFiller::DrawRow(const Row& row, FillTask& task) const {
+absl::Status ImageFiller::DrawRow(Row& row, FillTask& task) const {
   const Pictures& pictures = row.sample->pictures;
-  if (row.sample->fields.empty()) return Unsupported("it has no image field");
   if (pictures.ambiguous) {
     return InvalidArgument("several of its fields could be the %s; name %s in `fields`",
                            recipe_.masks ? "image or the mask" : "image",
                            recipe_.masks ? "the image and then the mask" : "one");
   }
   if (!recipe_.clip)
-    return DrawPicture(row, pictures.chosen.empty() ? Picture() : pictures.chosen.front(), 0, task);
+    return DrawFrame(row, pictures.chosen.empty() ? nullptr : pictures.chosen.data(), 0, task);
+  if (pictures.chosen.empty()) return Unsupported("it has no image field");
 
   const std::vector<int> frames =
       DrawFrames(*recipe_.clip, task.batch.seeds[row.number], pictures.frame_count);
@@ -66,34 +110,61 @@ absl::Status ImageFiller::DrawRow(const Row& row, FillTask& task) const {
   for (int frame = 0; frame < std::ssize(frames); ++frame) {
     const auto picture = std::partition_point(pictures.chosen.begin(), pictures.chosen.end(),
                                               [&](const Picture& p) { return p.frame < frames[frame]; });
-    RETURN_IF_ERROR(AtFrame(DrawPicture(row, *picture, frame, task), picture->frame));
+    RETURN_IF_ERROR(AtFrame(DrawFrame(row, &*picture, frame, task), picture->frame));
   }
   return absl::OkStatus();
 }
 
-absl::Status ImageFiller::DrawPicture(const Row& row, const Picture& picture, int frame,
-                                      FillTask& task) const {
-  const LoadedSample& sample = *row.sample;
-  if (recipe_.masks && picture.mask < 0) return Unsupported("it has no mask");
-  ImageJob job{.encoded = sample.fields[picture.image].data,
-               .seek_points = sample.fields[picture.image].seek_points,
-               .mask = recipe_.masks ? sample.fields[picture.mask].data : "",
-               .views = std::vector<ViewJob>(recipe_.views.size()),
-               .image = row.number * recipe_.frames() + frame,
-               .clip_frame = recipe_.clip ? picture.frame : -1,
-               .lenient = recipe_.lenient};
-  ASSIGN_OR_RETURN(job.header, task.renderer.ReadHeader(job.encoded));
-  job.exif_orientation = job.header.orientation;
-  if (!recipe_.apply_exif) job.header.orientation = 1;
-  const ImageSize image = job.header.upright();
-  if (const ImageSize before = frame > 0 ? task.jobs.back().header.upright() : image; image != before) {
-    return Unsupported("its frames differ in size, %d x %d and %d x %d, so they cannot share a geometry",
-                       before.width, before.height, image.width, image.height);
+absl::Status ImageFiller::DrawFrame(Row& row, const Picture* picture, int frame, FillTask& task) const {
+  Shared shared;
+  for (const Group& group : groups_) {
+    const int image = row.number * recipe_.frames() + frame;
+    const LoadedSample::Field* field = PictureField(group[0], *row.sample, picture);
+    if (field == nullptr) {
+      RETURN_IF_ERROR(FillMissing(group, row, image, task.batch));
+      continue;
+    }
+    ImageJob job{.encoded = field->data,
+                 .seek_points = field->seek_points,
+                 .header = shared.header,
+                 .image = image,
+                 .clip_frame = recipe_.clip ? picture->frame : -1,
+                 .lenient = recipe_.lenient,
+                 .exif_orientation = shared.exif_orientation,
+                 .mask_bytes = IsMask(group[0]) ? static_cast<int>(FactsOf(MaskType(group[0])).bytes) : 0};
+    if (shared.views.empty() || !IsMask(group[0])) {
+      // A mask moves with the main image, even if no output holds that.
+      const bool follows_main = IsMask(group[0]) && picture != nullptr;
+      ASSIGN_OR_RETURN(job.header, task.renderer.ReadHeader(
+                                       follows_main ? row.sample->fields[picture->image].data : job.encoded));
+      job.exif_orientation = job.header.orientation;
+      if (!recipe_.apply_exif) job.header.orientation = 1;
+    }
+    const ImageSize size = job.header.upright();
+    if (const ImageSize before = task.jobs.size() > row.first_job ? task.jobs.back().header.upright() : size;
+        size != before) {
+      row.is_unfit = !recipe_.clip;
+      return Unsupported("its %s differ in size, %d x %d and %d x %d, so they cannot share a geometry",
+                         recipe_.clip ? "frames" : "images", before.width, before.height, size.width,
+                         size.height);
+    }
+    if (shared.views.empty()) {
+      shared = {job.header, job.exif_orientation};
+      RETURN_IF_ERROR(DrawViews(row, frame, shared, task.batch));
+    }
+    for (const CheckedOutput& output : group)
+      job.views.push_back(ViewFor(output, shared.views[output.view], image, task.batch));
+    task.jobs.push_back(std::move(job));
   }
+  return absl::OkStatus();
+}
 
-  const uint64_t seed = task.batch.seeds[row.number];
-  for (uint64_t number = 0; number < job.views.size(); ++number) {
-    ViewJob& view = job.views[number];
+absl::Status ImageFiller::DrawViews(const Row& row, int frame, Shared& shared, BatchData& batch) const {
+  const uint64_t seed = batch.seeds[row.number];
+  const ImageSize image = shared.header.upright();
+  shared.views.resize(recipe_.views.size());
+  for (uint64_t number = 0; number < shared.views.size(); ++number) {
+    ViewJob& view = shared.views[number];
     const Sequence& sequence = recipe_.sequences[number];
     RETURN_IF_ERROR(sequence.Draw(image, Random(Purpose::kView, {seed, number}),
                                   Random(Purpose::kFrame, {seed, number, static_cast<uint64_t>(frame)}),
@@ -101,14 +172,41 @@ absl::Status ImageFiller::DrawPicture(const Row& row, const Picture& picture, in
     view.size = sequence.size();
     if (recipe_.erasing)
       DrawErasures(*recipe_.erasing, view.size, Random(Purpose::kErase, {seed, number}), view.erasures);
-    if (frame == 0) task.batch.crops[number][row.number] = CropOf(view.operations, image);
-    const NamedTensor& images = *task.batch.Find(kImagesTensor, number);
-    view.images = images.memory.get();
-    if (const NamedTensor* masks = task.batch.Find(kMasksTensor, number))
-      view.mask = static_cast<uint8_t*>(masks->memory->values()) + job.image * images.format->pixels();
+    if (frame == 0) batch.crops[number][row.number] = CropOf(view.operations, image);
   }
-  task.jobs.push_back(std::move(job));
   return absl::OkStatus();
+}
+
+absl::Status ImageFiller::FillMissing(const Group& group, Row& row, int image, BatchData& batch) const {
+  for (const CheckedOutput& output : group) {
+    if (output.number < 0) return Unsupported("it has no %s", IsMask(output) ? "mask" : "image field");
+    row.is_unfit = !output.fallback;
+    RETURN_IF_ERROR(output.NoteMissing(batch, row.number));
+    const ViewJob view = ViewFor(output, {.size = recipe_.sequences[output.view].size()}, image, batch);
+    const size_t pixels = static_cast<size_t>(view.size.width) * view.size.height;
+    if (IsMask(output)) {
+      FillWithFallback(output, MaskType(output), pixels, view.mask);
+    } else {
+      view.images->Commit(image, std::vector<uint8_t>(3 * pixels + kImageSlack, *output.fallback).data(), {});
+    }
+  }
+  return absl::OkStatus();
+}
+
+ViewJob ImageFiller::ViewFor(const CheckedOutput& output, ViewJob view, int image,
+                             const BatchData& batch) const {
+  const NamedTensor& tensor = *batch.Find(output.name, TensorView(output));
+  if (IsMask(output) || !output.colors) {
+    std::erase_if(view.operations, std::not_fn(MovesPixels));
+    view.erasures.clear();
+  }
+  if (IsMask(output)) {
+    const size_t bytes = FactsOf(tensor.type).bytes * view.size.width * view.size.height;
+    view.mask = static_cast<uint8_t*>(tensor.memory->values()) + image * bytes;
+  } else {
+    view.images = tensor.memory.get();
+  }
+  return view;
 }
 
 }  // namespace shardpack

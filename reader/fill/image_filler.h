@@ -4,23 +4,36 @@
 
 namespace shardpack {
 
-// Adds each view's images and masks. It draws their frames, operations and erasures into jobs for the
-// renderer, and touches no pixel itself.
+// Adds the images and masks: those of the outputs, or else each view's. It draws their frames, operations and
+// erasures into jobs for the renderer, and decodes no pixel itself.
 class ImageFiller final : public Filler {
  public:
-  explicit ImageFiller(const FillSpec& spec) : spec_(spec), recipe_(spec.recipe) {}
+  explicit ImageFiller(const FillSpec& spec);
 
   std::vector<TensorSpec> Tensors(int rows) const override;
   void Start(const StepPlan& plan, BatchData& batch) const override;
   void Fill(FillTask& task) const override;
 
  private:
-  absl::Status DrawRow(const Row& row, FillTask& task) const;
+  // The outputs that one decode serves.
+  using Group = std::vector<CheckedOutput>;
+  // What all the images and masks of one frame share. The first of them decides it.
+  struct Shared {
+    ImageHeader header;
+    int exif_orientation = 1;
+    std::vector<ViewJob> views;  // Without their tensors.
+  };
+
+  absl::Status DrawRow(Row& row, FillTask& task) const;
   // `frame` is the picture's position in its row.
-  absl::Status DrawPicture(const Row& row, const Picture& picture, int frame, FillTask& task) const;
+  absl::Status DrawFrame(Row& row, const Picture* picture, int frame, FillTask& task) const;
+  absl::Status DrawViews(const Row& row, int frame, Shared& shared, BatchData& batch) const;
+  absl::Status FillMissing(const Group& group, Row& row, int image, BatchData& batch) const;
+  ViewJob ViewFor(const CheckedOutput& output, ViewJob view, int image, const BatchData& batch) const;
 
   const FillSpec& spec_;
   const CheckedRecipe& recipe_;
+  std::vector<Group> groups_;  // Images come before masks.
 };
 
 }  // namespace shardpack

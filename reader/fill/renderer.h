@@ -26,21 +26,22 @@ struct ViewJob {
   ImageSize size;  // After them.
   std::vector<Erasure> erasures;
   TensorMemory* images = nullptr;
-  uint8_t* mask = nullptr;  // Where the mask goes, if the recipe has masks.
+  uint8_t* mask = nullptr;  // Where the result goes instead, if the job is a mask's.
 };
 
-// One encoded image. It is turned upright, and each view of it goes through its operations, the mix and its
-// erasures, in that order.
+// One encoded image or mask. It is turned upright, and each view of it goes through its operations, the mix
+// and its erasures, in that order.
 struct ImageJob {
-  std::string_view encoded, seek_points, mask;  // The last two may be empty.
-  ImageHeader header;
+  std::string_view encoded, seek_points;  // The second may be empty.
+  ImageHeader header;                     // For a mask, that of its image.
   std::vector<ViewJob> views;
   int image = 0;             // Its number in each view's tensor.
   int clip_frame = -1;       // Its number in its clip, for errors.
   bool lenient = false;      // See Recipe::lenient.
   int exif_orientation = 1;  // The header has it only if it is applied.
+  int mask_bytes = 0;        // Of one value: 1 or 4 for a mask, and 0 for an image.
 
-  // A job with a mix has one view and no mask, and lies next to its partner, which has a mix too.
+  // A job with a mix has one view, and lies next to its partner, which has a mix too.
   std::optional<Mix> mix;
 };
 

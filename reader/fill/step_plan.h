@@ -28,6 +28,16 @@ inline uint64_t IdOf(const Datasets& datasets, const Draw& draw) {
   return datasets[draw.source]->first_id(draw.shard) + draw.sample;
 }
 
+inline constexpr uint32_t kMaxSubstitutes = 100;
+
+// A substitute depends on the bad sample alone, so a resumed run picks the same one. No planned draw has its
+// occurrence, so it is augmented differently from that sample's own turn in the epoch.
+inline Draw SubstituteFor(const EpochOrder& order, const Draw& bad, uint32_t attempt) {
+  Draw substitute = order.Substitute(bad, attempt);
+  substitute.occurrence = ~substitute.occurrence;
+  return substitute;
+}
+
 // Every random choice in the augmentation of a draw follows from this seed.
 inline uint64_t SeedOf(const Datasets& datasets, const Position& position, const Draw& draw) {
   return Random(Purpose::kAugment,

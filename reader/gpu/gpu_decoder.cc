@@ -48,7 +48,7 @@ class BatchUpload final : public DeviceWork {
   absl::Status Start(std::span<const NamedTensor> tensors, const std::stop_token& stop) {
     size_t images = 0;
     for (const NamedTensor& tensor : tensors) {
-      if (tensor.name != kImagesTensor) continue;
+      if (!tensor.format) continue;
       images = tensor.images();
       views_.push_back({static_cast<DeviceTensor*>(tensor.memory.get()), 3 * tensor.format->pixels()});
     }
@@ -161,7 +161,7 @@ DecoderMemory DecoderMemory::For(std::span<const TensorSpec> largest, uint64_t m
   // For one image. The factors are rough: a photo has about two pixels for each of its bytes.
   size_t images = 0, upload = 4 * kKiB + mean_sample_bytes * 5 / 4, scratch = 8 * mean_sample_bytes;
   for (const TensorSpec& tensor : largest) {
-    if (tensor.name != kImagesTensor) continue;
+    if (!tensor.format) continue;
     images = tensor.images();
     upload += 48 * (tensor.format->width + tensor.format->height);
     scratch += 2 * sizeof(Pixel) * tensor.format->pixels();

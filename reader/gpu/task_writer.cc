@@ -168,7 +168,7 @@ Grid GridOver(std::span<const Task> tasks, const Size& size, int items_per_block
 
 bool WriteTasks(const ImageJob& job, const ReserveUpload& reserve, JpegTask& jpeg,
                 std::span<ResizeTask> views) {
-  if (job.seek_points.empty() || job.header.orientation != 1 || job.mix || !job.mask.empty()) return false;
+  if (job.seek_points.empty() || job.header.orientation != 1 || job.mix || job.mask_bytes > 0) return false;
   const std::optional<BaselineJpeg> parsed = BaselineJpeg::Parse(job.encoded);
   return parsed && ImageSize{parsed->width, parsed->height} == job.header.stored &&
          TaskWriter(*parsed, reserve).Write(job, jpeg, views);

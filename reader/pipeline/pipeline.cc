@@ -113,7 +113,7 @@ absl::Status Pipeline::Deal(const Position& start) {
   // usual.
   uint64_t most_window_bytes =
       std::min(maker_.memory().most_window_bytes(), std::max(512 * kMiB, 2 * maker_.spec().window_bytes));
-  if (const auto& names = spec_.fetch.fields.names; names && names->empty()) most_window_bytes = UINT64_MAX;
+  if (spec_.fetch.fields.reads_no_field()) most_window_bytes = UINT64_MAX;
   Position position = start;
   for (uint64_t epochs_dealt = 1;; ++epochs_dealt) {
     for (Dealer dealer(spec_.plan, position, fetcher_, most_window_bytes); !dealer.finished();) {
@@ -228,6 +228,7 @@ void Pipeline::Complete(Job& job) {
   const double start = Now();
   if (job.status.ok()) job.status = maker_.Publish(job.draft);
   meters_.decode_seconds += Now() - start;
+  if (job.status.ok() && spec_.on_ready) spec_.on_ready(job.draft.batch);
   const std::lock_guard lock(mutex_);
   job.done = true;
   done_.notify_all();

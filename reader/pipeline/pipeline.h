@@ -16,9 +16,10 @@ uint64_t OwnWindowBytes(const PlanSpec& plan);
 
 struct PipelineSpec {
   PlanSpec plan;
-  FetchOptions fetch;           // The pipeline sets its memory.
-  uint64_t planned_epochs = 0;  // Nothing after them is read ahead. 0 for no limit.
-  uint64_t stride = 1;          // From one epoch to the one that is expected next.
+  FetchOptions fetch;                              // The pipeline sets its memory.
+  uint64_t planned_epochs = 0;                     // Nothing after them is read ahead. 0 for no limit.
+  uint64_t stride = 1;                             // From one epoch to the one that is expected next.
+  std::function<void(const BatchData&)> on_ready;  // Sees each batch before it can be taken, on any thread.
 };
 
 // Makes one rank's batches from a position on, and runs on into the epoch that is expected next.

@@ -25,6 +25,7 @@ enum class Purpose : uint64_t {
   kClip = 10,
   kMix = 11,
   kErase = 12,
+  kText = 13,
 };
 
 // SplitMix64, started from a key.

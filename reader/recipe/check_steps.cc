@@ -41,12 +41,19 @@ class Checker {
   }
 
   Checker& Filter(Interpolation value) {
-    if (value != Interpolation::kBilinear && value != Interpolation::kBicubic &&
-        value != Interpolation::kRandom) {
-      status_.Update(InvalidArgument("%s's interpolation is %d; give bilinear, bicubic or random", step_,
-                                     static_cast<int>(value)));
+    if (value < Interpolation::kBilinear || value > Interpolation::kLanczos) {
+      status_.Update(
+          InvalidArgument("%s's interpolation is %d; give bilinear, bicubic, random, nearest or lanczos",
+                          step_, static_cast<int>(value)));
     }
     return *this;
+  }
+
+  Checker& WarpFilter(Interpolation value) {
+    if (value == Interpolation::kLanczos)
+      status_.Update(
+          InvalidArgument("%s cannot warp with lanczos; give nearest, bilinear or bicubic", step_));
+    return Filter(value);
   }
 
   Checker& Chance(double value) { return Number("chance", value, 0, 1); }
@@ -96,7 +103,7 @@ absl::Status Check(const steps::RandomAffine& step) {
       .Number("translate along y", step.translate.y, 0, 1)
       .Interval("scale", step.scale, 0.001, 1000)
       .Interval("shear", step.shear, -89, 89)
-      .Filter(step.interpolation)
+      .WarpFilter(step.interpolation)
       .status();
 }
 
@@ -116,7 +123,15 @@ absl::Status Check(const steps::Solarize& step) {
 }
 
 absl::Status Check(const steps::GaussianBlur& step) {
-  return Checker(step).Interval("radius", step.radius, 0, kMaxBlurRadius).status();
+  if (step.kernel_size != 0 && step.kernel_size % 2 == 0)
+    return InvalidArgument("GaussianBlur's kernel_size is %d; give an odd number", step.kernel_size);
+  Checker checker(step);
+  checker.Number("kernel_size", step.kernel_size, 0, kMaxBlurKernel);
+  return checker.Interval("radius", step.radius, 0, kMaxBlurRadius).status();
+}
+
+absl::Status Check(const steps::TrivialAugmentWide& step) {
+  return Checker(step).WarpFilter(step.interpolation).status();
 }
 
 absl::StatusOr<std::vector<Node>> CheckList(const std::vector<Step>& list, int depth);
@@ -136,9 +151,15 @@ absl::StatusOr<Node> MakeNode(const Simple& step, int /*depth*/) {
 }
 
 absl::StatusOr<Node> MakeNode(const steps::RandAugment& step, int /*depth*/) {
-  RETURN_IF_ERROR(Checker(step).Filter(step.interpolation).status());
+  RETURN_IF_ERROR(Checker(step).WarpFilter(step.interpolation).status());
   ASSIGN_OR_RETURN(const RandAugmentPolicy policy, RandAugmentPolicy::Parse(step.config));
   return Node{step, {}, policy};
+}
+
+absl::StatusOr<Node> MakeNode(const steps::AutoAugment& step, int /*depth*/) {
+  RETURN_IF_ERROR(Checker(step).WarpFilter(step.interpolation).status());
+  ASSIGN_OR_RETURN(const AutoAugmentPolicy policy, AutoAugmentPolicy::Parse(step.policy));
+  return Node{.step = step, .auto_policy = policy};
 }
 
 absl::StatusOr<Node> MakeNode(const steps::RandomApply& step, int depth) {
@@ -175,7 +196,7 @@ const char* StepName(const Step& step) {
                                     "RandomVerticalFlip", "RandomAffine", "ColorJitter",
                                     "Grayscale",          "Solarize",     "GaussianBlur",
                                     "RandAugment",        "RandomApply",  "RandomChoice",
-                                    "EachFrame"};
+                                    "EachFrame",          "AutoAugment",  "TrivialAugmentWide"};
   static_assert(std::size(kNames) == std::variant_size_v<shardread::StepAccess::Held>);
   return kNames[shardread::StepAccess::Of(step).index()];
 }

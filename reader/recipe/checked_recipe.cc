@@ -56,15 +56,19 @@ absl::Status CheckParts(const shardread::Recipe& recipe, size_t classes) {
   if (recipe.erasing) RETURN_IF_ERROR(CheckErasing(*recipe.erasing));
   if (recipe.clip) RETURN_IF_ERROR(CheckClip(*recipe.clip));
   if (recipe.mixup) RETURN_IF_ERROR(CheckMixup(recipe, classes));
-  for (int channel = 0; channel < 3; ++channel) {
-    RETURN_IF_ERROR(Annotate(Within("mean", recipe.mean[channel], 0, 1), "", "; divide levels by 255"));
-    if (!(recipe.std[channel] > 0 && std::isnormal(recipe.std[channel] * 255)))
-      return InvalidArgument("the recipe's std is %g, but must be finite and above 0", recipe.std[channel]);
-  }
-  return absl::OkStatus();
+  return CheckNormalization(recipe.mean, recipe.std);
 }
 
 }  // namespace
+
+absl::Status CheckNormalization(const std::array<float, 3>& mean, const std::array<float, 3>& std) {
+  for (int channel = 0; channel < 3; ++channel) {
+    RETURN_IF_ERROR(Annotate(Within("mean", mean[channel], 0, 1), "", "; divide levels by 255"));
+    if (!(std[channel] > 0 && std::isnormal(std[channel] * 255)))
+      return InvalidArgument("the recipe's std is %g, but must be finite and above 0", std[channel]);
+  }
+  return absl::OkStatus();
+}
 
 absl::StatusOr<CheckedRecipe> CheckedRecipe::Make(const shardread::Recipe& recipe, size_t classes) {
   CheckedRecipe checked{recipe};

@@ -7,6 +7,8 @@
 
 namespace shardpack {
 
+absl::Status CheckNormalization(const std::array<float, 3>& mean, const std::array<float, 3>& std);
+
 // A recipe that is known to work, with its defaults filled in.
 struct CheckedRecipe : shardread::Recipe {
   // `classes` is how many classes the reader has.

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "common/base/status.h"
+#include "reader/recipe/auto_augment.h"
 #include "reader/recipe/rand_augment.h"
 #include "reader/recipe/sequence.h"
 
@@ -30,6 +31,7 @@ struct Node {
   shardread::Step step;  // Its nested recipe steps have been moved to `children`.
   std::vector<Node> children;
   RandAugmentPolicy policy;  // Of a RandAugment step.
+  AutoAugmentPolicy auto_policy;
 };
 
 absl::StatusOr<std::vector<Node>> CheckSteps(const std::vector<shardread::Step>& steps);

@@ -10,7 +10,7 @@
 
 namespace shardpack {
 
-inline constexpr int kMaxBlurRadius = 100;
+inline constexpr int kMaxBlurRadius = 100, kMaxBlurKernel = 255;
 
 namespace op {
 
@@ -60,9 +60,19 @@ struct Adjust {
   double amount = 0;  // As Pillow, torchvision or timm takes it.
 };
 
+// torchvision's blur: a Gaussian that is cut to a square kernel, with reflected edges.
+struct Blur {
+  double sigma = 1;
+  int kernel_size = 9;
+};
+
 }  // namespace op
 
 using Operation = std::variant<op::Crop, op::Resize, op::FlipHorizontally, op::FlipVertically, op::Pad,
-                               op::Warp, op::Adjust>;
+                               op::Warp, op::Adjust, op::Blur>;
+
+inline bool MovesPixels(const Operation& operation) {
+  return !std::holds_alternative<op::Adjust>(operation) && !std::holds_alternative<op::Blur>(operation);
+}
 
 }  // namespace shardpack

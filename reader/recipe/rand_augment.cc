@@ -1,51 +1,18 @@
 #include "reader/recipe/rand_augment.h"
 
 #include <algorithm>
-#include <cmath>
-#include <numbers>
 #include <span>
 #include <string>
 
 #include "absl/strings/numbers.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
-#include "reader/recipe/affine.h"
 
 namespace shardpack {
 namespace {
 
 using Kind = op::Adjust::Kind;
-
-// How a magnitude becomes an operation. The rising ones change the image more as it grows.
-enum class Rule {
-  kPlain,
-  kFactor,
-  kRisingFactor,
-  kBits,
-  kRisingBits,
-  kThreshold,
-  kRisingThreshold,
-  kAddend,
-  kDesaturation,
-  kRadius,
-  kRotate,
-  kShearX,
-  kShearY,
-  kTranslateX,
-  kTranslateY,
-};
-
-}  // namespace
-
-struct RandAugmentPolicy::Choice {
-  Rule rule;
-  Kind kind = {};  // Unless the rule makes a warp.
-  int weight = 1;
-};
-
-namespace {
-
-using Choice = RandAugmentPolicy::Choice;
+using Choice = Augmentation;
 
 constexpr std::array<Choice, 15> StandardSet(Rule bits, Rule threshold, Rule factor) {
   return {{{Rule::kPlain, Kind::kAutoContrast},
@@ -104,47 +71,8 @@ constexpr Choice kWeightedSet[] = {
     {Rule::kRisingFactor, Kind::kBrightness},
 };
 
-constexpr double kFullMagnitude = 10;
 constexpr double kMostDeviation = 100;  // Beyond it, magnitudes are uniform.
 constexpr int kMostWholeNumber = 1000;
-
-// `level` is the magnitude as a share of the full one, and `sign` is 1 or -1.
-Operation MakeOperation(const Choice& choice, double level, double sign, ImageSize image) {
-  const auto adjust = [&](double amount) { return op::Adjust{choice.kind, amount}; };
-  switch (choice.rule) {
-    case Rule::kPlain:
-      break;
-    case Rule::kFactor:
-      return adjust(level * 1.8 + 0.1);
-    case Rule::kRisingFactor:
-      return adjust(std::max(0.1, 1 + sign * level * 0.9));
-    case Rule::kBits:
-      return adjust(std::floor(level * 4));
-    case Rule::kRisingBits:
-      return adjust(4 - std::floor(level * 4));
-    case Rule::kThreshold:
-      return adjust(std::min(256.0, std::floor(level * 256)));
-    case Rule::kRisingThreshold:
-      return adjust(256 - std::min(256.0, std::floor(level * 256)));
-    case Rule::kAddend:
-      return adjust(std::min(128.0, std::floor(level * 110)));
-    case Rule::kDesaturation:
-      return adjust(1 - std::min(1.0, 0.5 + 0.5 * level));
-    case Rule::kRadius:
-      return adjust(std::min(2.0, 0.1 + 1.9 * level));
-    case Rule::kRotate:
-      return op::Warp{RotationMatrix(image, sign * level * 30)};
-    case Rule::kShearX:
-      return op::Warp{{1, sign * level * 0.3, 0, 0, 1, 0}};
-    case Rule::kShearY:
-      return op::Warp{{1, 0, 0, sign * level * 0.3, 1, 0}};
-    case Rule::kTranslateX:
-      return op::Warp{{1, 0, sign * level * 0.45 * image.width, 0, 1, 0}};
-    case Rule::kTranslateY:
-      return op::Warp{{1, 0, 0, 0, 1, sign * level * 0.45 * image.height}};
-  }
-  return adjust(0);
-}
 
 struct Settings {
   std::optional<double> magnitude, layers, chance, deviation, most_magnitude;
@@ -189,14 +117,15 @@ absl::Status ParsePart(std::string_view part, Settings& settings) {
   if (key == "p") settings.chance = value;
   if (key == "mstd" && !settings.deviation) settings.deviation = value;
   if (key == "mmax" && !settings.most_magnitude) settings.most_magnitude = value;
-  if (key == "inc") settings.rising = true;  // timm treats any value as true, even 0.
+  if (key == "inc") settings.rising = true;  // Even with 0, as in timm 1.0.27, so pixels stay the same.
   return absl::OkStatus();
 }
 
 absl::StatusOr<Settings> ParseSettings(std::string_view config) {
   if (config != "rand" && !config.starts_with("rand-")) {
     return InvalidArgument(
-        "is not a RandAugment string such as \"rand-m9-mstd0.5-inc1\"; for AutoAugment policies and AugMix, "
+        "is not a RandAugment string such as \"rand-m9-mstd0.5-inc1\"; give a policy to AutoAugment, and for "
+        "AugMix "
         "use timm's own as a Python transform");
   }
   Settings settings;
@@ -251,23 +180,13 @@ const Choice& RandAugmentPolicy::Choose(Random& random, uint32_t& taken) const {
   return choices_[chosen];
 }
 
-double RandAugmentPolicy::DrawMagnitude(Random& random) const {
-  double magnitude = magnitude_;
-  if (deviation_ > kMostDeviation) {
-    magnitude = random.Uniform(0, magnitude_);
-  } else if (deviation_ > 0) {
-    const double length = std::sqrt(-2 * std::log(1 - random.Uniform()));
-    magnitude += deviation_ * length * std::cos(random.Uniform(0, 2 * std::numbers::pi));
-  }
-  return std::clamp(magnitude, 0.0, most_magnitude_);
-}
-
 std::optional<Operation> RandAugmentPolicy::DrawLayer(ImageSize image, Random& random,
                                                       uint32_t& taken) const {
   const Choice& choice = Choose(random, taken);
   if (random.Uniform() >= chance_) return std::nullopt;
-  const double level = DrawMagnitude(random) / kFullMagnitude;
-  return MakeOperation(choice, level, random.Below(2) == 0 ? 1 : -1, image);
+  const double magnitude =
+      deviation_ > kMostDeviation ? random.Uniform(0, magnitude_) : Perturbed(magnitude_, deviation_, random);
+  return TimmOperation(choice, std::clamp(magnitude, 0.0, most_magnitude_), random, image);
 }
 
 }  // namespace shardpack

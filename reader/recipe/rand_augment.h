@@ -5,15 +5,12 @@
 #include <string_view>
 
 #include "common/base/status.h"
-#include "reader/plan/random.h"
-#include "reader/recipe/operation.h"
+#include "reader/recipe/augmentation.h"
 
 namespace shardpack {
 
 class RandAugmentPolicy {
  public:
-  struct Choice;
-
   // InvalidArgument quotes the string and names the part that is wrong.
   static absl::StatusOr<RandAugmentPolicy> Parse(std::string_view config);
 
@@ -24,10 +21,9 @@ class RandAugmentPolicy {
   std::optional<Operation> DrawLayer(ImageSize image, Random& random, uint32_t& taken) const;
 
  private:
-  const Choice& Choose(Random& random, uint32_t& taken) const;
-  double DrawMagnitude(Random& random) const;
+  const Augmentation& Choose(Random& random, uint32_t& taken) const;
 
-  const Choice* choices_ = nullptr;
+  const Augmentation* choices_ = nullptr;
   size_t choice_count_ = 0;
   bool weighted_ = false;
   int layers_ = 2;

@@ -22,6 +22,8 @@ double Within(const shardread::Range& range, Random& random) {
 }
 
 Filter DrawFilter(Interpolation interpolation, Random& random) {
+  if (interpolation == Interpolation::kNearest) return Filter::kNearest;
+  if (interpolation == Interpolation::kLanczos) return Filter::kLanczos;
   const bool bicubic = interpolation == Interpolation::kRandom ? random.Below(2) == 1
                                                                : interpolation == Interpolation::kBicubic;
   return bicubic ? Filter::kBicubic : Filter::kBilinear;
@@ -161,20 +163,23 @@ class Drawing {
   }
 
   void Draw(const steps::GaussianBlur& step, const Node&, Random& random) {
-    Adjust({Kind::kBlur, Within(step.radius, random)});
+    const double radius = Within(step.radius, random);
+    step.kernel_size == 0 ? Adjust({Kind::kBlur, radius}) : Add(op::Blur{radius, step.kernel_size});
   }
 
   void Draw(const steps::RandAugment& step, const Node& node, Random& random) {
     uint32_t taken = 0;
     for (int layer = 0; layer < node.policy.layers(); ++layer) {
-      const std::optional<Operation> drawn = node.policy.DrawLayer(size_, random, taken);
-      if (!drawn) continue;
-      if (const auto* warp = std::get_if<op::Warp>(&*drawn)) {
-        Warp({warp->matrix, DrawFilter(step.interpolation, random), step.fill});
-      } else {
-        Adjust(std::get<op::Adjust>(*drawn));
-      }
+      if (const auto drawn = node.policy.DrawLayer(size_, random, taken)) Augment(step, *drawn, random);
     }
+  }
+
+  void Draw(const steps::AutoAugment& step, const Node& node, Random& random) {
+    for (const Operation& drawn : node.auto_policy.Draw(size_, random)) Augment(step, drawn, random);
+  }
+
+  void Draw(const steps::TrivialAugmentWide& step, const Node&, Random& random) {
+    if (const auto drawn = DrawTrivialAugment(size_, random)) Augment(step, *drawn, random);
   }
 
   void Draw(const steps::RandomApply& step, const Node& node, Random& random) {
@@ -188,6 +193,13 @@ class Drawing {
   void Draw(const steps::EachFrame&, const Node& node, Random&) {
     frames_differ_ = true;
     Draw(node.children, frame_);
+  }
+
+  template <typename Step>
+  void Augment(const Step& step, const Operation& drawn, Random& random) {
+    if (const auto* warp = std::get_if<op::Warp>(&drawn))
+      return Warp({warp->matrix, DrawFilter(step.interpolation, random), step.fill});
+    Adjust(std::get<op::Adjust>(drawn));
   }
 
   ImageSize Lacking(shardread::Size wanted) const {

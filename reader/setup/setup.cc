@@ -39,6 +39,8 @@ absl::Status CheckOptions(const Options& options) {
     return InvalidArgument("decode 'cuda' leaves batches on the GPU; set the device to cuda too");
   if (options.decode == DecodeOn::kCudaOnHost && on_gpu)
     return InvalidArgument("decode 'cuda-on-host' uses no GPU; set the device to cpu, or decode to cuda");
+  if (options.plan_only && !options.outputs.empty())
+    return InvalidArgument("outputs need samples, but plan_only, or an empty `fields` in Python, reads none");
   if (options.group &&
       (!options.group->all_gather || options.group->rank < 0 || options.group->rank >= options.group->size)) {
     return InvalidArgument("the group needs an all_gather function, and a rank from 0 to its size - 1");
@@ -75,8 +77,12 @@ absl::Status CheckFields(const StoredDataset& dataset, const Options& options, c
   return absl::OkStatus();
 }
 
-FieldChoice ChooseFields(const Options& options, const Recipe& recipe) {
-  FieldChoice choice{.masks = recipe.masks};
+FieldChoice ChooseFields(const Options& options, const Recipe& recipe, const OutputPlan& outputs) {
+  FieldChoice choice{.masks = recipe.masks, .extras = outputs.fields, .columns = outputs.columns};
+  if (!outputs.needs_main_image()) {
+    choice.names.emplace();
+    return choice;
+  }
   if (!options.fields.empty()) choice.names = options.fields;
   if (options.plan_only) choice.names.emplace();
   if (!recipe.views.empty()) choice.use = FieldChoice::Use::kMainImage;
@@ -153,6 +159,8 @@ absl::StatusOr<ReaderSetup> ReaderSetup::Make(std::vector<SourceSpec> sources, c
   }
   setup.plan.population = std::make_shared<const Population>(std::move(population));
   setup.labels = MergeLabels(setup.sources, options.label_rule);
+  ASSIGN_OR_RETURN(setup.outputs,
+                   OutputPlan::Make(options.outputs, setup.sources, *setup.plan.population, setup.log));
   RETURN_IF_ERROR(setup.FillSpecFor(options.recipe).status());
   setup.plan.order = {.seed = options.seed,
                       .shuffle = options.shuffle.value_or(!options.recipe.evaluation),
@@ -174,27 +182,38 @@ absl::StatusOr<ReaderSetup> ReaderSetup::Make(std::vector<SourceSpec> sources, c
   return setup;
 }
 
-absl::StatusOr<FillSpec> ReaderSetup::FillSpecFor(const Recipe& wanted) const {
+absl::StatusOr<FillSpec> ReaderSetup::FillSpecFor(const Recipe& recipe) const {
+  ASSIGN_OR_RETURN(const Recipe wanted, outputs.Fit(recipe));
   if (options.decode != DecodeOn::kCpu && wanted.views.empty())
     return InvalidArgument(
         "raw samples are not decoded; choose a recipe that decodes, or leave decode at cpu");
-  if (options.device == shardread::Device::kCuda && wanted.views.empty())
+  if (options.device == shardread::Device::kCuda && wanted.views.empty() && options.outputs.empty())
     return InvalidArgument("raw samples stay on the host; choose a recipe that decodes, or Device::kCpu");
-  for (const SourceSpec& source : sources) RETURN_IF_ERROR(CheckFields(*source.dataset, options, wanted));
+  if (!outputs.needs_main_image() && !options.fields.empty())
+    return InvalidArgument(
+        "`fields` names the main image and its mask, and no output holds those; leave it out");
+  for (const SourceSpec& source : sources) {
+    if (outputs.needs_main_image()) RETURN_IF_ERROR(CheckFields(*source.dataset, options, wanted));
+  }
   // Labels that are kept as they are may lie beyond the first source's classes.
   size_t classes = labels.classes.size();
   for (const SourceSpec& source : sources)
     classes = std::max(classes, source.dataset->manifest().classes.size());
   FillSpec fill{.labels = labels.by_source,
-                .fields = ChooseFields(options, wanted),
+                .fields = ChooseFields(options, wanted, outputs),
+                .outputs = outputs.outputs,
                 .dtype = options.dtype,
                 .layout = options.layout,
                 .on_device = options.device == shardread::Device::kCuda,
-                .decodes_on_device = options.decode != DecodeOn::kCpu && !BeyondTheGpu(wanted),
+                .decodes_on_device = options.decode != DecodeOn::kCpu && !KeptOnCpuBy(wanted),
                 .replaces_bad_samples = options.max_bad_samples > 0};
   for (const SourceSpec& source : sources) fill.datasets.push_back(source.dataset);
   ASSIGN_OR_RETURN(fill.recipe, CheckedRecipe::Make(wanted, classes));
   return fill;
+}
+
+std::optional<std::string> ReaderSetup::KeptOnCpuBy(const Recipe& recipe) const {
+  return outputs.has_one_picture() ? BeyondTheGpu(recipe) : "outputs of other than one image";
 }
 
 FetchOptions ReaderSetup::FetchOptionsFor(const FillSpec& fill, bool is_decoded_later) const {

@@ -9,6 +9,7 @@
 #include "reader/fetch/fetcher.h"
 #include "reader/fill/filler.h"
 #include "reader/plan/position.h"
+#include "reader/setup/outputs.h"
 #include "reader/setup/sampling.h"
 #include "shardread/options.h"
 
@@ -21,6 +22,8 @@ struct ReaderSetup {
 
   // Checks a recipe against the sources and the other options.
   absl::StatusOr<FillSpec> FillSpecFor(const shardread::Recipe& recipe) const;
+  // What keeps a recipe from being decoded on a GPU, if anything does.
+  std::optional<std::string> KeptOnCpuBy(const shardread::Recipe& recipe) const;
   // `is_decoded_later` says that someone else decodes the raw samples, and wants their seek points.
   FetchOptions FetchOptionsFor(const FillSpec& fill, bool is_decoded_later = false) const;
 
@@ -33,6 +36,7 @@ struct ReaderSetup {
   shardread::Options options;  // Reader::SetRecipe does not change the recipe here.
   std::vector<SourceSpec> sources;
   LabelMap labels;
+  OutputPlan outputs;
   Placement placement;
   PlanSpec plan;
   int threads = 1;

@@ -5,7 +5,7 @@
 //   pixels
 //
 // A list is its length and its items, and an item is its place in its variant and its fields, all numbers
-// except for RandAugment's config.
+// except for a policy's string.
 #include <exception>
 #include <iostream>
 #include <sstream>
@@ -41,7 +41,11 @@ void WithFields(T& value, const Use& use) {
   else if constexpr (std::is_same_v<T, steps::Solarize>)
     use(value.threshold);
   else if constexpr (std::is_same_v<T, steps::GaussianBlur>)
-    use(value.radius);
+    use(value.radius, value.kernel_size);
+  else if constexpr (std::is_same_v<T, steps::AutoAugment>)
+    use(value.policy, value.interpolation, value.fill);
+  else if constexpr (std::is_same_v<T, steps::TrivialAugmentWide>)
+    use(value.interpolation, value.fill);
   else if constexpr (std::is_same_v<T, steps::RandAugment>)
     use(value.config, value.interpolation, value.fill);
   else if constexpr (std::is_same_v<T, steps::RandomApply>)
@@ -68,6 +72,8 @@ void WithFields(T& value, const Use& use) {
     use(value.matrix, value.filter, value.fill);
   else if constexpr (std::is_same_v<T, op::Adjust>)
     use(value.kind, value.amount);
+  else if constexpr (std::is_same_v<T, op::Blur>)
+    use(value.sigma, value.kernel_size);
   else
     static_assert(std::is_empty_v<T>);
 }

@@ -13,7 +13,8 @@ using shardread::Last;
 using shardread::Recipe;
 
 constexpr char kRecipeNames[] =
-    "none, train, eval, timm, deit, three-augment, swav, or timm with a string like rand-m9-mstd0.5-inc1";
+    "none, train, eval, timm, deit, three-augment, swav, open-clip, dino, or timm with a string like "
+    "rand-m9-mstd0.5-inc1";
 
 absl::StatusOr<Recipe> NamedRecipe(const std::string& name, std::optional<int> size) {
   const int side = size.value_or(224);
@@ -22,6 +23,8 @@ absl::StatusOr<Recipe> NamedRecipe(const std::string& name, std::optional<int> s
   if (name == "eval") return Recipe::Eval(side);
   if (name == "timm") return Recipe::Timm(side);
   if (name.starts_with("rand")) return Recipe::Timm(side, name);
+  if (name == "open-clip") return Recipe::OpenClip(side);
+  if (name == "dino") return Recipe::Dino(side);
   if (name == "deit") return Recipe::Deit(side);
   if (name == "three-augment") return Recipe::ThreeAugment(side);
   if (name != "swav")

@@ -15,7 +15,7 @@ from .gpu import Owned
 
 @dataclass(frozen=True, kw_only=True)
 class BadSample:
-    """A damaged sample that was left out of a batch. Another sample fills its row."""
+    """A bad sample that was left out of a batch. Another sample fills its row."""
 
     row: int
     source_index: int
@@ -47,6 +47,8 @@ class BatchInfo:
             BadSample(row=row, source_index=source_index, id=id, reason=reason)
             for row, source_index, id, reason in batch.bad_samples()
         ]
+        # For each output that has a default, by its name: whether each row holds that.
+        self.missing: dict[str, NDArray[np.bool_]] = {}
         self._owned: Owned | None = None
 
     def use_on(self, stream: Any) -> None:

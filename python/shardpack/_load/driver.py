@@ -13,12 +13,16 @@ from .._errors import InvalidArgumentError, MismatchError
 from .._recipe import Recipe
 from .._source import Source
 from .batch import BatchInfo
-from .feeds import Form, NativeFeed, PythonFeed, lost_batch
+from .feeds import Form, NativeFeed, lost_batch
 from .mode import Mode, advice_on_transform, check_recipe, choose_mode, has_clips, workers_read_files
 from .options import Options
+from .output_feed import OutputFeed
 from .progress import Position, Progress, parse_state
+from .python_feed import PythonFeed
 from .ranks import Ranks
 from .reader import Reader
+
+Feed = NativeFeed | OutputFeed | PythonFeed
 
 
 class Pass:
@@ -29,7 +33,7 @@ class Pass:
 
     def __init__(self, driver: Driver) -> None:
         self._driver = driver
-        self.feed: NativeFeed | PythonFeed | None = None
+        self.feed: Feed | None = None
         self.step = 0
         self.finished = False
 
@@ -172,13 +176,13 @@ class Driver:
                 self._depth -= 1
                 self._end_if_closed()
 
-    def _begin(self, current: Pass) -> NativeFeed | PythonFeed:
+    def _begin(self, current: Pass) -> Feed:
         if not self._begun:
             self._form.tensors.open_gpu()
         self._configure(self._current_mode(), self.mixing, self._ranks.checks())
         self._end_pass()
         progress = self.progress
-        if not self._begun and self.mode.recipe is not None and self._form.workers is not None:
+        if not self._begun and (self.mode.recipe or self._form.outputs) and self._form.workers is not None:
             self.reader.say("`workers` is for Python transforms; a recipe runs in `threads`")
         if (
             not self._begun
@@ -197,7 +201,7 @@ class Driver:
         self._begun = self.ranks_were_used = True
         return feed
 
-    def _go_on(self, current: Pass, feed: NativeFeed | PythonFeed) -> NativeFeed | PythonFeed:
+    def _go_on(self, current: Pass, feed: Feed) -> Feed:
         self.follow_datasets()
         if feed.reader is self.reader and isinstance(feed, PythonFeed) == self.mode.python:
             return feed
@@ -206,7 +210,7 @@ class Driver:
         self._configure(self.mode, self.mixing, grouped=False)
         return self._start(current, self.progress.position.epoch, self.progress.position)
 
-    def _start(self, current: Pass, epoch: int, resume: Position | None) -> NativeFeed | PythonFeed:
+    def _start(self, current: Pass, epoch: int, resume: Position | None) -> Feed:
         if resume is not None:
             self.reader.load(resume.state)
         current.step, end = self.reader.begin(
@@ -219,6 +223,8 @@ class Driver:
                     "the samples are large for the memory limit, so the workers read them one by one"
                 )
             current.feed = PythonFeed(self.reader, self._form, end - current.step, reads)
+        elif (tree := self._form.outputs) is not None:
+            current.feed = OutputFeed(self.reader, self._form, tree, epoch, range(current.step, end))
         else:
             current.feed = NativeFeed(self.reader, self._form)
         return current.feed
@@ -254,6 +260,11 @@ class Driver:
         form = self._form
         collates = form.collate_fn is not None
         mode = choose_mode(recipe, form.datasets, collates, in_use)
+        if mode.python and form.outputs is not None:
+            raise InvalidArgumentError(
+                "`outputs` and a Python transform or collate_fn would both make the batch; drop one of them, "
+                "and see recipes.from_torchvision for a transform of the image"
+            )
         own_items = any(
             each.sample_transform is not None or each._overrides_getitem() for each in form.datasets
         )
@@ -271,19 +282,20 @@ class Driver:
         rank, world_size = self._ranks.place()
         options = self._options.replace(rank=rank, world_size=world_size)
         tensors = self._form.tensors
-        if mode.recipe is not None and tensors.gpu is not None:
-            return options.replace(cuda_device=tensors.gpu.index, stream=tensors.gpu.side_stream.cuda_stream)
-        if mode.recipe is not None:
-            # Until the GPU is opened, a reader on the host checks the settings and counts the steps.
-            return options.replace(decode="cpu") if tensors.wants_gpu else options
-        options = options.replace(decode="cpu")  # It applies only to a recipe.
-        if (options.dtype, options.layout) != ("float32", "nchw"):
+        if mode.recipe is None and (options.dtype, options.layout) != ("float32", "nchw"):
             raise InvalidArgumentError(
                 "`dtype` and `layout` shape a recipe's images, and there is no recipe; leave them out"
             )
+        # Until the GPU is opened, a reader on the host checks the settings and counts the steps.
+        if mode.recipe is None or (tensors.wants_gpu and tensors.gpu is None):
+            options = options.replace(decode="cpu")
+        if mode.recipe is not None or options.outputs:
+            if tensors.gpu is None:
+                return options
+            return options.replace(cuda_device=tensors.gpu.index, stream=tensors.gpu.side_stream.cuda_stream)
         if not mode.python and tensors.wants_gpu:
             raise InvalidArgumentError(
-                'raw samples stay on the host; give a recipe or a transform, or device="cpu"'
+                'raw samples stay on the host; give a recipe, outputs or a transform, or device="cpu"'
             )
         # Do not read whole clips ahead. A transform uses only a few frames, and reads those on demand.
         clips = options.fields is None and has_clips(self._form.datasets)

@@ -111,15 +111,14 @@ class Gpu:
         with torch.cuda.device(self.index):
             return _map_tensors(torch, batch, pin)
 
-    def upload(self, batch: Any, wait: Wait) -> tuple[Any, Owned]:
-        """Moves the tensors in a result of `pinned` to the GPU."""
-        moved: list[Any] = []
+    def upload(self, batch: Any, moved: list[Any]) -> Any:
+        """Moves the tensors in a result of `pinned` to the GPU, and adds them to `moved`, for `finish`."""
 
         def move(tensor: Any) -> Any:
             moved.append(self._uploaded(tensor))
             return moved[-1]
 
-        return _map_tensors(self.torch, batch, move), self.finish(moved, wait)
+        return _map_tensors(self.torch, batch, move)
 
     def _uploaded(self, tensor: Any) -> Any:
         torch, device = self.torch, f"cuda:{self.index}"

@@ -11,11 +11,13 @@ from .._dataset import Dataset, _byte_count
 from .._errors import InvalidArgumentError
 from .._recipe import Recipe
 from .._source import Mix, Source, as_sources
+from ..outputs import Output
 from .batch import BatchInfo
 from .driver import Driver, Pass
 from .feeds import Form
 from .mode import check_recipe, choose_mode
 from .options import Options, check_decode
+from .output_tree import OutputTree
 from .ranks import Ranks
 from .reader import Reader
 from .samplers import BatchSampler, Sampler
@@ -35,6 +37,7 @@ class Loader:
 
     With a `recipe`, C++ threads decode and augment, and a batch is `(images, labels)`. If the dataset has a
     Python transform instead, `workers` processes run it. With neither, a batch is `(samples, labels)`.
+    `outputs`, a dict or a tuple of shardpack.outputs, asks for other content, such as captions or arrays.
 
     Give every rank the same `seed`. docs/reference/options.md explains each argument; most are those of
     shardread::Options.
@@ -46,6 +49,7 @@ class Loader:
         batch_size: int = 256,
         *,
         recipe: Recipe | None = None,
+        outputs: Mapping[Any, Any] | Sequence[Any] | Output | None = None,
         device: Any = "cpu",
         decode: str = "cpu",
         dtype: Any = "float32",
@@ -105,6 +109,12 @@ class Loader:
                 f"transform_timeout is {transform_timeout!r} with workers={workers!r}; it needs seconds "
                 "above 0, and a worker that can be ended"
             )
+        tree = None if outputs is None else OutputTree(outputs)
+        if tree is not None and (with_ids or not with_labels):
+            raise InvalidArgumentError(
+                "`outputs` says all that a batch holds; leave out with_labels and with_ids, and use "
+                "Label() and Id()"
+            )
         options = Options(
             batch_size=batch_size,
             dtype=dtype_name(dtype),
@@ -126,8 +136,12 @@ class Loader:
             planned_epochs=planned_epochs,
             max_bad_samples=max_bad_samples,
             warn_after_seconds=warn_after_seconds,
+            outputs=() if tree is None else tree.native,
+            watches_lists=tree is not None and tree.runs_python,
         )
-        form = Form(datasets, self._tensors, with_labels, with_ids, workers, collate_fn, transform_timeout)
+        form = Form(
+            datasets, self._tensors, with_labels, with_ids, workers, collate_fn, transform_timeout, tree
+        )
         ranks = Ranks(rank, world_size, distributed, group, check_ranks)
         self._driver = Driver(sources, options, form, ranks, recipe, log, drops_unasked)
         self._datasets = datasets
@@ -221,6 +235,11 @@ class Loader:
         return list(self._driver.reader.classes)
 
     @property
+    def multi_hot_values(self) -> dict[str, list[str]]:
+        """For each MultiHot output, by its name: what the positions of a row stand for."""
+        return {name: list(values) for name, values in self._driver.reader.multi_hot_values.items()}
+
+    @property
     def batch_size(self) -> int:
         return self._driver.reader.options.batch_size
 
@@ -291,4 +310,4 @@ _FIXED = {
     *inspect.signature(Loader).parameters,
     *("transform", "target_transform", "sample_transform", "num_workers", "pin_memory", "prefetch_factor"),
     *("persistent_workers", "worker_init_fn", "generator", "timeout"),
-} - {"recipe"}
+} - {"recipe", "outputs"}  # A script written for release 1.0 may keep its own things under the second.

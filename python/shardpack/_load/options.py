@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from .._errors import InvalidArgumentError
 from .._frozen import Frozen
+from .output_tree import NativeOutput
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Options(Frozen):
     planned_epochs: int
     max_bad_samples: int
     warn_after_seconds: float
+    outputs: Sequence[NativeOutput] = ()
+    watches_lists: bool = False  # For the Python side alone.
     rank: int | None = None  # None: the launcher's.
     world_size: int | None = None
     cuda_device: int | None = None  # None: the host.

@@ -63,6 +63,10 @@ class Reader:
         self.epoch_samples = self._native.epoch_samples
         self.rank, self.world_size = self._native.rank, self._native.world_size
         self.classes = self._native.classes
+        self.multi_hot_values = {
+            each.name: self._native.values(each.name) for each in options.outputs if each.kind == "MultiHot"
+        }
+        self.upcoming = self._native.watch_lists() if options.watches_lists else None
         self.start = self.position()
         self._say_of_rank = functools.partial(_say, log, f"rank {self.rank}")
         self.room = Room(self._native.worker_memory, self._say_of_rank)
@@ -112,6 +116,10 @@ class Reader:
         while not reader.wait(_SLICE_SECONDS):
             pass
         return reader.next()
+
+    def substitutes(self) -> _native.Substitutes | None:
+        """For the epoch that is under way. None if no sample may be replaced."""
+        return self._native.substitutes() if self.options.max_bad_samples else None
 
     def say(self, line: str) -> None:
         _say(self._log, line)

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "shardread/dataset.h"
+#include "shardread/output.h"
 #include "shardread/tensor.h"
 
 namespace shardread {
@@ -41,6 +42,13 @@ class SHARDREAD_API Batch {
   // Seeds for your own augmentation. Each depends only on the reader's seed, the epoch, the source, the id,
   // and which of the sample's repeats in the epoch this is.
   const std::vector<uint64_t>& seeds() const;
+
+  // Each of Options::outputs gives one of these two. Asking for the other, or for another name, throws
+  // kInvalidArgument. A batch with outputs has no views and no samples.
+  OutputTensor tensor(const std::string& name) const;
+  const std::vector<std::string>& list(const std::string& name) const;
+  // For each row, in host memory: 1 if it holds the output's fallback.
+  const std::vector<uint8_t>& missing(const std::string& name) const;
 
   // The undecoded sample in a row. Throws kInvalidArgument unless the recipe is Recipe::None.
   Sample sample(int row) const;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "shardread/last.h"
+#include "shardread/output.h"
 #include "shardread/recipe.h"
 #include "shardread/source.h"
 #include "shardread/tensor.h"
@@ -81,6 +82,8 @@ struct Options {
   // The bytes that the reader's queues and decoders may take. 0: SHARDPACK_MEMORY_LIMIT, or else a quarter to
   // a half of this rank's share of the memory that its cgroup or machine has.
   uint64_t memory_limit = 0;
+  // If there are any, a batch holds these in the place of the recipe's views, or of raw samples.
+  std::vector<Output> outputs = {};
 };
 
 }  // namespace shardread

@@ -95,6 +95,8 @@ class SHARDREAD_API Reader {
   int world_size() const;
   int cuda_device() const;  // -1 for the host.
   const std::vector<std::string>& classes() const;
+  // What each position of a multi-hot output stands for. Throws kInvalidArgument for any other name.
+  const std::vector<std::string>& values(const std::string& output) const;
 
   // The epoch to go on with: the current one, or the next when it is finished.
   int64_t epoch() const;

@@ -55,13 +55,18 @@ struct SHARDREAD_API Recipe {
   static Recipe Train(int size = 224);
   // Resize, then CenterCrop. `resize` defaults to size / 0.875.
   static Recipe Eval(int size = 224, int resize = 0, Interpolation interpolation = Interpolation::kBilinear);
-  // timm's train.py: random interpolation, and RandAugment or, with an empty string, colour jitter.
+  // timm's train.py: random interpolation, and what its --aa names or, with an empty string, colour jitter.
   static Recipe Timm(int size = 224, const std::string& rand_augment = "rand-m7-mstd0.5-inc1");
   // DeiT's default recipe, with RandAugment and erasing, and DeiT III's 3-Augment.
   static Recipe Deit(int size = 224);
   static Recipe ThreeAugment(int size = 224);
   // Two views of 224 and six of 96.
   static Recipe Swav();
+  // open_clip's transforms for training and for evaluation.
+  static Recipe OpenClip(int size = 224);
+  static Recipe OpenClipEval(int size = 224);
+  // DINOv2's two global views, and then its local ones.
+  static Recipe Dino(int global_size = 224, int local_size = 96, int local_count = 8);
   // Images and their masks, with one crop and flip for both.
   static Recipe Segmentation(int size = 512);
   // Three frames and their masks, augmented as in STCN's video stages.

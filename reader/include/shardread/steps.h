@@ -13,8 +13,8 @@
 
 namespace shardread {
 
-// kRandom is bilinear or bicubic, drawn each time.
-enum class Interpolation { kBilinear, kBicubic, kRandom };
+// kRandom is bilinear or bicubic, drawn each time. As in Pillow, only a resize can use kLanczos.
+enum class Interpolation { kBilinear, kBicubic, kRandom, kNearest, kLanczos };
 
 // Size, Range, Shift and Fill have constructors so that missing braces, as in CenterCrop{128, 200}, are a
 // compile error.
@@ -114,15 +114,28 @@ struct Solarize {
   int threshold = 128;
 };
 
-// Pillow's filter, as in SwAV and DeiT.
 struct GaussianBlur {
-  Range radius = {0.1, 2.0};
+  Range radius = {0.1, 2.0};  // The standard deviation.
+  // 0 gives Pillow's filter, as in SwAV and DeiT. An odd size gives torchvision's, as in DINOv2.
+  int kernel_size = 0;
 };
 
 struct RandAugment {
   std::string config = "rand-m9-mstd0.5-inc1";  // As for timm's --aa.
   Interpolation interpolation = Interpolation::kRandom;
   Fill fill = {124, 116, 104};
+};
+
+struct AutoAugment {
+  // torchvision's "imagenet", "cifar10" or "svhn", or a string of timm's, such as "original-mstd0.5".
+  std::string policy = "imagenet";
+  Interpolation interpolation = Interpolation::kNearest;
+  Fill fill = {};
+};
+
+struct TrivialAugmentWide {
+  Interpolation interpolation = Interpolation::kNearest;
+  Fill fill = {};
 };
 
 // Applies all of `steps` with this chance, and otherwise none.
@@ -149,7 +162,7 @@ class Step {
                             steps::RandomCrop, steps::RandomHorizontalFlip, steps::RandomVerticalFlip,
                             steps::RandomAffine, steps::ColorJitter, steps::Grayscale, steps::Solarize,
                             steps::GaussianBlur, steps::RandAugment, steps::RandomApply, steps::RandomChoice,
-                            steps::EachFrame>;
+                            steps::EachFrame, steps::AutoAugment, steps::TrivialAugmentWide>;
 
  public:
   template <typename Kind,

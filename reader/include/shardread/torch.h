@@ -34,18 +34,46 @@ struct Tensors {
 
 namespace detail {
 
-inline at::ScalarType TorchType(DType dtype) {
-  switch (dtype) {
-    case DType::kUint8:
+inline at::ScalarType TorchType(ElementType type) {
+  switch (type) {
+    case ElementType::kUint8:
       return at::kByte;
-    case DType::kFloat16:
+    case ElementType::kFloat32:
+      return at::kFloat;
+    case ElementType::kFloat16:
       return at::kHalf;
-    case DType::kBFloat16:
+    case ElementType::kBFloat16:
       return at::kBFloat16;
-    case DType::kFloat32:
-      break;
+    case ElementType::kInt64:
+      return at::kLong;
+    case ElementType::kFloat64:
+      return at::kDouble;
+    case ElementType::kInt8:
+      return at::kChar;
+    case ElementType::kInt16:
+      return at::kShort;
+    case ElementType::kInt32:
+      return at::kInt;
+    case ElementType::kBool:
+      return at::kBool;
+    default:  // Older versions of libtorch have no names for them.
+      throw Error(ErrorCode::kUnsupported, "ToTorch takes no wide unsigned integers; use Batch::tensor");
   }
-  return at::kFloat;
+}
+
+// Also makes a GPU batch ready for torch's current stream.
+inline at::Device UseInTorch(const Batch& batch) {
+  if (batch.cuda_device() < 0) return at::kCPU;
+#if SHARDREAD_TORCH_CUDA
+  const at::Device device(at::kCUDA, static_cast<at::DeviceIndex>(batch.cuda_device()));
+  batch.UseOn(c10::cuda::getCurrentCUDAStream(device.index()).stream());
+  return device;
+#else
+  throw Error(
+      ErrorCode::kUnsupported,
+      "this batch is on a GPU, but <shardread/torch.h> was compiled without CUDA; use a CUDA build of "
+      "libtorch and the toolkit's headers, or Device::kCpu");
+#endif
 }
 
 inline at::Tensor TensorOver(const Batch& batch, const void* data, at::IntArrayRef shape, at::ScalarType type,
@@ -62,25 +90,13 @@ inline at::Tensor TensorOver(const Batch& batch, const void* data, at::IntArrayR
 // A GPU batch becomes ready for work on torch's current stream of its GPU. Never blocks. For another
 // stream, call this again or Batch::UseOn: Tensor::record_stream does not protect memory that is not torch's.
 inline Tensors ToTorch(const Batch& batch, int view = 0) {
-  at::Device device(at::kCPU);
-  const int64_t* labels = batch.labels().data();
-  if (batch.cuda_device() >= 0) {
-#if SHARDREAD_TORCH_CUDA
-    device = at::Device(at::kCUDA, static_cast<at::DeviceIndex>(batch.cuda_device()));
-    labels = batch.device_labels();
-    batch.UseOn(c10::cuda::getCurrentCUDAStream(device.index()).stream());
-#else
-    throw Error(
-        ErrorCode::kUnsupported,
-        "this batch is on a GPU, but <shardread/torch.h> was compiled without CUDA; use a CUDA build of "
-        "libtorch and the toolkit's headers, or Device::kCpu");
-#endif
-  }
+  const at::Device device = detail::UseInTorch(batch);
+  const int64_t* labels = device.is_cpu() ? batch.labels().data() : batch.device_labels();
   const int64_t rows = batch.size();
   Tensors tensors;
   if (batch.views() > 0) {
     tensors.images = detail::TensorOver(batch, batch.images(view), batch.shape(view),
-                                        detail::TorchType(batch.dtype()), device);
+                                        detail::TorchType(static_cast<ElementType>(batch.dtype())), device);
     if (batch.masks(view) != nullptr)
       tensors.masks = detail::TensorOver(batch, batch.masks(view), batch.mask_shape(view), at::kByte, device);
   }
@@ -91,6 +107,13 @@ inline Tensors ToTorch(const Batch& batch, int view = 0) {
   tensors.labels = detail::TensorOver(batch, labels, {rows}, at::kLong, device);
   tensors.ids = detail::TensorOver(batch, batch.ids().data(), {rows}, at::kLong, at::kCPU);
   return tensors;
+}
+
+// The same for one of Options::outputs.
+inline at::Tensor ToTorch(const Batch& batch, const std::string& output) {
+  const OutputTensor tensor = batch.tensor(output);
+  return detail::TensorOver(batch, tensor.data, tensor.shape, detail::TorchType(tensor.type),
+                            detail::UseInTorch(batch));
 }
 
 }  // namespace shardread

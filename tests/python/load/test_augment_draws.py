@@ -1,6 +1,7 @@
 """The distributions of the random parameters, against samples from torchvision and timm."""
 
 import collections
+import functools
 import math
 import random
 
@@ -12,6 +13,7 @@ from augment_support import (
     BILINEAR,
     COLOR,
     FILL,
+    NEAREST,
     PILLOW_FILTERS,
     RANDOM,
     noise,
@@ -20,6 +22,7 @@ from augment_support import (
     start_probe,
 )
 from PIL import Image
+from timm.data.auto_augment import auto_augment_transform
 from timm.data.transforms import RandomResizedCropAndInterpolation
 from torchvision import transforms
 from torchvision.transforms import functional
@@ -197,8 +200,12 @@ def test_affine_parameters(probe):
 
 
 def test_blur_radius(probe):
-    ours = [radius for ((_, radius),) in probe.draw_keeping_size((8, 8), ("GaussianBlur", (0.1, 2)), COUNT)]
+    ours = [
+        radius for ((_, radius),) in probe.draw_keeping_size((8, 8), ("GaussianBlur", (0.1, 2), 0), COUNT)
+    ]
     assert_same_range(ours, [transforms.GaussianBlur.get_params(0.1, 2) for _ in range(COUNT)])
+    cut = probe.draw_keeping_size((8, 8), ("GaussianBlur", (0.1, 2), 9), COUNT)
+    assert cut == [(("blur", sigma, 9),) for sigma in ours]
 
 
 def describe(operation):
@@ -219,7 +226,7 @@ def describe(operation):
         "rand",
         "rand-m7-mstd0.5-inc1",
         "rand-m9-mstd2-n3-p0.8",
-        "rand-m8-mstd101-inc0-p1.5",
+        "rand-m8-mstd101-inc1-p1.5",
         "rand-m6-mstd100-mmax0-n4",
         "rand-m3-m12-mstd3-mstd0-mmax15-mmax5-inc1-",
         "rand-m6-mstd3-n1-p1-t3a-tweights",
@@ -231,8 +238,33 @@ def test_rand_augment_choices_magnitudes_and_signs(probe, config):
     size = (224, 160)
     peer = recording(rand_augment(config), size)
     theirs = [peer(()) for _ in range(COUNT)]
-    ours = probe.draw_keeping_size(size, ("RandAugment", config, RANDOM, FILL), COUNT)
+    assert_same_draws(probe.draw_keeping_size(size, ("RandAugment", config, RANDOM, FILL), COUNT), theirs)
 
+
+@pytest.mark.parametrize("config", ["original", "originalr-mstd0.5", "v0-mstd3", "v0r", "3a"])
+def test_timms_auto_augment_choices_magnitudes_and_signs(probe, config):
+    size = (224, 160)
+    peer = recording(auto_augment_transform(config, {"img_mean": COLOR}), size)
+    theirs = [peer(()) for _ in range(COUNT)]
+    assert_same_draws(probe.draw_keeping_size(size, ("AutoAugment", config, RANDOM, FILL), COUNT), theirs)
+
+
+@pytest.mark.parametrize("policy", [*transforms.AutoAugmentPolicy, None])
+def test_torchvisions_policies_give_its_very_images_as_often(probe, policy):
+    image, count = noise((35, 27), least=20, most=240), 20_000
+    if policy is None:
+        step, peer = ("TrivialAugmentWide", NEAREST, FILL), transforms.TrivialAugmentWide(fill=COLOR)
+    else:
+        step, peer = ("AutoAugment", policy.value, NEAREST, FILL), transforms.AutoAugment(policy, fill=COLOR)
+    peer._augmentation_space = functools.cache(peer._augmentation_space)
+    draws = probe.draw_keeping_size(image.size, step, count)
+    outcomes = {draw: probe.apply(image, *draw).tobytes() for draw in set(draws)}
+    theirs = [peer(image).tobytes() for _ in range(count)]
+    assert set(outcomes.values()) == set(theirs)
+    assert same_categories([outcomes[draw] for draw in draws], theirs)
+
+
+def assert_same_draws(ours, theirs):
     def summarise(draws):
         described = [list(map(describe, draw)) for draw in draws]
         amounts = collections.defaultdict(list)

@@ -87,6 +87,15 @@ def test_blur_equals_pillows_at_any_radius(probe):
         assert_close(probe.apply(image, ("gaussian_blur", radius)), expected, context=radius)
 
 
+def test_blur_with_a_kernel_is_within_a_level_of_torchvisions(probe, pictures):
+    for image, sigma, kernel in itertools.product(pictures, [0.1, 0.5, 1.3, 2, 9], [1, 3, 9, 23]):
+        ours = probe.apply(image, ("blur", sigma, kernel))
+        if min(image.size) > kernel // 2:  # torchvision refuses others.
+            theirs = functional.gaussian_blur(image, kernel, sigma)
+            assert_close(ours, theirs, 1, (sigma, kernel))
+            assert np.mean(np.asarray(ours) != theirs) < 0.01 or len(image.getcolors(1 << 20)) == 2
+
+
 def test_hue_of_every_colour(probe):
     colours = np.arange(1 << 24, dtype="<u4").view(np.uint8).reshape(16, 1024, 1024, 4)[..., :3]
     for part, turn in zip(colours, np.linspace(-0.5, 0.5, 16).tolist(), strict=True):
@@ -128,19 +137,25 @@ def test_warps_stay_precise_far_from_the_origin(probe):
     assert_close(probe.apply(image, ("warp", *matrix, BICUBIC, FILL)), theirs, 1)
 
 
-def test_masks_warp_as_by_pillows_nearest(probe):
+def test_masks_and_images_warp_as_by_pillows_nearest(probe):
     for size in [*SIZES, (384, 300), (40000, 2)]:
         mask = mask_like(noise(size))
         for matrix in matrices(size):
             theirs = mask.transform(size, Image.AFFINE, matrix, NEAREST, fillcolor=MASK_FILL)
             assert_close(probe.apply(mask, ("warp", *matrix, BICUBIC, FILL)), theirs, context=matrix)
+            theirs = (image := noise(size)).transform(size, Image.AFFINE, matrix, NEAREST, fillcolor=FILL[:3])
+            assert_close(
+                probe.apply(image, ("warp", *matrix, PILLOW_FILTERS.index(NEAREST), FILL)),
+                theirs,
+                context=matrix,
+            )
 
 
 def test_resizes_crops_and_flips_equal_pillows(probe, pictures):
     for image in [*pictures, *map(mask_like, pictures)]:
         assert_close(probe.apply(image, ("mirror",)), ImageOps.mirror(image))
         assert_close(probe.apply(image, ("flip",)), ImageOps.flip(image))
-        for size, interpolation in itertools.product([(1, 1), (14, 90), (96, 30), (335, 7)], [0, 1]):
+        for size, interpolation in itertools.product([(1, 1), (14, 90), (96, 30), (335, 7)], range(4)):
             resized = image.resize(size, NEAREST if image.mode == "L" else PILLOW_FILTERS[interpolation])
             resize = ("resize", size, interpolation)
             assert_close(probe.apply(image, resize), resized, context=size)
@@ -210,7 +225,7 @@ def both_signs(op, subject, monkeypatch):
         yield op(subject)
 
 
-@pytest.mark.parametrize("variant", ["", "-inc1", "-inc0", "-mmax30", "-mmax30-inc1", "-mmax30-t3a", "-t3aw"])
+@pytest.mark.parametrize("variant", ["", "-inc1", "-mmax30", "-mmax30-inc1", "-mmax30-t3a", "-t3aw"])
 def test_rand_augment_has_exactly_timms_parameters(probe, variant, monkeypatch):
     size = (224, 201)
     for magnitude in [*range(11), 13, 25, 40]:

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from distributed_support import TORCHRUN
 from PIL import Image
 from support import ROOT, run, write
 
@@ -21,17 +22,6 @@ import shardpack
 
 EXAMPLE = ROOT / "examples/ddp/train.py"
 TRAIN_SAMPLES, VAL_SAMPLES = 2003, 203
-
-# torchrun's own entry point. Its store would listen on every address, so it is given one on the loopback.
-TORCHRUN = """
-import socket, sys, torch.distributed.run
-listener = socket.create_server(("127.0.0.1", 0))
-host, port = listener.getsockname()
-store = torch.distributed.TCPStore(
-    host, port, is_master=True, multi_tenant=True, wait_for_workers=False, master_listen_fd=listener.detach()
-)
-torch.distributed.run.main([f"--master-addr={host}", f"--master-port={port}", *sys.argv[1:]])
-"""
 
 
 def write_stripes(folder, count, seed):

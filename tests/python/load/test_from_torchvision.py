@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from PIL import Image
 from support import image_bytes
 
 import shardpack
@@ -68,6 +69,10 @@ def test_steps_without_chance_give_the_same_values(packed, T):
         ([square, T.Pad(2, padding_mode="reflect"), T.RandomCrop((36, 52)), T.ToTensor()], 1e-6),
         ([square, v2.ToDtype(torch.float32, scale=True), T.PILToTensor()], 1e-4),
         ([square, T.RandomCrop((36, 52), 2, fill=(9, 8, 7)), T.ToTensor()], 1e-6),
+        ([square, T.RandomRotation((20, 20), fill=50), T.PILToTensor()], 1e-4),
+        ([T.Resize((50, 33), T.InterpolationMode.LANCZOS), T.PILToTensor()], 1e-4),
+        ([T.Resize((50, 33), T.InterpolationMode.NEAREST), T.PILToTensor()], 1e-4),
+        ([square, T.GaussianBlur(9, 1.5), T.PILToTensor()], 1.001),
         ([square, T.RandomRotation((20, 20), BILINEAR, fill=50), T.PILToTensor()], 1.001),
         (
             [
@@ -110,6 +115,8 @@ def test_random_steps_keep_their_settings(T):
         T.RandomResizedCrop(96, (0.2, 1), (1, 2)),
         T.RandomHorizontalFlip(0.3),
         T.ColorJitter(0.4, 1.5, hue=0.1),
+        T.AutoAugment(T.AutoAugmentPolicy.CIFAR10, fill=7),
+        T.TrivialAugmentWide(interpolation=BILINEAR),
     ]
     listed += [T.ToTensor(), T.Normalize(MEAN, STD), T.RandomErasing(0.1, value="random")]
     assert from_torchvision(T.Compose(listed)) == recipes.Recipe(
@@ -117,6 +124,8 @@ def test_random_steps_keep_their_settings(T):
             steps.RandomResizedCrop(96, (0.2, 1), (1, 2)),
             steps.RandomHorizontalFlip(0.3),
             steps.ColorJitter(0.4, 1.5, 0, 0.1),
+            steps.AutoAugment("cifar10", fill=7),
+            steps.TrivialAugmentWide("bilinear"),
         ],
         erasing=recipes.Erasing(chance=0.1, area=(0.02, 0.33), ratio=(0.3, 3.3)),
         mean=MEAN,
@@ -125,7 +134,16 @@ def test_random_steps_keep_their_settings(T):
 
 
 @pytest.mark.parametrize(
-    "config", [None, "rand-m9-mstd0.5-inc1", "rand-m7-n3-p0.7-mstd101-mmax12", "rand-t3aw"]
+    "config",
+    [
+        None,
+        "rand-m9-mstd0.5-inc1",
+        "rand-m7-n3-p0.7-mstd101-mmax12",
+        "rand-t3aw",
+        "v0r",
+        "original-mstd0.5",
+        "3a",
+    ],
 )
 @pytest.mark.parametrize("interpolation", ["random", "bicubic"])
 def test_timms_training_transform_gives_the_batches_of_its_recipe(packed, config, interpolation):
@@ -139,6 +157,28 @@ def test_timms_training_transform_gives_the_batches_of_its_recipe(packed, config
     assert torch.equal(batches(converted), batches(recipes.timm(32, **options)))
 
 
+@pytest.mark.parametrize("name", ["resnet18.a1_in1k"])
+def test_a_pretrained_classifier_gives_the_same_logits(real_data, tmp_path, name):
+    timm = pytest.importorskip("timm")
+    try:
+        model = timm.create_model(name, pretrained=True).eval()
+    except OSError as error:
+        pytest.skip(f"the weights cannot be downloaded: {error}")
+    transform = create_transform(**timm.data.resolve_model_data_config(model))
+    paths = sorted((real_data / "imagenet").glob("*/*"))[::20]
+    with shardpack.Writer(tmp_path / "out") as writer:
+        for number, path in enumerate(paths):
+            writer.write(path, source_path=number)
+    dataset = shardpack.Dataset(tmp_path / "out")
+    ((ours, _),) = shardpack.Loader(dataset, len(paths), recipe=from_torchvision(transform))
+    order = [paths[int(dataset.source_path(id))] for id in range(len(paths))]
+    theirs = torch.stack([transform(Image.open(path).convert("RGB")) for path in order])
+    with torch.no_grad():
+        logits = model(theirs)
+        assert (model(ours) - logits).abs().max() < 1e-4
+    assert len(set(logits.argmax(1).tolist())) == len(paths)
+
+
 class OwnResize(v1.Resize):
     pass
 
@@ -146,9 +186,11 @@ class OwnResize(v1.Resize):
 @pytest.mark.parametrize(
     "step, message",
     [
-        (v1.GaussianBlur(3), "GaussianBlur: a recipe has Pillow's"),
+        (v1.GaussianBlur((3, 5)), "GaussianBlur: its kernel is not square"),
+        (v2.TrivialAugmentWide(9), "31 magnitudes"),
+        (v2.Compose([v2.ToImage(), v2.Resize((8, 8), v1.InterpolationMode.NEAREST)]), "differs from torch's"),
         (v2.RandAugment(), "RandAugment: a recipe has timm's"),
-        (v1.RandomRotation(10), "no interpolation nearest"),
+        (v1.Resize((8, 8), v1.InterpolationMode.BOX), "no interpolation box"),
         (v1.ColorJitter((0.9, 1.5)), "not centred"),
         (v1.Lambda(abs), "Lambda"),
         (abs, "the step abs"),

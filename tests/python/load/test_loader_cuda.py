@@ -1,5 +1,6 @@
 """The Python side of the hand-over on CUDA, against stand-ins for torch.cuda and the native GPU reader."""
 
+import collections
 import contextlib
 import itertools
 import struct
@@ -12,7 +13,7 @@ import numpy as np
 import pytest
 
 import shardpack
-from shardpack import Dataset, Loader, _native, recipes
+from shardpack import Dataset, Loader, _native, outputs, recipes
 
 torch = pytest.importorskip("torch")
 
@@ -165,6 +166,22 @@ def test_a_bare_cuda_opens_no_gpu_before_the_first_iteration(small_dataset, gpu,
     assert loader.device == "cuda:3" and not gpu.opened
     images, _ = next(iter(loader))
     assert (gpu.opened, gpu.options[-1].decode, images.shape) == ({3}, decode, (8, 3, 6, 6))
+
+
+def test_outputs_go_to_the_gpu_with_or_without_a_recipe(small_dataset, gpu):
+    def tokenize(texts):
+        return collections.UserDict(tokens=torch.ones(len(texts), 7))
+
+    wanted = {
+        "id": outputs.Id(),
+        "width": outputs.Column("image_width"),
+        ...: outputs.Text("class", tokenize),
+    }
+    batch = next(iter(Loader(Dataset(small_dataset), 8, outputs=wanted, device="cuda:1")))
+    assert gpu.options[-1].cuda_device == 1 and batch["width"].tolist() == [48] * 8
+    assert (1099, "uploads", "pinned") in gpu.events
+    used = {event[2] for event in gpu.events if event[:2] == (1000, "uses")}
+    assert used == {batch["width"].data_ptr(), batch["tokens"].data_ptr()}
 
 
 def test_a_state_that_was_loaded_before_the_gpu_opened_is_kept(small_dataset, gpu):

@@ -26,7 +26,14 @@ def pixels(location, recipe, count=16):
     return views
 
 
-@pytest.mark.parametrize("name", ["train", "eval", "timm", "deit", "three_augment", "swav"])
+def test_inc0_keeps_its_meaning_from_release_1_0(small_dataset):
+    zero, one = (recipes.timm(32, auto_augment=f"rand-m3-inc{n}") for n in (0, 1))
+    assert pixels(small_dataset, zero) == pixels(small_dataset, one)
+
+
+@pytest.mark.parametrize(
+    "name", ["train", "eval", "timm", "deit", "three_augment", "swav", "open_clip", "open_clip_eval", "dino"]
+)
 def test_defaults_give_the_pixels_of_the_cpp_recipes(small_dataset, name):
     ours = pixels(small_dataset, getattr(recipes, name)())
     assert ours and ours == pixels(small_dataset, _native.ReadyRecipe(name))
@@ -70,7 +77,9 @@ CHANGES = [
     (steps.ColorJitter(), {"brightness": 0.4, "contrast": 0.4, "saturation": 0.4, "hue": 0.4}),
     (steps.Grayscale(), {}),
     (steps.Solarize(), {"threshold": 9}),
-    (steps.GaussianBlur(), {"radius": (3, 4)}),
+    (steps.GaussianBlur(), {"radius": (3, 4), "kernel_size": 3}),
+    (steps.AutoAugment("svhn"), {"policy": "v0", "interpolation": "bicubic", "fill": RED}),
+    (steps.TrivialAugmentWide(), {"interpolation": "bicubic", "fill": RED}),
     (steps.RandAugment(), {"config": "rand-m3", "interpolation": "bicubic", "fill": RED}),
     (steps.RandomApply([TURNED]), {"steps": [steps.Solarize()], "chance": 1}),
     (steps.RandomChoice([TURNED]), {"steps": [TURNED, steps.Solarize()]}),
@@ -129,7 +138,7 @@ def test_settings_are_frozen_and_take_natural_forms():
         (lambda: recipes.eval(crop_mode="border"), "Python transform"),
         (lambda: recipes.eval((224, 128)), "not square"),
         (lambda: recipes.timm((1, 224, 224)), "size"),
-        (lambda: recipes.timm(auto_augment="augmix-m5"), "no RandAugment"),
+        (lambda: recipes.timm(auto_augment="augmix-m5"), "no recipe has AugMix"),
         (lambda: recipes.timm(auto_augment=None, color_jitter=(1, 1)), "color_jitter"),
         (lambda: recipes.swav(counts=[2]), "each size"),
     ],

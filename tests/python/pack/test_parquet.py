@@ -1,14 +1,11 @@
 """Parquet files as datasets, polars and img2dataset write them, and datasets on the Hub."""
 
-import functools
 import io
 import json
 import os
 import pickle
 import subprocess
 import sys
-import threading
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import PIL.Image
@@ -16,7 +13,8 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 from hub_server import TOKEN, Hub
-from servers import HOST, isolate
+from img2dataset_support import img2dataset
+from servers import isolate
 from source_support import classes_of, columns_of, contents, make, offers_in, pack, shards_of, splits_of
 from support import image_bytes, image_folder, run, summary, write
 
@@ -298,30 +296,8 @@ def downloads(tmp_path_factory):
     """What img2dataset makes of six URLs, of which the third fails, in each of its forms."""
     root = tmp_path_factory.mktemp("img2dataset")
     make(root / "web", *(f"{n}.jpg" for n in range(6) if n != 2))
-    server = ThreadingHTTPServer(
-        (HOST, 0), functools.partial(SimpleHTTPRequestHandler, directory=root / "web")
-    )
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    rows = "".join(f"http://{HOST}:{server.server_port}/{n}.jpg,Photo {n},{n / 2}\n" for n in range(6))
-    write(root / "urls.csv", "url,caption,score\n" + rows)
-    write(root / "wandb.py", "")  # img2dataset imports it, and uses it only on request.
-    write(
-        root / "torch.py", "raise ModuleNotFoundError"
-    )  # Nor does it need this, which takes seconds to import.
-    script = """if __name__ == "__main__":
-    import sys, img2dataset
-    img2dataset.download("urls.csv", output_folder=sys.argv[1], output_format=sys.argv[1], input_format="csv",
-        caption_col="caption", save_additional_columns=["score"], number_sample_per_shard=3, thread_count=3,
-        image_size=16)"""
-    environment = {"PATH": os.environ["PATH"], "NO_ALBUMENTATIONS_UPDATE": "1"}
-    command = [sys.executable, write(root / "download.py", script)]
-    jobs = [
-        subprocess.Popen([*command, form], cwd=root, env=environment)
-        for form in ("webdataset", "files", "parquet")
-    ]
-    assert [job.wait(300) for job in jobs] == [0] * 3
-    server.shutdown()
-    server.server_close()
+    captions = {f"{n}.jpg": f"Photo {n}" for n in range(6)}
+    img2dataset(root, captions, ["webdataset", "files", "parquet"], shard_samples=3, size=16)
     return root
 
 

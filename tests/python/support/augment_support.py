@@ -5,6 +5,7 @@ A step or an operation is a tuple of its name and its fields. Adjustments go by 
 
 import contextlib
 import functools
+import itertools
 import subprocess
 
 import numpy as np
@@ -13,8 +14,9 @@ from PIL import Image
 from support import PREFIX
 from timm.data import auto_augment
 
-BILINEAR, BICUBIC, RANDOM = 0, 1, 2
-PILLOW_FILTERS = [Image.Resampling.BILINEAR, Image.Resampling.BICUBIC]
+BILINEAR, BICUBIC, RANDOM, NEAREST = 0, 1, 2, 3  # In a step.
+# By their numbers in an operation.
+PILLOW_FILTERS = [Image.Resampling[name] for name in ("BILINEAR", "BICUBIC", "NEAREST", "LANCZOS")]
 COLOR, MASK_FILL = (124, 116, 104), 255
 FILL = (*COLOR, MASK_FILL)
 
@@ -22,9 +24,9 @@ FILL = (*COLOR, MASK_FILL)
 STEPS = [
     *("RandomResizedCrop", "Resize", "ResizeTo", "CenterCrop", "RandomCrop", "RandomHorizontalFlip"),
     *("RandomVerticalFlip", "RandomAffine", "ColorJitter", "Grayscale", "Solarize", "GaussianBlur"),
-    *("RandAugment", "RandomApply", "RandomChoice", "EachFrame"),
+    *("RandAugment", "RandomApply", "RandomChoice", "EachFrame", "AutoAugment", "TrivialAugmentWide"),
 ]
-FIELD_COUNTS = {"crop": 4, "resize": 3, "mirror": 0, "flip": 0, "pad": 9, "warp": 11, "adjust": 2}
+FIELD_COUNTS = {"crop": 4, "resize": 3, "mirror": 0, "flip": 0, "pad": 9, "warp": 11, "adjust": 2, "blur": 2}
 OPERATIONS = list(FIELD_COUNTS)
 KINDS = [
     *("brightness", "contrast", "color", "sharpness", "hue", "grayscale", "invert", "auto_contrast"),
@@ -116,6 +118,9 @@ class WarpRecorder:
     def copy(self):
         return self.transform(self.size, Image.AFFINE, (1, 0, 0, 0, 1, 0), Image.BILINEAR, COLOR)
 
+    def filter(self, blur):
+        return ("gaussian_blur", blur.radius)
+
     def transform(self, size, method, matrix, resample, fillcolor):
         assert (size, method) == (self.size, Image.AFFINE)
         return ("warp", *matrix, PILLOW_FILTERS.index(resample), *fillcolor, MASK_FILL)
@@ -131,17 +136,19 @@ def changes_something(operation):
 
 
 def recording(transform, size):
-    """Makes one of timm's RandAugments, and each of its ops, extend a tuple of operations instead."""
+    """Makes timm's RandAugment or AutoAugment, and each of its ops, extend a tuple of operations instead."""
 
     def record(function, operations, *arguments, **options):
         if function.__name__ in KINDS:
             operation = (function.__name__, *(arguments or (0,)))
+        elif function.__name__ == "gaussian_blur_rand":
+            operation = function(WarpRecorder(size), *arguments)
         elif function.__name__ == "desaturate":
             operation = ("color", 1 - arguments[0])
         else:
             operation = function(WarpRecorder(size), *arguments, **options)
         return (*operations, operation) if changes_something(operation) else operations
 
-    for op in transform.ops:
+    for op in transform.ops if hasattr(transform, "ops") else itertools.chain(*transform.policy):
         op.aug_fn = functools.partial(record, op.aug_fn)
     return transform

@@ -5,6 +5,7 @@ import importlib.util
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,24 @@ MPIRUN_OPTIONS = (
     "--mca oob_tcp_if_include lo --mca plm isolated --mca mpi_yield_when_idle 1 "
     "--mca odls_base_sigkill_timeout 0"
 )
+
+# torchrun's own entry point. Its store would listen on every address, so it is given one on the loopback.
+TORCHRUN = """
+import socket, sys, torch.distributed.run
+listener = socket.create_server(("127.0.0.1", 0))
+host, port = listener.getsockname()
+store = torch.distributed.TCPStore(
+    host, port, is_master=True, multi_tenant=True, wait_for_workers=False, master_listen_fd=listener.detach()
+)
+torch.distributed.run.main([f"--master-addr={host}", f"--master-port={port}", *sys.argv[1:]])
+"""
+
+
+def torchrun(ranks, *arguments, cwd):
+    environment = {**os.environ, "GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": "", "TMPDIR": str(cwd)}
+    return execute(
+        sys.executable, "-c", TORCHRUN, f"--nproc-per-node={ranks}", *arguments, cwd=cwd, env=environment
+    )
 
 
 @functools.cache

@@ -23,7 +23,7 @@ class Inventor {
       case 0:
         return steps::RandomResizedCrop{Size(), {Number(0, 0.5), Number(0.5, 1)}, Range(0.01, 9), Filter()};
       case 1:
-        return steps::ResizeTo{Size(), Filter()};
+        return steps::ResizeTo{Size(), random_.Below(2) == 0 ? Filter() : shardread::Interpolation::kLanczos};
       case 2:
         return steps::CenterCrop{Size(), kFill};
       default:
@@ -38,7 +38,7 @@ class Inventor {
   Step Any(int depth) {
     constexpr const char* kConfigs[] = {"rand-n4-p1-mstd101", "rand-m30-mmax40-mstd9-inc1-n3",
                                         "rand-t3aw-n14"};
-    switch (random_.Below(depth < 3 ? 14 : 11)) {
+    switch (random_.Below(depth < 3 ? 17 : 14)) {
       case 0:
         return Sizing();
       case 1:
@@ -65,8 +65,14 @@ class Inventor {
       case 10:
         return steps::RandAugment{kConfigs[random_.Below(3)], Filter(), kFill};
       case 11:
-        return steps::RandomApply{List(0, depth + 1), Number(0, 1)};
+        return steps::GaussianBlur{Range(0, 9), 2 * static_cast<int>(Number(0, 12)) + 1};
       case 12:
+        return steps::AutoAugment{random_.Below(2) == 0 ? "svhn" : "v0-mstd9", Filter(), kFill};
+      case 13:
+        return steps::TrivialAugmentWide{Filter(), kFill};
+      case 14:
+        return steps::RandomApply{List(0, depth + 1), Number(0, 1)};
+      case 15:
         return steps::RandomChoice{List(1, depth + 1)};
       default:
         return steps::EachFrame{List(0, depth + 1)};
@@ -85,7 +91,7 @@ class Inventor {
 
   int Side() { return static_cast<int>(Number(1, 12)); }
   shardread::Size Size() { return {Side(), Side()}; }
-  shardread::Interpolation Filter() { return static_cast<shardread::Interpolation>(random_.Below(3)); }
+  shardread::Interpolation Filter() { return static_cast<shardread::Interpolation>(random_.Below(4)); }
 
   Random& random_;
 };

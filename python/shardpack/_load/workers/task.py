@@ -17,6 +17,16 @@ class Row(NamedTuple):
     seed: int  # 64 bits, unsigned.
 
 
+class Replacement(NamedTuple):
+    """A sample on which the transform failed, and the one that took its row."""
+
+    row: int
+    bad: Row
+    good: Row
+    reason: str
+    source_path: str | None
+
+
 class Task:
     """Call `keep` or `share` before it is used."""
 

@@ -1,0 +1,102 @@
+"""Delivers batches that hold a loader's `outputs`."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .. import _native, outputs
+from .ahead import Ahead
+from .batch import BatchInfo
+from .feeds import Delivery, Form, Taker
+from .gpu import Gpu
+from .output_tree import Lists, OutputTree, array_default
+from .progress import Position
+from .reader import Reader
+from .workers import TransformError, summary
+
+
+class OutputFeed:
+    def __init__(self, reader: Reader, form: Form, tree: OutputTree, epoch: int, steps: range) -> None:
+        self.reader = reader
+        self._form = form
+        self._tree = tree
+        self._convert = partial(_converted, tree, form.tensors.gpu)
+        self._ahead = Ahead(reader.upcoming, self._convert, epoch, steps) if reader.upcoming else None
+        self._taken: tuple[_native.Batch, BatchInfo] | None = (
+            None  # Kept until delivered, so no error loses it.
+        )
+
+    def next(self) -> Delivery | None:
+        if self._taken is None:
+            batch = self.reader.next(self._form.gate.check)
+            if batch is None:
+                return None
+            self._taken = batch, BatchInfo(batch, self.reader.recipe)
+        batch, info = self._taken
+        taker = Taker(batch, self._form, self.reader)
+        values = {name: taker.uploaded(value) for name, value in self._lists(batch, info).items()}
+        for number, (name, output) in enumerate(self._tree.by_name.items()):
+            if self._tree.native[number].fallback is not None:
+                info.missing[name] = batch.missing(number).astype(bool)
+            if name not in values:
+                values[name] = self._tensor(name, output, taker, info)
+        made = self._tree.filled(values)
+        taker.finish(info)
+        self._taken = None
+        return Delivery(made, info, Position(*batch.position()))
+
+    def close(self) -> None:
+        if self._ahead is not None:
+            self._ahead.close()
+
+    def _lists(self, batch: _native.Batch, info: BatchInfo) -> dict[str, Any]:
+        started = time.monotonic()
+        try:
+            if self._ahead is None:
+                texts = self._convert(_native.lists_of(batch, textual=True))
+            else:
+                texts = self._ahead.result(batch, self.reader.new_wait(self._form.gate.check))
+        except TransformError as error:
+            error.args = (f"in step {info.step} of epoch {info.epoch}, {error}",)
+            raise
+        finally:
+            self.reader.delivered.transform_seconds += time.monotonic() - started
+        return texts | self._tree.converted(_native.lists_of(batch, textual=False))
+
+    def _tensor(self, name: str, output: object, taker: Taker, info: BatchInfo) -> Any:
+        tensors, recipe = self._form.tensors, self.reader.recipe
+        if isinstance(output, outputs.Id):
+            return tensors.on_host(info.ids)
+        if isinstance(output, outputs.Label) and recipe is not None and recipe.mixup is not None:
+            return taker.take("soft_labels")
+        default = array_default(output)
+
+        def fill_missing(tensor: Any) -> None:
+            for row in np.flatnonzero(info.missing[name]).tolist():
+                tensor[row] = tensors.torch.as_tensor(default) if tensors.as_torch else default
+
+        return taker.take(
+            name,
+            _native.OUTPUT_VIEW,
+            isinstance(output, outputs.Image),
+            None if default is None else fill_missing,
+        )
+
+
+def _converted(tree: OutputTree, gpu: Gpu | None, lists: Lists) -> dict[str, Any]:
+    values = {}
+    for name, items in lists.items():
+        try:
+            value = tree.converted({name: items})[name]
+        except Exception as cause:
+            raise TransformError(f"cannot make the output {name!r}: {summary(cause)}") from cause
+        # A tokenizer's own kind of mapping would hide its tensors from the upload.
+        values[name] = (
+            value if gpu is None else gpu.pinned(dict(value) if isinstance(value, Mapping) else value)
+        )
+    return values

@@ -1,0 +1,190 @@
+"""A loader's `outputs`: flattened for the native reader, and put together again for each batch."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from .. import outputs
+from .._errors import InvalidArgumentError
+from .._frozen import as_tuple, is_list
+from .tensors import dtype_name
+
+# By an output's name: whether its items are JSON, and the items, with None for one that is missing.
+Lists = Mapping[str, tuple[bool, Sequence[Any]]]
+
+
+@dataclass(frozen=True)
+class NativeOutput:
+    """shardread::Output, in the form that python/native/options.cc reads."""
+
+    name: str
+    kind: str
+    sources: Sequence[str]
+    fallback: float | None
+    dtype: str | None
+    values: Sequence[str]
+    view: int = 0
+    colors: bool = True
+    mean: Sequence[float] | None = None
+    std: Sequence[float] | None = None
+    key: str | None = None
+    lines: bool = False
+    drop_chance: float = 0
+
+
+class OutputTree:
+    """An output's name is its key or its position, after those of what it lies in, as in "crops.3"."""
+
+    def __init__(self, tree: object) -> None:
+        self.by_name: dict[str, Any] = {}
+        self._tree = _mapped(tree, self._named)
+        if not self.by_name:
+            raise InvalidArgumentError(
+                "`outputs` is empty; put one of shardpack.outputs in it, or leave it out"
+            )
+        self.native = tuple(_native_output(name, output) for name, output in self.by_name.items())
+
+    @property
+    def runs_python(self) -> bool:
+        """Whether `converted` may take long."""
+        return any(
+            isinstance(each, outputs.Json) or getattr(each, "transform", None) is not None
+            for each in self.by_name.values()
+        )
+
+    def converted(self, lists: Lists) -> dict[str, Any]:
+        return {name: _converted(self.by_name[name], *items) for name, items in lists.items()}
+
+    def filled(self, values: Mapping[str, Any]) -> Any:
+        return _filled(self._tree, values)
+
+    def _named(self, output: object, path: tuple[object, ...]) -> str:
+        name = ".".join("..." if part is ... else str(part) for part in path) or "0"
+        if type(output) not in (getattr(outputs, kind) for kind in outputs.__all__ if kind != "Output"):
+            raise TypeError(
+                f"`outputs` holds {output!r}, which is no output; give such as shardpack.outputs.Image(), "
+                "alone or in dicts, tuples or lists"
+            )
+        transform = getattr(output, "transform", None)
+        if not (transform is None or callable(transform)):
+            raise TypeError(
+                f"the transform of the output {name!r} must be a function or None, not {transform!r}"
+            )
+        if path[-1:] == (...,) and transform is None:
+            raise InvalidArgumentError(
+                "the key ... merges the dict that a Text's transform returns; give it one, or another key"
+            )
+        if name in self.by_name:
+            raise InvalidArgumentError(f"several outputs are called {name!r}; give each its own key")
+        self.by_name[name] = output
+        return name
+
+
+def array_default(output: object) -> Any:
+    """The default, if it is a whole row of a tensor, which the native reader leaves to us. Otherwise None."""
+    default = getattr(output, "default", None)
+    return default if is_list(default) and np.ndim(default) > 0 else None
+
+
+def _mapped(
+    tree: Any, change: Callable[[Any, tuple[object, ...]], Any], path: tuple[object, ...] = ()
+) -> Any:
+    if isinstance(tree, Mapping):
+        return {key: _mapped(part, change, (*path, key)) for key, part in tree.items()}
+    if isinstance(tree, list | tuple):
+        return getattr(tree, "_make", type(tree))(
+            _mapped(part, change, (*path, key)) for key, part in enumerate(tree)
+        )
+    return change(tree, path)
+
+
+def _filled(tree: Any, values: Mapping[str, Any]) -> Any:
+    if isinstance(tree, str):
+        return values[tree]
+    if not isinstance(tree, dict):
+        return getattr(tree, "_make", type(tree))(_filled(part, values) for part in tree)
+    batch: dict[Any, Any] = {}
+    for key, part in tree.items():
+        value = _filled(part, values)
+        if key is not ...:
+            batch[key] = value
+        elif not isinstance(value, Mapping):
+            raise InvalidArgumentError(
+                f"the key ... merges a dict, and its output gave a {type(value).__name__}; name that output"
+            )
+        elif clashes := [each for each in value if each in tree]:
+            raise InvalidArgumentError(
+                f"a transform gave the key {clashes[0]!r}, which an output has too; rename that output"
+            )
+        else:
+            batch.update(value)
+    return batch
+
+
+def _native_output(name: str, output: Any) -> NativeOutput:
+    settings = vars(output)
+    source = settings.get("field", settings.get("name"))
+    sources = () if source is None else as_tuple("name", source) if is_list(source) else (source,)
+    default = settings.get("default", outputs._REQUIRED)
+    if (
+        isinstance(output, outputs.Text)
+        and output.transform is not None
+        and not (default is outputs._REQUIRED or isinstance(default, str))
+    ):
+        raise InvalidArgumentError(
+            f'the default of the output {name!r} goes to its transform; give a string, such as ""'
+        )
+    fallback: float | None = None
+    if default is not outputs._REQUIRED:
+        number = default.item() if getattr(default, "ndim", None) == 0 else default
+        fallback = float(number) if isinstance(number, Real) else math.nan if default is None else 0
+    values = settings.get("values")
+    if values is not None and not (is_list(values) and (values := as_tuple("values", values))):
+        raise InvalidArgumentError(
+            f"the values of the output {name!r} must be a list that is not empty, or None"
+        )
+    return NativeOutput(
+        name=name,
+        kind=type(output).__name__,
+        sources=sources,
+        fallback=fallback,
+        dtype=None if settings.get("dtype") is None else dtype_name(output.dtype),
+        values=tuple(map(str, values or ())),
+        **{
+            key: as_tuple(key, value) if is_list(value) else value
+            for key, value in settings.items()
+            if key in _PASSED_ON
+        },
+    )
+
+
+_PASSED_ON = ("view", "colors", "mean", "std", "key", "lines", "drop_chance")
+
+
+def _converted(output: Any, is_json: bool, items: Sequence[Any]) -> Any:
+    def value_of(item: Any) -> Any:
+        if item is None:
+            return output.default
+        if not is_json:
+            return item
+        key = getattr(output, "key", None)
+        return json.loads(item)[key] if key else json.loads(item)
+
+    values = list(map(value_of, items))
+    if (transform := getattr(output, "transform", None)) is None:
+        return values
+    # Tokenizers refuse an empty list, so an empty batch is cut from one of a single row.
+    return transform(values) if values else _without_rows(transform([""]))
+
+
+def _without_rows(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _without_rows(part) for key, part in value.items()}
+    return tuple(map(_without_rows, value)) if isinstance(value, tuple) else value[:0]

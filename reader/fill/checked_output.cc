@@ -1,0 +1,41 @@
+#include "reader/fill/checked_output.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_join.h"
+#include "common/base/text.h"
+#include "common/format/sample_metadata.h"
+
+namespace shardpack {
+
+const LoadedSample::Field* OutputSource::FieldIn(const LoadedSample& sample) const {
+  for (const std::string& field : fields) {
+    const auto found = std::ranges::find(sample.fields, field, &LoadedSample::Field::name);
+    // In a sample without JSON of its own, the packer's metadata has that field.
+    if (found != sample.fields.end() && (field != kShortMetadataField || IsSourceJson(field, found->data)))
+      return &*found;
+  }
+  return nullptr;
+}
+
+absl::Status CheckedOutput::NoteMissing(BatchData& batch, int row) const {
+  if (!fallback) return Unsupported("it lacks %s, which has no default", Describe());
+  batch.outputs[number].missing[row] = true;
+  return absl::OkStatus();
+}
+
+std::string CheckedOutput::Describe() const {
+  std::string wanted = absl::StrJoin(sources, " or ", [](std::string* out, const OutputSource& source) {
+    absl::StrAppendFormat(out, "the %s '%s'", source.fields.empty() ? "column" : "field",
+                          Printable(source.name));
+  });
+  if (sources.empty()) wanted = kind == Kind::kMask ? "a mask" : "an image";
+  if (!key.empty()) wanted = absl::StrFormat("the key '%s' in %s", Printable(key), wanted);
+  return absl::StrFormat("%s for the output '%s'", wanted, Printable(name));
+}
+
+std::string DescribeArray(ElementType type, std::span<const int64_t> shape) {
+  return absl::StrFormat("%s (%s)", FactsOf(type).name, absl::StrJoin(shape, ", "));
+}
+
+}  // namespace shardpack

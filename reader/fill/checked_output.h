@@ -1,0 +1,45 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "common/dataset/sample_reads.h"
+#include "reader/fill/batch_data.h"
+#include "shardread/output.h"
+
+namespace shardpack {
+
+// Where the samples keep one of the names in Output::from.
+struct OutputSource {
+  // Null if the sample has none.
+  const LoadedSample::Field* FieldIn(const LoadedSample& sample) const;
+  const Cell* CellIn(const LoadedSample& sample) const {
+    return cell < 0 || sample.cells[cell].is_null() ? nullptr : &sample.cells[cell];
+  }
+
+  std::string name;
+  std::vector<std::string> fields;  // The first of these that a sample has.
+  int cell = -1;                    // Or else this one of its cells.
+};
+
+// An output that fits the datasets, with what they decide filled in.
+struct CheckedOutput : shardread::Output {
+  bool is_picture() const { return kind == Kind::kImage || kind == Kind::kMask; }
+
+  // For a sample that lacks it: an error, unless the output has a fallback.
+  absl::Status NoteMissing(BatchData& batch, int row) const;
+  // "the field 'txt' for the output 'text'"
+  std::string Describe() const;
+
+  int number = -1;  // In BatchData::outputs. The recipe's own images and masks have none.
+  std::vector<OutputSource> sources;
+  OutputData::Form form = OutputData::Form::kTensor;
+  std::vector<int64_t> shape;  // Of one row of a tensor that is no picture. `type` is set for those too.
+  std::map<std::string, int, std::less<>> positions;  // Of `values`.
+};
+
+// "float32 (4, 64, 64)"
+std::string DescribeArray(ElementType type, std::span<const int64_t> shape);
+
+}  // namespace shardpack

@@ -1,0 +1,150 @@
+#include "reader/fill/output_fillers.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "common/base/text.h"
+#include "common/format/npy.h"
+#include "reader/fill/output_lists.h"
+
+namespace shardpack {
+namespace {
+
+class OutputFiller : public Filler {
+ public:
+  explicit OutputFiller(const CheckedOutput& output) : output_(output) {}
+
+  void Fill(FillTask& task) const final {
+    for (Row& row : task.rows) {
+      if (!row.fault.ok()) continue;
+      const absl::StatusOr<bool> found = FillRow(row, task.batch);
+      if (!found.ok()) row.fault = Annotate(found.status(), output_.Describe() + " does not fit, since ");
+      if (found.ok() && !*found) row.fault = output_.NoteMissing(task.batch, row.number);
+      row.is_unfit = !row.fault.ok();
+    }
+  }
+
+ protected:
+  // False if the sample lacks the output. The row then has the fallback, if there is one.
+  virtual absl::StatusOr<bool> FillRow(const Row& row, BatchData& batch) const = 0;
+
+  const CheckedOutput& output_;
+};
+
+class ListFiller final : public OutputFiller {
+ public:
+  using OutputFiller::OutputFiller;
+
+  void Start(const StepPlan& plan, BatchData& batch) const override {
+    batch.outputs[output_.number].list.resize(plan.rows.size());
+  }
+
+ private:
+  absl::StatusOr<bool> FillRow(const Row& row, BatchData& batch) const override {
+    ASSIGN_OR_RETURN(std::optional<std::string> item,
+                     ListItemOf(output_, *row.sample, batch.seeds[row.number]));
+    const bool found = item.has_value();
+    batch.outputs[output_.number].list[row.number] = std::move(item).value_or("");
+    return found;
+  }
+};
+
+class TensorFiller final : public OutputFiller {
+ public:
+  explicit TensorFiller(const CheckedOutput& output)
+      : OutputFiller(output),
+        type_(*output.type),
+        element_bytes_(FactsOf(type_).bytes),
+        elements_(TensorSpec{.shape = output.shape}.bytes()) {}
+
+  std::vector<TensorSpec> Tensors(int rows) const override {
+    TensorSpec tensor{output_.name, kOutputView, output_.shape, type_};
+    tensor.shape.insert(tensor.shape.begin(), rows);
+    return {tensor};
+  }
+
+ private:
+  using Kind = CheckedOutput::Kind;
+
+  absl::StatusOr<bool> FillRow(const Row& row, BatchData& batch) const override {
+    char* const out = static_cast<char*>(batch.Find(output_.name, kOutputView)->memory->values()) +
+                      row.number * elements_ * element_bytes_;
+    if (output_.kind == Kind::kLabel) return StoreNumber(batch.labels[row.number], type_, out);
+    if (output_.kind == Kind::kId) return StoreNumber(batch.ids[row.number], type_, out);
+    if (output_.kind == Kind::kColumn) return WriteNumbers(*row.sample, out);
+    if (const LoadedSample::Field* field = output_.sources[0].FieldIn(*row.sample))
+      return WriteArray(*field, out);
+    if (const Cell* cell = output_.sources[0].CellIn(*row.sample)) return WriteMultiHot(*cell, out);
+    FillWithFallback(output_, type_, elements_, out);
+    return false;
+  }
+
+  absl::StatusOr<bool> WriteArray(const LoadedSample::Field& field, char* out) const {
+    ASSIGN_OR_RETURN(const NpyArray array, NpyArray::Parse(field.data));
+    const ElementType type = *ElementTypeOf(array.kind, array.element_bytes);
+    if (type != type_ || array.shape != output_.shape) {
+      return Unsupported("it is %s, where other samples have %s", DescribeArray(type, array.shape),
+                         DescribeArray(type_, output_.shape));
+    }
+    array.CopyTo(out);
+    return true;
+  }
+
+  // Several columns give one number each, and one column gives all of a row's.
+  absl::StatusOr<bool> WriteNumbers(const LoadedSample& sample, char* out) const {
+    const size_t count = elements_ / output_.sources.size();
+    bool found = true;
+    for (const OutputSource& source : output_.sources) {
+      char* next = std::exchange(out, out + count * element_bytes_);
+      const Cell* cell = source.CellIn(sample);
+      if (cell == nullptr) {
+        FillWithFallback(output_, type_, count, next);
+        found = false;
+        continue;
+      }
+      if (cell->values.size() != count)
+        return Unsupported("it has %d values, where other samples have %d", cell->values.size(), count);
+      for (const Scalar& value : cell->values) {
+        if (!Store(value, std::exchange(next, next + element_bytes_)))
+          return Unsupported("%s cannot hold %s", FactsOf(type_).name, Cell::Of(value).Text());
+      }
+    }
+    return found;
+  }
+
+  bool Store(const Scalar& value, char* out) const {
+    if (const auto* real = std::get_if<double>(&value)) return StoreNumber(*real, type_, out);
+    const auto* whole = std::get_if<int64_t>(&value);
+    return StoreNumber(whole != nullptr ? *whole : int64_t{std::get<bool>(value)}, type_, out);
+  }
+
+  bool WriteMultiHot(const Cell& cell, char* out) const {
+    std::memset(out, 0, elements_ * element_bytes_);
+    for (const Scalar& value : cell.values) {
+      const auto found = output_.positions.find(Cell::Of(value).Text());
+      if (found != output_.positions.end())
+        StoreNumber(int64_t{1}, type_, out + found->second * element_bytes_);
+    }
+    return true;
+  }
+
+  const ElementType type_;
+  const size_t element_bytes_, elements_;  // The second is of one row.
+};
+
+}  // namespace
+
+std::unique_ptr<const Filler> NewOutputFiller(const CheckedOutput& output) {
+  if (output.form == OutputData::Form::kTensor) return std::make_unique<TensorFiller>(output);
+  return std::make_unique<ListFiller>(output);
+}
+
+void FillWithFallback(const CheckedOutput& output, ElementType type, size_t count, void* out) {
+  if (!output.fallback || count == 0) return;
+  StoreNumber(*output.fallback, type, out);
+  const size_t bytes = count * FactsOf(type).bytes;
+  for (size_t done = FactsOf(type).bytes; done < bytes; done *= 2)
+    std::memcpy(static_cast<char*>(out) + done, out, std::min(done, bytes - done));
+}
+
+}  // namespace shardpack

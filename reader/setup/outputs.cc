@@ -1,0 +1,241 @@
+#include "reader/setup/outputs.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/str_join.h"
+#include "common/base/text.h"
+#include "reader/recipe/checked_recipe.h"
+#include "reader/setup/output_shapes.h"
+
+namespace shardpack {
+namespace {
+
+using OutputKind = shardread::Output::Kind;
+
+constexpr size_t kMaxOutputs = 1024;
+
+int PositionAdding(std::vector<std::string>& names, const std::string& name) {
+  const auto position = std::ranges::find(names, name) - names.begin();
+  if (position == std::ssize(names)) names.push_back(name);
+  return position;
+}
+
+// Finds the fields and the column that one of an output's names stands for.
+class SourceFinder {
+ public:
+  SourceFinder(std::span<const SourceSpec> sources, OutputPlan& plan) : sources_(sources), plan_(plan) {}
+
+  // Widens `type` to that of the column, if the name is one's.
+  absl::StatusOr<OutputSource> Find(const CheckedOutput& output, const std::string& name, ColumnType& type) {
+    const bool only_columns = output.kind == OutputKind::kColumn || output.kind == OutputKind::kMultiHot;
+    const bool any_columns = only_columns || (output.kind == OutputKind::kText && output.key.empty());
+    OutputSource found{name};
+    absl::Status lack;
+    for (const SourceSpec& source : sources_) {
+      const StoredDataset& dataset = *source.dataset;
+      const absl::StatusOr<ColumnInfo> column = dataset.ColumnNamed(name);
+      if (!only_columns && AddFields(dataset, name, /*by_stem=*/false, found)) continue;
+      if (any_columns && column.ok()) {
+        if (found.cell >= 0 && (type.kind == ValueKind::kText) != (column->type.kind == ValueKind::kText))
+          return InvalidArgument("the column '%s' has text in one dataset, and numbers in another",
+                                 Printable(name));
+        found.cell = PositionAdding(plan_.columns, name);
+        type = type.With(column->type);
+      } else if (only_columns) {
+        lack.Update(column.status());
+      } else if (!AddFields(dataset, name, /*by_stem=*/true, found)) {
+        lack.Update(Lacks(dataset, name, any_columns));
+      }
+    }
+    const bool is_nowhere = found.cell < 0 && found.fields.empty();
+    const bool has_others = output.kind == OutputKind::kText && output.from.size() > 1;
+    if (is_nowhere || !(output.fallback || has_others)) RETURN_IF_ERROR(lack);
+    return found;
+  }
+
+ private:
+  bool AddFields(const StoredDataset& dataset, const std::string& name, bool by_stem, OutputSource& found) {
+    bool any = false;
+    for (const std::string& field : dataset.manifest().fields) {
+      if ((by_stem ? field.substr(0, field.rfind('.')) : field) != name) continue;
+      PositionAdding(found.fields, field);
+      PositionAdding(plan_.fields, field);
+      any = true;
+    }
+    return any;
+  }
+
+  static absl::Status Lacks(const StoredDataset& dataset, const std::string& name, bool or_column) {
+    std::vector<std::string> names = dataset.manifest().fields;
+    for (const ColumnInfo& column : dataset.manifest().columns) {
+      if (or_column) names.push_back(column.name);
+    }
+    return InvalidArgument("%s has no field%s '%s', only %s; choose among those",
+                           dataset.storage().Describe(""), or_column ? " or column" : "", Printable(name),
+                           Printable(absl::StrJoin(names, ", ").substr(0, 200)));
+  }
+
+  const std::span<const SourceSpec> sources_;
+  OutputPlan& plan_;
+};
+
+absl::Status CheckOutputSettings(const CheckedOutput& output) {
+  const OutputKind kind = output.kind;
+  const bool takes_none = kind == OutputKind::kLabel || kind == OutputKind::kId || kind == OutputKind::kPath;
+  const bool takes_many = kind == OutputKind::kText || kind == OutputKind::kColumn;
+  if (takes_none && !output.from.empty())
+    return InvalidArgument("its kind reads no field or column; name none");
+  if (!takes_none && !output.is_picture() && output.from.empty())
+    return InvalidArgument("name its field or column");
+  if (!takes_many && output.from.size() > 1) return InvalidArgument("name only one field or column");
+  if (!(output.drop_chance >= 0 && output.drop_chance <= 1))
+    return InvalidArgument("drop_chance is %g; give a number from 0 to 1", output.drop_chance);
+  const bool is_mask_type = output.type == ElementType::kUint8 || output.type == ElementType::kInt32;
+  if (output.type && kind != OutputKind::kColumn && !(kind == OutputKind::kMask && is_mask_type))
+    return InvalidArgument("only a column's type can be chosen, and for a mask uint8 or int32");
+  return absl::OkStatus();
+}
+
+// The narrowest of bool, int64 and float32 that holds the column's values and the fallback.
+ElementType ElementTypeFor(ValueKind kind, double fallback) {
+  int64_t unused = 0;
+  if (kind == ValueKind::kBool && StoreNumber(fallback, ElementType::kBool, &unused))
+    return ElementType::kBool;
+  const bool is_whole = kind != ValueKind::kFloat && StoreNumber(fallback, ElementType::kInt64, &unused);
+  return is_whole ? ElementType::kInt64 : ElementType::kFloat32;
+}
+
+absl::Status ChooseColumnForm(CheckedOutput& output, ColumnType type, const SampledSources& sampled) {
+  if (output.from.size() > 1 && !type.is_number())
+    return InvalidArgument("only columns of single numbers can be joined; give each its own output");
+  if (type.kind == ValueKind::kText) {
+    output.form = type.is_list ? OutputData::Form::kJson : OutputData::Form::kText;
+    return output.type ? InvalidArgument("the column holds text; give it no type") : absl::OkStatus();
+  }
+  output.type = output.type.value_or(ElementTypeFor(type.kind, output.fallback.value_or(0)));
+  if (output.from.size() > 1) output.shape = {std::ssize(output.from)};
+  return type.is_list ? LearnListLength(sampled, output) : absl::OkStatus();
+}
+
+absl::Status ChooseForm(CheckedOutput& output, ColumnType column, const SampledSources& sampled,
+                        const Log& log) {
+  switch (output.kind) {
+    case OutputKind::kLabel:
+    case OutputKind::kId:
+      output.type = ElementType::kInt64;
+      break;
+    case OutputKind::kArray:
+      return LearnArrayShape(sampled, output);
+    case OutputKind::kColumn:
+      return ChooseColumnForm(output, column, sampled);
+    case OutputKind::kMultiHot:
+      return LearnValues(sampled.sources, column, log, output);
+    case OutputKind::kPath:
+    case OutputKind::kText:
+      output.form = OutputData::Form::kText;
+      break;
+    case OutputKind::kJson:
+      output.form = OutputData::Form::kJson;
+      break;
+    case OutputKind::kBytes:
+      output.form = OutputData::Form::kBytes;
+      break;
+    case OutputKind::kImage:
+    case OutputKind::kMask:
+      break;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CompleteOutput(CheckedOutput& output, const SampledSources& sampled, OutputPlan& plan,
+                            const Log& log) {
+  RETURN_IF_ERROR(CheckOutputSettings(output));
+  ColumnType column;
+  for (const std::string& name : output.from) {
+    ColumnType type;
+    ASSIGN_OR_RETURN(output.sources.emplace_back(),
+                     SourceFinder(sampled.sources, plan).Find(output, name, type));
+    column = column.With(type);
+  }
+  if (output.kind == OutputKind::kPath)
+    output.sources = {{.cell = PositionAdding(plan.columns, kPathColumn)}};
+  RETURN_IF_ERROR(ChooseForm(output, column, sampled, log));
+  const ElementType type = output.type.value_or(ElementType::kUint8);
+  if (int64_t unused = 0;
+      output.form == OutputData::Form::kTensor && !StoreNumber(output.fallback.value_or(0), type, &unused))
+    return InvalidArgument("its default is %g, which %s cannot hold; give another", *output.fallback,
+                           FactsOf(type).name);
+  return absl::OkStatus();
+}
+
+absl::Status CheckAgainstRecipe(const CheckedOutput& output, const shardread::Recipe& recipe,
+                                int earlier_images) {
+  const OutputKind kind = output.kind;
+  const bool is_mixed = kind == OutputKind::kImage && earlier_images == 0 && !output.fallback;
+  if (recipe.mixup && !is_mixed && kind != OutputKind::kLabel && kind != OutputKind::kId &&
+      kind != OutputKind::kPath)
+    return InvalidArgument(
+        "Mixup mixes one image without a default and its label, and nothing else; mix in the training loop");
+  if (!output.is_picture()) return absl::OkStatus();
+  if (recipe.views.empty())
+    return InvalidArgument("images and masks need a recipe; give one, or ask for their bytes");
+  if (output.view < 0 || output.view >= std::ssize(recipe.views))
+    return InvalidArgument("the recipe has no view %d; they run from 0 to %d", output.view,
+                           recipe.views.size() - 1);
+  if (recipe.clip && !output.from.empty())
+    return InvalidArgument("a clip has one image and one mask for each frame; name those in `fields`");
+  return CheckNormalization(output.mean.value_or(recipe.mean), output.std.value_or(recipe.std));
+}
+
+absl::Status InOutput(const CheckedOutput& output, const absl::Status& status) {
+  return Annotate(status, absl::StrFormat("in the output '%s', ", Printable(output.name)));
+}
+
+}  // namespace
+
+absl::StatusOr<OutputPlan> OutputPlan::Make(std::span<const shardread::Output> outputs,
+                                            std::span<const SourceSpec> sources, const Population& population,
+                                            const Log& log) {
+  if (outputs.size() > kMaxOutputs)
+    return InvalidArgument("a batch may have %d outputs at most", kMaxOutputs);
+  OutputPlan plan;
+  for (const shardread::Output& wanted : outputs) {
+    if (std::ranges::count(outputs, wanted.name, &shardread::Output::name) > 1)
+      return InvalidArgument("several outputs are called '%s'; give each its own name",
+                             Printable(wanted.name));
+    CheckedOutput output{wanted, static_cast<int>(plan.outputs.size())};
+    RETURN_IF_ERROR(InOutput(output, CompleteOutput(output, {sources, population}, plan, log)));
+    plan.outputs.push_back(std::move(output));
+  }
+  return plan;
+}
+
+absl::StatusOr<shardread::Recipe> OutputPlan::Fit(shardread::Recipe recipe) const {
+  if (!outputs.empty()) recipe.masks = false;
+  int images = 0;
+  for (const CheckedOutput& output : outputs) {
+    RETURN_IF_ERROR(InOutput(output, CheckAgainstRecipe(output, recipe, images)));
+    images += output.kind == OutputKind::kImage;
+    recipe.masks |= output.kind == OutputKind::kMask && output.from.empty();
+  }
+  if (!outputs.empty() && (recipe.mixup ? images == 0 : recipe.clip && !needs_main_image()))
+    return InvalidArgument("a recipe with Mixup or a clip needs an image among the outputs; add one");
+  return recipe;
+}
+
+bool OutputPlan::needs_main_image() const {
+  return outputs.empty() || std::ranges::any_of(outputs, [](const CheckedOutput& output) {
+           return output.is_picture() && output.from.empty();
+         });
+}
+
+bool OutputPlan::has_one_picture() const {
+  const auto first = std::ranges::find_if(outputs, &CheckedOutput::is_picture);
+  return outputs.empty() ||
+         (first != outputs.end() && std::all_of(first, outputs.end(), [&](const CheckedOutput& output) {
+            return !output.is_picture() || (output.kind == OutputKind::kImage && output.from == first->from);
+          }));
+}
+
+}  // namespace shardpack
