@@ -8,6 +8,7 @@ fifth of the batches.
 import json
 import math
 import os
+import random
 import sys
 import tempfile
 import time
@@ -15,7 +16,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-SWAV_BATCH = 64
+MULTI_CROP_BATCH = 64
 Run = Callable[[], Iterator[int]]  # Gives the size of each batch as it comes.
 
 
@@ -76,8 +77,6 @@ def timm(job: Job) -> Run:
 
 def swav(job: Job) -> Run:
     """Normalised float32, in batches of 64, as in SwAV."""
-    import random
-
     from PIL import ImageFilter
     from torchvision import transforms
     from torchvision.datasets import ImageFolder
@@ -98,7 +97,57 @@ def swav(job: Job) -> Run:
     ]
     views = [transforms.Compose([crop, *rest]) for crop in crops]
     dataset = ImageFolder(job.where, lambda image: [view(image) for view in views])
-    return through_data_loader(dataset, job._replace(batch=SWAV_BATCH), shuffle=True)
+    return through_data_loader(dataset, job._replace(batch=MULTI_CROP_BATCH), shuffle=True)
+
+
+def dino(job: Job) -> Run:
+    """DINOv2's ten views, as normalised float32."""
+    from torchvision import transforms
+    from torchvision.datasets import ImageFolder
+
+    def view(size: int, scale: tuple[float, float], blur_chance: float, solarize_chance: float = 0) -> Any:
+        return transforms.Compose(
+            [
+                transforms.RandomResizedCrop(size, scale, interpolation=transforms.InterpolationMode.BICUBIC),
+                transforms.RandomHorizontalFlip(),
+                transforms.RandomApply([transforms.ColorJitter(0.4, 0.4, 0.2, 0.1)], 0.8),
+                transforms.RandomGrayscale(0.2),
+                transforms.RandomApply([transforms.GaussianBlur(9)], blur_chance),
+                transforms.RandomSolarize(128, solarize_chance),
+                transforms.ToTensor(),
+                transforms.Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)),
+            ]
+        )
+
+    views = [view(224, (0.32, 1), 0), view(224, (0.32, 1), 0.9, 0.2), *[view(96, (0.05, 0.32), 0.5)] * 8]
+    dataset = ImageFolder(job.where, lambda image: [each(image) for each in views])
+    dataset.samples = random.Random(0).sample(dataset.samples, min(job.images, len(dataset)))
+    return through_data_loader(dataset, job._replace(batch=MULTI_CROP_BATCH), shuffle=True)
+
+
+def open_clip(job: Job) -> Run:
+    """Its trainer's own loader, which gives normalised float32 and tokens. WHERE is a pattern of tars."""
+    import torch
+    from open_clip import get_tokenizer, image_transform
+    from open_clip_train.data import get_wds_dataset
+    from open_clip_train.params import parse_args
+
+    torch.set_num_threads(1)
+    flags = {
+        "train-data": job.where,
+        "train-num-samples": job.images,
+        "batch-size": job.batch,
+        "workers": job.cores,
+    }
+    args = parse_args([f"--{name}={value}" for name, value in flags.items()])
+    args.rank, args.world_size, args.distributed = 0, 1, False
+    data = get_wds_dataset(args, image_transform(224, True), True, tokenizer=get_tokenizer("ViT-B-32"))
+
+    def run() -> Iterator[int]:
+        yield from (len(batch["text"]) for batch in data.dataloader)
+        del data.dataloader  # Its workers persist, and their CPU time counts once they have ended.
+
+    return run
 
 
 def image_folder_v2(job: Job) -> Run:
@@ -148,19 +197,31 @@ def dali(job: Job) -> Run:
 
 
 def from_python(job: Job) -> Run:
-    """Our own Loader, from opening the dataset on, for COUNT images. Recipe pillow is a Python transform."""
+    """Our own Loader, from opening the dataset on, for COUNT images.
+
+    The recipe "pillow" is a Python transform, and "arrays" decodes nothing.
+    """
     import torch
 
     import shardpack
 
     torch.set_num_threads(1)
     transform = pillow_transform("train") if job.recipe == "pillow" else None
-    options: dict[str, Any] = {"batch_size": SWAV_BATCH if job.recipe == "swav" else job.batch}
+    options: dict[str, Any] = {
+        "batch_size": MULTI_CROP_BATCH if job.recipe in ("swav", "dino") else job.batch
+    }
     if transform:
         options["workers"] = job.cores
+    elif job.recipe == "arrays":
+        options["outputs"] = (shardpack.outputs.Array("npy"), shardpack.outputs.Id())
     else:
         options["recipe"] = getattr(shardpack.recipes, job.recipe)()
-        options["dtype"] = torch.float32 if job.recipe == "swav" else torch.uint8
+        options["dtype"] = torch.float32 if job.recipe in ("swav", "dino", "open_clip") else torch.uint8
+    if job.recipe == "open_clip":
+        from open_clip import get_tokenizer
+
+        tokens = shardpack.outputs.Text(transform=get_tokenizer("ViT-B-32"))
+        options["outputs"] = (shardpack.outputs.Image(), tokens)
 
     def run() -> Iterator[int]:
         dataset = shardpack.Dataset(job.where, transform=transform)
@@ -177,8 +238,6 @@ def from_python(job: Job) -> Run:
 
 
 def shard_writer(job: Job) -> Run:
-    import random
-
     import webdataset as wds
 
     def run() -> Iterator[int]:
@@ -203,6 +262,8 @@ PEERS = {
         dali,
         timm,
         swav,
+        dino,
+        open_clip,
         from_python,
         shard_writer,
     )

@@ -12,6 +12,7 @@ from typing import Any
 from filters import filter_reads, filter_start
 from harness import HERE, MIB, Bench, Command, Race, Usage, bytes_in, json_of, output_of, usage_of
 from kinds import kinds
+from outputs import arrays, captions, dino
 from parquet import parquet
 from scale import endurance, make_tiny_images, scale
 from slow_http import SlowServer
@@ -263,6 +264,9 @@ SECTIONS = {
         evaluate,
         python,
         transform,
+        captions,
+        dino,
+        arrays,
         serial,
         storage,
         disk,
