@@ -26,6 +26,8 @@ MemberChooser::MemberChooser(const ShardIndex& index, const FieldChoice& choice)
       // A named field is wanted even if its name is not an image's, but it ranks after those that are.
       role.wanted = named != names->end();
       if (rank != kNoImage) role.preference = named - names->begin();
+    } else if (std::ranges::count(choice.others, field) > 0 && !role.name.is_mask) {
+      role.wanted = false;
     }
     role.is_extra = std::ranges::find(choice.extras, field) != choice.extras.end();
     roles_.push_back(role);

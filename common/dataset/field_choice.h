@@ -29,7 +29,9 @@ struct FieldChoice {
   // Given a delivery's seed and the clip's length, returns the frames that it needs. Unset: the first frame.
   std::function<std::vector<int>(uint64_t seed, int count)> frames;
 
-  std::vector<std::string> extras;   // Fields that are needed besides, whatever the use.
+  std::vector<std::string> extras;  // Fields that are needed besides, whatever the use.
+  std::vector<std::string>
+      others;  // Pictures that are not the main image or its mask, unless `names` says so.
   std::vector<std::string> columns;  // Each sample brings its cell of these.
 
   bool reads_no_field() const { return names && names->empty() && extras.empty(); }

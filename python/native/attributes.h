@@ -78,8 +78,8 @@ class Attributes {
  private:
   [[noreturn]] void Refuse(const char* name, const std::string& reason) const {
     const std::string shown = FromText(nanobind::repr((*this)[name])).substr(0, 100);
-    // Do not name the private class Options. Users know its members as the Loader's arguments.
-    const std::string owner = type() == "Options" ? "" : type() + ".";
+    // Do not name a private class. Users know its members as arguments.
+    const std::string owner = type() == "Options" || type() == "NativeOutput" ? "" : type() + ".";
     throw shardread::Error(shardread::ErrorCode::kInvalidArgument,
                            absl::StrFormat("%s%s cannot be %s; %s", owner, name, Printable(shown), reason));
   }

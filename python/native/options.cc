@@ -44,6 +44,7 @@ shardread::Output ToOutput(const Attributes& from) {
   from.Read("lines", to.lines);
   from.Read("drop_chance", to.drop_chance);
   to.values = FromTexts(from["values"]);
+  from.Read("separators", to.separators);
   return to;
 }
 

@@ -51,7 +51,7 @@ class Image(Output):
     colors: bool = True  # False leaves out the recipe steps that move no pixel, and erasing.
     mean: Sequence[float] | None = None  # In the place of the recipe's.
     std: Sequence[float] | None = None
-    default: Any = _REQUIRED  # A grey level from 0 to 255.
+    default: Any = _REQUIRED  # A grey level or a colour, from 0 to 255.
 
 
 @dataclass(frozen=True)
@@ -141,4 +141,5 @@ class MultiHot(Output):
     name: str
     _: KW_ONLY
     values: Sequence[str | int] | None = None  # None: all that the datasets have.
+    separators: str = ""  # Each of these characters parts the values in a text.
     default: Any = _REQUIRED

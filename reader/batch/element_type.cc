@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <limits>
 
 #include "reader/kernels/element.h"
 
@@ -57,7 +58,8 @@ bool StoreNumber(double number, ElementType type, void* out) {
   } else {
     StoreValue(static_cast<shardread::DType>(type), static_cast<float>(number), out, 0);
   }
-  return true;
+  const double largest = type == ElementType::kFloat16 ? 65504 : std::numeric_limits<float>::max();
+  return type == ElementType::kFloat64 || !std::isfinite(number) || std::abs(number) <= largest;
 }
 
 }  // namespace shardpack

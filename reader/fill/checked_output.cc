@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "common/base/text.h"
 #include "common/format/sample_metadata.h"
 
@@ -18,8 +19,18 @@ const LoadedSample::Field* OutputSource::FieldIn(const LoadedSample& sample) con
   return nullptr;
 }
 
+std::vector<Scalar> CheckedOutput::PartsOf(const Scalar& value) const {
+  const auto* text = std::get_if<std::string>(&value);
+  if (text == nullptr || separators.empty()) return {value};
+  std::vector<Scalar> parts;
+  for (const absl::string_view part :
+       absl::StrSplit(*text, absl::ByAnyChar(separators), absl::SkipWhitespace()))
+    parts.emplace_back(std::string(Trim({part.data(), part.size()})));
+  return parts;
+}
+
 absl::Status CheckedOutput::NoteMissing(BatchData& batch, int row) const {
-  if (!fallback) return Unsupported("it lacks %s, which has no default", Describe());
+  if (!may_be_missing()) return Unsupported("it lacks %s, which has no default", Describe());
   batch.outputs[number].missing[row] = true;
   return absl::OkStatus();
 }

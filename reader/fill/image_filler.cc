@@ -180,14 +180,16 @@ absl::Status ImageFiller::DrawViews(const Row& row, int frame, Shared& shared, B
 absl::Status ImageFiller::FillMissing(const Group& group, Row& row, int image, BatchData& batch) const {
   for (const CheckedOutput& output : group) {
     if (output.number < 0) return Unsupported("it has no %s", IsMask(output) ? "mask" : "image field");
-    row.is_unfit = !output.fallback;
+    row.is_unfit = !output.may_be_missing();
     RETURN_IF_ERROR(output.NoteMissing(batch, row.number));
     const ViewJob view = ViewFor(output, {.size = recipe_.sequences[output.view].size()}, image, batch);
     const size_t pixels = static_cast<size_t>(view.size.width) * view.size.height;
     if (IsMask(output)) {
-      FillWithFallback(output, MaskType(output), pixels, view.mask);
+      FillWithNumbers(output.fallback, MaskType(output), pixels, view.mask);
     } else {
-      view.images->Commit(image, std::vector<uint8_t>(3 * pixels + kImageSlack, *output.fallback).data(), {});
+      std::vector<uint8_t> rgb(3 * pixels + kImageSlack);
+      FillWithNumbers(output.fallback, ElementType::kUint8, 3 * pixels, rgb.data());
+      view.images->Commit(image, rgb.data(), {});
     }
   }
   return absl::OkStatus();

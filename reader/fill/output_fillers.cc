@@ -75,7 +75,7 @@ class TensorFiller final : public OutputFiller {
     if (const LoadedSample::Field* field = output_.sources[0].FieldIn(*row.sample))
       return WriteArray(*field, out);
     if (const Cell* cell = output_.sources[0].CellIn(*row.sample)) return WriteMultiHot(*cell, out);
-    FillWithFallback(output_, type_, elements_, out);
+    FillWithNumbers(output_.fallback, type_, elements_, out);
     return false;
   }
 
@@ -98,7 +98,9 @@ class TensorFiller final : public OutputFiller {
       char* next = std::exchange(out, out + count * element_bytes_);
       const Cell* cell = source.CellIn(sample);
       if (cell == nullptr) {
-        FillWithFallback(output_, type_, count, next);
+        const std::span<const double> all = output_.fallback;
+        const size_t position = &source - output_.sources.data();
+        FillWithNumbers(all.size() > 1 ? all.subspan(position * count, count) : all, type_, count, next);
         found = false;
         continue;
       }
@@ -121,9 +123,11 @@ class TensorFiller final : public OutputFiller {
   bool WriteMultiHot(const Cell& cell, char* out) const {
     std::memset(out, 0, elements_ * element_bytes_);
     for (const Scalar& value : cell.values) {
-      const auto found = output_.positions.find(Cell::Of(value).Text());
-      if (found != output_.positions.end())
-        StoreNumber(int64_t{1}, type_, out + found->second * element_bytes_);
+      for (const Scalar& part : output_.PartsOf(value)) {
+        const auto found = output_.positions.find(Cell::Of(part).Text());
+        if (found != output_.positions.end())
+          StoreNumber(int64_t{1}, type_, out + found->second * element_bytes_);
+      }
     }
     return true;
   }
@@ -139,11 +143,12 @@ std::unique_ptr<const Filler> NewOutputFiller(const CheckedOutput& output) {
   return std::make_unique<ListFiller>(output);
 }
 
-void FillWithFallback(const CheckedOutput& output, ElementType type, size_t count, void* out) {
-  if (!output.fallback || count == 0) return;
-  StoreNumber(*output.fallback, type, out);
-  const size_t bytes = count * FactsOf(type).bytes;
-  for (size_t done = FactsOf(type).bytes; done < bytes; done *= 2)
+void FillWithNumbers(std::span<const double> numbers, ElementType type, size_t count, void* out) {
+  if (numbers.empty() || count == 0) return;
+  const size_t each = FactsOf(type).bytes, bytes = count * each;
+  for (size_t i = 0; i < numbers.size(); ++i)
+    StoreNumber(numbers[i], type, static_cast<char*>(out) + i * each);
+  for (size_t done = numbers.size() * each; done < bytes; done *= 2)
     std::memcpy(static_cast<char*>(out) + done, out, std::min(done, bytes - done));
 }
 

@@ -49,7 +49,7 @@ absl::StatusOr<ListItem> DrawText(const CheckedOutput& output, const LoadedSampl
   const auto is_blank = [](const std::string& text) { return Trim(text).empty(); };
   if (!std::ranges::all_of(texts, is_blank)) std::erase_if(texts, is_blank);
   // The output's name has no part in this, so that two tokenizers of one caption get the same text.
-  Random random(Purpose::kText, {seed, Hash(absl::StrJoin(output.from, "/"))});
+  Random random(Purpose::kText, {seed, Hash(absl::StrJoin(output.from, "/")), Hash(output.key)});
   if (random.Uniform() < output.drop_chance) return ListItem("");
   return ListItem(std::move(texts[random.Below(texts.size())]));
 }

@@ -40,15 +40,17 @@ absl::Status SurveyShards(const SampledSources& sampled, const Visit& visit) {
 }
 
 absl::StatusOr<std::set<Scalar>> DistinctValues(std::span<const SourceSpec> sources,
-                                                const std::string& name) {
+                                                const CheckedOutput& output) {
   std::set<Scalar> all;
   std::mutex mutex;
   for (const SourceSpec& source : sources) {
     RETURN_IF_ERROR(source.dataset->ForEachShard([&](size_t shard) -> absl::Status {
-      ASSIGN_OR_RETURN(const auto column, source.dataset->KeptColumn(shard, name, {}));
+      ASSIGN_OR_RETURN(const auto column, source.dataset->KeptColumn(shard, output.from[0], {}));
       std::set<Scalar> own;
       for (size_t row = 0; row < column->size(); ++row) {
-        for (Scalar& value : column->At(row).values) own.insert(std::move(value));
+        for (const Scalar& value : column->At(row).values) {
+          for (Scalar& part : output.PartsOf(value)) own.insert(std::move(part));
+        }
       }
       const std::lock_guard lock(mutex);
       all.merge(own);
@@ -58,6 +60,16 @@ absl::StatusOr<std::set<Scalar>> DistinctValues(std::span<const SourceSpec> sour
     }));
   }
   return all;
+}
+
+void WarnOfJoinedTags(const std::set<Scalar>& found, const CheckedOutput& output, const Log& log) {
+  for (const Scalar& value : found) {
+    const std::string text = Cell::Of(value).Text();
+    if (text.find_first_of(" ,;|") == text.npos) continue;
+    return log(absl::StrFormat(
+        "warning: the output '%s' takes '%s' as one value; give it `separators` if that is several",
+        Printable(output.name), Printable(text.substr(0, 100))));
+  }
 }
 
 }  // namespace
@@ -117,9 +129,13 @@ absl::Status LearnListLength(const SampledSources& sampled, CheckedOutput& outpu
 
 absl::Status LearnValues(std::span<const SourceSpec> sources, ColumnType type, const Log& log,
                          CheckedOutput& output) {
-  ASSIGN_OR_RETURN(const std::set<Scalar> found, DistinctValues(sources, output.from[0]));
+  ASSIGN_OR_RETURN(const std::set<Scalar> found, DistinctValues(sources, output));
   if (found.empty()) return InvalidArgument("the column holds no value; choose another");
   std::vector<std::string>& values = output.values;
+  if (values.empty() && type.kind == ValueKind::kFloat)
+    return InvalidArgument("the column holds measurements; ask for it as a column, or give the values");
+  if (type.kind == ValueKind::kText && !type.is_list && output.separators.empty())
+    WarnOfJoinedTags(found, output, log);
   if (values.empty() && type.kind == ValueKind::kInteger) {
     // Small whole numbers are positions already, even if one of them never occurs.
     const auto *least = std::get_if<int64_t>(&*found.begin()), *most = std::get_if<int64_t>(&*found.rbegin());

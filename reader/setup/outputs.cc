@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "common/base/text.h"
 #include "reader/recipe/checked_recipe.h"
@@ -50,7 +51,7 @@ class SourceFinder {
     }
     const bool is_nowhere = found.cell < 0 && found.fields.empty();
     const bool has_others = output.kind == OutputKind::kText && output.from.size() > 1;
-    if (is_nowhere || !(output.fallback || has_others)) RETURN_IF_ERROR(lack);
+    if (is_nowhere || !(output.may_be_missing() || has_others)) RETURN_IF_ERROR(lack);
     return found;
   }
 
@@ -91,19 +92,41 @@ absl::Status CheckOutputSettings(const CheckedOutput& output) {
   if (!takes_many && output.from.size() > 1) return InvalidArgument("name only one field or column");
   if (!(output.drop_chance >= 0 && output.drop_chance <= 1))
     return InvalidArgument("drop_chance is %g; give a number from 0 to 1", output.drop_chance);
+  if (!std::ranges::all_of(output.separators, absl::ascii_isascii))
+    return InvalidArgument("its separators must be ASCII characters; make the column a list instead");
   const bool is_mask_type = output.type == ElementType::kUint8 || output.type == ElementType::kInt32;
   if (output.type && kind != OutputKind::kColumn && !(kind == OutputKind::kMask && is_mask_type))
     return InvalidArgument("only a column's type can be chosen, and for a mask uint8 or int32");
   return absl::OkStatus();
 }
 
-// The narrowest of bool, int64 and float32 that holds the column's values and the fallback.
-ElementType ElementTypeFor(ValueKind kind, double fallback) {
+// Null if the type holds all of the fallback's numbers.
+const double* FirstUnfitNumber(const CheckedOutput& output, ElementType type) {
   int64_t unused = 0;
-  if (kind == ValueKind::kBool && StoreNumber(fallback, ElementType::kBool, &unused))
-    return ElementType::kBool;
-  const bool is_whole = kind != ValueKind::kFloat && StoreNumber(fallback, ElementType::kInt64, &unused);
-  return is_whole ? ElementType::kInt64 : ElementType::kFloat32;
+  const auto unfit = std::ranges::find_if(output.fallback,
+                                          [&](double number) { return !StoreNumber(number, type, &unused); });
+  return unfit == output.fallback.end() ? nullptr : &*unfit;
+}
+
+ElementType ElementTypeFor(ValueKind kind, const CheckedOutput& output) {
+  if (kind == ValueKind::kBool && !FirstUnfitNumber(output, ElementType::kBool)) return ElementType::kBool;
+  if (kind != ValueKind::kFloat && !FirstUnfitNumber(output, ElementType::kInt64)) return ElementType::kInt64;
+  // float32 would round integers above 2^24.
+  return kind == ValueKind::kInteger ? ElementType::kFloat64 : ElementType::kFloat32;
+}
+
+absl::Status CheckFallback(const CheckedOutput& output) {
+  if (output.form != OutputData::Form::kTensor) return absl::OkStatus();
+  const size_t whole = output.kind == OutputKind::kImage ? 3 : TensorSpec{.shape = output.shape}.bytes();
+  if (output.fallback.size() > 1 && output.fallback.size() != whole) {
+    return InvalidArgument("its default has %d numbers; give one%s", output.fallback.size(),
+                           whole > 1 ? absl::StrFormat(", or %d", whole) : "");
+  }
+  const ElementType type = output.type.value_or(ElementType::kUint8);
+  if (const double* unfit = FirstUnfitNumber(output, type))
+    return InvalidArgument("its default is %g, which %s cannot hold; give another", *unfit,
+                           FactsOf(type).name);
+  return absl::OkStatus();
 }
 
 absl::Status ChooseColumnForm(CheckedOutput& output, ColumnType type, const SampledSources& sampled) {
@@ -113,7 +136,7 @@ absl::Status ChooseColumnForm(CheckedOutput& output, ColumnType type, const Samp
     output.form = type.is_list ? OutputData::Form::kJson : OutputData::Form::kText;
     return output.type ? InvalidArgument("the column holds text; give it no type") : absl::OkStatus();
   }
-  output.type = output.type.value_or(ElementTypeFor(type.kind, output.fallback.value_or(0)));
+  output.type = output.type.value_or(ElementTypeFor(type.kind, output));
   if (output.from.size() > 1) output.shape = {std::ssize(output.from)};
   return type.is_list ? LearnListLength(sampled, output) : absl::OkStatus();
 }
@@ -161,18 +184,13 @@ absl::Status CompleteOutput(CheckedOutput& output, const SampledSources& sampled
   if (output.kind == OutputKind::kPath)
     output.sources = {{.cell = PositionAdding(plan.columns, kPathColumn)}};
   RETURN_IF_ERROR(ChooseForm(output, column, sampled, log));
-  const ElementType type = output.type.value_or(ElementType::kUint8);
-  if (int64_t unused = 0;
-      output.form == OutputData::Form::kTensor && !StoreNumber(output.fallback.value_or(0), type, &unused))
-    return InvalidArgument("its default is %g, which %s cannot hold; give another", *output.fallback,
-                           FactsOf(type).name);
-  return absl::OkStatus();
+  return CheckFallback(output);
 }
 
 absl::Status CheckAgainstRecipe(const CheckedOutput& output, const shardread::Recipe& recipe,
                                 int earlier_images) {
   const OutputKind kind = output.kind;
-  const bool is_mixed = kind == OutputKind::kImage && earlier_images == 0 && !output.fallback;
+  const bool is_mixed = kind == OutputKind::kImage && earlier_images == 0 && !output.may_be_missing();
   if (recipe.mixup && !is_mixed && kind != OutputKind::kLabel && kind != OutputKind::kId &&
       kind != OutputKind::kPath)
     return InvalidArgument(
@@ -228,6 +246,16 @@ bool OutputPlan::needs_main_image() const {
   return outputs.empty() || std::ranges::any_of(outputs, [](const CheckedOutput& output) {
            return output.is_picture() && output.from.empty();
          });
+}
+
+std::vector<std::string> OutputPlan::OtherPictures() const {
+  std::vector<std::string> others;
+  for (const CheckedOutput& output : outputs) {
+    if (!output.is_picture() || output.sources.empty()) continue;
+    std::ranges::copy_if(output.sources[0].fields, std::back_inserter(others),
+                         [](const std::string& field) { return field.find('.') != field.npos; });
+  }
+  return others;
 }
 
 bool OutputPlan::has_one_picture() const {

@@ -21,6 +21,9 @@ struct OutputPlan {
   absl::StatusOr<shardread::Recipe> Fit(shardread::Recipe recipe) const;
 
   bool needs_main_image() const;
+  // The fields such as "target.jpg" that image and mask outputs name. A bare "jpg" may still be the main
+  // image.
+  std::vector<std::string> OtherPictures() const;
   // Whether one decoded image gives all the images and masks.
   bool has_one_picture() const;
 

@@ -78,7 +78,10 @@ absl::Status CheckFields(const StoredDataset& dataset, const Options& options, c
 }
 
 FieldChoice ChooseFields(const Options& options, const Recipe& recipe, const OutputPlan& outputs) {
-  FieldChoice choice{.masks = recipe.masks, .extras = outputs.fields, .columns = outputs.columns};
+  FieldChoice choice{.masks = recipe.masks,
+                     .extras = outputs.fields,
+                     .others = outputs.OtherPictures(),
+                     .columns = outputs.columns};
   if (!outputs.needs_main_image()) {
     choice.names.emplace();
     return choice;

@@ -76,18 +76,13 @@ class Taker:
         self._batch, self._form, self._reader = batch, form, reader
         self._on_gpu: list[Any] = []
 
-    def take(
-        self, name: str, view: int = 0, is_image: bool = False, amend: Callable[[Any], None] | None = None
-    ) -> Any:
+    def take(self, name: str, view: int = 0, is_image: bool = False) -> Any:
         tensors = self._form.tensors
 
         def shared() -> Any:
             tensor = tensors.wrap(self._batch.tensor(name, view))
-            if is_image and self._reader.options.layout == "channels_last":
-                tensor = tensors.channels_first(tensor)
-            if amend is not None:
-                amend(tensor)
-            return tensor
+            turns = is_image and self._reader.options.layout == "channels_last"
+            return tensors.channels_first(tensor) if turns else tensor
 
         if tensors.gpu is None:
             return shared()

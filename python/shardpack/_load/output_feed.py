@@ -7,14 +7,12 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from .. import _native, outputs
 from .ahead import Ahead
 from .batch import BatchInfo
 from .feeds import Delivery, Form, Taker
 from .gpu import Gpu
-from .output_tree import Lists, OutputTree, array_default
+from .output_tree import Lists, OutputTree
 from .progress import Position
 from .reader import Reader
 from .workers import TransformError, summary
@@ -25,11 +23,11 @@ class OutputFeed:
         self.reader = reader
         self._form = form
         self._tree = tree
+        self._checked_defaults = False
         self._convert = partial(_converted, tree, form.tensors.gpu)
         self._ahead = Ahead(reader.upcoming, self._convert, epoch, steps) if reader.upcoming else None
-        self._taken: tuple[_native.Batch, BatchInfo] | None = (
-            None  # Kept until delivered, so no error loses it.
-        )
+        # Kept until it is delivered, so that no error loses it.
+        self._taken: tuple[_native.Batch, BatchInfo] | None = None
 
     def next(self) -> Delivery | None:
         if self._taken is None:
@@ -40,8 +38,11 @@ class OutputFeed:
         batch, info = self._taken
         taker = Taker(batch, self._form, self.reader)
         values = {name: taker.uploaded(value) for name, value in self._lists(batch, info).items()}
+        if not self._checked_defaults:
+            self._tree.check_defaults(values)
+            self._checked_defaults = True
         for number, (name, output) in enumerate(self._tree.by_name.items()):
-            if self._tree.native[number].fallback is not None:
+            if self._tree.native[number].fallback:
                 info.missing[name] = batch.missing(number).astype(bool)
             if name not in values:
                 values[name] = self._tensor(name, output, taker, info)
@@ -66,7 +67,8 @@ class OutputFeed:
             raise
         finally:
             self.reader.delivered.transform_seconds += time.monotonic() - started
-        return texts | self._tree.converted(_native.lists_of(batch, textual=False))
+        files = _native.lists_of(batch, textual=False)
+        return texts | {name: self._tree.converted(name, *items) for name, items in files.items()}
 
     def _tensor(self, name: str, output: object, taker: Taker, info: BatchInfo) -> Any:
         tensors, recipe = self._form.tensors, self.reader.recipe
@@ -74,25 +76,14 @@ class OutputFeed:
             return tensors.on_host(info.ids)
         if isinstance(output, outputs.Label) and recipe is not None and recipe.mixup is not None:
             return taker.take("soft_labels")
-        default = array_default(output)
-
-        def fill_missing(tensor: Any) -> None:
-            for row in np.flatnonzero(info.missing[name]).tolist():
-                tensor[row] = tensors.torch.as_tensor(default) if tensors.as_torch else default
-
-        return taker.take(
-            name,
-            _native.OUTPUT_VIEW,
-            isinstance(output, outputs.Image),
-            None if default is None else fill_missing,
-        )
+        return taker.take(name, _native.OUTPUT_VIEW, isinstance(output, outputs.Image))
 
 
 def _converted(tree: OutputTree, gpu: Gpu | None, lists: Lists) -> dict[str, Any]:
     values = {}
     for name, items in lists.items():
         try:
-            value = tree.converted({name: items})[name]
+            value = tree.converted(name, *items)
         except Exception as cause:
             raise TransformError(f"cannot make the output {name!r}: {summary(cause)}") from cause
         # A tokenizer's own kind of mapping would hide its tensors from the upload.

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Callable, Mapping, Sequence
+import threading
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -27,7 +28,7 @@ class NativeOutput:
     name: str
     kind: str
     sources: Sequence[str]
-    fallback: float | None
+    fallback: Sequence[float]
     dtype: str | None
     values: Sequence[str]
     view: int = 0
@@ -37,6 +38,7 @@ class NativeOutput:
     key: str | None = None
     lines: bool = False
     drop_chance: float = 0
+    separators: str = ""
 
 
 class OutputTree:
@@ -49,6 +51,7 @@ class OutputTree:
             raise InvalidArgumentError(
                 "`outputs` is empty; put one of shardpack.outputs in it, or leave it out"
             )
+        self._transforming = threading.Lock()  # A batch that is made again runs on the trainer's thread.
         self.native = tuple(_native_output(name, output) for name, output in self.by_name.items())
 
     @property
@@ -59,8 +62,23 @@ class OutputTree:
             for each in self.by_name.values()
         )
 
-    def converted(self, lists: Lists) -> dict[str, Any]:
-        return {name: _converted(self.by_name[name], *items) for name, items in lists.items()}
+    def converted(self, name: str, is_json: bool, items: Sequence[Any]) -> Any:
+        output = self.by_name[name]
+        values = [_value_of(output, is_json, item) for item in items]
+        if (transform := getattr(output, "transform", None)) is None:
+            return values
+        with self._transforming:
+            # Tokenizers refuse an empty list, so an empty batch is cut from one of a single row.
+            return transform(values) if values else _without_rows(transform([""]))
+
+    def check_defaults(self, lists: Container[str]) -> None:
+        """`lists` names the outputs that are no tensors. For a column, the datasets decide that."""
+        for name, output in self.by_name.items():
+            if name not in lists and _default_numbers(output) is None:
+                raise InvalidArgumentError(
+                    f"the output {name!r} is a tensor, so its default cannot be {output.default!r}; give a "
+                    "number, or a whole row of them"
+                )
 
     def filled(self, values: Mapping[str, Any]) -> Any:
         return _filled(self._tree, values)
@@ -87,10 +105,16 @@ class OutputTree:
         return name
 
 
-def array_default(output: object) -> Any:
-    """The default, if it is a whole row of a tensor, which the native reader leaves to us. Otherwise None."""
-    default = getattr(output, "default", None)
-    return default if is_list(default) and np.ndim(default) > 0 else None
+def _default_numbers(output: object) -> Sequence[float] | None:
+    """What fills a missing row if the output is a tensor, or None if its default is not numbers."""
+    default = getattr(output, "default", outputs._REQUIRED)
+    if default is outputs._REQUIRED:
+        return ()
+    if default is None:
+        return (math.nan,)
+    listed = default.tolist() if hasattr(default, "tolist") else default
+    values = np.array(listed, object).ravel().tolist()
+    return (tuple(map(float, values)) or (0,)) if all(isinstance(each, Real) for each in values) else None
 
 
 def _mapped(
@@ -141,10 +165,9 @@ def _native_output(name: str, output: Any) -> NativeOutput:
         raise InvalidArgumentError(
             f'the default of the output {name!r} goes to its transform; give a string, such as ""'
         )
-    fallback: float | None = None
-    if default is not outputs._REQUIRED:
-        number = default.item() if getattr(default, "ndim", None) == 0 else default
-        fallback = float(number) if isinstance(number, Real) else math.nan if default is None else 0
+    if not all(isinstance(each, str) for each in sources):
+        raise TypeError(f"the output {name!r} takes the name of a field or column first, not {source!r}")
+    numbers = _default_numbers(output)
     values = settings.get("values")
     if values is not None and not (is_list(values) and (values := as_tuple("values", values))):
         raise InvalidArgumentError(
@@ -154,7 +177,7 @@ def _native_output(name: str, output: Any) -> NativeOutput:
         name=name,
         kind=type(output).__name__,
         sources=sources,
-        fallback=fallback,
+        fallback=(0,) if numbers is None else numbers,
         dtype=None if settings.get("dtype") is None else dtype_name(output.dtype),
         values=tuple(map(str, values or ())),
         **{
@@ -165,23 +188,16 @@ def _native_output(name: str, output: Any) -> NativeOutput:
     )
 
 
-_PASSED_ON = ("view", "colors", "mean", "std", "key", "lines", "drop_chance")
+_PASSED_ON = ("view", "colors", "mean", "std", "key", "lines", "drop_chance", "separators")
 
 
-def _converted(output: Any, is_json: bool, items: Sequence[Any]) -> Any:
-    def value_of(item: Any) -> Any:
-        if item is None:
-            return output.default
-        if not is_json:
-            return item
-        key = getattr(output, "key", None)
-        return json.loads(item)[key] if key else json.loads(item)
-
-    values = list(map(value_of, items))
-    if (transform := getattr(output, "transform", None)) is None:
-        return values
-    # Tokenizers refuse an empty list, so an empty batch is cut from one of a single row.
-    return transform(values) if values else _without_rows(transform([""]))
+def _value_of(output: Any, is_json: bool, item: Any) -> Any:
+    if item is None:
+        return output.default
+    if not is_json:
+        return item
+    key = getattr(output, "key", None)
+    return json.loads(item)[key] if key else json.loads(item)
 
 
 def _without_rows(value: Any) -> Any:

@@ -32,8 +32,9 @@ struct Output {
   std::string name;  // In the batch.
   Kind kind = Kind::kImage;
   std::vector<std::string> from = {};  // Fields, which need no extension, or columns.
-  // If set, a sample may lack the output. Its row of a tensor then holds this value, and that of a list "".
-  std::optional<double> fallback = {};
+  // Unless it is empty, a sample may lack the output. Its row of a tensor then holds these numbers: a whole
+  // row, a colour, or one for all. Its item of a list is "".
+  std::vector<double> fallback = {};
 
   int view = 0;        // Of an image or a mask.
   bool colors = true;  // Whether an image takes the recipe steps that move no pixel, and erasing.
@@ -44,6 +45,7 @@ struct Output {
   bool lines = false;                    // Whether each line of a text is one to choose from.
   double drop_chance = 0;                // The chance that a text is replaced by "".
   std::vector<std::string> values = {};  // Of a multi-hot tensor. Empty: all that the datasets have.
+  std::string separators = {};  // Of a multi-hot tensor: each of these bytes parts the values in a text.
 };
 
 // A contiguous tensor whose first size is the batch's rows. It lies where the batch's images would, and you

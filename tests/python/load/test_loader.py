@@ -344,7 +344,7 @@ def test_errors_are_built_ins_too_and_can_be_pickled(tmp_path):
         ({"workers": -1}, "workers"),
         ({"collate_fn": list}, "collate_fn"),
         ({"recipe": None, "dtype": "uint8"}, "no recipe"),
-        ({"recipe": Recipe([steps.ResizeTo(8, "nearest")])}, "ResizeTo.interpolation cannot be 'nearest'"),
+        ({"recipe": Recipe([steps.ResizeTo(8, "box")])}, "ResizeTo.interpolation cannot be 'box'"),
     ],
 )
 def test_what_cannot_work_is_explained(dataset, options, message):

@@ -61,7 +61,9 @@ def gpu(monkeypatch):
         real = failing("open", real_reader)(sources, options.replace(cuda_device=None, decode="cpu"), *rest)
         return Proxy(
             real,
-            next=failing("next", lambda: (batch := real.next()) and on_gpu(batch)),
+            next=failing(
+                "next", real.next if options.outputs else lambda: (batch := real.next()) and on_gpu(batch)
+            ),
             set_recipe=failing("set_recipe", real.set_recipe),
         )
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from servers import FaultyServer, isolate
-from support import image_bytes
+from support import image_bytes, write
 
 import shardpack
 from shardpack import Dataset, Loader, Source, outputs, recipes, steps
@@ -142,6 +142,16 @@ def test_arrays_keep_their_type_however_they_were_saved(tmp_path, dtype):
         np.testing.assert_array_equal(found[n][0].numpy(), array.astype(dtype.strip(">")), strict=True)
 
 
+def test_a_folder_of_arrays_and_captions_packs_with_the_command_that_is_offered(tmp_path):
+    for n in range(2):
+        np.save(write(tmp_path / f"in/sub/{n}.txt", f"caption {n}").with_suffix(".npy"), latent(n))
+    with pytest.raises(shardpack.NotFoundError, match="To pack its arrays") as raised:
+        shardpack.build(tmp_path / "in", tmp_path / "out")
+    exec(str(raised.value).splitlines()[-1].strip())
+    ((texts, arrays),) = Loader(Dataset(tmp_path / "out"), 2, outputs=(Text(), Array("npy")))
+    assert np.array_equal(arrays, [latent(int(text[-1])) for text in texts]) and len(set(texts)) == 2
+
+
 def test_defaults_fill_the_rows_that_lack_an_output(dataset):
     wanted = {
         **dict(
@@ -170,6 +180,42 @@ def test_defaults_fill_the_rows_that_lack_an_output(dataset):
         assert {name: bool(flags[row]) for name, flags in loader.batch.missing.items()} == {
             name: n % 3 == 0 or name == "key" for name in wanted
         }
+
+
+def test_a_default_changes_no_value_that_is_there(dataset):
+    wanted = {
+        "pair": Column(["image_width", "score"], default=[-1, -2]),
+        "halves": Column("numbers", default=torch.tensor([0.5, 0.5])),
+        "whole": Column("image_width", default=None),
+        "edit": outputs.Image("edit", default=(1, 2, 3)),
+    }
+    for n, row in rows(dataset, wanted, recipe=recipes.train(8), dtype="uint8", layout="nhwc").items():
+        assert row["pair"].tolist() == [48, n / 4 if n % 3 else -2]
+        assert row["halves"].dtype == row["whole"].dtype == torch.float64
+        assert (row["edit"] == torch.tensor([1, 2, 3])).all() == (n % 3 == 0)
+    with pytest.raises(shardpack.InvalidArgumentError, match="default cannot be '-1'"):
+        next(iter(Loader(dataset, 1, outputs=Column("image_width", default="-1"))))
+    with pytest.raises(shardpack.UnsupportedError, match="float16 cannot hold"):
+        next(iter(Loader(dataset, 1, outputs=Column("big", dtype="float16"))))
+
+
+def test_tags_in_one_text_are_parted_or_warned_of(tmp_path):
+    texts = ["dog, red car", "red car;cat,", " "]
+    dataset = written(tmp_path / "out", [{"image": image_bytes(0)}] * 3, tags=texts.__getitem__)
+    found = rows(dataset, {0: MultiHot("tags", separators=",;", default=[])})
+    assert [found[n][0].tolist() for n in range(3)] == [[0, 1, 1], [1, 0, 1], [0, 0, 0]]
+    lines = []
+    next(iter(Loader(dataset, 1, outputs=MultiHot("tags", default=0), log=lines.append)))
+    assert any("as one value; give it `separators`" in line for line in lines)
+
+
+def test_a_named_image_never_stands_in_for_the_main_one(tmp_path):
+    dark, light = (np.full((8, 8, 3), level, np.uint8) for level in (0, 200))
+    pair = {"source.png": png(dark), "target.jpg": png(light)}
+    dataset = written(tmp_path / "out", [{"fields": pair}, {"fields": {"target.jpg": png(light)}}])
+    wanted = {"before": outputs.Image(default=7), "after": outputs.Image("target")}
+    found = rows(dataset, wanted, recipe=recipes.train(4), dtype="uint8")
+    assert [[int(image.max()) for image in found[n].values()] for n in range(2)] == [[0, 200], [7, 200]]
 
 
 @pytest.mark.parametrize(
@@ -222,6 +268,10 @@ def test_the_odd_sample_is_named_wherever_it_lies(tmp_path, odd, output, message
         (Column("scor", default=0), {}, "no column 'scor'"),
         (Array("txt"), {}, "no file of numpy.save"),
         (Array("extra", default=0.5), {}, "int32 cannot hold"),
+        (Array("extra", default=[1, 2, 3]), {}, "has 3 numbers; give one, or 2"),
+        (Column("score", dtype="float16", default=1e6), {}, "float16 cannot hold"),
+        (MultiHot("score"), {}, "holds measurements"),
+        (outputs.Image(mean=0.5), {}, "^mean cannot be"),
         (Column(["score", "title"]), {}, "single numbers"),
         (Column("big", dtype="complex64"), {}, "dtype cannot be"),
         (MultiHot("tags", values=["Cat"]), {}, "none of the values, but others such as 'cat'"),
@@ -251,6 +301,7 @@ def test_captions_are_drawn_evenly_by_the_seed_alone(dataset):
     wanted = {
         "list": Text("json", key="captions", drop_chance=0.2),
         "same": Text("json", list, key="captions", drop_chance=0.2),
+        "other": Text("json", key="n", drop_chance=0.2),
         "lines": Text("lines", lines=True),
         "names": Text(["txt", "title", "rare"]),
     }
@@ -264,6 +315,7 @@ def test_captions_are_drawn_evenly_by_the_seed_alone(dataset):
         row["list"] == row["same"] in ("", f"a{n}", f"b{n}") and row["lines"][1:] == str(n)
         for n, row in drawn
     )
+    assert np.mean([row["list"] == row["other"] == "" for _, row in drawn]) == pytest.approx(0.04, abs=0.02)
     for name, shares in {
         "list": {"": 0.2, "a": 0.4, "b": 0.4},
         "lines": {"x": 0.5, "y": 0.5},

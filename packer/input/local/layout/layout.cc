@@ -170,8 +170,17 @@ absl::StatusOr<Draft> LayOut(const InputOptions& options, const std::vector<std:
       return NotFound("%s holds no images in class folders.%s", Printable(root.location),
                       context.invocation.Offer("To pack them without labels", {{"layout", "flat"}}));
     }
-    if (std::ranges::any_of(inventory.files,
-                            [](const File& file) { return file.name().ends_with(".tfrecord"); }))
+    const auto has = [&](std::string_view extension) {
+      return std::ranges::any_of(inventory.files,
+                                 [&](const File& file) { return file.name().ends_with(extension); });
+    };
+    if (has(".npy")) {
+      Invocation::Options patterns = {{"files", "{path}.npy"}};
+      if (has(".txt")) patterns.emplace_back("field", "txt={path}.txt");
+      return NotFound("%s holds no images.%s", Printable(root.location),
+                      context.invocation.Offer("To pack its arrays", patterns));
+    }
+    if (has(".tfrecord"))
       return Unsupported(
           "%s holds TFRecord files, which cannot be read; have img2dataset write the format webdataset, "
           "files or parquet",
