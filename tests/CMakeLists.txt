@@ -15,6 +15,11 @@ shardpack_library(test_datasets SOURCES support/datasets.cc LINK shardpack_packe
 shardpack_library(test_server SOURCES support/loopback_server.cc LINK shardpack_storage shardpack_test_main)
 shardpack_library(test_pictures SOURCES support/pictures.cc LINK shardpack_codec)
 
+set(test_seconds 300)
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+  set(test_seconds 1800)
+endif()
+
 # shardpack_test(NAME [SOURCES ...] [LINK ...]) makes the Catch2 program NAME_test.
 # Without SOURCES, it holds every .cc file in the folder NAME.
 function(shardpack_test name)
@@ -26,7 +31,7 @@ function(shardpack_test name)
   shardpack_compile_by_folder(${name}_test)
   target_link_libraries(${name}_test PRIVATE shardpack_test_main ${ARG_LINK})
   catch_discover_tests(${name}_test TEST_PREFIX "${name}: "
-                       PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:" TIMEOUT 300)
+                       PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:" TIMEOUT ${test_seconds})
 endfunction()
 
 add_subdirectory(common)

@@ -112,7 +112,10 @@ class Bench:
         self, name: str, where: Path | str, recipe: str = "train", count: int = 0, batch: int = 256
     ) -> Command:
         python = self.peer_python if name in ("dali", "image_folder_v2") else sys.executable
-        path = f"PYTHONPATH={self.build / 'python'}"
+        packages = (
+            self.peer_python.parents[1] / "for-open-clip" if name == "open_clip" else self.build / "python"
+        )
+        path = f"PYTHONPATH={packages}"
         return [
             "env",
             path,

@@ -79,13 +79,15 @@ def arrays(bench: Bench) -> None:
 
     tars, dataset, epochs = bench.work / "tars", bench.work / "arrays", 8
     write_tars(tars, bench.count, sample)
-    output_of([bench.shardpack, "build", *sorted(tars.iterdir()), dataset])
     commands = {
         "Array": bench.peer("from_python", dataset, "arrays", count=epochs * bench.count),
         "bench --recipe none": bench.ours(dataset, "--recipe", "none", "--epochs", epochs),
     }
-    race = Race(bench, commands, cached=[dataset])
-    rate, share = race.rate("Array") * 2 * math.prod(ARRAY_SHAPE) / 1e9, 100 * race.ratio(*commands)
-    bench.judge(f"{rate:.2f} GB/s, {share:.0f}% (target: 3 GB/s or 70%)", rate >= 3 or share >= 70)
-    for folder in (tars, dataset):
-        shutil.rmtree(folder)
+    for compression in ("zstd", "none"):
+        output_of([bench.shardpack, "build", *sorted(tars.iterdir()), dataset, "--compress", compression])
+        race = Race(bench, commands, cached=[dataset])
+        rate, share = race.rate("Array") * 2 * math.prod(ARRAY_SHAPE) / 1e9, 100 * race.ratio(*commands)
+        figures = f"--compress {compression}: {rate:.2f} GB/s, {share:.0f}%"
+        bench.judge(f"{figures} (target: 3 GB/s or 70%)", rate >= 3 or share >= 70)
+        shutil.rmtree(dataset)
+    shutil.rmtree(tars)

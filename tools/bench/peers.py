@@ -129,6 +129,7 @@ def open_clip(job: Job) -> Run:
     """Its trainer's own loader, which gives normalised float32 and tokens. WHERE is a pattern of tars."""
     import torch
     from open_clip import get_tokenizer, image_transform
+    from open_clip.model_traits import CLIP_TRAITS
     from open_clip_train.data import get_wds_dataset
     from open_clip_train.params import parse_args
 
@@ -141,7 +142,8 @@ def open_clip(job: Job) -> Run:
     }
     args = parse_args([f"--{name}={value}" for name, value in flags.items()])
     args.rank, args.world_size, args.distributed = 0, 1, False
-    data = get_wds_dataset(args, image_transform(224, True), True, tokenizer=get_tokenizer("ViT-B-32"))
+    transform, tokenizer = image_transform(224, is_train=True), get_tokenizer("ViT-B-32")
+    data = get_wds_dataset(args, transform, is_train=True, tokenizer=tokenizer, model_traits=CLIP_TRAITS)
 
     def run() -> Iterator[int]:
         yield from (len(batch["text"]) for batch in data.dataloader)

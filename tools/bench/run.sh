@@ -10,6 +10,8 @@ install_python_packages
 peers=$downloads/peers
 [[ -x $peers/bin/pip ]] || python3 -m venv "$peers"
 "$peers/bin/pip" install --quiet --upgrade nvidia-dali-cuda130 torchvision
+# open_clip's loader fails with later releases.
+"$peers/bin/pip" install --quiet --upgrade --no-deps --target "$peers/for-open-clip" webdataset==0.2.86
 "$peers/bin/pip" list 2>/dev/null | grep -E '^(nvidia-dali|torchvision)'
 build_and_install "${everything[@]}" >&2
 exec "$venv/bin/python" "$root/tools/bench/benchmark.py" --build "$build" --peer-python "$peers/bin/python" "$@"
