@@ -34,8 +34,8 @@ struct Resizer::State {
 
   void AllocateRing() {
     constexpr size_t kCacheLine = 64;
-    // Rows arrive in twos, so the ring can be one row ahead of the filter.
-    const size_t rows = std::bit_ceil(static_cast<size_t>(vertical.reach()) + 1);
+    // Rows arrive in groups, so the ring can be ahead of the filter.
+    const size_t rows = std::bit_ceil(static_cast<size_t>(vertical.reach()) + kRowGroup - 1);
     ring_mask = rows - 1;
     ring_stride = CeilDiv(ring_bytes + kRowSlack, kCacheLine) * kCacheLine;
     ring = ring_memory.Reserve(rows * ring_stride + kCacheLine);
@@ -43,13 +43,14 @@ struct Resizer::State {
     tap_rows.resize(vertical.max_taps());
   }
 
-  // Takes one row or two, starting at row `y` of the strip.
+  // Takes up to kRowGroup rows, starting at row `y` of the strip.
   void Admit(const RgbView& strip, int y, int count) {
     if (keeps_columns || vertical_first) {
       for (int i = 0; i < count; ++i) std::memcpy(RingRow(rows_in + i), strip.row(y + i), ring_bytes);
     } else {
-      ResizeRows(horizontal, {strip.row(y), RingRow(rows_in)},
-                 {strip.row(y + count - 1), RingRow(rows_in + count - 1)});
+      RowJob rows[kRowGroup];
+      for (int i = 0; i < count; ++i) rows[i] = {strip.row(y + i), RingRow(rows_in + i)};
+      ResizeRows(horizontal, std::span(rows, count));
     }
     rows_in += count;
   }
@@ -68,7 +69,7 @@ struct Resizer::State {
     uint8_t* blended = late_rows.Reserve(ring_stride + out_bytes + kRowSlack);
     Blend(y, blended);
     const RowJob job = {blended, blended + ring_stride};
-    ResizeRows(horizontal, job, job);
+    ResizeRows(horizontal, std::span(&job, 1));
     std::memcpy(row, job.out, out_bytes);
   }
 
@@ -118,8 +119,8 @@ void Resizer::Start(uint8_t* out, size_t out_stride) {
 }
 
 void Resizer::Feed(const RgbView& strip) {
-  for (int y = 0; y < strip.height; y += 2) {
-    state_->Admit(strip, y, std::min(2, strip.height - y));
+  for (int y = 0; y < strip.height; y += kRowGroup) {
+    state_->Admit(strip, y, std::min(kRowGroup, strip.height - y));
     state_->WriteFinishedRows();
   }
 }

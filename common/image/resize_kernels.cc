@@ -1,6 +1,7 @@
 #include "common/image/resize_kernels.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <iterator>
 
@@ -35,8 +36,8 @@ uint8_t Weigh(const int32_t* weights, int taps, Sample sample) {
   return static_cast<uint8_t>(std::clamp(sum >> kWeightBits, 0, 255));
 }
 
-void ResizeRowsKernel(const AxisWeights& weights, RowJob upper, RowJob lower) {
-  for (const RowJob& row : {upper, lower}) {
+void ResizeRowsKernel(const AxisWeights& weights, std::span<const RowJob> rows) {
+  for (const RowJob& row : rows) {
     for (int x = 0; x < weights.outputs(); ++x) {
       for (int channel = 0; channel < 3; ++channel) {
         const uint8_t* source = row.source + 3 * weights.first()[x] + channel;
@@ -54,15 +55,13 @@ void BlendRowsKernel(const uint8_t* const* rows, const int32_t* weights, int tap
 
 #else
 
-// In the horizontal pass, each 16-byte block holds a different row, so two rows share positions and weights.
-constexpr hn::FixedTag<uint8_t, std::min(kVectorBytes, 32)> row_bytes;
-using RowBytes = hn::Vec<decltype(row_bytes)>;
-using RowSums = VectorOf<int32_t, RowBytes>;
+// In the horizontal pass, each 16-byte block holds a different row, so the rows share positions and weights.
+using BlockRows = std::array<RowJob, kVectorBytes / 16>;
 
 constexpr uint8_t kZero = 0x80;  // As a shuffle index.
 
-HWY_INLINE RowBytes Shuffle(RowBytes bytes, const uint8_t (&indices)[16]) {
-  return hn::TableLookupBytesOr0(bytes, hn::LoadDup128(row_bytes, indices));
+HWY_INLINE Bytes Shuffle(Bytes bytes, const uint8_t (&indices)[16]) {
+  return hn::TableLookupBytesOr0(bytes, hn::LoadDup128(d8, indices));
 }
 
 // Weighted samples, added up. The weights' high halves have a sum of their own, which is shifted only once.
@@ -97,20 +96,26 @@ HWY_INLINE VectorOf<uint8_t, S> ToBytes(S a, S b, S c, S d) {
                      NarrowSums(hn::ShiftRight<kWeightBits>(c), hn::ShiftRight<kWeightBits>(d)));
 }
 
-#if SHARDPACK_VECTOR_BYTES > 16
-constexpr hn::Full128<uint8_t> block;
+template <size_t kRows>
+HWY_INLINE auto LoadRows(const RowJob* rows, ptrdiff_t at) {
+  constexpr hn::FixedTag<uint8_t, 16 * kRows> all;
+  if constexpr (kRows == 1) {
+    return hn::LoadU(all, rows->source + at);
+  } else {
+    return hn::Combine(all, LoadRows<kRows / 2>(rows + kRows / 2, at), LoadRows<kRows / 2>(rows, at));
+  }
+}
 
-HWY_INLINE RowBytes LoadRows(const uint8_t* upper, const uint8_t* lower) {
-  return hn::Combine(row_bytes, hn::LoadU(block, lower), hn::LoadU(block, upper));
+template <size_t kRows, typename V>
+HWY_INLINE void StoreRows(V bytes, const RowJob* rows, ptrdiff_t at) {
+  if constexpr (kRows == 1) {
+    hn::StoreU(bytes, hn::DFromV<V>(), rows->out + at);
+  } else {
+    constexpr hn::Half<hn::DFromV<V> > half;
+    StoreRows<kRows / 2>(hn::LowerHalf(half, bytes), rows, at);
+    StoreRows<kRows / 2>(hn::UpperHalf(half, bytes), rows + kRows / 2, at);
+  }
 }
-HWY_INLINE void StoreRows(RowBytes bytes, uint8_t* upper, uint8_t* lower) {
-  hn::StoreU(hn::LowerHalf(block, bytes), block, upper);
-  hn::StoreU(hn::UpperHalf(block, bytes), block, lower);
-}
-#else
-HWY_INLINE RowBytes LoadRows(const uint8_t* upper, const uint8_t*) { return hn::LoadU(row_bytes, upper); }
-HWY_INLINE void StoreRows(RowBytes bytes, uint8_t* upper, uint8_t*) { hn::StoreU(bytes, row_bytes, upper); }
-#endif
 
 // Shuffles that spread the channels of an RGB pixel, or of two neighbours, over 32-bit lanes.
 template <uint8_t kAt>
@@ -122,14 +127,14 @@ alignas(16) constexpr uint8_t kPixelPair[16] = {kAt,     kZero, kAt + 3, kZero, 
                                                 kZero,   kZero, kZero,   kZero};
 
 // The R, G and B sums of one output pixel. A load holds five taps; all but the last load use four.
-HWY_INLINE RowSums WeighPixel(const uint8_t* upper, const uint8_t* lower, const int32_t* weights, int taps) {
-  Total<RowSums> sums;
-  for (; taps > 5; taps -= 4, weights += 4, upper += 12, lower += 12) {
-    const RowBytes pixels = LoadRows(upper, lower);
+HWY_INLINE Sums WeighPixel(const BlockRows& rows, ptrdiff_t at, const int32_t* weights, int taps) {
+  Total<Sums> sums;
+  for (; taps > 5; taps -= 4, weights += 4, at += 12) {
+    const Bytes pixels = LoadRows<kVectorBytes / 16>(rows.data(), at);
     sums.AddPair(Shuffle(pixels, kPixelPair<0>), weights);
     sums.AddPair(Shuffle(pixels, kPixelPair<6>), weights + 2);
   }
-  const RowBytes pixels = LoadRows(upper, lower);
+  const Bytes pixels = LoadRows<kVectorBytes / 16>(rows.data(), at);
   if (taps == 1) sums.AddSingle(Shuffle(pixels, kPixel<0>), weights[0]);
   if (taps >= 2) sums.AddPair(Shuffle(pixels, kPixelPair<0>), weights);
   if (taps == 3) sums.AddSingle(Shuffle(pixels, kPixel<6>), weights[2]);
@@ -140,30 +145,31 @@ HWY_INLINE RowSums WeighPixel(const uint8_t* upper, const uint8_t* lower, const 
 
 // Here and below, kTaps is the number of taps, or 0 for a number known only at run time.
 template <int kTaps>
-void ResizeRowsWith(const AxisWeights& axis, RowJob upper, RowJob lower) {
+void ResizeRowsWith(const AxisWeights& axis, const BlockRows& given) {
   alignas(16) static constexpr uint8_t kCloseGaps[16] = {0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, 0, 0, 0, 0};
   const int taps = kTaps != 0 ? kTaps : axis.max_taps();
   const int32_t* weights = axis.packed(0);
-  const int32_t* const end = axis.first() + axis.outputs();
-  for (const int32_t* first = axis.first(); first != end; first += kPixelGroup) {
+  const int32_t* const first = axis.first();
+  const BlockRows rows = given;  // A copy, which the stores cannot alias.
+  for (int x = 0, end = axis.outputs(); x < end; x += kPixelGroup, weights += kPixelGroup * taps) {
     const auto pixel = [&](int i) HWY_ATTR {
-      const ptrdiff_t offset = ptrdiff_t{3} * first[i];
-      return WeighPixel(upper.source + offset, lower.source + offset, weights + i * taps, taps);
+      return WeighPixel(rows, ptrdiff_t{3} * first[x + i], weights + i * taps, taps);
     };
-    StoreRows(Shuffle(ToBytes(pixel(0), pixel(1), pixel(2), pixel(3)), kCloseGaps), upper.out, lower.out);
-    weights += kPixelGroup * taps;
-    upper.out += 3 * kPixelGroup;
-    lower.out += 3 * kPixelGroup;
+    const Bytes pixels = Shuffle(ToBytes(pixel(0), pixel(1), pixel(2), pixel(3)), kCloseGaps);
+    StoreRows<kVectorBytes / 16>(pixels, rows.data(), ptrdiff_t{3} * x);
   }
 }
 
-void ResizeRowsKernel(const AxisWeights& weights, RowJob upper, RowJob lower) {
+void ResizeRowsKernel(const AxisWeights& weights, std::span<const RowJob> rows) {
   static constexpr decltype(&ResizeRowsWith<0>) kByTaps[] = {
       ResizeRowsWith<0>, ResizeRowsWith<1>, ResizeRowsWith<2>, ResizeRowsWith<3>, ResizeRowsWith<4>,
       ResizeRowsWith<5>, ResizeRowsWith<6>, ResizeRowsWith<7>, ResizeRowsWith<8>, ResizeRowsWith<9>};
   const auto resize = kByTaps[weights.max_taps() < std::ssize(kByTaps) ? weights.max_taps() : 0];
-  resize(weights, upper, lower);
-  if (kVectorBytes == 16) resize(weights, lower, upper);
+  BlockRows some;
+  for (size_t done = 0; done < rows.size(); done += some.size()) {
+    for (size_t i = 0; i < some.size(); ++i) some[i] = rows[std::min(done + i, rows.size() - 1)];
+    resize(weights, some);
+  }
 }
 
 HWY_INLINE Bytes BlendVector(const uint8_t* const* rows, const int32_t* weights, int taps, size_t at) {
@@ -224,8 +230,8 @@ namespace shardpack {
 HWY_EXPORT(ResizeRowsKernel);
 HWY_EXPORT(BlendRowsKernel);
 
-void ResizeRows(const AxisWeights& weights, RowJob upper, RowJob lower) {
-  HWY_DYNAMIC_DISPATCH(ResizeRowsKernel)(weights, upper, lower);
+void ResizeRows(const AxisWeights& weights, std::span<const RowJob> rows) {
+  HWY_DYNAMIC_DISPATCH(ResizeRowsKernel)(weights, rows);
 }
 
 void BlendRows(const uint8_t* const* rows, const int32_t* weights, int taps, size_t bytes, uint8_t* out) {

@@ -10,11 +10,13 @@ namespace shardpack {
 
 Unstuffed Unstuff(std::string_view stuffed, uint8_t* out, std::vector<uint32_t>* stuffing) {
   constexpr uint64_t kOnes = 0x0101010101010101, kLowBits = 0x7F * kOnes;
+  constexpr size_t kPrefetchBytes = 1024;  // The file was read long ago, and has left the caches.
   Unstuffed done;
   while (done.read < stuffed.size()) {
     // A segment is too short for memchr and memcpy to pay.
     uint64_t found = 0;
     while (found == 0 && stuffed.size() - done.read >= sizeof(found)) {
+      __builtin_prefetch(stuffed.data() + done.read + kPrefetchBytes);
       const auto word = LoadLittle<uint64_t>(stuffed.data() + done.read);
       std::memcpy(out + done.written, &word, sizeof(word));
       found = ((word & kLowBits) + kOnes) & word & ~kLowBits;
