@@ -173,6 +173,11 @@ def _native_output(name: str, output: Any) -> NativeOutput:
         raise InvalidArgumentError(
             f"the values of the output {name!r} must be a list that is not empty, or None"
         )
+    passed_on: dict[str, Any] = {
+        key: as_tuple(key, value) if is_list(value) else value
+        for key, value in settings.items()
+        if key in _PASSED_ON
+    }
     return NativeOutput(
         name=name,
         kind=type(output).__name__,
@@ -180,11 +185,7 @@ def _native_output(name: str, output: Any) -> NativeOutput:
         fallback=(0,) if numbers is None else numbers,
         dtype=None if settings.get("dtype") is None else dtype_name(output.dtype),
         values=tuple(map(str, values or ())),
-        **{
-            key: as_tuple(key, value) if is_list(value) else value
-            for key, value in settings.items()
-            if key in _PASSED_ON
-        },
+        **passed_on,
     )
 
 

@@ -117,6 +117,6 @@ def test_the_recipes_are_open_clips_transforms(packed):
 
 def test_the_example_learns_on_two_ranks(packed, tmp_path):
     arguments = [packed, "--epochs", 25, "--batch-size", 8, "--size", 16]
-    reports = torchrun(2, ROOT / "examples/clip/train.py", *arguments, cwd=tmp_path).stdout.splitlines()
+    reports = torchrun(2, ROOT / "examples/clip/train_clip.py", *arguments, cwd=tmp_path).stdout.splitlines()
     first, *_, last = map(json.loads, reports)
     assert first["accuracy"] < 0.9 < last["accuracy"]

@@ -1,6 +1,6 @@
 """Trains a tiny CLIP model on images with captions, with DistributedDataParallel.
 
-    torchrun --nproc-per-node 2 examples/clip/train.py out
+    torchrun --nproc-per-node 2 examples/clip/train_clip.py out
 
 It uses the GPUs if there are any.
 """
@@ -86,7 +86,7 @@ def train(args: argparse.Namespace, device: torch.device) -> None:
 def main() -> None:
     args = parse_arguments()
     if "LOCAL_RANK" not in os.environ:
-        raise SystemExit("start this with torchrun, as in: torchrun --nproc-per-node 2 train.py ...")
+        raise SystemExit("start this with torchrun, as in: torchrun --nproc-per-node 2 train_clip.py ...")
     device = torch.device("cpu")
     if torch.cuda.is_available():
         device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
