@@ -25,7 +25,7 @@ MAY_INCLUDE = {
     "packer/input": "packer/sample packer/tar common/format common/dataset",
     "packer/shard": "packer/output packer/tar common/format",
     "packer/job": "packer common",
-    "reader/plan": "common/format",
+    "reader/plan": "common/format common/image/image.h",
     "reader/fetch": "reader/plan common/format common/dataset common/storage",
     "reader/recipe": "reader/plan/random.h common/image",
     "reader/kernels": "reader/recipe/erasure.h common/image common/codec",

@@ -49,7 +49,7 @@ class AvifDecoder final : public FormatDecoder {
     buffer.Reset(box.width, box.height);
     for (int y = 0; y < box.height; ++y) {
       const uint8_t* row = rgba.pixels + size_t{rgba.rowBytes} * (box.y + y) + size_t{4} * box.x;
-      for (ptrdiff_t x = 0; x < box.width; ++x) std::memcpy(buffer.row(y) + 3 * x, row + 4 * x, 3);
+      FlattenRow(row, box.width, background, buffer.row(y));
     }
     return buffer.view();
   }

@@ -50,6 +50,7 @@ struct ImageDecoder::State {
   ImageInfo info;
   RgbBuffer buffer;
   bool lenient = false;
+  std::optional<Rgb> background;
 };
 
 ImageDecoder::ImageDecoder() : state_(std::make_unique<State>()) {}
@@ -59,6 +60,8 @@ void ImageDecoder::set_lenient(bool lenient) {
   state_->lenient = lenient;
   if (state_->open != nullptr) state_->open->set_lenient(lenient);
 }
+
+void ImageDecoder::set_background(const std::optional<Rgb>& colour) { state_->background = colour; }
 
 absl::StatusOr<ImageInfo> ImageDecoder::Open(std::string_view bytes) {
   state_->open = nullptr;
@@ -92,6 +95,7 @@ absl::StatusOr<RgbView> ImageDecoder::Decode(const Box& box) {
     return InvalidArgument("a box of %d x %d pixels at (%d, %d) is not inside an image of %d x %d", box.width,
                            box.height, box.x, box.y, state_->info.width, state_->info.height);
   }
+  state_->open->background = state_->background;
   return ThrowingIfOutOfMemory([&] { return state_->open->Decode(box, state_->buffer); });
 }
 

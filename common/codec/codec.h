@@ -4,7 +4,9 @@
 // Any bytes are safe to pass.
 #pragma once
 
+#include <array>
 #include <memory>
+#include <optional>
 #include <string_view>
 
 #include "common/base/status.h"
@@ -47,6 +49,9 @@ class ImageDecoder {
   // Makes Check and Decode go on where Pillow does: past corrupt data in a JPEG, though not past the end of
   // the file. Check then also ignores the PNG checksums that decoding does not need.
   void set_lenient(bool lenient);
+
+  // Makes Decode blend this colour in behind the transparent pixels of a PNG, WebP, AVIF, GIF or TIFF.
+  void set_background(const std::optional<std::array<uint8_t, 3>>& colour);
 
   // Reads the header alone. The bytes must outlive the calls below, which work on this image.
   absl::StatusOr<ImageInfo> Open(std::string_view bytes);

@@ -15,6 +15,8 @@
 
 namespace shardpack {
 
+using Rgb = std::array<uint8_t, 3>;
+
 // After a successful Open, the other calls may come in any order and number, also after a failure.
 class FormatDecoder {
  public:
@@ -38,6 +40,8 @@ class FormatDecoder {
   virtual absl::Status Check(const Box& last_pixel, RgbBuffer& buffer) {
     return Decode(last_pixel, buffer).status();
   }
+
+  std::optional<Rgb> background;  // See ImageDecoder::set_background.
 };
 
 std::unique_ptr<FormatDecoder> MakeJpegDecoder();
@@ -81,7 +85,6 @@ inline absl::Status Corrupt(ImageFormat format, const char* cause) {
 // than its file can hold is refused before memory is set aside for it.
 inline constexpr uint64_t kMaxDeflateRatio = 1032, kMaxLzwRatio = 4096;
 
-using Rgb = std::array<uint8_t, 3>;
 using Palette = std::array<Rgb, 256>;
 
 // Shows each index as the grey of that level.
@@ -93,6 +96,25 @@ inline Palette GreyPalette() {
 
 inline void StorePixel(const Rgb& colour, uint8_t* row, size_t x) {
   std::memcpy(row + 3 * x, colour.data(), 3);
+}
+
+// As Pillow pastes a pixel through its alpha.
+inline Rgb Over(const Rgb& background, const uint8_t* colour, uint8_t alpha) {
+  Rgb blend{};
+  for (int i = 0; i < 3; ++i) {
+    const int sum = colour[i] * alpha + background[i] * (255 - alpha) + 128;
+    blend[i] = ((sum >> 8) + sum) >> 8;
+  }
+  return blend;
+}
+
+// Takes a row of RGBA to RGB, which may be in the same place. Without a background, alpha is ignored.
+inline void FlattenRow(const uint8_t* rgba, size_t count, const std::optional<Rgb>& background,
+                       uint8_t* rgb) {
+  for (size_t x = 0; x < count; ++x, rgba += 4)
+    StorePixel(
+        background && rgba[3] != 255 ? Over(*background, rgba, rgba[3]) : Rgb{rgba[0], rgba[1], rgba[2]}, rgb,
+        x);
 }
 
 inline void FillImage(const Rgb& colour, RgbBuffer& buffer) {

@@ -48,8 +48,10 @@ class GifReader {
   int height() const { return std::max(gif_->SHeight, frame().y + frame().height); }
 
   // Reads the whole frame and keeps what lies in `box`.
-  absl::Status ReadPixels(const Box& box, bool as_indices, RgbBuffer& buffer) {
-    const Palette palette = as_indices ? GreyPalette() : Colours();
+  absl::Status ReadPixels(const Box& box, bool as_indices, const std::optional<Rgb>& background,
+                          RgbBuffer& buffer) {
+    Palette palette = as_indices ? GreyPalette() : Colours();
+    if (background && is_transparent_ && !as_indices) palette[backdrop_] = *background;
     const Box place = frame();
     buffer.Reset(box.width, box.height);
     FillImage(palette[backdrop_], buffer);
@@ -75,7 +77,7 @@ class GifReader {
     if (DGifGetExtension(gif_, &code, &block) != GIF_OK) return false;
     const bool has_transparency =
         code == GRAPHICS_EXT_FUNC_CODE && block != nullptr && block[0] >= 4 && (block[1] & 1) != 0;
-    if (has_transparency) backdrop_ = block[4];
+    if (has_transparency) std::tie(backdrop_, is_transparent_) = std::pair(block[4], true);
     while (block != nullptr) {
       if (DGifGetExtensionNext(gif_, &block) != GIF_OK) return false;
     }
@@ -106,7 +108,7 @@ class GifReader {
   }
 
   std::string_view rest_;
-  bool truncated_ = false;
+  bool truncated_ = false, is_transparent_ = false;
   int open_error_ = 0;
   uint8_t backdrop_ = 0;  // Around the frame Pillow shows the transparent index, or else index 0.
   GifFileType* gif_;
@@ -138,7 +140,7 @@ class GifDecoder final : public FormatDecoder {
   absl::StatusOr<RgbView> Read(const Box& box, bool as_indices, RgbBuffer& buffer) const {
     GifReader reader(bytes_);
     RETURN_IF_ERROR(reader.ReadHeader());
-    RETURN_IF_ERROR(reader.ReadPixels(box, as_indices, buffer));
+    RETURN_IF_ERROR(reader.ReadPixels(box, as_indices, background, buffer));
     return buffer.view();
   }
 

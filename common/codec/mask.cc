@@ -8,11 +8,11 @@
 namespace shardpack {
 namespace {
 
-constexpr const char* kWideMaskRemedy = ", or else be read by a Mask output of type int32";
+constexpr const char* kWideMaskRemedy = ", or else be read by a Mask output with `ids` or of type int32";
 
 // `value_at` takes a pixel's x and y. False if a value does not fit.
 template <typename ValueAt>
-bool FillMask(Mask& mask, const ValueAt& value_at) {
+bool FillMask(Mask& mask, ValueAt value_at) {
   mask.values.resize(static_cast<size_t>(mask.width) * mask.height * mask.value_bytes);
   uint8_t* out = mask.values.data();
   uint32_t all = 0;
@@ -64,6 +64,20 @@ absl::StatusOr<Mask> DecodeMask(std::string_view bytes, ImageDecoder& decoder, b
   if (!has_colour || codes_colours || info.format == ImageFormat::kJpeg) return mask;
   return Unsupported("the mask is in colour, and must hold palette indices or grey values%s",
                      info.format == ImageFormat::kPng ? kWideMaskRemedy : "");
+}
+
+void MapMask(const std::map<int32_t, int32_t>& ids, int32_t other, int value_bytes, Mask& mask) {
+  const std::vector<uint8_t> stored = std::exchange(mask.values, {});
+  mask.value_bytes = value_bytes;
+  // Masks are mostly long runs, so the last value is remembered. No stored value is negative.
+  int32_t last = -1, mapped = other;
+  FillMask(mask, [&, next = stored.data()](int, int) mutable {
+    if (const auto value = LoadLittle<int32_t>(std::exchange(next, next + sizeof(int32_t))); value != last) {
+      const auto found = ids.find(last = value);
+      mapped = found != ids.end() ? found->second : other;
+    }
+    return mapped;
+  });
 }
 
 absl::Status CheckMaskSize(ImageSize mask, ImageSize stored, int orientation) {

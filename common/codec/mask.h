@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string_view>
 #include <vector>
 
@@ -21,6 +22,9 @@ struct Mask {
 // red + 256 * green + 65536 * blue, as in COCO's panoptic masks. Errors do not name the file; the caller adds
 // that.
 absl::StatusOr<Mask> DecodeMask(std::string_view bytes, ImageDecoder& decoder, bool wide = false);
+
+// Replaces each value of a wide mask by the one that `ids` gives it, or else by `other`, in this many bytes.
+void MapMask(const std::map<int32_t, int32_t>& ids, int32_t other, int value_bytes, Mask& mask);
 
 // A mask must have the size of its image, either as that is stored or as it stands upright.
 absl::Status CheckMaskSize(ImageSize mask, ImageSize stored, int orientation);

@@ -26,21 +26,23 @@ bool Inflate(PngChunks& chunks, inflate_state& inflater, uint8_t* out, size_t by
   }
 }
 
-void CopyAsRgb(const uint8_t* pixels, int channels, int count, uint8_t* rgb) {
+void CopyAsRgb(const uint8_t* pixels, int channels, int count, const std::optional<Rgb>& background,
+               uint8_t* rgb) {
+  if (channels == 4) return FlattenRow(pixels, count, background, rgb);
   if (channels == 3) return static_cast<void>(std::memcpy(rgb, pixels, size_t{3} * count));
-  for (int x = 0; x < count; ++x, pixels += channels, rgb += 3)
-    channels == 4 ? std::memcpy(rgb, pixels, 3) : std::memset(rgb, *pixels, 3);
+  for (int x = 0; x < count; ++x, pixels += channels, rgb += 3) std::memset(rgb, *pixels, 3);
 }
 
 }  // namespace
 
-bool PlainPngDecoder::Decode(std::string_view png, const Box& box, RgbBuffer& buffer) {
+bool PlainPngDecoder::Decode(std::string_view png, const Box& box, const std::optional<Rgb>& background,
+                             RgbBuffer& buffer) {
   constexpr int kChannelsByColourType[] = {1, 0, 3, 0, 2, 0, 4};
   PngChunks chunks(png);
   if (!CanUnfilter() || !chunks.Next() || chunks.type() != "IHDR") return false;
   const std::string_view header = chunks.data();
   const int channels = kChannelsByColourType[static_cast<uint8_t>(header[9])];
-  if (header[8] != 8 || channels == 0 || header[12] != 0) return false;
+  if (header[8] != 8 || channels == 0 || header[12] != 0 || (background && channels != 4)) return false;
 
   const size_t stride = 1 + size_t{1} * channels * BigEndian(header.substr(0, 4));
   const size_t bytes = size_t{1} * channels * (box.x + box.width);
@@ -56,7 +58,8 @@ bool PlainPngDecoder::Decode(std::string_view png, const Box& box, RgbBuffer& bu
         !Inflate(chunks, inflater_, filtered, std::min(rows_at_once, end - y) * stride))
       return false;
     if (!Unfilter(filtered + y % rows_at_once * stride, above, channels, bytes, row)) return false;
-    if (y >= box.y) CopyAsRgb(row + size_t{1} * channels * box.x, channels, box.width, buffer.row(y - box.y));
+    if (y >= box.y)
+      CopyAsRgb(row + size_t{1} * channels * box.x, channels, box.width, background, buffer.row(y - box.y));
   }
   return true;
 }

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "common/base/bytes.h"
-#include "common/image/rgb_buffer.h"
+#include "common/codec/format_decoder.h"
 
 namespace shardpack {
 
@@ -14,8 +14,8 @@ namespace shardpack {
 class PlainPngDecoder {
  public:
   // libpng must have accepted the header. False for any other kind of PNG, and if the data that it reads is
-  // damaged.
-  bool Decode(std::string_view png, const Box& box, RgbBuffer& buffer);
+  // damaged. Of the PNGs that need a background, it takes only RGBA.
+  bool Decode(std::string_view png, const Box& box, const std::optional<Rgb>& background, RgbBuffer& buffer);
 
  private:
   inflate_state inflater_;

@@ -1,4 +1,4 @@
-// PNG through libpng. Alpha, gamma and colour profiles are ignored, as Pillow ignores them.
+// PNG through libpng. Gamma and colour profiles are ignored, as Pillow ignores them.
 #include <png.h>
 
 #include <algorithm>
@@ -52,10 +52,10 @@ class PngReader {
   uint64_t stored_bytes() const { return uint64_t{png_get_rowbytes(png_, info_)} * height(); }
 
   // Puts rows `top` to `top + count - 1` in `buffer`. Reading the image's last row checks its sums.
-  absl::Status ReadRows(int top, int count, RgbBuffer& buffer) {
-    buffer.Reset(width(), count);
+  absl::Status ReadRows(int top, int count, RgbBuffer& buffer, bool with_alpha = false) {
+    buffer.Reset(with_alpha ? CeilDiv(4 * width(), 3) : width(), count);
     return Run([&] {
-      ConvertToRgb();
+      ConvertToRgb(with_alpha);
       const int passes = png_set_interlace_handling(png_);
       png_read_update_info(png_, info_);
       for (int pass = 1; pass <= passes; ++pass) {
@@ -73,6 +73,10 @@ class PngReader {
   bool holds_colours() const {
     return png_get_color_type(png_, info_) == PNG_COLOR_TYPE_RGB ||
            png_get_color_type(png_, info_) == PNG_COLOR_TYPE_RGBA;
+  }
+  bool has_alpha() const {
+    return (png_get_color_type(png_, info_) & PNG_COLOR_MASK_ALPHA) != 0 ||
+           png_get_valid(png_, info_, PNG_INFO_tRNS) != 0;
   }
   size_t value_bytes() const { return png_get_bit_depth(png_, info_) == 16 ? 2 : 1; }
 
@@ -102,7 +106,7 @@ class PngReader {
     return absl::OkStatus();
   }
 
-  void ConvertToRgb() {
+  void ConvertToRgb(bool with_alpha) {
     // Pillow keeps the high byte of 16-bit colour, but clips 16-bit grey to almost pure white.
     if (png_get_color_type(png_, info_) == PNG_COLOR_TYPE_GRAY) {
       png_set_scale_16(png_);
@@ -110,7 +114,7 @@ class PngReader {
       png_set_strip_16(png_);
     }
     png_set_expand(png_);
-    png_set_strip_alpha(png_);
+    if (!with_alpha) png_set_strip_alpha(png_);
     png_set_gray_to_rgb(png_);
   }
 
@@ -148,15 +152,19 @@ class PngDecoder final : public FormatDecoder {
     RETURN_IF_ERROR(reader.ReadHeader());
     RETURN_IF_ERROR(CheckSize(reader.width(), reader.height()));
     if (reader.stored_bytes() > kMaxDeflateRatio * bytes.size()) return Truncated(ImageFormat::kPng);
+    has_alpha_ = reader.has_alpha();
     return ImageInfo{ImageFormat::kPng, "png", reader.width(), reader.height(),
                      ExifOrientation(FindExif(bytes))};
   }
 
   absl::StatusOr<RgbView> Decode(const Box& box, RgbBuffer& buffer) override {
-    if (plain_.Decode(bytes_, box, buffer)) return buffer.view();
+    const bool blends = background && has_alpha_;
+    if (plain_.Decode(bytes_, box, blends ? background : std::nullopt, buffer)) return buffer.view();
     PngReader reader(bytes_);
     RETURN_IF_ERROR(reader.ReadHeader());
-    RETURN_IF_ERROR(reader.ReadRows(box.y, box.height, buffer));
+    RETURN_IF_ERROR(reader.ReadRows(box.y, box.height, buffer, blends));
+    for (int y = 0; blends && y < box.height; ++y)
+      FlattenRow(buffer.row(y), reader.width(), background, buffer.row(y));
     return buffer.view().Crop({box.x, 0, box.width, box.height});
   }
 
@@ -179,7 +187,7 @@ class PngDecoder final : public FormatDecoder {
  private:
   PlainPngDecoder plain_;
   std::string_view bytes_;
-  bool lenient_ = false;
+  bool lenient_ = false, has_alpha_ = false;
 };
 
 }  // namespace

@@ -109,7 +109,7 @@ class TiffDecoder final : public FormatDecoder {
   absl::Status Read(const Box& area, const Box& box, RgbBuffer& buffer, bool as_values = false) const {
     const TiffFile file(bytes_);
     if (file.get() == nullptr) return file.Failure();
-    const TiffPixels pixels(file);
+    const TiffPixels pixels(file, as_values ? std::nullopt : background);
     if (!pixels.convertible()) return ReadConvertedByLibtiff(file, box, buffer);
 
     const Tiling tiling(file);

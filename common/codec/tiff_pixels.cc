@@ -25,7 +25,7 @@ int ColourChannels(int photometric) {
 
 }  // namespace
 
-TiffPixels::TiffPixels(const TiffFile& file)
+TiffPixels::TiffPixels(const TiffFile& file, const std::optional<Rgb>& background)
     : photometric_(file.Tag<uint16_t>(TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISWHITE)),
       bits_(file.Tag<uint16_t>(TIFFTAG_BITSPERSAMPLE, 1)),
       samples_(file.Tag<uint16_t>(TIFFTAG_SAMPLESPERPIXEL, 1)),
@@ -45,6 +45,9 @@ TiffPixels::TiffPixels(const TiffFile& file)
   TIFFGetField(file.get(), TIFFTAG_EXTRASAMPLES, &extra_count, &extras);
   premultiplied_ = photometric_ == PHOTOMETRIC_RGB && extra_count > 0 && extras[0] == EXTRASAMPLE_ASSOCALPHA;
   if (premultiplied_) ++channels_;
+  const bool has_plain_alpha =
+      extra_count > 0 && extras[0] == EXTRASAMPLE_UNASSALPHA && channels_ < std::min(4, samples_);
+  if (premultiplied_ || has_plain_alpha) background_ = background;
 }
 
 void TiffPixels::ReadPalette(const TiffFile& file) {
@@ -123,11 +126,12 @@ void TiffPixels::Convert(const uint8_t* row, size_t plane_bytes, size_t first, i
   }
   for (int x = 0; x < count; ++x) {
     uint8_t levels[4] = {};
-    for (int i = 0; i < channels_; ++i) {
+    for (int i = 0; i < used_samples(); ++i) {
       levels[i] =
           separate_ ? Level(row + i * plane_bytes, first + x) : Level(row, (first + x) * samples_ + i);
     }
-    StorePixel(Colour(levels), out, x);
+    const Rgb colour = Colour(levels);
+    StorePixel(background_ ? Over(*background_, colour.data(), levels[used_samples() - 1]) : colour, out, x);
   }
 }
 

@@ -32,6 +32,7 @@ class WebpDecoder final : public FormatDecoder {
     // The demuxer has checked that the frame lies on the canvas.
     frame_box_ = {frame.x_offset, frame.y_offset, frame.width, frame.height};
     frame_ = frame.fragment;
+    has_alpha_ = frame.has_alpha != 0;
     WebPDemuxReleaseIterator(&frame);
 
     canvas_.width = static_cast<int>(WebPDemuxGetI(demuxer.get(), WEBP_FF_CANVAS_WIDTH));
@@ -42,13 +43,19 @@ class WebpDecoder final : public FormatDecoder {
 
   // libwebp can crop, but then treats the crop's edge as the image's.
   absl::StatusOr<RgbView> Decode(const Box& box, RgbBuffer& buffer) override {
-    buffer.Reset(canvas_.width, canvas_.height);
-    if (frame_box_ != canvas_) FillImage({0, 0, 0}, buffer);
-    uint8_t* corner = buffer.row(frame_box_.y) + 3 * frame_box_.x;
-    const size_t room = buffer.stride() * (frame_box_.height - 1) + 3 * frame_box_.width;
-    if (WebPDecodeRGBInto(frame_.bytes, frame_.size, corner, room, static_cast<int>(buffer.stride())) ==
-        nullptr) {
+    const bool blends = background && has_alpha_;
+    // The buffer's rows have room for alpha, until they are flattened.
+    buffer.Reset(blends ? CeilDiv(4 * canvas_.width, 3) : canvas_.width, canvas_.height);
+    const Rgb around = background.value_or(Rgb());
+    if (frame_box_ != canvas_) FillImage(around, buffer);
+    const auto row = [&](int y) { return buffer.row(frame_box_.y + y) + 3 * frame_box_.x; };
+    const size_t room = buffer.stride() * (frame_box_.height - 1) + (blends ? 4 : 3) * frame_box_.width;
+    const auto decode = blends ? WebPDecodeRGBAInto : WebPDecodeRGBInto;
+    if (decode(frame_.bytes, frame_.size, row(0), room, static_cast<int>(buffer.stride())) == nullptr)
       return Corrupt(ImageFormat::kWebp, "invalid pixel data");
+    for (int y = 0; blends && y < frame_box_.height; ++y) {
+      FlattenRow(row(y), frame_box_.width, background, row(y));
+      for (int x = frame_box_.width; x < canvas_.width - frame_box_.x; ++x) StorePixel(around, row(y), x);
     }
     return buffer.view().Crop(box);
   }
@@ -56,6 +63,7 @@ class WebpDecoder final : public FormatDecoder {
  private:
   WebPData frame_ = {};
   Box canvas_, frame_box_;
+  bool has_alpha_ = false;
 };
 
 }  // namespace

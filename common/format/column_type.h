@@ -65,6 +65,9 @@ const ColumnInfo* FindColumn(const std::vector<ColumnInfo>& columns, std::string
 inline constexpr std::string_view kWidthColumn = "image_width", kHeightColumn = "image_height",
                                   kContentColumn = "content_hash";
 const std::vector<ColumnInfo>& BuiltInColumns();
+// The size of an image before it was shrunk. img2dataset uses these names too.
+inline constexpr const char *kOriginalWidthColumn = "original_width",
+                            *kOriginalHeightColumn = "original_height";
 
 using Scalar = std::variant<bool, int64_t, double, std::string>;
 

@@ -1,29 +1,22 @@
 #include "common/format/flat_json.h"
 
 #include <cmath>
+#include <sstream>
+
 #include "common/base/text.h"
 #include "common/format/json_fields.h"
+#include "common/format/strict_json.h"
 
 namespace shardpack {
 namespace {
 
-// The parser refuses infinity, so the largest double stands in for it.
-constexpr std::string_view kLargestDouble = "1.7976931348623157e308";
-
-// Python writes NaN and Infinity, which JSON lacks.
 absl::StatusOr<Json> ParseObjectFromPython(std::string_view text) {
   absl::StatusOr<Json> object = ParseJsonObject(text);
   if (object.ok()) return object;
-  std::string strict;
-  for (bool in_string = false; !text.empty();) {
-    const std::string_view word = in_string ? "" : text.starts_with("NaN") ? "NaN" : "Infinity";
-    const bool is_word = !in_string && text.starts_with(word);
-    const std::string_view taken = text.substr(0, is_word ? word.size() : text[0] == '\\' ? 2 : 1);
-    strict += !is_word ? taken : word == "NaN" ? "null" : kLargestDouble;
-    in_string ^= taken == "\"";
-    text.remove_prefix(taken.size());
-  }
-  const absl::StatusOr<Json> second = ParseJsonObject(strict);
+  std::stringbuf source{std::string(text)};
+  StrictJson strict(source);
+  const absl::StatusOr<Json> second =
+      ParseJsonObject(std::string(std::istreambuf_iterator<char>(&strict), {}));
   return second.ok() ? second : object;
 }
 

@@ -36,8 +36,9 @@ std::string FullBody(const SavedState& state) {
     absl::StrAppendFormat(&sources, R"(%s{"class_names":"%016x","members":"%016x"})",
                           sources.empty() ? "" : ",", source.class_names, source.members);
   }
-  return absl::StrFormat(R"(%s"checksum":"%016x","sources":[%s],"samples":%d,)", body, Hash(body), sources,
-                         state.samples);
+  return absl::StrFormat(R"(%s"checksum":"%016x","sources":[%s],"samples":%d,%s)", body, Hash(body), sources,
+                         state.samples,
+                         state.steps > 0 ? absl::StrFormat(R"("steps":%d,)", state.steps) : "");
 }
 
 absl::StatusOr<Stretch> ParseStretch(const Json& json) {
@@ -88,6 +89,7 @@ absl::StatusOr<SavedState> ParseStateFields(std::string_view text) {
       RETURN_IF_ERROR(source.status());
     }
     state.samples = fields.Count("samples", kMaxSamples);
+    if (fields.Has("steps")) state.steps = fields.Count("steps");
     sound &=
         fields.Hex("full_checksum") == Hash(FullBody(state)) && state.sources.size() == state.datasets.size();
   }

@@ -47,6 +47,7 @@ struct SavedState {
   // Release 1.0 saved neither of these.
   std::vector<SourceIdentity> sources = {};
   uint64_t samples = 0;  // In this epoch.
+  uint64_t steps = 0;  // Of the whole last stretch. It is 0 without buckets, where it follows from `samples`.
   bool operator==(const SavedState&) const = default;
 };
 

@@ -15,6 +15,12 @@ struct ImageSize {
   bool operator==(const ImageSize&) const = default;
 };
 
+inline int64_t PixelsOf(ImageSize size) { return int64_t{size.width} * size.height; }
+// Orders sizes by their height, and then by their width.
+inline bool IsLower(ImageSize a, ImageSize b) {
+  return a.height != b.height ? a.height < b.height : a.width < b.width;
+}
+
 struct Box {
   int x = 0, y = 0, width = 0, height = 0;
   bool operator==(const Box&) const = default;

@@ -4,18 +4,6 @@
 #include <utility>
 
 namespace shardpack {
-namespace {
-
-// An orientation mirrors the stored image along either axis, and then may transpose it.
-bool MirrorsX(int orientation) {
-  return orientation == 2 || orientation == 3 || orientation == 7 || orientation == 8;
-}
-bool MirrorsY(int orientation) {
-  return orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
-}
-bool Transposes(int orientation) { return orientation >= 5 && orientation <= 8; }
-
-}  // namespace
 
 ImageSize OrientedSize(ImageSize stored, int orientation) {
   return Transposes(orientation) ? ImageSize{stored.height, stored.width} : stored;

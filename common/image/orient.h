@@ -6,6 +6,20 @@
 
 namespace shardpack {
 
+// An orientation mirrors the stored image along either axis, and then may transpose it.
+inline bool MirrorsX(int orientation) {
+  return orientation == 2 || orientation == 3 || orientation == 7 || orientation == 8;
+}
+inline bool MirrorsY(int orientation) {
+  return orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
+}
+inline bool Transposes(int orientation) { return orientation >= 5 && orientation <= 8; }
+
+// The one that turns the upright image back. Only the two quarter turns are not their own inverses.
+inline int InverseOrientation(int orientation) {
+  return orientation == 6 ? 8 : orientation == 8 ? 6 : orientation;
+}
+
 ImageSize OrientedSize(ImageSize stored, int orientation);
 
 // The box of the stored image that, once oriented, is the box `oriented` of the upright image.

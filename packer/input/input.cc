@@ -39,6 +39,13 @@ absl::Status CheckInput(const InputOptions& options, OptionSpelling spell) {
         "%s gains little without the seek points that the full check records; leave out %s",
         spell.Switch("optimize_jpeg"), spell("check", "header"));
   for (const std::string& name : options.columns) RETURN_IF_ERROR(CheckColumnName(name));
+  if (!options.boxes.empty() && (!options.labels.files.empty() || options.layout == Layout::kClips ||
+                                 options.layout == Layout::kClasses)) {
+    return InvalidArgument(
+        "%s gives the classes, and the boxes of single images; leave out %s and %s, and add columns later "
+        "with 'shardpack annotate'",
+        spell("boxes"), spell("labels"), spell("layout"));
+  }
   if (!options.files.empty()) RETURN_IF_ERROR(CheckPatterns(options, spell));
   return NameLocalRoots(options).status();
 }
@@ -51,6 +58,9 @@ absl::StatusOr<Input> OpenInput(const InputOptions& options, const InputContext&
   }
   const bool describes_files =
       options.layout != Layout::kAuto || !options.labels.files.empty() || !options.files.empty();
+  if (!datasets.empty() && !options.boxes.empty())
+    return InvalidArgument("%s is a dataset, and %s needs the images as files; pack those",
+                           Printable(datasets[0]), context.spell("boxes"));
   if (!roots.empty() && datasets.size() == roots.size() && !describes_files)
     return OpenPackedInput(datasets, options, context);
   if (!options.where.empty()) {

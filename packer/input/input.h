@@ -77,6 +77,7 @@ struct InputContext {
   OptionSpelling spell, spell_in_notes;
   Invocation invocation;
   std::string encoding;  // Of tables and of the names in zips.
+  bool strict = false;   // A bad box is an error.
 
   TextReading reading() const { return {encoding, log, spell("encoding")}; }
 };

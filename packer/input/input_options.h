@@ -45,6 +45,7 @@ struct InputOptions {
   std::optional<bool> pairs, sidecars;
   std::string image_tree, mask_tree;  // The names of two parallel folders.
   LabelOptions labels;
+  std::vector<std::string> boxes;  // COCO's annotations, each FILE or SPLIT=FILE.
   ShrinkOptions shrink;
   bool optimize_jpeg = false;
   std::vector<std::string> columns;  // Of the label files, or else keys of the samples' JSON.

@@ -33,6 +33,7 @@ std::string DescribeSample(const SampleInput& sample, const std::vector<std::str
     if (input.path != sample.source_path && !input.path.ends_with('.'))
       parts.push_back(ShownName(input.field) + " from " + input.path);
   }
+  if (sample.objects) parts.push_back(Quantity(sample.objects->objects.size(), "box", "boxes"));
   for (const auto& [name, cell] : sample.cells)
     parts.push_back(name + "=" + cell.Json().substr(0, kCellBytesShown));
   return "    " + Printable(sample.source_path) + ": " + ListSome(std::move(parts));
@@ -45,7 +46,14 @@ void DescribeSplit(const InputSplit& split, const std::string& folder, std::vect
   uint64_t unlabelled = 0;
   for (size_t i = 0; i < split.size(); ++i) {
     const SampleInput sample = split.Outline(i);
-    ++(sample.label == kNoLabel ? unlabelled : counts[sample.label]);
+    if (sample.objects) ++fields[kObjectsField];
+    if (sample.objects && sample.label == kNoLabel) {
+      for (const SampleObjects::Object& box : sample.objects->objects) {
+        if (box.label < std::ssize(counts)) ++counts[box.label];
+      }
+    } else {
+      ++(sample.label == kNoLabel ? unlabelled : counts[sample.label]);
+    }
     for (const FieldInput& input : sample.fields) ++fields[ShownName(input.field)];
   }
   const auto counted = [&](const std::string& name, uint64_t count) {

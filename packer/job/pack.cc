@@ -71,6 +71,7 @@ uint64_t IdentityOf(const InputSplit& split) {
     const SampleInput outline = split.Outline(sample);
     identity = Hash(outline.source_path, identity + outline.label);
     for (const auto& [name, cell] : outline.cells) identity = Hash(name + cell.Json(), identity);
+    if (outline.objects) identity = Hash(outline.objects->Serialize(), identity);
     for (const FieldInput& input : outline.fields)
       identity = Hash(input.path, Hash(input.field.name, identity + static_cast<int>(input.field.role)));
   }
@@ -375,7 +376,8 @@ InputContext ContextFor(const PackOptions& options) {
           // A part stores its notes for whoever merges it, so they are always in the command's spelling.
           .spell_in_notes = options.part ? OptionSpelling() : options.spell,
           .invocation = {options.input.roots, options.output, options.given, options.spell, options.dry_run},
-          .encoding = options.encoding};
+          .encoding = options.encoding,
+          .strict = options.strict};
 }
 
 absl::StatusOr<PackSummary> Pack(const PackOptions& options) {

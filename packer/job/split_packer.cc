@@ -105,6 +105,9 @@ void SplitPacker::AddNotes(std::vector<std::string>& notes) const {
                         "a Python transform",
                         Quantity(unfit_, "sample"), where));
   }
+  if (misplaced_boxes_ > 0)
+    notes.push_back(absl::StrFormat("Packed %s%s whose boxes do not fit the image's size",
+                                    Quantity(misplaced_boxes_, "sample"), where));
   if (imageless_ > 0 && pictured_ > 0) {
     notes.push_back(
         absl::StrFormat("Packed %s%s without an image, which a recipe refuses unless max_bad_samples "
@@ -139,6 +142,11 @@ absl::Status SplitPacker::Take(uint64_t position, SampleStream::Item item, Chunk
   if (!item.sample->unfit.empty() && ++unfit_ <= kUnfitNamed) {
     options_.log(absl::StrFormat("warning: a recipe cannot use all of %s: %s",
                                  Printable(task_.split->Locate(position)), item.sample->unfit));
+  }
+  if (const std::string& doubt = item.sample->misplaced_boxes; !doubt.empty()) {
+    const std::string line = Printable(task_.split->Locate(position)) + ": " + doubt;
+    if (options_.strict) return Damaged("%s; mend the annotations", line);
+    if (++misplaced_boxes_ <= kUnfitNamed) options_.log("warning: " + line);
   }
   tally_.source_bytes += item.source_bytes;
   return chunks.Add(*std::move(item.sample), before, tally_, workers);

@@ -47,8 +47,8 @@ class SplitPacker {
   Task task_;
   std::vector<Receipt> receipts_;
   Tally tally_;
-  uint64_t rotated_ = 0, kept_large_ = 0, could_be_faster_ = 0, bad_json_ = 0, unfit_ = 0, imageless_ = 0,
-           pictured_ = 0;
+  uint64_t rotated_ = 0, kept_large_ = 0, could_be_faster_ = 0, bad_json_ = 0, unfit_ = 0,
+           misplaced_boxes_ = 0, imageless_ = 0, pictured_ = 0;
   std::deque<std::pair<uint64_t, std::string>> skipped_;  // Since the last receipt, with their positions.
 };
 

@@ -1,7 +1,9 @@
 #include "packer/sample/sample_builder.h"
 
 #include <algorithm>
+#include <cmath>
 
+#include "common/base/file_names.h"
 #include "common/base/text.h"
 #include "common/codec/jpeg_rewrite.h"
 #include "common/codec/mask.h"
@@ -15,6 +17,45 @@ namespace {
 
 using Role = Field::Role;
 
+// Settles which image the boxes were drawn on. The error says that they do not seem to belong to this one.
+absl::Status FitObjects(SampleObjects& boxes, const ImageInfo& image) {
+  const auto has_proportions_of = [&](ImageSize size) {
+    constexpr double kTolerance = 0.02;
+    return std::abs(std::log(boxes.width / boxes.height * size.height / size.width)) < kTolerance;
+  };
+  const ImageSize turned = OrientedSize(image.size(), image.orientation);
+  if (boxes.width == 1 && boxes.height == 1) {
+    const auto [width, height] = boxes.upright ? turned : image.size();
+    std::tie(boxes.width, boxes.height) = std::pair(width, height);
+    for (SampleObjects::Object& box : boxes.objects)
+      std::tie(box.x, box.y, box.width, box.height) =
+          std::tuple(box.x * width, box.y * height, box.width * width, box.height * height);
+  } else if (!(boxes.width > 0 && boxes.height > 0)) {
+    std::tie(boxes.width, boxes.height) = std::pair(image.width, image.height);
+    for (const SampleObjects::Object& box : boxes.objects) {
+      if (box.x >= image.width || box.y >= image.height)
+        return Unsupported("a box at (%g, %g) lies outside its %d x %d pixels", box.x, box.y, image.width,
+                           image.height);
+    }
+  } else if (!has_proportions_of(image.size())) {
+    boxes.upright = has_proportions_of(turned);
+    if (!boxes.upright) {
+      return Unsupported("its boxes were drawn on %g x %g pixels, and it has %d x %d, so they are stretched",
+                         boxes.width, boxes.height, image.width, image.height);
+    }
+  }
+  return absl::OkStatus();
+}
+
+// An earlier tool may have shrunk the image already, and so knows better.
+void NoteOriginalSize(const ImageInfo& image, NamedCells& cells) {
+  for (const auto& [name, cell] : cells) {
+    if (IsSameColumnName(name, kOriginalWidthColumn) || IsSameColumnName(name, kOriginalHeightColumn)) return;
+  }
+  cells.emplace_back(kOriginalWidthColumn, Cell::Of(int64_t{image.width}));
+  cells.emplace_back(kOriginalHeightColumn, Cell::Of(int64_t{image.height}));
+}
+
 }  // namespace
 
 struct SampleBuilder::Member {
@@ -25,8 +66,9 @@ struct SampleBuilder::Member {
 
 absl::StatusOr<BuiltSample> SampleBuilder::BuildSample(SampleInput input, const SampleSettings& settings) {
   std::vector<Member> members;
-  members.reserve(input.fields.size());
+  members.reserve(input.fields.size() + 1);
   for (FieldInput& field : input.fields) {
+    if (input.objects && field.field.name == kObjectsField) continue;
     Member& member = members.emplace_back(Member{std::move(field)});
     if (member.input.field.role == Role::kOther) continue;
     const absl::StatusOr<ImageInfo> image = CheckImage(member.input, settings.check);
@@ -36,8 +78,18 @@ absl::StatusOr<BuiltSample> SampleBuilder::BuildSample(SampleInput input, const 
 
   std::string unfit = Message(CheckFitForRecipes(members, settings.check));
 
+  std::string misplaced_boxes;
+  if (const std::optional<ImageInfo> image = members[0].image; image && input.objects) {
+    misplaced_boxes = Message(FitObjects(*input.objects, *image));
+    Member& boxes = members.emplace_back();
+    boxes.input.field = {Role::kOther, kObjectsField};
+    boxes.input.bytes = boxes.replaced = input.objects->Serialize();
+    boxes.input.path = absl::StrFormat("%s.%s", StemOf(input.source_path), kObjectsField);
+  }
+
   bool kept_large = false;
-  if (const std::optional<ImageInfo> first = members[0].image; first && settings.short_side > 0) {
+  const std::optional<ImageInfo> first = members[0].image;
+  if (first && settings.short_side > 0) {
     const bool can_shrink = std::none_of(members.begin(), members.end(), [](const Member& member) {
       return member.input.field.role == Role::kMask && !Shrinker::CanShrinkMask(member.image->format);
     });
@@ -90,6 +142,8 @@ absl::StatusOr<BuiltSample> SampleBuilder::BuildSample(SampleInput input, const 
       has_bad_json |= !PickJsonKeys(bytes, settings.json_keys, record.cells);
   }
 
+  if (first && first->size() != members[0].image->size()) NoteOriginalSize(*first, record.cells);
+
   if (!cls.empty()) metadata.class_name = settings.classes[input.label];
   if (members.size() == 1 && main.input.field.role == Role::kImage && main.input.path == input.source_path)
     metadata.files.clear();
@@ -97,8 +151,9 @@ absl::StatusOr<BuiltSample> SampleBuilder::BuildSample(SampleInput input, const 
   if (!cls.empty() && !has_cls) fields.push_back({"cls", cls});
   fields.push_back({settings.metadata_field, json});
   ASSIGN_OR_RETURN(TarSample sample, WriteTarSample(input.key, fields, std::move(record)));
-  return BuiltSample{std::move(sample), kept_large, has_bad_json, is_slow && !settings.optimize_jpeg,
-                     std::move(unfit)};
+  return BuiltSample{std::move(sample), kept_large,
+                     has_bad_json,      is_slow && !settings.optimize_jpeg,
+                     std::move(unfit),  std::move(misplaced_boxes)};
 }
 
 absl::Status SampleBuilder::CheckFitForRecipes(const std::vector<Member>& members, Check check) {

@@ -17,7 +17,8 @@ struct BuiltSample : TarSample {
   bool kept_large = false;       // It was not shrunk, because that would have changed its mask's values.
   bool has_bad_json = false;     // Its JSON could not be read for the columns.
   bool could_be_faster = false;  // With SampleSettings::optimize_jpeg.
-  std::string unfit;  // Why a recipe would refuse its mask or its clip. A Python transform may not.
+  std::string unfit;            // Why a recipe would refuse its mask or its clip. A Python transform may not.
+  std::string misplaced_boxes;  // Why they do not seem to belong to its image.
 };
 
 // Use one per thread. A bad image gives Damaged or Unsupported. The error says what is wrong, but not which

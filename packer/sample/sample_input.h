@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/format/index.h"
+#include "common/format/objects.h"
 
 namespace shardpack {
 
@@ -47,6 +48,9 @@ struct SampleInput {
   int32_t label = kNoLabel;
   std::vector<FieldInput> fields;  // An image comes first, if there is one.
   NamedCells cells;                // Its values in the columns.
+  // Its boxes. If they have no width and height, they were drawn on the stored image. With 1 and 1, they are
+  // shares of its sides.
+  std::optional<SampleObjects> objects = {};
 };
 
 // What all samples of a dataset have in common.

@@ -30,6 +30,22 @@ nb::object Crops(Self self, int view) {
   return ToArray(std::move(table), {crops.size(), kColumns});
 }
 
+// The number of boxes in each row, and the rows' arrays laid end to end.
+nb::tuple ObjectsOf(Self self, nb::handle name) {
+  std::vector<float> boxes;
+  std::vector<int64_t> labels, iscrowd, image_ids;
+  nb::list counts;
+  for (const shardread::Objects& row : self.batch->objects(FromText(name))) {
+    for (const std::array<float, 4>& box : row.boxes) boxes.insert(boxes.end(), box.begin(), box.end());
+    labels.insert(labels.end(), row.labels.begin(), row.labels.end());
+    iscrowd.insert(iscrowd.end(), row.iscrowd.begin(), row.iscrowd.end());
+    image_ids.push_back(row.image_id);
+    counts.append(row.labels.size());
+  }
+  return nb::make_tuple(counts, nb::make_tuple(ToArray(std::move(boxes), {labels.size(), 4}), ToArray(labels),
+                                               ToArray(iscrowd), ToArray(image_ids)));
+}
+
 nb::dict SeekPointsOf(Self self, int row) {
   nb::dict records;
   for (const auto& [name, data, record] : shardread::Access::DataOf(*self.batch).samples.at(row)->fields) {
@@ -75,6 +91,7 @@ void BindBatch(nb::module_& module) {
             return ToArray(shardread::Access::DataOf(*self.batch).outputs.at(output).missing);
           },
           "output"_a)
+      .def("objects", ObjectsOf, "name"_a)
       .def("tensor", TensorOf, "name"_a, "view"_a);
   module.attr("OUTPUT_VIEW") = kOutputView;
 }

@@ -21,7 +21,7 @@ bool IsTextual(const OutputData& output) {
 nb::dict ToLists(const std::vector<OutputData>& outputs, bool textual) {
   nb::dict lists;
   for (const OutputData& output : outputs) {
-    if (output.form == OutputData::Form::kTensor || IsTextual(output) != textual) continue;
+    if (textual ? !IsTextual(output) : output.form != OutputData::Form::kBytes) continue;
     nb::list items;
     for (size_t row = 0; row < output.list.size(); ++row) {
       const std::string& item = output.list[row];

@@ -30,7 +30,11 @@ shardread::Output ToOutput(const Attributes& from) {
                                        {"Path", Kind::kPath},
                                        {"Text", Kind::kText},
                                        {"Json", Kind::kJson},
-                                       {"Bytes", Kind::kBytes}});
+                                       {"Bytes", Kind::kBytes},
+                                       {"OriginalSize", Kind::kOriginalSize},
+                                       {"CropOffset", Kind::kCropOffset},
+                                       {"PixelMask", Kind::kPixelMask},
+                                       {"Objects", Kind::kObjects}});
   from.Read("fallback", to.fallback);
   from.Read("view", to.view);
   from.Read("colors", to.colors);
@@ -45,6 +49,12 @@ shardread::Output ToOutput(const Attributes& from) {
   from.Read("drop_chance", to.drop_chance);
   to.values = FromTexts(from["values"]);
   from.Read("separators", to.separators);
+  for (const auto [stored, id] : from.Get<std::vector<std::array<int32_t, 2>>>("ids")) to.ids[stored] = id;
+  from.Read("ignore", to.ignore);
+  using Format = shardread::Output::BoxFormat;
+  to.box_format = from.Choose<Format>(
+      "format", {{"xyxy", Format::kXyxy}, {"xywh", Format::kXywh}, {"cxcywh", Format::kCxcywh}});
+  from.Read("normalized", to.normalized);
   return to;
 }
 

@@ -198,7 +198,12 @@ void BindReader(nb::module_& module) {
   nb::class_<ReaderHandle>(module, "Reader")
       .def(nb::init<nb::handle, nb::handle, nb::handle, bool, bool>(), "sources"_a, "options"_a,
            "recipe"_a.none(), "grouped"_a, "queue_log"_a)
-      .def_prop_ro("steps", [](Self self) { return self.reader().steps(); })
+      .def(
+          "steps_in",
+          [](ReaderHandle& self, int64_t epoch) {
+            return self.Use([&](shardread::Reader& reader, Session&) { return reader.steps_in(epoch); });
+          },
+          "epoch"_a)
       .def_prop_ro("epoch_samples", [](Self self) { return self.reader().epoch_samples(); })
       .def_prop_ro("rank", [](Self self) { return self.reader().rank(); })
       .def_prop_ro("world_size", [](Self self) { return self.reader().world_size(); })

@@ -16,8 +16,8 @@ using shardread::Step;
 
 namespace {
 
-shardread::Size SizeOf(const Attributes& step) {
-  const auto [height, width] = step.Get<std::array<int, 2>>("size");
+shardread::Size SizeOf(const Attributes& step, const char* name = "size") {
+  const auto [height, width] = step.Get<std::array<int, 2>>(name);
   return {height, width};
 }
 
@@ -52,6 +52,18 @@ Step ToStep(const Attributes& step) {
     return RandomResizedCrop{SizeOf(step), range("scale"), range("ratio"), InterpolationOf(step)};
   }
   if (type == "Resize") return Resize{step.Get<int>("short_side"), InterpolationOf(step)};
+  if (type == "RandomResize") {
+    using Rounding = RandomResize::Rounding;
+    const auto rounding = step.Choose<Rounding>("rounding", {{"nearest", Rounding::kNearest},
+                                                             {"detr", Rounding::kDetr},
+                                                             {"transformers", Rounding::kTransformers}});
+    return RandomResize{step.Get<std::vector<int>>("short_sides"),
+                        step.Get<std::optional<int>>("max_side").value_or(0), range("scale"),
+                        InterpolationOf(step), rounding};
+  }
+  if (type == "RandomSizeCrop")
+    return RandomSizeCrop{SizeOf(step, "least"), SizeOf(step, "most"), step.Get<bool>("diagonal")};
+  if (type == "PadTo") return PadTo{SizeOf(step), FillOf(step)};
   if (type == "ResizeTo") return ResizeTo{SizeOf(step), InterpolationOf(step)};
   if (type == "CenterCrop") return CenterCrop{SizeOf(step), FillOf(step)};
   if (type == "RandomCrop") {
@@ -130,6 +142,19 @@ Erasing ToErasing(const Attributes& from) {
   return erasing;
 }
 
+shardread::Bucketing ToBucketing(const Attributes& from) {
+  shardread::Bucketing to{.resolution = SizeOf(from, "resolution"), .interpolation = InterpolationOf(from)};
+  from.Read("step", to.step);
+  to.min_side = from.Get<std::optional<int>>("min_side").value_or(0);
+  to.max_side = from.Get<std::optional<int>>("max_side").value_or(0);
+  for (const auto [height, width] : from.Get<std::vector<std::array<int, 2>>>("sizes"))
+    to.sizes.emplace_back(height, width);
+  from.Read("upscale", to.upscale);
+  from.Read("center_crop", to.center_crop);
+  from.Read("flip_chance", to.flip_chance);
+  return to;
+}
+
 Recipe ReadyRecipe(const std::string& name) {
   if (name == "train") return Recipe::Train();
   if (name == "eval") return Recipe::Eval();
@@ -142,6 +167,12 @@ Recipe ReadyRecipe(const std::string& name) {
   if (name == "dino") return Recipe::Dino();
   if (name == "segmentation") return Recipe::Segmentation();
   if (name == "clips") return Recipe::Clips();
+  if (name == "buckets") return Recipe::Buckets();
+  if (name == "detr") return Recipe::Detr();
+  if (name == "detr_eval") return Recipe::DetrEval();
+  if (name == "large_scale_jitter") return Recipe::LargeScaleJitter();
+  if (name == "semantic") return Recipe::Semantic();
+  if (name == "semantic_eval") return Recipe::SemanticEval();
   throw shardread::Error(shardread::ErrorCode::kInvalidArgument, "no recipe is called " + Printable(name));
 }
 
@@ -162,6 +193,11 @@ Recipe ToRecipe(nb::handle recipe) {
   from.Read("mean", to.mean);
   from.Read("std", to.std);
   from.Read("lenient", to.lenient);
+  if (!from["buckets"].is_none()) to.buckets = ToBucketing(Attributes(from["buckets"]));
+  if (!from["pad_to_multiple"].is_none()) to.pad_to_multiple = SizeOf(from, "pad_to_multiple");
+  from.Read("background", to.background);
+  from.Read("min_box_side", to.min_box_side);
+  from.Read("keep_crowds", to.keep_crowds);
   return to;
 }
 

@@ -7,7 +7,7 @@ from dataclasses import KW_ONLY, dataclass
 
 from ._errors import InvalidArgumentError
 from ._frozen import Frozen, as_tuple, is_list
-from .steps import Step, _checked
+from .steps import ColorJitter, Step, _checked
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
@@ -52,10 +52,32 @@ class Clip(Frozen):
 
 
 @dataclass(frozen=True)
-class Recipe(Frozen):
-    """What is done to each sample: recipe steps that end in a fixed size, or a list of them for each view.
+class Bucketing(Frozen):
+    """Aspect buckets. Each image is scaled to cover its batch's shape and cropped, before a view's steps."""
 
-    All views come from one decode.
+    # Unless `sizes` lists the shapes, they have at most this area, and sides that are multiples of `step`.
+    resolution: int | Sequence[int] = 1024
+    step: int = 64
+    _: KW_ONLY
+    min_side: int | None = None  # None: half the side of a square of that area.
+    max_side: int | None = None  # None: twice that side.
+    sizes: Sequence[Sequence[int]] = ()  # Each is (height, width).
+    upscale: bool = True  # False gives a small image a smaller shape.
+    center_crop: bool = False  # Otherwise the crop is random.
+    flip_chance: float = 0.0
+    interpolation: str = "lanczos"
+
+    def _normalized(self, name: str, value: object) -> object:
+        if name == "sizes" and is_list(value):
+            return [as_tuple(name, size) if is_list(size) else size for size in as_tuple(name, value)]
+        return (value, value) if name == "resolution" and not is_list(value) else value
+
+
+@dataclass(frozen=True)
+class Recipe(Frozen):
+    """What is done to each sample: recipe steps, or a list of them for each view.
+
+    The steps must end in a fixed size, unless the recipe has buckets or pads. All views come from one decode.
     """
 
     views: Sequence[Sequence[Step]] | Sequence[Step]
@@ -70,6 +92,13 @@ class Recipe(Frozen):
     mean: Sequence[float] = IMAGENET_MEAN
     std: Sequence[float] = IMAGENET_STD
     lenient: bool = False  # Decodes past corrupt data in a JPEG, as Pillow does. A truncated one still fails.
+    buckets: Bucketing | None = None
+    # If set, a view's size may vary. Its images are padded on the right and at the bottom to the batch's
+    # largest, rounded up to a multiple of this side or (height, width). Padding is 0 after normalising.
+    pad_to_multiple: int | Sequence[int] | None = None
+    background: int | Sequence[int] | None = None  # Behind transparent pixels. None ignores transparency.
+    min_box_side: float = 1.0  # A box is dropped if it ends up empty, or narrower or lower than this.
+    keep_crowds: bool = True
 
     def _normalized(self, name: str, value: object) -> object:
         if name == "views":
@@ -77,7 +106,24 @@ class Recipe(Frozen):
             if not listed:
                 raise InvalidArgumentError("a recipe needs steps; for raw samples, give the Loader no recipe")
             return map(_checked, listed if all(map(is_list, listed)) else [listed])
-        kind = {"clip": Clip, "mixup": Mixup, "erasing": Erasing}.get(name)
+        if name in ("pad_to_multiple", "background") and not (value is None or is_list(value)):
+            return (value,) * (3 if name == "background" else 2)
+        kind = {"clip": Clip, "mixup": Mixup, "erasing": Erasing, "buckets": Bucketing}.get(name)
         if kind and not (value is None or isinstance(value, kind)):
             raise TypeError(f"{name} must be a shardpack.recipes.{kind.__name__} or None, not {value!r}")
         return value
+
+
+def _sides(size: int | Sequence[int]) -> Sequence[int]:
+    """Returns (height, width) from one side, two, or timm's (channels, height, width)."""
+    sides = as_tuple("size", size) if is_list(size) else (size, size)
+    if len(sides) != 2 and (len(sides) != 3 or sides[0] != 3):
+        raise InvalidArgumentError(f"the size is {size}; give a side, (height, width) or (3, height, width)")
+    return sides[-2:]
+
+
+def _jitter(amounts: float | Sequence[float]) -> ColorJitter:
+    listed = as_tuple("color_jitter", amounts) if is_list(amounts) else (amounts,) * 3
+    if len(listed) not in (3, 4):
+        raise InvalidArgumentError(f"color_jitter is {amounts}; give one amount, three, or four with the hue")
+    return ColorJitter(*listed)

@@ -7,7 +7,7 @@ the output has a `default`. docs/reference/outputs.md gives the rules of each.
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -15,14 +15,18 @@ __all__ = [
     "Array",
     "Bytes",
     "Column",
+    "CropOffset",
     "Id",
     "Image",
     "Json",
     "Label",
     "Mask",
     "MultiHot",
+    "Objects",
+    "OriginalSize",
     "Output",
     "Path",
+    "PixelMask",
     "Text",
 ]
 
@@ -62,6 +66,9 @@ class Mask(Output):
     view: int = 0
     _: KW_ONLY
     dtype: Any = "uint8"  # "int32" also takes PNGs of 16 bits, and ids that are coded as colours.
+    # The training id of each stored id or (red, green, blue). In a list, the position is the stored id.
+    ids: Mapping[Any, int] | Sequence[int] | None = None
+    ignore: int = 255  # For the stored ids that `ids` lacks, and for a batch's padding.
     default: Any = _REQUIRED
 
 
@@ -142,4 +149,34 @@ class MultiHot(Output):
     _: KW_ONLY
     values: Sequence[str | int] | None = None  # None: all that the datasets have.
     separators: str = ""  # Each of these characters parts the values in a text.
+    default: Any = _REQUIRED
+
+
+@dataclass(frozen=True)
+class OriginalSize(Output):
+    """int64 of shape (rows, 2): the image's height and width before any shrinking."""
+
+
+@dataclass(frozen=True)
+class CropOffset(Output):
+    """int64 of shape (rows, 2): the crop's top and left in the resized, flipped image."""
+
+    view: int = 0
+
+
+@dataclass(frozen=True)
+class PixelMask(Output):
+    """bool of shape (rows, height, width), true on the pixels that are not padding."""
+
+    view: int = 0
+
+
+@dataclass(frozen=True)
+class Objects(Output):
+    """A dict for each row, with `boxes`, their `labels` and `iscrowd`, and the `image_id`."""
+
+    format: str = "xyxy"  # Or "xywh" or "cxcywh".
+    normalized: bool = False  # Divides the boxes by the image's size without the batch's padding.
+    _: KW_ONLY
+    view: int = 0
     default: Any = _REQUIRED

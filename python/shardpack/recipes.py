@@ -6,8 +6,9 @@ import math
 from collections.abc import Sequence
 
 from ._errors import InvalidArgumentError, UnsupportedError
-from ._frozen import as_tuple, is_list
-from ._recipe import IMAGENET_MEAN, IMAGENET_STD, Clip, Erasing, Mixup, Recipe
+from ._frozen import as_tuple
+from ._recipe import IMAGENET_MEAN, IMAGENET_STD, Bucketing, Clip, Erasing, Mixup, Recipe, _jitter, _sides
+from ._shaped_recipes import buckets, detr, detr_eval, large_scale_jitter, semantic, semantic_eval
 from ._torchvision import from_torchvision
 from .steps import (
     AutoAugment,
@@ -33,17 +34,24 @@ from .steps import (
 
 # `eval` is left out, so that `import *` does not hide the built-in.
 __all__ = [
+    "Bucketing",
     "Clip",
     "Erasing",
     "Mixup",
     "Recipe",
+    "buckets",
     "clips",
     "deit",
+    "detr",
+    "detr_eval",
     "dino",
     "from_torchvision",
+    "large_scale_jitter",
     "open_clip",
     "open_clip_eval",
     "segmentation",
+    "semantic",
+    "semantic_eval",
     "swav",
     "three_augment",
     "timm",
@@ -336,20 +344,5 @@ def clips(
     return Recipe(steps, masks=masks, clip=Clip(frames, max_gap=max_gap, reverse_chance=0.5))
 
 
-def _sides(size: int | Sequence[int]) -> Sequence[int]:
-    """Returns (height, width) from one side, two, or timm's (channels, height, width)."""
-    sides = as_tuple("size", size) if is_list(size) else (size, size)
-    if len(sides) != 2 and (len(sides) != 3 or sides[0] != 3):
-        raise InvalidArgumentError(f"the size is {size}; give a side, (height, width) or (3, height, width)")
-    return sides[-2:]
-
-
 def _fill(mean: Sequence[float]) -> Fill:
     return Fill([min(255, round(255 * float(channel))) for channel in mean])
-
-
-def _jitter(amounts: float | Sequence[float]) -> ColorJitter:
-    listed = as_tuple("color_jitter", amounts) if is_list(amounts) else (amounts,) * 3
-    if len(listed) not in (3, 4):
-        raise InvalidArgumentError(f"color_jitter is {amounts}; give one amount, three, or four with the hue")
-    return ColorJitter(*listed)

@@ -21,13 +21,16 @@ __all__ = [
     "Fill",
     "GaussianBlur",
     "Grayscale",
+    "PadTo",
     "RandAugment",
     "RandomAffine",
     "RandomApply",
     "RandomChoice",
     "RandomCrop",
     "RandomHorizontalFlip",
+    "RandomResize",
     "RandomResizedCrop",
+    "RandomSizeCrop",
     "RandomVerticalFlip",
     "Resize",
     "ResizeTo",
@@ -53,8 +56,10 @@ class Step(Frozen):
     """The base class of the recipe steps. For code of your own, give the Dataset a transform."""
 
     def _normalized(self, name: str, value: object) -> object:
-        if name == "size" and not is_list(value):
+        if name in ("size", "least", "most") and not is_list(value):
             return (value, value)
+        if name == "short_sides" and not is_list(value):
+            return (value,)
         if name in ("degrees", "shear") and isinstance(value, int | float):
             return (-value, value)
         if name == "fill" and not isinstance(value, Fill):
@@ -94,6 +99,18 @@ class Resize(Step):
 
 
 @dataclass(frozen=True)
+class RandomResize(Step):
+    """Scales the image to one of these short sides, or less if its long side would exceed `max_side`."""
+
+    short_sides: int | Sequence[int] = 800
+    max_side: int | None = None
+    _: KW_ONLY
+    scale: Sequence[float] = (1, 1)  # Both limits are first multiplied by a factor from this range.
+    interpolation: str = "bilinear"
+    rounding: str = "nearest"  # Or as "detr" rounds, or Hugging Face's port of it in "transformers".
+
+
+@dataclass(frozen=True)
 class ResizeTo(Step):
     size: int | Sequence[int] = 224
     interpolation: str = "bilinear"
@@ -115,6 +132,24 @@ class RandomCrop(Step):
     padding: int = 0  # Added on every side first.
     _: KW_ONLY
     padding_mode: str = "constant"  # Or "reflect", for the image's mirror image instead of `fill`.
+    fill: Fill | Sequence[int] | int = _BLACK
+
+
+@dataclass(frozen=True)
+class RandomSizeCrop(Step):
+    """Crops to a size that is drawn between these two, and never pads: a side that is too short stays."""
+
+    least: int | Sequence[int]
+    most: int | Sequence[int]
+    _: KW_ONLY
+    diagonal: bool = False  # One draw places the crop along both axes, as in Detectron2.
+
+
+@dataclass(frozen=True)
+class PadTo(Step):
+    """Pads, or cuts, on the right and at the bottom."""
+
+    size: int | Sequence[int] = 224
     fill: Fill | Sequence[int] | int = _BLACK
 
 

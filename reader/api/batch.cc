@@ -29,6 +29,17 @@ const OutputData& OutputOf(const Batch& batch, const std::string& name) {
   return *found;
 }
 
+const OutputData& OutputFor(std::string_view method, const Batch& batch, const std::string& name) {
+  using Form = OutputData::Form;
+  const OutputData& output = OutputOf(batch, name);
+  const char* own = output.form == Form::kTensor    ? "tensor"
+                    : output.form == Form::kObjects ? "objects"
+                                                    : "list";
+  if (method != own)
+    ThrowIfError(InvalidArgument("the output '%s' is no %s; use Batch::%s", Printable(name), method, own));
+  return output;
+}
+
 template <typename Element>
 Element* ValuesOrNull(const Batch& batch, const char* name, int view = 0) {
   const NamedTensor* tensor = Access::DataOf(batch).Find(name, view);
@@ -69,17 +80,17 @@ int Batch::views() const {
 }
 
 OutputTensor Batch::tensor(const std::string& name) const {
-  if (OutputOf(*this, name).form != OutputData::Form::kTensor)
-    ThrowIfError(InvalidArgument("the output '%s' is no tensor; use Batch::list", Printable(name)));
+  OutputFor("tensor", *this, name);
   const NamedTensor& tensor = *Access::DataOf(*this).Find(name, kOutputView);
   return {tensor.memory->data(), tensor.shape, tensor.type};
 }
 
 const std::vector<std::string>& Batch::list(const std::string& name) const {
-  const OutputData& output = OutputOf(*this, name);
-  if (output.form == OutputData::Form::kTensor)
-    ThrowIfError(InvalidArgument("the output '%s' is no list; use Batch::tensor", Printable(name)));
-  return output.list;
+  return OutputFor("list", *this, name).list;
+}
+
+const std::vector<Objects>& Batch::objects(const std::string& name) const {
+  return OutputFor("objects", *this, name).objects;
 }
 
 const std::vector<uint8_t>& Batch::missing(const std::string& name) const {

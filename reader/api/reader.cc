@@ -81,6 +81,13 @@ class ReaderState {
   const MemoryShares& memory() const { return maker_->memory(); }
   const FillSpec& fill_spec() const { return maker_->spec(); }
 
+  uint64_t StepsIn(uint64_t epoch) const {
+    if (!setup.plan.buckets) epoch = 0;
+    if (!counted_ || counted_->first != epoch)
+      counted_ = {epoch, Position::Start(setup.plan, epoch).end_step()};
+    return counted_->second;
+  }
+
   WaitNotice NoticeOfGroupWait(const char* place) const {
     const auto describe = [this, place] {
       return absl::StrFormat("the other ranks to join rank %d at %s", setup.placement.rank, place);
@@ -98,7 +105,7 @@ class ReaderState {
       const WaitNotice notice = NoticeOfGroupWait("the start of an epoch");
       ThrowIfError(CheckAgreement(*setup.options.group, setup, next));
     }
-    if (!std::exchange(announced_, true)) Announce();
+    if (!std::exchange(announced_, true)) Announce(wanted);
     if (restored_ && next.step() > 0) {
       setup.log(absl::StrFormat("rank %d resumes epoch %d after %d of its %d steps", setup.placement.rank,
                                 epoch, next.step(), next.end_step()));
@@ -277,16 +284,19 @@ class ReaderState {
     }
   }
 
-  void Announce() const {
+  void Announce(uint64_t epoch) const {
     const Placement& place = setup.placement;
     if (!place.warning.empty()) setup.log(place.warning);
     WarnIfEnlarging(maker_->spec().recipe);
     WarnIfMemoryIsShort();
     if (const std::optional<std::string> advice = AdviseOnOrder(setup.plan)) setup.log(*advice);
+    if (const std::optional<std::string> advice = AdviseOnBuckets(setup.plan, position);
+        advice && place.rank == 0)
+      setup.log(*advice);
     setup.log(absl::StrFormat("rank %d of %d%s: device %s, %s, %s of %d an epoch (%s, last %s)", place.rank,
                               place.world_size, place.launcher.empty() ? "" : " (" + place.launcher + ")",
                               cuda_device < 0 ? "cpu" : "cuda:" + std::to_string(cuda_device),
-                              Quantity(setup.threads, "thread"), Quantity(setup.plan.steps(), "step"),
+                              Quantity(setup.threads, "thread"), Quantity(StepsIn(epoch), "step"),
                               setup.options.batch_size, setup.plan.order.shuffle ? "shuffled" : "in order",
                               LastName(setup.plan.last)));
   }
@@ -298,7 +308,8 @@ class ReaderState {
   std::unique_ptr<Pipeline> pipeline_;
   uint64_t pass_ = 0, ended_pass_ = 0, stride_ = 1;
   int64_t bad_samples_ = 0;
-  std::string kept_on_cpu_by_;  // As last logged.
+  mutable std::optional<std::pair<uint64_t, uint64_t>> counted_;  // An epoch and its steps.
+  std::string kept_on_cpu_by_;                                    // As last logged.
   bool restored_ = false, announced_ = false, starting_ = false;
   bool has_rested_ = false, stops_after_epoch_ = false;
   // Last, so that its thread ends first.
@@ -353,7 +364,10 @@ Batches Reader::Epoch(int64_t epoch) {
   return batches;
 }
 
-int64_t Reader::steps() const { return ReaderState::Of(state_).setup.plan.steps(); }
+int64_t Reader::steps() const { return steps_in(epoch()); }
+int64_t Reader::steps_in(int64_t epoch) const {
+  return AtBorder([&] { return ReaderState::Of(state_).StepsIn(epoch); });
+}
 int64_t Reader::epoch_samples() const { return EpochSamples(*ReaderState::Of(state_).setup.plan.population); }
 int Reader::rank() const { return ReaderState::Of(state_).setup.placement.rank; }
 int Reader::world_size() const { return ReaderState::Of(state_).setup.placement.world_size; }

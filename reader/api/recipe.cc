@@ -23,6 +23,11 @@ View DinoView(int size, Range scale, double blur_chance) {
            RandomApply{{Grayscale()}, 0.2}, RandomApply{{GaussianBlur{.kernel_size = 9}}, blur_chance}}};
 }
 
+RandomResize DetrResize(std::vector<int> short_sides, int max_side = 1333) {
+  return {
+      .short_sides = std::move(short_sides), .max_side = max_side, .rounding = RandomResize::Rounding::kDetr};
+}
+
 Recipe WithClipNormalization(Recipe recipe) {
   recipe.mean = {0.48145466f, 0.4578275f, 0.40821073f};
   recipe.std = {0.26862954f, 0.26130258f, 0.27577711f};
@@ -102,6 +107,49 @@ Recipe Recipe::Clips(int size, int max_gap) {
        RandomHorizontalFlip(), ColorJitter{0.1, 0.03, 0.03}, RandomApply{{Grayscale()}, 0.05},
        EachFrame{{warp, ColorJitter{0.01, 0.01, 0.01}}}}};
   return {.views = {view}, .masks = true, .clip = Clip{.max_gap = max_gap, .reverse_chance = 0.5}};
+}
+
+Recipe Recipe::Buckets(int resolution, int step) {
+  return {.views = {View()},
+          .apply_exif = true,
+          .mean = {0.5f, 0.5f, 0.5f},
+          .std = {0.5f, 0.5f, 0.5f},
+          .buckets = Bucketing{resolution, step}};
+}
+
+Recipe Recipe::Detr() {
+  RandomResize resize = DetrResize({});
+  for (int side = 480; side <= 800; side += 32) resize.short_sides.push_back(side);
+  const RandomApply crop{{DetrResize({400, 500, 600}, 0), RandomSizeCrop{384, 600}}};
+  // DETR flips first. Last, it has the same effect, and a decoder does it on the way.
+  return {.views = {View{{crop, resize, RandomHorizontalFlip()}}},
+          .pad_to_multiple = 1,
+          .min_box_side = 0,
+          .keep_crowds = false};
+}
+
+Recipe Recipe::DetrEval() {
+  Recipe recipe = Detr();
+  recipe.views = {View{{DetrResize({800})}}};
+  recipe.evaluation = true;
+  return recipe;
+}
+
+Recipe Recipe::LargeScaleJitter(int size) {
+  const View view{{RandomResize{{size}, size, {0.1, 2}}, RandomSizeCrop{size, size, true},
+                   PadTo{size, {128, 128, 128, 255}}, RandomHorizontalFlip()}};
+  return {.views = {view}, .min_box_side = 0, .keep_crowds = false};
+}
+
+Recipe Recipe::Semantic(int size) {
+  const int max_side = std::clamp<int64_t>(int64_t{4} * size, INT32_MIN, INT32_MAX);
+  const View view{
+      {RandomResize{{size}, max_side, {0.5, 2}}, RandomSizeCrop{size, size}, RandomHorizontalFlip()}};
+  return {.views = {view}, .masks = true, .pad_to_multiple = size};
+}
+
+Recipe Recipe::SemanticEval() {
+  return {.views = {View()}, .evaluation = true, .masks = true, .pad_to_multiple = 1};
 }
 
 }  // namespace shardread

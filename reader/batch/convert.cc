@@ -96,7 +96,8 @@ void NormalizeRun(const Pattern& pattern, const uint8_t* levels, size_t count, E
   const auto scale1 = hn::LoadU(floats, pattern.scale + lanes);
   const auto scale2 = hn::LoadU(floats, pattern.scale + 2 * lanes);
   size_t i = 0;
-  for (; i + 3 * lanes <= count; i += 3 * lanes) {
+  for (; i < count && count >= 3 * lanes; i += 3 * lanes) {
+    i = std::min(i, count - 3 * lanes);  // The last group overlaps the one before it.
     NormalizeVector<kType>(levels + i, offset0, scale0, out + i);
     NormalizeVector<kType>(levels + i + lanes, offset1, scale1, out + i + lanes);
     NormalizeVector<kType>(levels + i + 2 * lanes, offset2, scale2, out + i + 2 * lanes);
@@ -108,7 +109,8 @@ void SplitChannels(const uint8_t* rgb, size_t pixels, uint8_t* planes, size_t pl
   const hn::ScalableTag<uint8_t> bytes;
   const size_t lanes = hn::Lanes(bytes);
   size_t i = 0;
-  for (; i + lanes <= pixels; i += lanes) {
+  for (; i < pixels && pixels >= lanes; i += lanes) {
+    i = std::min(i, pixels - lanes);
     hn::Vec<decltype(bytes)> red, green, blue;
     hn::LoadInterleaved3(bytes, rgb + 3 * i, red, green, blue);
     hn::StoreU(red, bytes, planes + i);
@@ -121,42 +123,53 @@ void SplitChannels(const uint8_t* rgb, size_t pixels, uint8_t* planes, size_t pl
   }
 }
 
+// `pixels` pixels from `first` on, within one image of the batch.
 template <DType kType>
-void NormalizeImage(const Conversion& conversion, const uint8_t* rgb, void* image) {
+void NormalizePixels(const Conversion& conversion, const Pattern (&patterns)[3], const uint8_t* rgb,
+                     size_t first, size_t pixels, void* image) {
   auto* out = static_cast<Element<kType>*>(image);
-  if (conversion.layout == shardread::Layout::kNHWC) {
-    NormalizeRun<kType>(MakePattern(conversion, 0, 1), rgb, 3 * conversion.pixels, out);
-    return;
-  }
+  if (conversion.layout == shardread::Layout::kNHWC)
+    return NormalizeRun<kType>(patterns[0], rgb, 3 * pixels, out + 3 * first);
   // A block's planes stay in the first-level cache, and are whole groups of three vectors.
   constexpr size_t kBlock = 3 * kMaxSlots * 64;
   alignas(64) uint8_t planes[3 * kBlock];
-  const Pattern patterns[] = {MakePattern(conversion, 0, 0), MakePattern(conversion, 1, 0),
-                              MakePattern(conversion, 2, 0)};
-  for (size_t pixel = 0; pixel < conversion.pixels; pixel += kBlock) {
-    const size_t count = std::min(kBlock, conversion.pixels - pixel);
+  for (size_t pixel = 0; pixel < pixels; pixel += kBlock) {
+    const size_t count = std::min(kBlock, pixels - pixel);
     SplitChannels(rgb + 3 * pixel, count, planes, kBlock);
     for (int channel = 0; channel < 3; ++channel) {
       NormalizeRun<kType>(patterns[channel], planes + channel * kBlock, count,
-                          out + ElementIndex(conversion, pixel, channel));
+                          out + ElementIndex(conversion, first + pixel, channel));
     }
   }
 }
 
-void ConvertImageVectors(const Conversion& conversion, const uint8_t* rgb, void* out) {
-  switch (conversion.dtype) {
-    case DType::kUint8:
-      if (conversion.IsIdentity()) {
-        std::memcpy(out, rgb, 3 * conversion.pixels);
-        return;
-      }
-      return SplitChannels(rgb, conversion.pixels, static_cast<uint8_t*>(out), conversion.pixels);
-    case DType::kFloat32:
-      return NormalizeImage<DType::kFloat32>(conversion, rgb, out);
-    case DType::kFloat16:
-      return NormalizeImage<DType::kFloat16>(conversion, rgb, out);
-    case DType::kBFloat16:
-      return NormalizeImage<DType::kBFloat16>(conversion, rgb, out);
+// Converts `runs` runs of `pixels` pixels, which start `stride` bytes apart in `rgb` and a row apart in
+// `out`.
+void ConvertRuns(const Conversion& conversion, const uint8_t* rgb, size_t runs, size_t pixels, size_t stride,
+                 void* out) {
+  const size_t step = conversion.layout == shardread::Layout::kNHWC;
+  const Pattern patterns[] = {MakePattern(conversion, 0, step), MakePattern(conversion, 1, step),
+                              MakePattern(conversion, 2, step)};
+  for (size_t first = 0; runs > 0; --runs, rgb += stride, first += conversion.width) {
+    switch (conversion.dtype) {
+      case DType::kUint8:
+        if (uint8_t* const start = static_cast<uint8_t*>(out) + ElementIndex(conversion, first, 0);
+            step == 1) {
+          std::memcpy(start, rgb, 3 * pixels);
+        } else {
+          SplitChannels(rgb, pixels, start, conversion.pixels);
+        }
+        break;
+      case DType::kFloat32:
+        NormalizePixels<DType::kFloat32>(conversion, patterns, rgb, first, pixels, out);
+        break;
+      case DType::kFloat16:
+        NormalizePixels<DType::kFloat16>(conversion, patterns, rgb, first, pixels, out);
+        break;
+      case DType::kBFloat16:
+        NormalizePixels<DType::kBFloat16>(conversion, patterns, rgb, first, pixels, out);
+        break;
+    }
   }
 }
 
@@ -167,10 +180,30 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace shardpack {
 
-HWY_EXPORT(ConvertImageVectors);
+HWY_EXPORT(ConvertRuns);
 
 void ConvertImage(const Conversion& conversion, const uint8_t* rgb, void* out) {
-  HWY_DYNAMIC_DISPATCH(ConvertImageVectors)(conversion, rgb, out);
+  HWY_DYNAMIC_DISPATCH(ConvertRuns)(conversion, rgb, 1, conversion.pixels, 0, out);
+}
+
+void ConvertPadded(const Conversion& conversion, const RgbView& rgb, void* out) {
+  HWY_DYNAMIC_DISPATCH(ConvertRuns)(conversion, rgb.pixels, rgb.height, rgb.width, rgb.stride, out);
+  const size_t bytes = TensorFormat{.dtype = conversion.dtype}.element_bytes();
+  const size_t planes = conversion.layout == shardread::Layout::kNCHW ? 3 : 1;
+  const auto clear = [&](size_t begin, size_t end) {
+    auto* const start = static_cast<uint8_t*>(out);
+    for (size_t plane = 0; plane < planes && !conversion.HoldsLevels(); ++plane)
+      std::memset(start + ElementIndex(conversion, begin, plane) * bytes, 0,
+                  (end - begin) * bytes * 3 / planes);
+    for (int channel = 0; channel < 3 && conversion.HoldsLevels(); ++channel) {
+      const uint8_t level = NearestLevel(0, conversion.offset[channel], conversion.scale[channel]);
+      uint8_t* const first = start + ElementIndex(conversion, begin, channel);
+      for (size_t pixel = 0; pixel < end - begin; ++pixel) first[planes == 3 ? pixel : 3 * pixel] = level;
+    }
+  };
+  for (size_t y = 0; y < static_cast<size_t>(rgb.height); ++y)
+    clear(y * conversion.width + rgb.width, (y + 1) * conversion.width);
+  clear(size_t{conversion.width} * rgb.height, conversion.pixels);
 }
 
 }  // namespace shardpack

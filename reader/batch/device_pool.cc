@@ -110,6 +110,15 @@ class PooledTensor final : public DeviceTensor {
     if (rgb != Target(image)) std::memcpy(Target(image), rgb, staged_.part_bytes);
   }
 
+  void CommitPadded(int image, const RgbView& rgb) override {
+    const uint32_t width = staged_.conversion.width, height = staged_.conversion.pixels / width;
+    const uint32_t right = rgb.width, bottom = rgb.height;
+    SetErasures(image, std::array<Erasure, kPaddingErasures>{
+                           {{right, 0, width - right, bottom}, {0, bottom, width, height - bottom}}});
+    for (int y = 0; y < rgb.height; ++y)
+      std::memcpy(Target(image) + size_t{3} * width * y, rgb.row(y), size_t{3} * rgb.width);
+  }
+
   void LeaveToKernels(int image, std::span<const Erasure> erasures) override {
     SetErasures(image, erasures);
     left_to_kernels_[image] = true;

@@ -84,6 +84,8 @@ class HostTensor final : public TensorMemory {
     if (!conversion_.HoldsLevels()) EraseValues(conversion_, erasures, Image(image));
   }
 
+  void CommitPadded(int image, const RgbView& rgb) override { ConvertPadded(conversion_, rgb, Image(image)); }
+
   absl::Status Publish() override { return absl::OkStatus(); }
   absl::Status UseOn(void* /*stream*/) override { return absl::OkStatus(); }
   void* data() override { return buffer_.get(); }

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "common/base/status.h"
+#include "common/image/image.h"
 #include "reader/batch/element_type.h"
 #include "reader/kernels/tensor_format.h"
 #include "reader/recipe/erasure.h"
@@ -36,6 +37,9 @@ struct TensorSpec {
   int max_erasures = 0;                // In one image.
 };
 
+// A GPU makes the padding of an image by erasing a strip on its right and one below it.
+inline constexpr int kPaddingErasures = 2;
+
 // One tensor's memory. It may outlive its pool, and be destroyed on any thread, at any stage.
 class TensorMemory {
  public:
@@ -48,6 +52,8 @@ class TensorMemory {
   virtual uint8_t* Target(int image) = 0;
   // Takes packed RGB, at the target or elsewhere, and may change it there.
   virtual void Commit(int image, uint8_t* rgb, std::span<const Erasure> erasures) = 0;
+  // Takes a smaller image, which is padded with zeros. The tensor must allow kPaddingErasures.
+  virtual void CommitPadded(int image, const RgbView& rgb) = 0;
 
   // Call it once the tensor is filled. It starts the upload, and does not wait for it. Publish only one
   // tensor of a pool at a time.

@@ -30,9 +30,9 @@ struct Canvas::State {
     image.data = front.Reserve(image.bytes());
   }
 
-  // Makes only `window` of the result.
-  void Resize(const op::Resize& resize, const Box& window) {
-    const Resizing resizing = {resize.size.width, resize.size.height, window, resize.filter};
+  // Makes only `window` of the result. Only an image can be flipped on the way.
+  void Resize(const op::Resize& resize, const Box& window, bool flip = false) {
+    const Resizing resizing = {resize.size.width, resize.size.height, window, resize.filter, flip};
     const Raster old = Advance({window.width, window.height});
     if (is_mask()) return ResizeMask(old, resizing, memory.integers, image);
     const Box part = resizer.Prepare(old.width, old.height, resizing);
@@ -91,14 +91,15 @@ uint8_t* Canvas::Reset(ImageSize size) {
 }
 
 void Canvas::Apply(std::span<const Operation> operations) {
-  for (size_t i = 0; i < operations.size(); ++i) {
-    const auto* resize = std::get_if<op::Resize>(&operations[i]);
-    const auto* crop = i + 1 < operations.size() ? std::get_if<op::Crop>(&operations[i + 1]) : nullptr;
-    if (resize != nullptr && crop != nullptr) {
-      state_->Resize(*resize, crop->box);
-      ++i;
+  while (!operations.empty()) {
+    if (const auto* resize = Take<op::Resize>(operations)) {
+      const auto* crop = Take<op::Crop>(operations);
+      state_->Resize(*resize,
+                     crop != nullptr ? crop->box : Box{0, 0, resize->size.width, resize->size.height},
+                     !state_->is_mask() && Take<op::FlipHorizontally>(operations) != nullptr);
     } else {
-      std::visit([&](const auto& operation) { state_->Apply(operation); }, operations[i]);
+      std::visit([&](const auto& operation) { state_->Apply(operation); }, operations.front());
+      operations = operations.subspan(1);
     }
   }
 }

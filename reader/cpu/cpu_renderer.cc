@@ -61,7 +61,7 @@ class CpuRenderer final : public Renderer {
     constexpr int kWholeImage = 3 + 8, kTurning = 3, kCanvas = 2 * 3;
     const bool is_turned = job.header.orientation != 1;
     int bytes = (is_turned ? kTurning : 0) + (job.seek_points.empty() ? kWholeImage : 0);
-    bytes += 3 * job.mask_bytes;
+    bytes += job.mask_bytes > 0 ? 3 * sizeof(int32_t) : 0;
     for (const ViewJob& view : job.views) {
       const auto first_other = std::ranges::find_if_not(
           view.operations, [](const Operation& each) { return std::holds_alternative<op::Crop>(each); });
@@ -78,10 +78,18 @@ class CpuRenderer final : public Renderer {
  private:
   absl::Status RenderOne(const ImageJob& job) {
     targets_.clear();
-    for (const ViewJob& view : job.views) targets_.push_back(view.images->Target(job.image));
+    for (const ViewJob& view : job.views)
+      targets_.push_back(view.size == view.shape ? view.images->Target(job.image) : nullptr);
     RETURN_IF_ERROR(transformer_.Transform(job, targets_));
-    for (size_t i = 0; i < job.views.size(); ++i)
-      job.views[i].images->Commit(job.image, transformer_.pixels(i), job.views[i].erasures);
+    for (size_t i = 0; i < job.views.size(); ++i) {
+      const ViewJob& view = job.views[i];
+      const auto [width, height] = view.size;
+      if (view.size == view.shape) {
+        view.images->Commit(job.image, transformer_.pixels(i), view.erasures);
+      } else {
+        view.images->CommitPadded(job.image, {transformer_.pixels(i), width, height, size_t{3} * width});
+      }
+    }
     return absl::OkStatus();
   }
 

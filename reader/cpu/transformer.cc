@@ -7,17 +7,6 @@
 #include "common/image/orient.h"
 
 namespace shardpack {
-namespace {
-
-// Takes the first operation off the list, if it is of this kind.
-template <typename Kind>
-const Kind* Take(std::span<const Operation>& operations) {
-  const Kind* first = operations.empty() ? nullptr : std::get_if<Kind>(&operations.front());
-  if (first != nullptr) operations = operations.subspan(1);
-  return first;
-}
-
-}  // namespace
 
 void Transformer::View::Prepare(ImageSize image, std::span<const Operation> operations) {
   Box box{0, 0, image.width, image.height};
@@ -77,6 +66,7 @@ absl::Status Transformer::Transform(const ImageJob& job, std::span<uint8_t* cons
   if (!used_seek_points_) {
     if (open_ != job.encoded.data()) RETURN_IF_ERROR(ReadHeader(job.encoded).status());
     decoder_.set_lenient(job.lenient);
+    decoder_.set_background(job.background);
     ASSIGN_OR_RETURN(const RgbView pixels, decoder_.Decode(box));
     take(pixels);
   }
@@ -103,14 +93,24 @@ void Transformer::FreeMemory() {
 absl::Status Transformer::TransformMask(const ImageJob& job) {
   mask_decoder_.set_lenient(job.lenient);
   const bool wide = job.mask_bytes > 1;
-  ASSIGN_OR_RETURN(Mask mask, DecodeMask(job.encoded, mask_decoder_, wide));
+  // The views of one job have the same ids.
+  const shardread::Output& settings = *job.views[0].mask_output;
+  ASSIGN_OR_RETURN(Mask mask, DecodeMask(job.encoded, mask_decoder_, wide || !settings.ids.empty()));
+  if (!settings.ids.empty()) MapMask(settings.ids, settings.ignore, job.mask_bytes, mask);
   RETURN_IF_ERROR(AlignMask(mask, job.header.stored, job.exif_orientation, job.header.orientation != 1));
   Canvas& canvas = wide ? wide_mask_ : mask_;
   for (const ViewJob& view : job.views) {
     std::memcpy(canvas.Reset({mask.width, mask.height}), mask.values.data(), mask.values.size());
     canvas.Apply(view.operations);
-    std::memcpy(view.mask, canvas.pixels(),
-                static_cast<size_t>(view.size.width) * view.size.height * job.mask_bytes);
+    if (view.size != view.shape) {
+      const int32_t padding = view.mask_output->ignore;
+      if (wide) std::fill_n(reinterpret_cast<int32_t*>(view.mask), PixelsOf(view.shape), padding);
+      if (!wide) std::memset(view.mask, padding, PixelsOf(view.shape));
+    }
+    const size_t row_bytes = size_t{1} * job.mask_bytes * view.size.width;
+    for (size_t y = 0; y < static_cast<size_t>(view.size.height); ++y)
+      std::memcpy(view.mask + y * job.mask_bytes * view.shape.width, canvas.pixels() + y * row_bytes,
+                  row_bytes);
   }
   return absl::OkStatus();
 }

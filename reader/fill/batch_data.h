@@ -20,12 +20,13 @@ inline constexpr int kOutputView = -1;
 
 // What a batch holds of one of Options::outputs, besides any tensor.
 struct OutputData {
-  enum class Form { kTensor, kText, kJson, kBytes };
+  enum class Form { kTensor, kText, kJson, kBytes, kObjects };
 
   std::string name;
   Form form = Form::kTensor;
   std::vector<uint8_t> missing;
   std::vector<std::string> list;
+  std::vector<shardread::Objects> objects;
 };
 
 struct NamedTensor : TensorSpec {
@@ -42,6 +43,13 @@ struct BatchData {
     return nullptr;
   }
 
+  // Gives one of the tensors another shape, before it has any memory.
+  void Reshape(const TensorSpec& spec) {
+    for (TensorSpec& tensor : tensors) {
+      if (tensor.view == spec.view && tensor.name == spec.name) tensor = spec;
+    }
+  }
+
   Position after;  // Where the job stands once this batch is delivered.
   int valid = 0;
   std::vector<int64_t> ids, labels;
@@ -52,6 +60,8 @@ struct BatchData {
   // The fillers make the rest.
   std::vector<NamedTensor> tensors;
   std::vector<std::vector<shardread::Crop>> crops;  // By view, and then by row.
+  ImageSize bucket;
+  std::vector<ImageSize> view_shapes;
   std::vector<int> frames;
   std::vector<OutputData> outputs;
   std::vector<std::shared_ptr<const LoadedSample>> samples;  // Only without a recipe and outputs.

@@ -197,6 +197,7 @@ absl::Status BatchMaker::Repair(const StepPlan& plan, std::span<Row> group, Draf
         LoadSample(*spec_.datasets[substitute.source], IdOf(spec_.datasets, substitute), spec_.fields,
                    /*salvage=*/true, worker.context, seed);
     *row = Place(row->number, substitute, seed, Share(std::move(loaded)), draft.batch);
+    row->is_substitute = true;
     RunFillers(plan, group, draft, worker);
     row = group.begin();
   }

@@ -40,7 +40,7 @@ std::string CheckedOutput::Describe() const {
     absl::StrAppendFormat(out, "the %s '%s'", source.fields.empty() ? "column" : "field",
                           Printable(source.name));
   });
-  if (sources.empty()) wanted = kind == Kind::kMask ? "a mask" : "an image";
+  if (sources.empty() || kind == Kind::kOriginalSize) wanted = kind == Kind::kMask ? "a mask" : "an image";
   if (!key.empty()) wanted = absl::StrFormat("the key '%s' in %s", Printable(key), wanted);
   return absl::StrFormat("%s for the output '%s'", wanted, Printable(name));
 }

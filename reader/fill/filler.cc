@@ -1,5 +1,6 @@
 #include "reader/fill/filler.h"
 
+#include "reader/fill/geometry_filler.h"
 #include "reader/fill/image_filler.h"
 #include "reader/fill/mixup_filler.h"
 #include "reader/fill/output_fillers.h"
@@ -38,12 +39,15 @@ std::vector<std::unique_ptr<const Filler>> MakeFillers(const FillSpec& spec) {
   std::vector<std::unique_ptr<const Filler>> fillers;
   // These come first, so that no job is drawn for a row that they refuse.
   for (const CheckedOutput& output : spec.outputs) {
-    if (!output.is_picture()) fillers.push_back(NewOutputFiller(output));
+    if (!output.is_picture() && !output.follows_image()) fillers.push_back(NewOutputFiller(output));
   }
   if (spec.recipe.decodes()) {
     fillers.push_back(std::make_unique<ImageFiller>(spec));
   } else if (spec.outputs.empty()) {
     fillers.push_back(std::make_unique<SampleFiller>());
+  }
+  for (const CheckedOutput& output : spec.outputs) {
+    if (output.follows_image()) fillers.push_back(NewGeometryFiller(spec, output));
   }
   if (spec.recipe.mixup) fillers.push_back(std::make_unique<MixupFiller>(spec.recipe));
   if (spec.on_device) fillers.push_back(std::make_unique<LabelFiller>());

@@ -8,8 +8,7 @@
 #include "reader/fill/batch_data.h"
 #include "reader/fill/checked_output.h"
 #include "reader/fill/renderer.h"
-#include "reader/fill/step_plan.h"
-#include "reader/recipe/checked_recipe.h"
+#include "reader/fill/view_shapes.h"
 
 namespace shardpack {
 
@@ -19,6 +18,7 @@ struct FillSpec {
   std::vector<std::vector<int64_t>> labels;  // By source: what each of its own labels becomes.
   FieldChoice fields;
   CheckedRecipe recipe;
+  ViewShapes shapes;
   std::vector<CheckedOutput> outputs;
   shardread::DType dtype = shardread::DType::kUint8;
   shardread::Layout layout = shardread::Layout::kNHWC;
@@ -30,6 +30,13 @@ struct FillSpec {
   int threads = 1;
 };
 
+// What all the images and masks of one frame share. The first of them decides it.
+struct Geometry {
+  ImageHeader header;
+  int exif_orientation = 1;
+  std::vector<ViewJob> views;  // Without their tensors. It is empty if the frame has no image.
+};
+
 // A row of a batch while it is filled. The batch already has its id, label and seed.
 struct Row {
   int number = 0;
@@ -37,7 +44,9 @@ struct Row {
   // What is wrong with the sample. A filler may set it, and later fillers then leave the row out.
   absl::Status fault;
   size_t first_job = 0, end_job = 0;
-  bool is_unfit = false;  // The fault is that it does not fit an output, so no decoding failed.
+  bool is_unfit = false;       // The fault is that it does not fit an output, so no decoding failed.
+  bool is_substitute = false;  // The batch was not planned for it.
+  Geometry geometry = {};      // Of its last frame, once the ImageFiller has run.
 };
 
 // A row, or two partners, which one thread takes through all the fillers and then through its renderer.

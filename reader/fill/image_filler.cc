@@ -18,6 +18,21 @@ shardread::Crop CropOf(const std::vector<Operation>& operations, ImageSize image
   return {box.x, box.y, box.width, box.height, flipped};
 }
 
+// The shape was chosen for the planned samples' main images. A substitute is shrunk if it has to be.
+absl::Status FitIntoShape(ViewJob& view, Row& row) {
+  const auto [width, height] = view.size;
+  const double scale = std::min(1.0 * view.shape.width / width, 1.0 * view.shape.height / height);
+  if (scale >= 1) return absl::OkStatus();
+  if (!row.is_substitute) {
+    row.is_unfit = true;
+    return Unsupported("its image comes to %d x %d pixels, but its main image made room for only %d x %d",
+                       width, height, view.shape.width, view.shape.height);
+  }
+  view.size = {std::max<int>(1, width * scale), std::max<int>(1, height * scale)};
+  view.operations.emplace_back(op::Resize{view.size});
+  return absl::OkStatus();
+}
+
 bool IsMask(const CheckedOutput& output) { return output.kind == CheckedOutput::Kind::kMask; }
 ElementType MaskType(const CheckedOutput& output) { return output.type.value_or(ElementType::kUint8); }
 int TensorView(const CheckedOutput& output) { return output.number < 0 ? output.view : kOutputView; }
@@ -47,38 +62,48 @@ const LoadedSample::Field* PictureField(const CheckedOutput& output, const Loade
 ImageFiller::ImageFiller(const FillSpec& spec) : spec_(spec), recipe_(spec.recipe) {
   for (const CheckedOutput& output : PictureOutputs(spec)) {
     const auto group = std::ranges::find_if(groups_, [&](const Group& other) {
-      return other[0].kind == output.kind && other[0].from == output.from && other[0].type == output.type;
+      return other[0].kind == output.kind && other[0].from == output.from && other[0].type == output.type &&
+             other[0].ids == output.ids && other[0].ignore == output.ignore;
     });
     (group != groups_.end() ? *group : groups_.emplace_back()).push_back(output);
   }
 }
 
+TensorSpec ImageFiller::SpecFor(const CheckedOutput& output, int rows, ImageSize size) const {
+  std::vector<int64_t> shape = {rows};
+  if (recipe_.clip) shape.push_back(recipe_.clip->frames);
+  if (IsMask(output)) {
+    shape.insert(shape.end(), {size.height, size.width});
+    return {output.name, TensorView(output), shape, MaskType(output)};
+  }
+  const TensorFormat format{size.width,
+                            size.height,
+                            spec_.dtype,
+                            spec_.layout,
+                            output.mean.value_or(recipe_.mean),
+                            output.std.value_or(recipe_.std)};
+  const int erasures = recipe_.erasing           ? recipe_.erasing->max_count
+                       : recipe_.pad_to_multiple ? kPaddingErasures
+                                                 : 0;
+  return TensorSpec::Images(output.name, TensorView(output), shape, format, erasures);
+}
+
 std::vector<TensorSpec> ImageFiller::Tensors(int rows) const {
   std::vector<TensorSpec> tensors;
   for (const Group& group : groups_) {
-    for (const CheckedOutput& output : group) {
-      const auto [width, height] = recipe_.sequences[output.view].size();
-      std::vector<int64_t> shape = {rows};
-      if (recipe_.clip) shape.push_back(recipe_.clip->frames);
-      if (IsMask(output)) {
-        shape.insert(shape.end(), {height, width});
-        tensors.push_back({output.name, TensorView(output), shape, MaskType(output)});
-        continue;
-      }
-      const TensorFormat format{width,
-                                height,
-                                spec_.dtype,
-                                spec_.layout,
-                                output.mean.value_or(recipe_.mean),
-                                output.std.value_or(recipe_.std)};
-      tensors.push_back(TensorSpec::Images(output.name, TensorView(output), shape, format,
-                                           recipe_.erasing ? recipe_.erasing->max_count : 0));
-    }
+    for (const CheckedOutput& output : group)
+      tensors.push_back(SpecFor(output, rows, spec_.shapes.largest(output.view)));
   }
   return tensors;
 }
 
 void ImageFiller::Start(const StepPlan& plan, BatchData& batch) const {
+  batch.bucket = plan.bucket;
+  batch.view_shapes = spec_.shapes.For(recipe_, plan);
+  for (const Group& group : groups_) {
+    for (const CheckedOutput& output : group)
+      batch.Reshape(SpecFor(output, plan.rows.size(), batch.view_shapes[output.view]));
+  }
   batch.crops.assign(recipe_.views.size(), std::vector<shardread::Crop>(plan.rows.size()));
   if (recipe_.clip) batch.frames.resize(plan.rows.size() * recipe_.clip->frames);
 }
@@ -116,7 +141,7 @@ absl::Status ImageFiller::DrawRow(Row& row, FillTask& task) const {
 }
 
 absl::Status ImageFiller::DrawFrame(Row& row, const Picture* picture, int frame, FillTask& task) const {
-  Shared shared;
+  Geometry& shared = row.geometry = {};
   for (const Group& group : groups_) {
     const int image = row.number * recipe_.frames() + frame;
     const LoadedSample::Field* field = PictureField(group[0], *row.sample, picture);
@@ -131,7 +156,8 @@ absl::Status ImageFiller::DrawFrame(Row& row, const Picture* picture, int frame,
                  .clip_frame = recipe_.clip ? picture->frame : -1,
                  .lenient = recipe_.lenient,
                  .exif_orientation = shared.exif_orientation,
-                 .mask_bytes = IsMask(group[0]) ? static_cast<int>(FactsOf(MaskType(group[0])).bytes) : 0};
+                 .mask_bytes = IsMask(group[0]) ? static_cast<int>(FactsOf(MaskType(group[0])).bytes) : 0,
+                 .background = recipe_.background};
     if (shared.views.empty() || !IsMask(group[0])) {
       // A mask moves with the main image, even if no output holds that.
       const bool follows_main = IsMask(group[0]) && picture != nullptr;
@@ -150,7 +176,7 @@ absl::Status ImageFiller::DrawFrame(Row& row, const Picture* picture, int frame,
     }
     if (shared.views.empty()) {
       shared = {job.header, job.exif_orientation};
-      RETURN_IF_ERROR(DrawViews(row, frame, shared, task.batch));
+      RETURN_IF_ERROR(DrawViews(row, frame, task.batch));
     }
     for (const CheckedOutput& output : group)
       job.views.push_back(ViewFor(output, shared.views[output.view], image, task.batch));
@@ -159,17 +185,21 @@ absl::Status ImageFiller::DrawFrame(Row& row, const Picture* picture, int frame,
   return absl::OkStatus();
 }
 
-absl::Status ImageFiller::DrawViews(const Row& row, int frame, Shared& shared, BatchData& batch) const {
+absl::Status ImageFiller::DrawViews(Row& row, int frame, BatchData& batch) const {
   const uint64_t seed = batch.seeds[row.number];
-  const ImageSize image = shared.header.upright();
-  shared.views.resize(recipe_.views.size());
-  for (uint64_t number = 0; number < shared.views.size(); ++number) {
-    ViewJob& view = shared.views[number];
-    const Sequence& sequence = recipe_.sequences[number];
-    RETURN_IF_ERROR(sequence.Draw(image, Random(Purpose::kView, {seed, number}),
-                                  Random(Purpose::kFrame, {seed, number, static_cast<uint64_t>(frame)}),
-                                  view.operations));
-    view.size = sequence.size();
+  const ImageSize image = row.geometry.header.upright();
+  std::vector<Operation> cover;
+  if (recipe_.buckets) {
+    ASSIGN_OR_RETURN(cover,
+                     DrawCover(*recipe_.buckets, image, batch.bucket, Random(Purpose::kCover, {seed})));
+  }
+  row.geometry.views.resize(recipe_.views.size(), {cover});
+  for (uint64_t number = 0; number < recipe_.views.size(); ++number) {
+    ViewJob& view = row.geometry.views[number];
+    ASSIGN_OR_RETURN(view.size, recipe_.Draw(number, recipe_.buckets ? batch.bucket : image, seed, frame,
+                                             view.operations));
+    view.shape = batch.view_shapes[number];
+    RETURN_IF_ERROR(FitIntoShape(view, row));
     if (recipe_.erasing)
       DrawErasures(*recipe_.erasing, view.size, Random(Purpose::kErase, {seed, number}), view.erasures);
     if (frame == 0) batch.crops[number][row.number] = CropOf(view.operations, image);
@@ -182,8 +212,8 @@ absl::Status ImageFiller::FillMissing(const Group& group, Row& row, int image, B
     if (output.number < 0) return Unsupported("it has no %s", IsMask(output) ? "mask" : "image field");
     row.is_unfit = !output.may_be_missing();
     RETURN_IF_ERROR(output.NoteMissing(batch, row.number));
-    const ViewJob view = ViewFor(output, {.size = recipe_.sequences[output.view].size()}, image, batch);
-    const size_t pixels = static_cast<size_t>(view.size.width) * view.size.height;
+    const ViewJob view = ViewFor(output, {.shape = batch.view_shapes[output.view]}, image, batch);
+    const size_t pixels = PixelsOf(view.shape);
     if (IsMask(output)) {
       FillWithNumbers(output.fallback, MaskType(output), pixels, view.mask);
     } else {
@@ -203,7 +233,8 @@ ViewJob ImageFiller::ViewFor(const CheckedOutput& output, ViewJob view, int imag
     view.erasures.clear();
   }
   if (IsMask(output)) {
-    const size_t bytes = FactsOf(tensor.type).bytes * view.size.width * view.size.height;
+    const size_t bytes = FactsOf(tensor.type).bytes * PixelsOf(view.shape);
+    view.mask_output = &output;
     view.mask = static_cast<uint8_t*>(tensor.memory->values()) + image * bytes;
   } else {
     view.images = tensor.memory.get();

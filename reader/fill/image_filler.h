@@ -17,17 +17,12 @@ class ImageFiller final : public Filler {
  private:
   // The outputs that one decode serves.
   using Group = std::vector<CheckedOutput>;
-  // What all the images and masks of one frame share. The first of them decides it.
-  struct Shared {
-    ImageHeader header;
-    int exif_orientation = 1;
-    std::vector<ViewJob> views;  // Without their tensors.
-  };
 
+  TensorSpec SpecFor(const CheckedOutput& output, int rows, ImageSize size) const;
   absl::Status DrawRow(Row& row, FillTask& task) const;
   // `frame` is the picture's position in its row.
   absl::Status DrawFrame(Row& row, const Picture* picture, int frame, FillTask& task) const;
-  absl::Status DrawViews(const Row& row, int frame, Shared& shared, BatchData& batch) const;
+  absl::Status DrawViews(Row& row, int frame, BatchData& batch) const;
   absl::Status FillMissing(const Group& group, Row& row, int image, BatchData& batch) const;
   ViewJob ViewFor(const CheckedOutput& output, ViewJob view, int image, const BatchData& batch) const;
 

@@ -10,27 +10,6 @@
 namespace shardpack {
 namespace {
 
-class OutputFiller : public Filler {
- public:
-  explicit OutputFiller(const CheckedOutput& output) : output_(output) {}
-
-  void Fill(FillTask& task) const final {
-    for (Row& row : task.rows) {
-      if (!row.fault.ok()) continue;
-      const absl::StatusOr<bool> found = FillRow(row, task.batch);
-      if (!found.ok()) row.fault = Annotate(found.status(), output_.Describe() + " does not fit, since ");
-      if (found.ok() && !*found) row.fault = output_.NoteMissing(task.batch, row.number);
-      row.is_unfit = !row.fault.ok();
-    }
-  }
-
- protected:
-  // False if the sample lacks the output. The row then has the fallback, if there is one.
-  virtual absl::StatusOr<bool> FillRow(const Row& row, BatchData& batch) const = 0;
-
-  const CheckedOutput& output_;
-};
-
 class ListFiller final : public OutputFiller {
  public:
   using OutputFiller::OutputFiller;
@@ -137,6 +116,18 @@ class TensorFiller final : public OutputFiller {
 };
 
 }  // namespace
+
+void OutputFiller::Fill(FillTask& task) const {
+  for (Row& row : task.rows) {
+    if (!row.fault.ok()) continue;
+    const absl::StatusOr<bool> found = FillRow(row, task.batch);
+    if (!found.ok()) row.fault = Annotate(found.status(), output_.Describe() + " does not fit, since ");
+    if (found.ok() && !*found) row.fault = output_.NoteMissing(task.batch, row.number);
+    row.is_unfit = !row.fault.ok();
+    // What follows an image runs after its jobs are drawn. Mixup rules that out, so there is no other row.
+    if (row.is_unfit && output_.follows_image()) task.jobs.clear();
+  }
+}
 
 std::unique_ptr<const Filler> NewOutputFiller(const CheckedOutput& output) {
   if (output.form == OutputData::Form::kTensor) return std::make_unique<TensorFiller>(output);

@@ -4,7 +4,21 @@
 
 namespace shardpack {
 
-// For any output but an image or a mask. `output` must outlive it.
+// Fills one output, row by row.
+class OutputFiller : public Filler {
+ public:
+  explicit OutputFiller(const CheckedOutput& output) : output_(output) {}
+
+  void Fill(FillTask& task) const final;
+
+ protected:
+  // False if the sample lacks the output. The row then has the fallback, if there is one.
+  virtual absl::StatusOr<bool> FillRow(const Row& row, BatchData& batch) const = 0;
+
+  const CheckedOutput& output_;
+};
+
+// For an output that has nothing to do with the images. `output` must outlive it.
 std::unique_ptr<const Filler> NewOutputFiller(const CheckedOutput& output);
 
 // Repeats the numbers over `count` elements.

@@ -11,6 +11,7 @@
 #include "reader/batch/tensor_pool.h"
 #include "reader/recipe/mix.h"
 #include "reader/recipe/operation.h"
+#include "shardread/output.h"
 
 namespace shardpack {
 
@@ -23,10 +24,12 @@ struct ImageHeader {
 
 struct ViewJob {
   std::vector<Operation> operations;
-  ImageSize size;  // After them.
+  ImageSize size;   // After them.
+  ImageSize shape;  // Of the tensor, which is larger if the result is padded.
   std::vector<Erasure> erasures;
   TensorMemory* images = nullptr;
-  uint8_t* mask = nullptr;  // Where the result goes instead, if the job is a mask's.
+  uint8_t* mask = nullptr;                         // Where the result goes instead, if the job is a mask's.
+  const shardread::Output* mask_output = nullptr;  // Which has the mask's ids and padding.
 };
 
 // One encoded image or mask. It is turned upright, and each view of it goes through its operations, the mix
@@ -40,6 +43,7 @@ struct ImageJob {
   bool lenient = false;      // See Recipe::lenient.
   int exif_orientation = 1;  // The header has it only if it is applied.
   int mask_bytes = 0;        // Of one value: 1 or 4 for a mask, and 0 for an image.
+  std::optional<std::array<uint8_t, 3>> background = {};  // See Recipe::background.
 
   // A job with a mix has one view, and lies next to its partner, which has a mix too.
   std::optional<Mix> mix;

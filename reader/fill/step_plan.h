@@ -21,7 +21,8 @@ struct StepPlan {
   Position after;
   std::shared_ptr<const EpochOrder> order;
   std::vector<Row> rows;
-  int valid = 0;  // The rows after these are padding.
+  int valid = 0;          // The rows after these are padding.
+  ImageSize bucket = {};  // Empty without buckets.
 };
 
 inline uint64_t IdOf(const Datasets& datasets, const Draw& draw) {

@@ -47,8 +47,9 @@ std::optional<std::string> BeyondTheGpu(const shardread::Recipe& recipe) {
   using namespace shardread::steps;
   if (recipe.clip) return "clips";
   if (recipe.masks) return "masks";
+  if (recipe.pad_to_multiple) return "padding";
   for (const shardread::View& view : recipe.views) {
-    int resizes = 0;
+    int resizes = recipe.buckets ? 1 : 0;
     for (const shardread::Step& step : view.steps) {
       if (IsOneOf<RandomResizedCrop, Resize, ResizeTo>(step)) {
         if (++resizes > 1) return "two resizes in one view";

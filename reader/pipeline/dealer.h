@@ -13,29 +13,30 @@ class Dealer {
  public:
   // Windows that would take more than `most_window_bytes` together are submitted in parts. That keeps the
   // order, but makes the reads smaller.
+  static std::unique_ptr<Dealer> Make(const PlanSpec& spec, const Position& position, Fetcher& fetcher,
+                                      uint64_t most_window_bytes);
   Dealer(const PlanSpec& spec, Position position, Fetcher& fetcher, uint64_t most_window_bytes);
+  virtual ~Dealer() = default;
 
   bool finished() const { return position_.finished(); }
   StepPlan Next();
 
- private:
-  struct Partition {
-    uint32_t number;
-    SegmentCursor cursor;
-    std::deque<StepPlan::Row> rows;
-    std::deque<std::vector<Draw>> unsubmitted;  // Parts of the current window.
-  };
+ protected:
+  // Adds the rows of the step that `position_` is at.
+  virtual void Deal(StepPlan& plan) = 0;
 
   std::deque<std::vector<Draw>> InParts(const std::vector<Draw>& window) const;
-  void Submit(const std::vector<Draw>& draws, std::deque<StepPlan::Row>& rows);
-  void Pad(StepPlan& plan);
+  std::vector<StepPlan::Row> Submit(const std::vector<Draw>& draws);
 
   const PlanSpec& spec_;
   Position position_;
+  const std::shared_ptr<const EpochOrder> order_;
+
+ private:
+  void Pad(StepPlan& plan);
+
   Fetcher& fetcher_;
   const uint64_t most_part_bytes_;
-  const std::shared_ptr<const EpochOrder> order_;
-  std::deque<Partition> partitions_;
 };
 
 }  // namespace shardpack

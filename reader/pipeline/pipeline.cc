@@ -34,7 +34,11 @@ FetchOptions WithMemory(FetchOptions options, const MemoryShares& memory) {
 
 uint64_t OwnWindowBytes(const PlanSpec& plan) {
   const uint64_t samples = EpochSamples(*plan.population) / plan.stretch.partitions * plan.own_partitions + 1;
-  return std::min(OwnWindowSamples(plan), samples) * MeanSampleBytes(*plan.population);
+  // Up to about two batches of each bucket wait for their step.
+  uint64_t waiting = 0;
+  for (const uint64_t members : plan.buckets ? plan.buckets->members : std::vector<uint64_t>())
+    waiting += std::min<uint64_t>(members / plan.stretch.partitions, 2 * plan.batch_size());
+  return std::min(OwnWindowSamples(plan) + waiting, samples) * MeanSampleBytes(*plan.population);
 }
 
 Pipeline::Pipeline(PipelineSpec spec, const BatchMaker& maker, Meters& meters, Position start)
@@ -116,9 +120,10 @@ absl::Status Pipeline::Deal(const Position& start) {
   if (spec_.fetch.fields.reads_no_field()) most_window_bytes = UINT64_MAX;
   Position position = start;
   for (uint64_t epochs_dealt = 1;; ++epochs_dealt) {
-    for (Dealer dealer(spec_.plan, position, fetcher_, most_window_bytes); !dealer.finished();) {
+    for (const auto dealer = Dealer::Make(spec_.plan, position, fetcher_, most_window_bytes);
+         !dealer->finished();) {
       if (!fetcher_.WaitForAppetite(appetite)) return absl::OkStatus();
-      StepPlan plan = dealer.Next();
+      StepPlan plan = dealer->Next();
       std::unique_lock lock(mutex_);
       queued_rows_ += plan.rows.size() + kRowsPerStep;
       steps_.push_back(std::move(plan));

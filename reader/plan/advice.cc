@@ -78,4 +78,19 @@ std::optional<std::string> AdviseOnOrder(const PlanSpec& plan) {
   return *weakness + "; set order=2 (--order 2) for a better shuffle";
 }
 
+std::optional<std::string> AdviseOnBuckets(const PlanSpec& plan, const Position& position) {
+  if (!plan.buckets || plan.last != shardread::Last::kDrop || position.step() > 0) return std::nullopt;
+  const uint64_t samples = EpochSamples(*plan.population);
+  const uint64_t left = samples - position.end_step() * plan.stretch.partitions * plan.stretch.batch_size;
+  uint64_t stranded = 0;
+  for (const uint64_t count : position.buckets()->counts())
+    stranded += count < plan.stretch.batch_size ? count : 0;
+  if (stranded == 0 && left * 10 < samples) return std::nullopt;
+  return absl::StrFormat(
+      "an epoch leaves out %d of %d samples, and never has the %d whose bucket cannot fill a batch; "
+      "last=exact "
+      "delivers them all, and 'shardpack plan' lists the buckets",
+      left, samples, stranded);
+}
+
 }  // namespace shardpack

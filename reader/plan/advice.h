@@ -10,4 +10,7 @@ namespace shardpack {
 // A line for the log, if this plan uses the first order and would mix much better with the second.
 std::optional<std::string> AdviseOnOrder(const PlanSpec& plan);
 
+// A line for the log, if dropping leaves out much of a bucketed epoch, or some samples in every epoch.
+std::optional<std::string> AdviseOnBuckets(const PlanSpec& plan, const Position& position);
+
 }  // namespace shardpack

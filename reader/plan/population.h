@@ -47,6 +47,9 @@ struct SourcePopulation {
   uint64_t sample_bytes = 1;   // The mean size of a sample, as the order in use defines it.
   std::vector<uint64_t> shard_sample_bytes = {};  // The same for each shard. Empty if they are all alike.
 
+  uint32_t SampleAt(size_t shard, uint64_t member) const {
+    return selection ? (*selection)[shard][member] : member;
+  }
   uint64_t SampleBytesIn(size_t shard) const {
     return shard_sample_bytes.empty() ? sample_bytes : shard_sample_bytes[shard];
   }

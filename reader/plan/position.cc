@@ -20,7 +20,7 @@ Position Position::Start(const PlanSpec& spec, uint64_t epoch) {
                            .order = spec.order.version,
                            .sources = spec.sources,
                            .samples = EpochSamples(*spec.population)});
-  position.Reschedule(spec.last).IgnoreError();  // It cannot fail before a step has been taken.
+  position.Reschedule(spec).IgnoreError();  // It cannot fail before a step has been taken.
   return position;
 }
 
@@ -35,18 +35,29 @@ absl::StatusOr<Position> Position::Resume(const PlanSpec& spec, SavedState state
   std::vector<Stretch>& stretches = position.state_.stretches;
   // Drop a stretch in which no step was taken, since it does not affect the order.
   if (stretches.back().steps == 0) stretches.pop_back();
-  RETURN_IF_ERROR(position.Reschedule(spec.last));
+  RETURN_IF_ERROR(position.Reschedule(spec));
   const bool same_layout = stretches.back().partitions == spec.stretch.partitions &&
                            stretches.back().batch_size == spec.stretch.batch_size;
   if (same_layout || position.finished()) return position;
   stretches.push_back(spec.stretch);
-  RETURN_IF_ERROR(position.Reschedule(spec.last));
+  RETURN_IF_ERROR(position.Reschedule(spec));
   return position;
 }
 
-absl::Status Position::Reschedule(shardread::Last last) {
-  ASSIGN_OR_RETURN(Schedule schedule, Schedule::Make(EpochSamples(*population_), state_.stretches, last));
-  schedule_ = std::make_shared<const Schedule>(std::move(schedule));
+absl::Status Position::Reschedule(const PlanSpec& spec) {
+  const std::span<const Stretch> stretches = state_.stretches;
+  if (spec.buckets) {
+    ASSIGN_OR_RETURN(BucketSchedule schedule, BucketSchedule::Make(*population_, order_, state_.epoch,
+                                                                   spec.buckets, stretches, spec.last));
+    buckets_ = std::make_shared<const BucketSchedule>(std::move(schedule));
+  } else {
+    ASSIGN_OR_RETURN(Schedule schedule, Schedule::Make(EpochSamples(*population_), stretches, spec.last));
+    schedule_ = std::make_shared<const Schedule>(std::move(schedule));
+  }
+  stretch_steps_ = buckets_ ? buckets_->steps() : schedule_->steps();
+  earlier_steps_ = 0;
+  for (const Stretch& stretch : stretches.first(stretches.size() - 1)) earlier_steps_ += stretch.steps;
+  if (buckets_) state_.steps = stretch_steps_;
   return absl::OkStatus();
 }
 

@@ -19,6 +19,7 @@ enum class Purpose : uint64_t {
   kWindow = 5,
   kAugment = 6,
   kSubstitute = 7,
+  kBuckets = 15,
   // The keys of these include a sample's or a batch's seed.
   kView = 8,
   kFrame = 9,
@@ -26,6 +27,7 @@ enum class Purpose : uint64_t {
   kMix = 11,
   kErase = 12,
   kText = 13,
+  kCover = 14,
 };
 
 // SplitMix64, started from a key.

@@ -24,19 +24,25 @@ uint64_t CountSteps(uint64_t samples, uint64_t partitions, uint64_t batch_size, 
                              : CeilDiv(CeilDiv(samples, partitions), batch_size);
 }
 
+std::vector<Segment> FirstSegments(uint64_t samples, uint32_t partitions) {
+  std::vector<Segment> segments;
+  for (uint32_t origin = 0; origin < std::min<uint64_t>(samples, partitions); ++origin)
+    segments.push_back({origin, 0, DealtTo(samples, partitions, origin)});
+  return segments;
+}
+
+absl::Status CheckStepsTaken(const Stretch& stretch, uint64_t steps) {
+  if (stretch.steps <= steps) return absl::OkStatus();
+  return Mismatch("the saved state counts %d steps where there were only %d", stretch.steps, steps);
+}
+
 absl::StatusOr<Schedule> Schedule::Make(uint64_t samples, std::span<const Stretch> stretches, Last last) {
   Schedule schedule;
   schedule.last_ = last;
-  std::vector<Segment> segments;
-  for (uint32_t origin = 0; origin < std::min<uint64_t>(samples, stretches.front().partitions); ++origin) {
-    segments.push_back({origin, 0, DealtTo(samples, stretches.front().partitions, origin)});
-  }
+  std::vector<Segment> segments = FirstSegments(samples, stretches.front().partitions);
   for (const Stretch& stretch : stretches) {
     schedule.Begin(std::exchange(segments, {}), stretch);
-    if (stretch.steps > schedule.steps_) {
-      return Mismatch("the saved state counts %d steps where there were only %d", stretch.steps,
-                      schedule.steps_);
-    }
+    RETURN_IF_ERROR(CheckStepsTaken(stretch, schedule.steps_));
     if (&stretch == &stretches.back()) break;
     // Pass on all undelivered samples, even those that Last::kDrop would skip. Only the last stretch drops.
     const uint64_t with_samples = std::min<uint64_t>(schedule.starts_.back(), stretch.partitions);
@@ -44,7 +50,6 @@ absl::StatusOr<Schedule> Schedule::Make(uint64_t samples, std::span<const Stretc
       schedule.Slice(partition, schedule.Delivered(partition, stretch.steps),
                      DealtTo(schedule.starts_.back(), stretch.partitions, partition), segments);
     }
-    schedule.earlier_steps_ += stretch.steps;
   }
   return schedule;
 }

@@ -24,15 +24,19 @@ struct Segment {
   uint64_t begin = 0, end = 0;
 };
 
+// The whole orders of the partitions that have any samples.
+std::vector<Segment> FirstSegments(uint64_t samples, uint32_t partitions);
+
+// Fails if a stretch claims more steps than it had.
+absl::Status CheckStepsTaken(const Stretch& stretch, uint64_t steps);
+
 // The last of an epoch's stretches: what each of its partitions delivers, and when.
 class Schedule {
  public:
-  // Fails if a stretch claims more steps than it had.
   static absl::StatusOr<Schedule> Make(uint64_t samples, std::span<const Stretch> stretches,
                                        shardread::Last last);
 
-  uint64_t steps() const { return steps_; }                  // Of this stretch, from its start.
-  uint64_t earlier_steps() const { return earlier_steps_; }  // Of the stretches before it.
+  uint64_t steps() const { return steps_; }  // Of this stretch, from its start.
 
   // How many samples a partition has delivered after its first `steps`.
   uint64_t Delivered(uint32_t partition, uint64_t steps) const;
@@ -49,7 +53,7 @@ class Schedule {
   Stretch stretch_;
   std::vector<Segment> segments_;  // Laid end to end, and cut into one share for each partition.
   std::vector<uint64_t> starts_;   // One more than there are segments.
-  uint64_t steps_ = 0, earlier_steps_ = 0;
+  uint64_t steps_ = 0;
 };
 
 // Gives the draws of a list of segments, a window at a time.

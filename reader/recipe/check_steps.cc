@@ -78,6 +78,23 @@ absl::Status Check(const steps::Resize& step) {
   return checker.Number("short side", step.short_side, 1, kMaxStepSide).Filter(step.interpolation).status();
 }
 
+absl::Status Check(const steps::RandomResize& step) {
+  if (step.short_sides.empty()) return InvalidArgument("RandomResize has no short side; give at least one");
+  Checker checker(step);
+  for (const int side : step.short_sides) checker.Number("short side", side, 1, kMaxStepSide);
+  checker.Number("max_side", step.max_side, 0, 4 * kMaxStepSide).Interval("scale", step.scale, 0.001, 1000);
+  return checker.Filter(step.interpolation).status();
+}
+
+absl::Status Check(const steps::RandomSizeCrop& step) {
+  return Checker(step)
+      .Interval("range of heights", {1.0 * step.least.height, 1.0 * step.most.height}, 1, kMaxStepSide)
+      .Interval("range of widths", {1.0 * step.least.width, 1.0 * step.most.width}, 1, kMaxStepSide)
+      .status();
+}
+
+absl::Status Check(const steps::PadTo& step) { return Checker(step).Sides(step.size).status(); }
+
 absl::Status Check(const steps::ResizeTo& step) {
   return Checker(step).Sides(step.size).Filter(step.interpolation).status();
 }
@@ -191,12 +208,13 @@ absl::StatusOr<std::vector<Node>> CheckList(const std::vector<Step>& list, int d
 
 const char* StepName(const Step& step) {
   // In the order of Step's variant.
-  constexpr const char* kNames[] = {"RandomResizedCrop",  "Resize",       "ResizeTo",
-                                    "CenterCrop",         "RandomCrop",   "RandomHorizontalFlip",
-                                    "RandomVerticalFlip", "RandomAffine", "ColorJitter",
-                                    "Grayscale",          "Solarize",     "GaussianBlur",
-                                    "RandAugment",        "RandomApply",  "RandomChoice",
-                                    "EachFrame",          "AutoAugment",  "TrivialAugmentWide"};
+  constexpr const char* kNames[] = {"RandomResizedCrop",  "Resize",         "ResizeTo",
+                                    "CenterCrop",         "RandomCrop",     "RandomHorizontalFlip",
+                                    "RandomVerticalFlip", "RandomAffine",   "ColorJitter",
+                                    "Grayscale",          "Solarize",       "GaussianBlur",
+                                    "RandAugment",        "RandomApply",    "RandomChoice",
+                                    "EachFrame",          "AutoAugment",    "TrivialAugmentWide",
+                                    "RandomResize",       "RandomSizeCrop", "PadTo"};
   static_assert(std::size(kNames) == std::variant_size_v<shardread::StepAccess::Held>);
   return kNames[shardread::StepAccess::Of(step).index()];
 }

@@ -49,9 +49,21 @@ absl::Status CheckMixup(const shardread::Recipe& recipe, size_t classes) {
   return Within("number of classes for Mixup", mixup.num_classes, classes, kMaxClasses);
 }
 
+absl::Status CheckPadding(const shardread::Recipe& recipe) {
+  if (recipe.buckets || recipe.mixup || recipe.erasing)
+    return InvalidArgument(
+        "buckets, Mixup and erasing need views of one size; leave them or pad_to_multiple out");
+  RETURN_IF_ERROR(Within("pad_to_multiple", recipe.pad_to_multiple->height, 1, kMaxStepSide));
+  return Within("pad_to_multiple", recipe.pad_to_multiple->width, 1, kMaxStepSide);
+}
+
 absl::Status CheckParts(const shardread::Recipe& recipe, size_t classes) {
   if (recipe.views.empty() && (recipe.masks || recipe.clip || recipe.mixup || recipe.erasing))
     return InvalidArgument("masks, clips, Mixup and erasing need a recipe with a view; this one has none");
+  if (recipe.views.empty() && (recipe.buckets || recipe.pad_to_multiple))
+    return InvalidArgument("buckets and padding need a recipe with a view, even one without steps");
+  if (recipe.pad_to_multiple) RETURN_IF_ERROR(CheckPadding(recipe));
+  RETURN_IF_ERROR(Within("min_box_side", recipe.min_box_side, 0, kMaxStepSide));
   RETURN_IF_ERROR(Within("number of views", recipe.views.size(), 0, kMaxViews));
   if (recipe.erasing) RETURN_IF_ERROR(CheckErasing(*recipe.erasing));
   if (recipe.clip) RETURN_IF_ERROR(CheckClip(*recipe.clip));
@@ -74,24 +86,37 @@ absl::StatusOr<CheckedRecipe> CheckedRecipe::Make(const shardread::Recipe& recip
   CheckedRecipe checked{recipe};
   if (recipe.mixup && recipe.mixup->num_classes == 0) checked.mixup->num_classes = classes;
   RETURN_IF_ERROR(CheckParts(checked, classes));
+  std::optional<ImageSize> bucket;
+  if (recipe.buckets) {
+    ASSIGN_OR_RETURN(checked.bucket_shapes, BucketShapes::Make(*recipe.buckets));
+    bucket = checked.bucket_shapes->For({kMaxStepSide, kMaxStepSide});
+  }
   for (const shardread::View& view : recipe.views) {
     absl::StatusOr<Sequence> sequence = Sequence::Make(view.steps);
-    if (!sequence.ok() && recipe.views.size() > 1)
-      return Annotate(sequence.status(), absl::StrFormat("in view %d, ", checked.sequences.size()));
-    RETURN_IF_ERROR(sequence.status());
+    const absl::Status status =
+        sequence.ok() && !recipe.pad_to_multiple ? sequence->FixedSize(bucket).status() : sequence.status();
+    const size_t number = checked.sequences.size();
+    RETURN_IF_ERROR(Annotate(status, recipe.views.size() > 1 ? absl::StrFormat("in view %d, ", number) : ""));
     checked.sequences.push_back(*std::move(sequence));
   }
   return checked;
 }
 
 int CheckedRecipe::NeededShortSide() const {
+  const auto short_side = [](ImageSize size) { return std::min(size.width, size.height); };
+  if (buckets) return buckets->upscale ? short_side(*bucket_shapes->For({kMaxStepSide, kMaxStepSide})) : 0;
   int needed = 0;
   for (size_t view = 0; view < views.size(); ++view) {
-    const auto* resize = views[view].steps.front().get_if<shardread::steps::Resize>();
-    const ImageSize size = sequences[view].size();
-    needed = std::max(needed, resize != nullptr ? resize->short_side : std::min(size.width, size.height));
+    const std::vector<shardread::Step>& steps = views[view].steps;
+    const auto* resize = steps.empty() ? nullptr : steps.front().get_if<shardread::steps::Resize>();
+    const ImageSize size = sequences[view].FixedSize().value_or(ImageSize());
+    needed = std::max(needed, resize != nullptr ? resize->short_side : short_side(size));
   }
   return needed;
+}
+
+uint64_t CheckedRecipe::BucketFingerprint() const {
+  return buckets ? bucket_shapes->Fingerprint() + apply_exif : 0;
 }
 
 }  // namespace shardpack

@@ -42,6 +42,11 @@ Sizes After(const steps::Resize& step, const Node& /*node*/, const Sizes& sizes)
   return resized;
 }
 
+Sizes After(const steps::RandomResize& /*step*/, const Node& /*node*/, const Sizes& /*sizes*/) { return {}; }
+Sizes After(const steps::RandomSizeCrop& /*step*/, const Node& /*node*/, const Sizes& /*sizes*/) {
+  return {};
+}
+
 Sizes After(const steps::RandomApply& step, const Node& node, const Sizes& sizes) {
   if (step.chance == 0) return sizes;
   Sizes applied = After(node.children, sizes);
@@ -76,12 +81,12 @@ ImageSize WithShortSide(ImageSize image, int short_side) {
   return image.width <= image.height ? ImageSize{short_side, long_side} : ImageSize{long_side, short_side};
 }
 
-absl::StatusOr<ImageSize> FixedSize(const std::vector<Node>& nodes) {
-  const Sizes sizes = After(nodes, {});
+absl::StatusOr<ImageSize> FixedSize(const std::vector<Node>& nodes, std::optional<ImageSize> image) {
+  const Sizes sizes = After(nodes, image ? Sizes{*image} : Sizes());
   if (sizes.size() != 1) {
     return InvalidArgument(
         "the steps end in no fixed size, which a batch needs; add RandomResizedCrop, ResizeTo, CenterCrop or "
-        "RandomCrop after the last step that leaves the size open");
+        "RandomCrop after the last step that leaves the size open, or set the recipe's pad_to_multiple");
   }
   const ImageSize size = sizes[0];
   if (std::max(size.width, size.height) > kMaxStepSide) {

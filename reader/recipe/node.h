@@ -1,6 +1,7 @@
 // The tree of recipe steps, after their parameters have been checked.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <vector>
 
@@ -36,11 +37,16 @@ struct Node {
 
 absl::StatusOr<std::vector<Node>> CheckSteps(const std::vector<shardread::Step>& steps);
 
-// The size that these recipe steps give every image. It is an error if the size can vary.
-absl::StatusOr<ImageSize> FixedSize(const std::vector<Node>& nodes);
+// See Sequence.
+absl::StatusOr<ImageSize> FixedSize(const std::vector<Node>& nodes, std::optional<ImageSize> image);
+ImageSize LargestSize(const std::vector<Node>& nodes, const SizeBounds& images);
 
 inline ImageSize SizeOf(shardread::Size size) { return {size.width, size.height}; }
-inline int64_t PixelsOf(ImageSize size) { return int64_t{size.width} * size.height; }
+
+// Python's round: halves go to the even neighbour.
+inline int Round(double value) { return static_cast<int>(std::nearbyint(std::min(value, 2e9))); }
+
+Filter DrawFilter(shardread::Interpolation interpolation, Random& random);
 
 // A computed side is clamped to this, so that it fits an int. An image that long is then refused.
 inline constexpr int kEndlessSide = 1 << 30;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <span>
 #include <variant>
 
 #include "common/image/image.h"
@@ -70,6 +71,14 @@ struct Blur {
 
 using Operation = std::variant<op::Crop, op::Resize, op::FlipHorizontally, op::FlipVertically, op::Pad,
                                op::Warp, op::Adjust, op::Blur>;
+
+// Takes the first operation off the list, if it is of this kind.
+template <typename Kind>
+const Kind* Take(std::span<const Operation>& operations) {
+  const Kind* first = operations.empty() ? nullptr : std::get_if<Kind>(&operations.front());
+  if (first != nullptr) operations = operations.subspan(1);
+  return first;
+}
 
 inline bool MovesPixels(const Operation& operation) {
   return !std::holds_alternative<op::Adjust>(operation) && !std::holds_alternative<op::Blur>(operation);

@@ -14,19 +14,31 @@ namespace steps = shardread::steps;
 using Kind = op::Adjust::Kind;
 using shardread::Interpolation;
 
-// Python's round: halves go to the even neighbour.
-int Round(double value) { return static_cast<int>(std::nearbyint(std::min(value, 2e9))); }
-
 double Within(const shardread::Range& range, Random& random) {
   return random.Uniform(range.least, range.most);
 }
 
-Filter DrawFilter(Interpolation interpolation, Random& random) {
-  if (interpolation == Interpolation::kNearest) return Filter::kNearest;
-  if (interpolation == Interpolation::kLanczos) return Filter::kLanczos;
-  const bool bicubic = interpolation == Interpolation::kRandom ? random.Below(2) == 1
-                                                               : interpolation == Interpolation::kBicubic;
-  return bicubic ? Filter::kBicubic : Filter::kBilinear;
+ImageSize DrawSize(const steps::RandomResize& step, ImageSize image, Random& random) {
+  using Rounding = steps::RandomResize::Rounding;
+  const double wanted = step.short_sides[random.Below(step.short_sides.size())],
+               scale = Within(step.scale, random);
+  const double shorter = std::min(image.width, image.height), longer = std::max(image.width, image.height);
+  const double limit = step.max_side * scale;
+  const double exact =
+      limit > 0 && longer / shorter * wanted * scale > limit ? limit * shorter / longer : wanted * scale;
+  double short_side = std::floor(exact + 0.5), long_side = std::floor(exact * longer / shorter + 0.5);
+  if (step.rounding != Rounding::kNearest) {
+    short_side = Round(exact);
+    if (short_side == shorter) return image;
+    long_side = std::floor((step.rounding == Rounding::kDetr ? short_side : exact) * longer / shorter);
+    // An image so long that its short side is lost.
+    if (short_side == 0) long_side = limit;
+  }
+  const auto side = [](double pixels) {
+    return static_cast<int>(std::clamp<double>(pixels, 1, kEndlessSide));
+  };
+  return image.width < image.height ? ImageSize{side(short_side), side(long_side)}
+                                    : ImageSize{side(long_side), side(short_side)};
 }
 
 Box DrawBox(const steps::RandomResizedCrop& step, ImageSize image, Random& random) {
@@ -82,6 +94,7 @@ class Drawing {
     }
   }
 
+  ImageSize size() const { return size_; }
   const std::optional<ImageSize>& too_large() const { return too_large_; }
 
  private:
@@ -99,6 +112,11 @@ class Drawing {
 
   void Draw(const steps::Resize& step, const Node&, Random& random) {
     Resize(WithShortSide(size_, step.short_side), DrawFilter(step.interpolation, random));
+  }
+
+  void Draw(const steps::RandomResize& step, const Node&, Random& random) {
+    const ImageSize size = DrawSize(step, size_, random);
+    Resize(size, DrawFilter(step.interpolation, random));
   }
 
   void Draw(const steps::ResizeTo& step, const Node&, Random& random) {
@@ -123,6 +141,28 @@ class Drawing {
     box.y = random.Below(size_.height - box.height + 1);
     box.x = random.Below(size_.width - box.width + 1);
     Crop(box);
+  }
+
+  void Draw(const steps::RandomSizeCrop& step, const Node&, Random& random) {
+    const auto side = [&](int least, int most, int own) {
+      least = std::min(least, own);
+      return least + static_cast<int>(random.Below(std::min(most, own) - least + 1));
+    };
+    Box box{.width = side(step.least.width, step.most.width, size_.width),
+            .height = side(step.least.height, step.most.height, size_.height)};
+    const double share = random.Uniform();
+    const auto offset = [&](int excess) -> int {
+      return step.diagonal ? Round(excess * share) : random.Below(excess + 1);
+    };
+    box.y = offset(size_.height - box.height);
+    box.x = offset(size_.width - box.width);
+    Crop(box);
+  }
+
+  void Draw(const steps::PadTo& step, const Node&, Random&) {
+    const auto [columns, rows] = Lacking(step.size);
+    Crop({0, 0, step.size.width - columns, step.size.height - rows});
+    Pad({0, 0, columns, rows, false, step.fill});
   }
 
   void Draw(const steps::RandomHorizontalFlip& step, const Node&, Random& random) {
@@ -254,31 +294,42 @@ class Drawing {
 
 }  // namespace
 
+Filter DrawFilter(shardread::Interpolation interpolation, Random& random) {
+  if (interpolation == Interpolation::kNearest) return Filter::kNearest;
+  if (interpolation == Interpolation::kLanczos) return Filter::kLanczos;
+  const bool bicubic = interpolation == Interpolation::kRandom ? random.Below(2) == 1
+                                                               : interpolation == Interpolation::kBicubic;
+  return bicubic ? Filter::kBicubic : Filter::kBilinear;
+}
+
 struct Sequence::State {
   std::vector<Node> nodes;
-  ImageSize size;
 };
 
 absl::StatusOr<Sequence> Sequence::Make(const std::vector<shardread::Step>& steps) {
   ASSIGN_OR_RETURN(std::vector<Node> nodes, CheckSteps(steps));
-  ASSIGN_OR_RETURN(const ImageSize size, FixedSize(nodes));
   Sequence sequence;
-  sequence.state_ = std::make_shared<const State>(State{std::move(nodes), size});
+  sequence.state_ = std::make_shared<const State>(State{std::move(nodes)});
   return sequence;
 }
 
-ImageSize Sequence::size() const { return state_->size; }
+absl::StatusOr<ImageSize> Sequence::FixedSize(std::optional<ImageSize> image) const {
+  return shardpack::FixedSize(state_->nodes, image);
+}
 
-absl::Status Sequence::Draw(ImageSize image, Random clip, Random frame,
-                            std::vector<Operation>& operations) const {
-  operations.clear();
+ImageSize Sequence::LargestSize(const SizeBounds& images) const {
+  return shardpack::LargestSize(state_->nodes, images);
+}
+
+absl::StatusOr<ImageSize> Sequence::Draw(ImageSize image, Random clip, Random frame,
+                                         std::vector<Operation>& operations) const {
   Drawing drawing(image, frame, operations);
   drawing.Draw(state_->nodes, clip);
   if (const std::optional<ImageSize>& size = drawing.too_large()) {
     return Unsupported("the steps would enlarge its %dx%d pixels to %dx%d, which is more than %d in all",
                        image.width, image.height, size->width, size->height, kMaxImagePixels);
   }
-  return absl::OkStatus();
+  return drawing.size();
 }
 
 }  // namespace shardpack

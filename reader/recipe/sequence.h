@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "common/base/status.h"
@@ -11,18 +13,39 @@ namespace shardpack {
 
 inline constexpr int kMaxStepSide = 16384;
 
+// What none of some images exceeds.
+struct SizeBounds {
+  static SizeBounds Of(ImageSize image) {
+    const double width = image.width, height = image.height;
+    return {width, height, width / height, height / width};
+  }
+
+  SizeBounds With(const SizeBounds& other) const {
+    return {std::max(width, other.width), std::max(height, other.height), std::max(wideness, other.wideness),
+            std::max(tallness, other.tallness)};
+  }
+
+  double width = 0, height = 0;
+  double wideness = 0, tallness = 0;  // The width over the height, and the height over the width.
+};
+
 // A list of recipe steps, checked and parsed. Copies are cheap, and any thread may call Draw.
 class Sequence {
  public:
-  // An InvalidArgument names the recipe step and its parameter, or says that the output size is not fixed.
+  // An InvalidArgument names the recipe step and its parameter.
   static absl::StatusOr<Sequence> Make(const std::vector<shardread::Step>& steps);
 
-  ImageSize size() const;  // Of every result.
+  // The size of every result, from an image of this size or else of any. It is an error if the size can vary.
+  absl::StatusOr<ImageSize> FixedSize(std::optional<ImageSize> image = std::nullopt) const;
+  // The largest width and the largest height that a result can have.
+  ImageSize LargestSize(const SizeBounds& images) const;
 
-  // Replaces `operations` with those for one image. Recipe steps within EachFrame draw from `frame`, and the
-  // others from `clip`. Returns Unsupported, without naming the sample, if the image would grow past
-  // kMaxImagePixels. A Resize followed by a Crop may exceed that limit, so do the two as one, as Canvas does.
-  absl::Status Draw(ImageSize image, Random clip, Random frame, std::vector<Operation>& operations) const;
+  // Adds the operations for one image, and returns the size after them. Recipe steps within EachFrame draw
+  // from `frame`, and the others from `clip`. Returns Unsupported, without naming the sample, if the image
+  // would grow past kMaxImagePixels. A Resize followed by a Crop may exceed that limit, so do the two as one,
+  // as Canvas does.
+  absl::StatusOr<ImageSize> Draw(ImageSize image, Random clip, Random frame,
+                                 std::vector<Operation>& operations) const;
 
  private:
   struct State;

@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "common/base/text.h"
+#include "common/format/objects.h"
 #include "reader/recipe/checked_recipe.h"
 #include "reader/setup/output_shapes.h"
 
@@ -68,6 +69,9 @@ class SourceFinder {
   }
 
   static absl::Status Lacks(const StoredDataset& dataset, const std::string& name, bool or_column) {
+    if (name == kObjectsField)
+      return InvalidArgument("%s has no boxes; pack it with --boxes, or from a YOLO tree",
+                             dataset.storage().Describe(""));
     std::vector<std::string> names = dataset.manifest().fields;
     for (const ColumnInfo& column : dataset.manifest().columns) {
       if (or_column) names.push_back(column.name);
@@ -83,7 +87,8 @@ class SourceFinder {
 
 absl::Status CheckOutputSettings(const CheckedOutput& output) {
   const OutputKind kind = output.kind;
-  const bool takes_none = kind == OutputKind::kLabel || kind == OutputKind::kId || kind == OutputKind::kPath;
+  const bool takes_none = kind == OutputKind::kLabel || kind == OutputKind::kId ||
+                          kind == OutputKind::kPath || output.follows_image();
   const bool takes_many = kind == OutputKind::kText || kind == OutputKind::kColumn;
   if (takes_none && !output.from.empty())
     return InvalidArgument("its kind reads no field or column; name none");
@@ -97,6 +102,12 @@ absl::Status CheckOutputSettings(const CheckedOutput& output) {
   const bool is_mask_type = output.type == ElementType::kUint8 || output.type == ElementType::kInt32;
   if (output.type && kind != OutputKind::kColumn && !(kind == OutputKind::kMask && is_mask_type))
     return InvalidArgument("only a column's type can be chosen, and for a mask uint8 or int32");
+  const auto fits_mask = [&](int32_t id) {
+    return output.type == ElementType::kInt32 || (id >= 0 && id <= UINT8_MAX);
+  };
+  if (!fits_mask(output.ignore) ||
+      !std::ranges::all_of(output.ids, [&](const auto& id) { return fits_mask(id.second); }))
+    return InvalidArgument("uint8 holds only ids from 0 to 255; choose the type int32");
   return absl::OkStatus();
 }
 
@@ -164,8 +175,14 @@ absl::Status ChooseForm(CheckedOutput& output, ColumnType column, const SampledS
     case OutputKind::kBytes:
       output.form = OutputData::Form::kBytes;
       break;
+    case OutputKind::kObjects:
+      output.form = OutputData::Form::kObjects;
+      break;
     case OutputKind::kImage:
     case OutputKind::kMask:
+    case OutputKind::kOriginalSize:
+    case OutputKind::kCropOffset:
+    case OutputKind::kPixelMask:
       break;
   }
   return absl::OkStatus();
@@ -183,6 +200,14 @@ absl::Status CompleteOutput(CheckedOutput& output, const SampledSources& sampled
   }
   if (output.kind == OutputKind::kPath)
     output.sources = {{.cell = PositionAdding(plan.columns, kPathColumn)}};
+  if (output.kind == OutputKind::kOriginalSize) {
+    for (const char* name : {kOriginalWidthColumn, kOriginalHeightColumn})
+      output.sources.push_back({.name = name, .cell = PositionAdding(plan.columns, name)});
+  }
+  if (output.kind == OutputKind::kObjects) {
+    ASSIGN_OR_RETURN(output.sources.emplace_back(),
+                     SourceFinder(sampled.sources, plan).Find(output, kObjectsField, column));
+  }
   RETURN_IF_ERROR(ChooseForm(output, column, sampled, log));
   return CheckFallback(output);
 }
@@ -195,7 +220,9 @@ absl::Status CheckAgainstRecipe(const CheckedOutput& output, const shardread::Re
       kind != OutputKind::kPath)
     return InvalidArgument(
         "Mixup mixes one image without a default and its label, and nothing else; mix in the training loop");
-  if (!output.is_picture()) return absl::OkStatus();
+  if (!output.is_picture() && !output.follows_image()) return absl::OkStatus();
+  if (output.follows_image() && recipe.clip)
+    return InvalidArgument("it follows one image, and the recipe gives a clip; leave one of the two out");
   if (recipe.views.empty())
     return InvalidArgument("images and masks need a recipe; give one, or ask for their bytes");
   if (output.view < 0 || output.view >= std::ssize(recipe.views))
@@ -237,6 +264,9 @@ absl::StatusOr<shardread::Recipe> OutputPlan::Fit(shardread::Recipe recipe) cons
     images += output.kind == OutputKind::kImage;
     recipe.masks |= output.kind == OutputKind::kMask && output.from.empty();
   }
+  const auto follower = std::ranges::find_if(outputs, &CheckedOutput::follows_image);
+  if (follower != outputs.end() && images == 0)
+    return InOutput(*follower, InvalidArgument("there is no image to follow; add one to the outputs"));
   if (!outputs.empty() && (recipe.mixup ? images == 0 : recipe.clip && !needs_main_image()))
     return InvalidArgument("a recipe with Mixup or a clip needs an image among the outputs; add one");
   return recipe;

@@ -47,7 +47,7 @@ absl::Status CheckStateFits(const SavedState& saved, const ReaderSetup& setup) {
   if (saved.sampling != (has_grown ? setup.SamplingHash(saved.datasets) : setup.plan.sampling_hash)) {
     return Mismatch(
         "the state was saved with other sampling (subset, filter, weights, repeats, the labels of a mix, "
-        "epoch length or shuffle window); set it as it was, or start afresh");
+        "epoch length, shuffle window or buckets); set it as it was, or start afresh");
   }
   if (saved.stretches.empty() || saved.stretches.front().partitions % saved.nodes != 0) {
     return Damaged("the saved state is damaged: it holds no valid position; use an earlier checkpoint");
@@ -82,6 +82,7 @@ std::optional<std::string> FindChangedSelection(const SavedState& saved,
 }
 
 bool EndsItsEpoch(const SavedState& saved, shardread::Last last) {
+  if (saved.steps > 0) return saved.steps == saved.stretches.back().steps;
   const absl::StatusOr<Schedule> schedule = Schedule::Make(saved.samples, saved.stretches, last);
   return saved.samples > 0 && schedule.ok() && schedule->steps() == saved.stretches.back().steps;
 }

@@ -10,6 +10,7 @@
 #include "common/format/fields.h"
 #include "reader/gpu/view_geometry.h"
 #include "reader/recipe/clip.h"
+#include "reader/setup/image_sizes.h"
 
 namespace shardpack {
 namespace {
@@ -128,6 +129,21 @@ absl::StatusOr<Stretch> DivideBatch(const Options& options, int world_size) {
   return Stretch{static_cast<uint32_t>(partitions), static_cast<uint32_t>(options.batch_size / own)};
 }
 
+absl::Status AddBuckets(ReaderSetup& setup) {
+  if (setup.plan.own_partitions > 1)
+    return InvalidArgument(
+        "with buckets, a rank is one partition, since its batch has one shape; leave out `partitions`");
+  if (setup.options.augment_repeats > 1)
+    return InvalidArgument(
+        "buckets would bring a sample's repeats into one batch; leave out `augment_repeats`");
+  ASSIGN_OR_RETURN(const CheckedRecipe recipe,
+                   CheckedRecipe::Make(setup.options.recipe, setup.labels.classes.size()));
+  ASSIGN_OR_RETURN(BucketTable table, SortIntoBuckets(setup.sources, *setup.plan.population, recipe));
+  setup.plan.buckets = std::make_shared<const BucketTable>(std::move(table));
+  setup.bucket_fingerprint = recipe.BucketFingerprint();
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<ReaderSetup> ReaderSetup::Make(std::vector<SourceSpec> sources, const Options& options) {
@@ -164,6 +180,7 @@ absl::StatusOr<ReaderSetup> ReaderSetup::Make(std::vector<SourceSpec> sources, c
   setup.labels = MergeLabels(setup.sources, options.label_rule);
   ASSIGN_OR_RETURN(setup.outputs,
                    OutputPlan::Make(options.outputs, setup.sources, *setup.plan.population, setup.log));
+  if (options.recipe.buckets) RETURN_IF_ERROR(AddBuckets(setup));
   RETURN_IF_ERROR(setup.FillSpecFor(options.recipe).status());
   setup.plan.order = {.seed = options.seed,
                       .shuffle = options.shuffle.value_or(!options.recipe.evaluation),
@@ -175,12 +192,13 @@ absl::StatusOr<ReaderSetup> ReaderSetup::Make(std::vector<SourceSpec> sources, c
       !options.recipe.views.empty() && !options.recipe.evaluation ? Last::kDrop : Last::kExact);
   setup.plan.sampling_hash = setup.SamplingHash(setup.plan.datasets);
 
-  if (setup.plan.steps() == 0) {
+  if (Position::Start(setup.plan, 0).finished()) {
     return InvalidArgument(
-        "an epoch of %s has no full batch of %d for each of %s, and 'last' is drop; use a smaller batch, or "
+        "an epoch of %s has no full batch of %d%s for each of %s, and 'last' is drop; use a smaller batch, "
+        "or "
         "exact or pad",
         Quantity(EpochSamples(*setup.plan.population), "sample"), options.batch_size,
-        Quantity(setup.placement.world_size, "rank"));
+        options.recipe.buckets ? " from one bucket" : "", Quantity(setup.placement.world_size, "rank"));
   }
   return setup;
 }
@@ -212,6 +230,19 @@ absl::StatusOr<FillSpec> ReaderSetup::FillSpecFor(const Recipe& recipe) const {
                 .replaces_bad_samples = options.max_bad_samples > 0};
   for (const SourceSpec& source : sources) fill.datasets.push_back(source.dataset);
   ASSIGN_OR_RETURN(fill.recipe, CheckedRecipe::Make(wanted, classes));
+  if (fill.recipe.BucketFingerprint() != bucket_fingerprint)
+    return InvalidArgument(
+        "buckets decide the order, so they cannot be added, changed or taken away; make a new reader or "
+        "Loader");
+  SizeBounds bounds;
+  if (wanted.pad_to_multiple) {
+    if (!images) {
+      ASSIGN_OR_RETURN(ImageTable table, ReadImageTable(sources));
+      images = std::make_shared<const ImageTable>(std::move(table));
+    }
+    bounds = BoundsOf(*images, *plan.population, fill.recipe);
+  }
+  ASSIGN_OR_RETURN(fill.shapes, ViewShapes::Make(fill.recipe, plan.buckets.get(), images, bounds));
   return fill;
 }
 
@@ -238,6 +269,7 @@ uint64_t ReaderSetup::SamplingHash(const std::vector<DatasetIdentity>& earlier) 
                               static_cast<int64_t>(options.label_rule)};
   uint64_t hash =
       Hash({reinterpret_cast<const char*>(settings), sizeof(settings)}, HashSampling(sources, earlier));
+  if (plan.buckets) hash = Hash(HashToHex(bucket_fingerprint), hash);
   // A class that is appended to one source can move the labels of those after it.
   for (size_t source = 1; source < sources.size(); ++source) {
     const std::vector<int64_t>& map = labels.by_source[source];

@@ -42,6 +42,8 @@ struct ReaderSetup {
   int threads = 1;
   DecoderPath decoder_path = DecoderPath::kLibjpeg;
   Log log;
+  uint64_t bucket_fingerprint = 0;
+  mutable std::shared_ptr<const ImageTable> images;  // Read when a recipe first pads.
 };
 
 }  // namespace shardpack

@@ -25,6 +25,7 @@ function(shardpack_fuzzer name runs)
   endif()
 endfunction()
 
+shardpack_fuzzer(boxes 2000 shardpack_input)
 shardpack_fuzzer(columns 4000 shardpack_input)
 shardpack_fuzzer(image 3000 shardpack_test_pictures)
 shardpack_fuzzer(index 500 shardpack_dataset)

@@ -28,9 +28,13 @@ void WithFields(T& value, const Use& use) {
     use(value.size, value.scale, value.ratio, value.interpolation);
   else if constexpr (std::is_same_v<T, steps::Resize>)
     use(value.short_side, value.interpolation);
+  else if constexpr (std::is_same_v<T, steps::RandomResize>)
+    use(value.short_sides, value.max_side, value.scale, value.interpolation, value.rounding);
+  else if constexpr (std::is_same_v<T, steps::RandomSizeCrop>)
+    use(value.least, value.most, value.diagonal);
   else if constexpr (std::is_same_v<T, steps::ResizeTo>)
     use(value.size, value.interpolation);
-  else if constexpr (std::is_same_v<T, steps::CenterCrop>)
+  else if constexpr (std::is_same_v<T, steps::CenterCrop> || std::is_same_v<T, steps::PadTo>)
     use(value.size, value.fill);
   else if constexpr (std::is_same_v<T, steps::RandomCrop>)
     use(value.size, value.padding, value.padding_mode, value.fill);
@@ -135,17 +139,19 @@ void Write(T& value) {
   }
 }
 
-absl::Status Draw(std::istream& request) {
+// With `as_view`, the number is the seed of a row in a batch. Otherwise it says how many seeds to try.
+absl::Status Draw(std::istream& request, bool as_view) {
   const ImageSize image = {Next<int>(request), Next<int>(request)};
   const auto count = Next<uint64_t>(request);
   std::vector<shardread::Step> list;
   Read(request, list);
   if (!request) return InvalidArgument("cannot parse the steps");
   ASSIGN_OR_RETURN(const Sequence sequence, Sequence::Make(list));
-  std::vector<Operation> operations;
-  for (uint64_t seed = 0; seed < count; ++seed) {
-    const Random clip(Purpose::kAugment, {seed}), frame(Purpose::kAugment, {seed, 1});
-    RETURN_IF_ERROR(sequence.Draw(image, clip, frame, operations));
+  for (uint64_t turn = 0; turn < (as_view ? 1 : count); ++turn) {
+    std::vector<Operation> operations;
+    const Random clip = as_view ? Random(Purpose::kView, {count, 0}) : Random(Purpose::kAugment, {turn});
+    const Random frame(Purpose::kAugment, {turn, 1});
+    RETURN_IF_ERROR(sequence.Draw(image, clip, frame, operations).status());
     Write(operations);
     std::cout << '\n';
   }
@@ -173,8 +179,8 @@ int Serve() {
   Canvas rgb(Canvas::Content::kRgb), mask(Canvas::Content::kMask);
   for (std::string line; std::getline(std::cin, line); std::cout.flush()) {
     std::istringstream request(line);
-    const absl::Status status =
-        Next<std::string>(request) == "draw" ? Draw(request) : Apply(request, rgb, mask);
+    const auto verb = Next<std::string>(request);
+    const absl::Status status = verb == "apply" ? Apply(request, rgb, mask) : Draw(request, verb == "view");
     if (!status.ok()) {
       std::cerr << status << '\n';
       return 1;

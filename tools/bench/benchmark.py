@@ -8,6 +8,8 @@ from pathlib import Path
 from harness import Bench
 from sections import SECTIONS
 
+LONGEST = ("scale", "filter_start", "parquet", "bucket_order", "coco")
+
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -18,7 +20,7 @@ def main() -> int:
         "--only",
         nargs="+",
         choices=SECTIONS,
-        help="default: all but scale, filter_start and parquet, which take longest",
+        help=f"default: all but {', '.join(LONGEST)}, which take longest",
     )
     parser.add_argument("--chart", type=Path, help="draw the section kinds in this SVG file")
     parser.add_argument(
@@ -42,9 +44,7 @@ def main() -> int:
         print(f"{bench.count:,} images, {bench.cores} cores, median of {bench.rounds} rounds")
         if not bench.slowdisk:
             print("Slow mounts are not measured without --slowdisk.")
-        for name in options.only or [
-            name for name in SECTIONS if name not in ("scale", "filter_start", "parquet")
-        ]:
+        for name in options.only or [name for name in SECTIONS if name not in LONGEST]:
             print(f"\n{SECTIONS[name].__doc__}", flush=True)
             SECTIONS[name](bench)
     print(f"\nTargets missed: {len(bench.missed)}")

@@ -15,6 +15,7 @@ from typing import Any
 HERE = Path(__file__).resolve().parent
 Command = list[Any]
 MIB = 1 << 20
+BANDWIDTH = {"hdd": 150e6, "nfs": 110e6, "wan": 110e6, "http": 110e6}
 
 
 def output_of(command: Command) -> str:
@@ -139,6 +140,13 @@ class Bench:
         print(f"  {'met   ' if met else 'MISSED'} {line}", flush=True)
         if not met:
             self.missed.append(line)
+
+
+def on_mount(bench: Bench, model: str, folder: Path, *commands: Command) -> Any:
+    """The commands see `folder` at work/mount."""
+    listed = json.dumps([[str(word) for word in command] for command in commands])
+    inside = [sys.executable, HERE / "on_mount.py", bench.work / "mount", listed]
+    return json_of([bench.slowdisk, model, folder, bench.work / "mount", "--", *inside])
 
 
 class Race:

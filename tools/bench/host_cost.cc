@@ -39,7 +39,7 @@ absl::StatusOr<Cost> Measure(const std::string& path, DecodeOn decode) {
   const std::clock_t start = std::clock();
   Pipeline pipeline({setup.plan, setup.FetchOptionsFor(spec), 1}, *maker, meters,
                     Position::Start(setup.plan, 0));
-  for (uint64_t step = 0; step < setup.plan.steps(); ++step) {
+  for (uint64_t step = 0; step < Position::Start(setup.plan, 0).end_step(); ++step) {
     while (!pipeline.Wait(1)) {
     }
     RETURN_IF_ERROR(pipeline.Take().status());

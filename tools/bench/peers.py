@@ -198,6 +198,20 @@ def dali(job: Job) -> Run:
     return lambda: (len(pipeline.run()[0]) for _ in range(job.images // job.batch))
 
 
+def buckets(job: Job) -> Run:
+    from shape_peers import BucketedPhotos
+
+    photos = BucketedPhotos(Path(job.where))
+    return through_data_loader(photos, job._replace(batch=1), batch_sampler=photos.batches(job.batch))
+
+
+def detr(job: Job) -> Run:
+    from shape_peers import coco_for_detr, padded
+
+    dataset = coco_for_detr(Path(job.where), as_tensors=job.recipe == "tensors")
+    return through_data_loader(dataset, job, shuffle=True, collate_fn=padded)
+
+
 def from_python(job: Job) -> Run:
     """Our own Loader, from opening the dataset on, for COUNT images.
 
@@ -218,7 +232,12 @@ def from_python(job: Job) -> Run:
         options["outputs"] = (shardpack.outputs.Array("npy"), shardpack.outputs.Id())
     else:
         options["recipe"] = getattr(shardpack.recipes, job.recipe)()
-        options["dtype"] = torch.float32 if job.recipe in ("swav", "dino", "open_clip") else torch.uint8
+        options["dtype"] = torch.uint8 if job.recipe in ("train", "timm") else torch.float32
+    wanted = shardpack.outputs
+    if job.recipe == "buckets":
+        options["outputs"] = ((wanted.Image(), wanted.OriginalSize()), wanted.CropOffset())
+    if job.recipe == "detr":
+        options["outputs"] = ((wanted.Image(), wanted.PixelMask()), wanted.Objects())
     if job.recipe == "open_clip":
         from open_clip import get_tokenizer
 
@@ -266,6 +285,8 @@ PEERS = {
         swav,
         dino,
         open_clip,
+        buckets,
+        detr,
         from_python,
         shard_writer,
     )

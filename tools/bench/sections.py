@@ -4,31 +4,34 @@ import json
 import math
 import os
 import shutil
-import sys
 from pathlib import Path
 from statistics import median
 from typing import Any
 
 from filters import filter_reads, filter_start
-from harness import HERE, MIB, Bench, Command, Race, Usage, bytes_in, json_of, output_of, usage_of
+from harness import (
+    BANDWIDTH,
+    MIB,
+    Bench,
+    Command,
+    Race,
+    Usage,
+    bytes_in,
+    json_of,
+    on_mount,
+    output_of,
+    usage_of,
+)
 from kinds import kinds
 from outputs import arrays, captions, dino
 from parquet import parquet
 from scale import endurance, make_tiny_images, scale
+from shapes import bucket_order, buckets, coco, detr
 from slow_http import SlowServer
-
-BANDWIDTH = {"hdd": 150e6, "nfs": 110e6, "wan": 110e6, "http": 110e6}
 
 
 def tar_pattern(bench: Bench, base: Path | str) -> str:
     return f"{base}/shard-{{000000..{len(list(bench.plain_dataset.glob('*.tar'))) - 1:06}}}.tar"
-
-
-def on_mount(bench: Bench, model: str, folder: Path, *commands: Command) -> Any:
-    """The commands see `folder` at work/mount."""
-    listed = json.dumps([[str(word) for word in command] for command in commands])
-    inside = [sys.executable, HERE / "on_mount.py", bench.work / "mount", listed]
-    return json_of([bench.slowdisk, model, folder, bench.work / "mount", "--", *inside])
 
 
 def peers(bench: Bench, recipe: str) -> dict[str, Command]:
@@ -267,6 +270,8 @@ SECTIONS = {
         captions,
         dino,
         arrays,
+        buckets,
+        detr,
         serial,
         storage,
         disk,
@@ -280,5 +285,7 @@ SECTIONS = {
         endurance,
         scale,
         filter_start,
+        bucket_order,
+        coco,
     )
 }

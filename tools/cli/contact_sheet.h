@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "common/base/status.h"
-#include "common/image/image.h"
+#include "tools/cli/painting.h"
 
 namespace shardpack::cli {
 
@@ -21,11 +21,8 @@ class ContactSheet {
   absl::StatusOr<std::string> Png() const;
 
  private:
-  uint8_t* Pixel(int x, int y) { return pixels_.data() + (static_cast<size_t>(y) * width_ + x) * 3; }
-  void Letter(int left, int top, std::string_view caption);
-
-  const int side_, zoom_, cell_height_, columns_, width_, height_;
-  std::vector<uint8_t> pixels_;
+  const int side_, zoom_, cell_height_, columns_;
+  Painting painting_;
 };
 
 }  // namespace shardpack::cli

@@ -1,19 +1,17 @@
 #include "packer/output/output_files.h"
 #include "shardread/reader.h"
-#include "tools/cli/contact_sheet.h"
+#include "tools/cli/batch_sheet.h"
 #include "tools/cli/gallery.h"
 #include "tools/cli/reader_arguments.h"
 
 namespace shardpack::cli {
 namespace {
 
-constexpr int kMaxImages = 1024;
-
 struct PreviewArguments {
   ReaderArguments reader;
   std::string output;
   int epoch = 0;
-  bool whole = false;
+  bool whole = false, plain = false;
   GalleryOptions gallery;
 };
 
@@ -42,14 +40,29 @@ absl::StatusOr<int64_t> CountSelected(const shardread::Source& source, const Rea
   return dataset->manifest().present();
 }
 
+absl::Status PreviewBatch(const PreviewArguments& arguments, const std::vector<shardread::Source>& sources,
+                          const shardread::Options& options) {
+  shardread::Reader reader(sources, options);
+  const std::optional<shardread::Batch> batch = reader.Epoch(arguments.epoch).Next();
+  if (!batch || batch->size() == 0)
+    return InvalidArgument("rank %d gets no sample; try rank 0", reader.rank());
+  ASSIGN_OR_RETURN(const std::string png, DrawBatch(*batch, options.outputs, reader.classes()));
+  for (int row = 0; row < batch->size(); ++row) {
+    const int64_t id = batch->ids()[row], label = batch->labels()[row];
+    Print("%d\t%d\t%s\t%s\n", id, label, label < 0 ? "-" : Printable(reader.classes()[label]),
+          Printable(sources[batch->source_indices()[row]].dataset.SourcePath(id)));
+  }
+  return WriteSyncedFile(arguments.output, png);
+}
+
 absl::Status Preview(const PreviewArguments& arguments) {
   ASSIGN_OR_RETURN(shardread::Options options, arguments.reader.Options());
   if (!AsciiLower(arguments.output).ends_with(".png"))
     return InvalidArgument("name the picture to write with -o FILE.png");
   if (options.recipe.views.empty())
     return InvalidArgument("a preview needs a recipe that decodes, such as train");
-  if (options.batch_size > kMaxImages)
-    return InvalidArgument("a sheet holds up to %d images; lower --batch-size", kMaxImages);
+  if (options.batch_size > kMaxSheetImages)
+    return InvalidArgument("a sheet holds up to %d images; lower --batch-size", kMaxSheetImages);
   if (const GalleryOptions& gallery = arguments.gallery;
       arguments.whole || gallery.descending || !gallery.sort.empty() || !gallery.columns.empty())
     return PreviewWhole(arguments);
@@ -60,34 +73,21 @@ absl::Status Preview(const PreviewArguments& arguments) {
   // A dataset that is smaller than a batch is still worth a look.
   if (!options.last) {
     ASSIGN_OR_RETURN(const int64_t selected, CountSelected(sources[0], arguments.reader));
-    if (selected < int64_t{options.batch_size} * options.world_size.value_or(1))
+    if (options.recipe.buckets || selected < int64_t{options.batch_size} * options.world_size.value_or(1))
       options.last = shardread::Last::kExact;
   }
-  shardread::Reader reader(sources, options);
-  const std::optional<shardread::Batch> batch = reader.Epoch(arguments.epoch).Next();
-  if (!batch || batch->size() == 0)
-    return InvalidArgument("rank %d gets no sample; try rank 0", reader.rank());
-
-  const int views = batch->views();
-  if (batch->size() * views > kMaxImages)
-    return InvalidArgument("a sheet holds up to %d images, and each sample has %d; lower --batch-size",
-                           kMaxImages, views);
-  // The named recipes have square views, the largest first.
-  ContactSheet sheet(batch->size() * views, batch->shape()[1]);
-  for (int row = 0; row < batch->size(); ++row) {
-    const int64_t id = batch->ids()[row], label = batch->labels()[row];
-    const std::string name = label < 0 ? "-" : reader.classes()[label];
-    for (int view = 0; view < views; ++view) {
-      const int side = batch->shape(view)[1];
-      const auto* pixels = static_cast<const uint8_t*>(batch->images(view)) + size_t{3} * side * side * row;
-      sheet.Place(row * views + view, {pixels, side, side, size_t{3} * side},
-                  {label < 0 ? "no label" : absl::StrFormat("%d %s", label, name)});
-    }
-    Print("%d\t%d\t%s\t%s\n", id, label, Printable(name),
-          Printable(sources[batch->source_indices()[row]].dataset.SourcePath(id)));
+  ASSIGN_OR_RETURN(const auto dataset,
+                   arguments.reader.dataset.OpenStored(arguments.reader.dataset.location));
+  const int views = options.recipe.views.size();
+  options.outputs = OutputsToDraw(dataset->manifest(), views, !arguments.plain);
+  try {
+    return PreviewBatch(arguments, sources, options);
+  } catch (const shardread::Error& error) {
+    if (std::ssize(options.outputs) == views) throw;
+    LogToStderr(std::string("warning: drawing only the images: ") + error.what());
   }
-  ASSIGN_OR_RETURN(const std::string png, sheet.Png());
-  return WriteSyncedFile(arguments.output, png);
+  options.outputs = OutputsToDraw(dataset->manifest(), views, /*annotated=*/false);
+  return PreviewBatch(arguments, sources, options);
 }
 
 }  // namespace
@@ -105,6 +105,7 @@ Command PreviewCommand() {
   arguments->reader.DeclareReading(command);
   command.Add({"-o,--output", "FILE.png", "The picture to write", Text(arguments->output)});
   command.Add({"--epoch", "E", "The epoch to draw from (default 0)", Count(arguments->epoch)});
+  command.Add({"--plain", "", "Leave out boxes, masks and captions", Switch(arguments->plain)});
   command.Add({"--whole", "",
                "Whole images with their ids and paths, in the order of --only-ids or --only-paths",
                Switch(arguments->whole)});

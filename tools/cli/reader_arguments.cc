@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_split.h"
 
+#include "common/base/file_names.h"
 #include "common/format/state.h"
 
 namespace shardpack::cli {
@@ -13,7 +14,8 @@ using shardread::Last;
 using shardread::Recipe;
 
 constexpr char kRecipeNames[] =
-    "none, train, eval, timm, deit, three-augment, swav, open-clip, dino, or timm with a string like "
+    "none, train, eval, timm, deit, three-augment, swav, open-clip, dino, buckets, detr, detr-eval, "
+    "large-scale-jitter, semantic, semantic-eval, or timm with a string like "
     "rand-m9-mstd0.5-inc1";
 
 absl::StatusOr<Recipe> NamedRecipe(const std::string& name, std::optional<int> size) {
@@ -27,10 +29,29 @@ absl::StatusOr<Recipe> NamedRecipe(const std::string& name, std::optional<int> s
   if (name == "dino") return Recipe::Dino(side);
   if (name == "deit") return Recipe::Deit(side);
   if (name == "three-augment") return Recipe::ThreeAugment(side);
-  if (name != "swav")
+  if (name == "buckets") return Recipe::Buckets(size.value_or(1024));
+  if (name == "large-scale-jitter") return Recipe::LargeScaleJitter(size.value_or(1024));
+  if (name == "semantic") return Recipe::Semantic(size.value_or(512));
+  if (name == "swav" && size)
+    return InvalidArgument("--recipe swav has views of 224 and 96, so it takes no --size");
+  if (name == "swav") return Recipe::Swav();
+  if (!IsOneOf(name, {"detr", "detr-eval", "semantic-eval"}))
     return InvalidArgument("--recipe: '%s' is not one of %s", Printable(name), kRecipeNames);
-  if (size) return InvalidArgument("--recipe swav has views of 224 and 96, so it takes no --size");
-  return Recipe::Swav();
+  if (size) return InvalidArgument("--recipe %s follows each image's shape, so it takes no --size", name);
+  return name == "detr" ? Recipe::Detr() : name == "detr-eval" ? Recipe::DetrEval() : Recipe::SemanticEval();
+}
+
+absl::StatusOr<std::vector<shardread::Size>> ParseShapes(const std::string& list) {
+  std::vector<shardread::Size> shapes;
+  for (const std::string& text : std::vector<std::string>(absl::StrSplit(AsciiLower(list), ','))) {
+    const std::pair<std::string, std::string> sides = absl::StrSplit(text, absl::MaxSplits('x', 1));
+    const std::optional<int> height = ParseInteger<int>(Trim(sides.first)),
+                             width = ParseInteger<int>(Trim(sides.second));
+    if (!height || !width)
+      return InvalidArgument("'%s' is not a height and a width, like 832x1216", Printable(text));
+    shapes.emplace_back(*height, *width);
+  }
+  return shapes;
 }
 
 absl::StatusOr<std::vector<double>> ParseAmounts(const std::string& list) {
@@ -103,14 +124,20 @@ void ReaderArguments::DeclareOrder(Command& command) {
            {{"name", LabelRule::kName}, {"offset", LabelRule::kOffset}, {"keep", LabelRule::kKeep}})}};
   for (const Option& argument : arguments) command.Add(argument);
   subset.Declare(command);
+  command.Add({"--recipe", "NAME", kRecipeNames, Text(recipe)});
+  command.Add({"--size", "PX", "The side of the recipe's images (default 224, or the recipe's own)",
+               Count(image_size, 1)});
+  command.Add({"--apply-exif", "", "Turn images upright as their EXIF data says", Switch(apply_exif)});
+  command.Add({"--bucket-step", "PX", "The sides of buckets are multiples of this (default 64)",
+               Count(bucket_step, 1)});
+  command.Add({"--bucket-sizes", "HxW,...", "The buckets, in the place of --size and --bucket-step",
+               Parsed(bucket_sizes, ParseShapes)});
+  command.Add({"--no-upscale", "", "Give a small image a smaller bucket", Switch(upscale, false)});
 }
 
 void ReaderArguments::DeclareReading(Command& command) {
   command.Add(
       {"--rank", "R", "With --world-size (default: from the launcher, or 0 of 1)", Count(options.rank)});
-  command.Add({"--recipe", "NAME", kRecipeNames, Text(recipe)});
-  command.Add({"--size", "PX", "The side of the recipe's images (default 224)", Count(image_size, 1)});
-  command.Add({"--apply-exif", "", "Turn images upright as their EXIF data says", Switch(apply_exif)});
   command.Add({"--lenient", "", "Decode damaged JPEGs as Pillow does", Switch(lenient)});
   command.Add(
       {"--threads", "N", "That decode (default: this rank's share of the cores)", Count(options.threads)});
@@ -138,7 +165,13 @@ absl::StatusOr<shardread::Options> ReaderArguments::Options() const {
   if (all.recipe.views.empty() && (image_size || apply_exif || lenient))
     return InvalidArgument(
         "--size, --apply-exif and --lenient need a recipe that decodes; add one, such as --recipe eval");
-  all.recipe.apply_exif = apply_exif;
+  if (std::optional<shardread::Bucketing>& buckets = all.recipe.buckets) {
+    std::tie(buckets->step, buckets->sizes, buckets->upscale) =
+        std::tuple(bucket_step.value_or(buckets->step), bucket_sizes, upscale);
+  } else if (bucket_step || !bucket_sizes.empty() || !upscale) {
+    return InvalidArgument("--bucket-step, --bucket-sizes and --no-upscale need --recipe buckets");
+  }
+  all.recipe.apply_exif |= apply_exif;
   all.recipe.lenient = lenient;
   if (all.decode == DecodeOn::kCuda) all.device = shardread::Device::kCuda;
   return all;

@@ -33,7 +33,9 @@ struct ReaderArguments {
   absl::StatusOr<std::vector<SourceSpec>> OpenSourceSpecs() const;
 
   std::string recipe = "none";
-  std::optional<int> image_size;
+  std::vector<shardread::Size> bucket_sizes;
+  bool upscale = true;
+  std::optional<int> bucket_step, image_size;
   bool apply_exif = false, lenient = false;
   std::vector<std::string> mixed;
   SubsetArguments subset;

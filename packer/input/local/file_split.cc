@@ -49,6 +49,11 @@ class FileSplit final : public InputSplit {
       outline.fields.push_back(
           {contents_->draft.fields[field], {}, std::string(inventory_.files[file].path())});
     outline.cells = CellsOf(catalog_[sample], contents_->draft);
+    const auto& objects = contents_->draft.objects;
+    if (const auto found = objects.find(catalog_[sample].path_start); found != objects.end()) {
+      outline.objects = found->second;
+      outline.cells.emplace_back(kObjectCountColumn, Cell::Of(int64_t{std::ssize(found->second.objects)}));
+    }
     return outline;
   }
 

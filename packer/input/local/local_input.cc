@@ -2,6 +2,7 @@
 
 #include "common/base/text.h"
 #include "common/format/limits.h"
+#include "packer/input/local/boxes/boxes.h"
 #include "packer/input/local/file_split.h"
 #include "packer/input/local/files/archive_scan.h"
 #include "packer/input/local/files/roots.h"
@@ -94,6 +95,7 @@ absl::StatusOr<Input> OpenLocalInput(std::vector<Root> roots, const InputOptions
   const auto contents = std::make_shared<Contents>();
   auto& [inventory, spill, draft] = *contents;
   ASSIGN_OR_RETURN(Labelling labelling, Labelling::Read(options, context));
+  ASSIGN_OR_RETURN(Boxes boxes, Boxes::Read(options, context));
   bool has_rows = roots.empty() || std::ranges::any_of(roots, IsParquetRoot);
   if (!has_rows) {
     ASSIGN_OR_RETURN(inventory, ListRoots(std::move(roots), options, context));
@@ -110,16 +112,22 @@ absl::StatusOr<Input> OpenLocalInput(std::vector<Root> roots, const InputOptions
     RETURN_IF_ERROR(CheckOptionsForFiles(options, context.spell));
     RETURN_IF_ERROR(labelling.ReadDevkitOf(inventory));
     ASSIGN_OR_RETURN(spill, ScanArchives(inventory, options, context));
-    ASSIGN_OR_RETURN(draft, LayOut(options, labelling.known_classes(), inventory, context));
+    // With boxes, folders are no classes.
+    InputOptions laid_out = options;
+    if (!options.boxes.empty() && options.layout == Layout::kAuto) laid_out.layout = Layout::kFlat;
+    ASSIGN_OR_RETURN(draft, LayOut(laid_out, labelling.known_classes(), inventory, context));
   }
-  ASSIGN_OR_RETURN(const std::vector<std::string> classes, std::move(labelling).Finish(inventory, draft));
+  RETURN_IF_ERROR(boxes.AddTo(draft, inventory, labelling.known_classes()));
+  ASSIGN_OR_RETURN(std::vector<std::string> classes, std::move(labelling).Finish(inventory, draft));
   RETURN_IF_ERROR(ReviewSamples({draft, classes, inventory, options, context}));
+  if (draft.labels.size() == 0 && !draft.objects.empty()) classes = boxes.classes();
   DropReservedColumns(draft, context.log);
   for (auto& [name, split] : draft.splits) split.catalog.Shuffle(context.seed);
   if (spill && !has_rows)
     RETURN_IF_ERROR(SettleSpill(FindWanted(*contents), inventory, options.layout, spill, context));
 
   Input input{.notes = inventory.DescribeIgnored(), .patterns = draft.patterns};
+  std::ranges::copy(boxes.notes(), std::back_inserter(input.notes));
   const bool has_own_json = draft.fields.contains({Field::Role::kOther, std::string(kShortMetadataField)});
   for (const auto& [name, split] : draft.splits) {
     const bool is_evaluation =

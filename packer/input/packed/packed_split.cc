@@ -23,11 +23,30 @@ ColumnSet OnlyRows(const ColumnSet& columns, const std::vector<uint32_t>& rows) 
   return kept;
 }
 
+// Empty if the field is some other JSON of that name.
+absl::StatusOr<std::string> RelabelObjects(std::string_view text, const std::vector<int32_t>& labels,
+                                           const Manifest& manifest) {
+  absl::StatusOr<SampleObjects> parsed = SampleObjects::Parse(text);
+  if (!parsed.ok()) return "";
+  for (SampleObjects::Object& box : parsed->objects) {
+    if (box.label >= std::ssize(labels)) continue;
+    if (labels[box.label] == kNoLabel)
+      return Mismatch("there are boxes of the class '%s', which the list of classes lacks; add it",
+                      Printable(manifest.classes[box.label]));
+    box.label = labels[box.label];
+  }
+  return parsed->Serialize();
+}
+
 }  // namespace
 
 absl::Status PackedSplit::Add(const std::shared_ptr<StoredDataset>& dataset,
                               const std::vector<std::string>& where, const std::vector<int32_t>& labels) {
   ASSIGN_OR_RETURN(const SampleTable table, SelectSubset(*dataset, {.where = where}));
+  std::shared_ptr<const std::vector<int32_t>> changed;
+  for (int32_t label = 0; label < std::ssize(labels) && !changed; ++label) {
+    if (labels[label] != label) changed = std::make_shared<const std::vector<int32_t>>(labels);
+  }
   for (size_t number = 0; number < table.size(); ++number) {
     if (table[number].empty()) continue;
     ASSIGN_OR_RETURN(const std::vector<std::string> paths, dataset->SourcePaths(number));
@@ -44,7 +63,7 @@ absl::Status PackedSplit::Add(const std::shared_ptr<StoredDataset>& dataset,
     }
     ASSIGN_OR_RETURN(ColumnSet columns, dataset->ReadStoredColumns(number));
     shards_.push_back(
-        {dataset, number, where.empty() ? std::move(columns) : OnlyRows(columns, table[number])});
+        {dataset, number, where.empty() ? std::move(columns) : OnlyRows(columns, table[number]), changed});
   }
   return absl::OkStatus();
 }
@@ -103,7 +122,11 @@ absl::StatusOr<InputSplit::Facts> PackedSplit::Read(size_t sample, SampleInput& 
     // The builder writes the label anew. It stays a file only if it was one.
     if (name == "cls" && fields.size() > 1 && (outline.label == kNoLabel || (metadata && path == nullptr)))
       continue;
-    const std::string_view bytes = name == "cls" ? cls : stored;
+    std::string relabelled;
+    if (name == kObjectsField && shard.labels) {
+      ASSIGN_OR_RETURN(relabelled, RelabelObjects(stored, *shard.labels, shard.dataset->manifest()));
+    }
+    const std::string_view bytes = name == "cls" ? cls : relabelled.empty() ? stored : relabelled;
     char* memory = allocate(bytes.size());
     if (memory == nullptr) return absl::CancelledError();
     std::ranges::copy(bytes, memory);

@@ -35,6 +35,7 @@ class PackedSplit final : public InputSplit {
     std::shared_ptr<StoredDataset> dataset;
     size_t number = 0;
     ColumnSet columns;
+    std::shared_ptr<const std::vector<int32_t>> labels;  // As for Add. Null if none changes.
   };
   struct Sample {
     uint64_t order = 0;

@@ -155,7 +155,7 @@ class Loader:
 
     def __len__(self) -> int:
         """The steps of a whole epoch, also when it is resumed."""
-        return self._placed().steps
+        return self._placed().steps_in(self.epoch)
 
     def set_epoch(self, epoch: int) -> None:
         """Chooses the next iteration's epoch. Choosing the restored epoch keeps the restored position."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Mapping
 from functools import partial
+from itertools import accumulate, pairwise, starmap
 from typing import Any
 
 from .. import _native, outputs
@@ -38,6 +39,9 @@ class OutputFeed:
         batch, info = self._taken
         taker = Taker(batch, self._form, self.reader)
         values = {name: taker.uploaded(value) for name, value in self._lists(batch, info).items()}
+        for name, output in self._tree.by_name.items():
+            if isinstance(output, outputs.Objects):
+                values[name] = self._objects(batch, name, taker)
         if not self._checked_defaults:
             self._tree.check_defaults(values)
             self._checked_defaults = True
@@ -69,6 +73,20 @@ class OutputFeed:
             self.reader.delivered.transform_seconds += time.monotonic() - started
         files = _native.lists_of(batch, textual=False)
         return texts | {name: self._tree.converted(name, *items) for name, items in files.items()}
+
+    def _objects(self, batch: _native.Batch, name: str, taker: Taker) -> list[Any]:
+        tensors = self._form.tensors
+        counts, arrays = batch.objects(name)
+        # Four tensors for the whole batch, so that a GPU gets four uploads.
+        whole = [tensors.on_host(array) for array in arrays]
+        boxes, labels, iscrowd, ids = taker.uploaded(tensors.gpu.pinned(whole)) if tensors.gpu else whole
+        missing = batch.missing(list(self._tree.by_name).index(name))
+        return [
+            self._tree.by_name[name].default
+            if missing[row]
+            else {"boxes": boxes[own], "labels": labels[own], "image_id": ids[row], "iscrowd": iscrowd[own]}
+            for row, own in enumerate(starmap(slice, pairwise(accumulate(counts, initial=0))))
+        ]
 
     def _tensor(self, name: str, output: object, taker: Taker, info: BatchInfo) -> Any:
         tensors, recipe = self._form.tensors, self.reader.recipe

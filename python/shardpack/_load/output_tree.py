@@ -7,7 +7,7 @@ import math
 import threading
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,7 @@ class NativeOutput:
     fallback: Sequence[float]
     dtype: str | None
     values: Sequence[str]
+    ids: Sequence[tuple[int, int]]
     view: int = 0
     colors: bool = True
     mean: Sequence[float] | None = None
@@ -39,6 +40,9 @@ class NativeOutput:
     lines: bool = False
     drop_chance: float = 0
     separators: str = ""
+    ignore: int = 255
+    format: str = "xyxy"
+    normalized: bool = False
 
 
 class OutputTree:
@@ -185,11 +189,40 @@ def _native_output(name: str, output: Any) -> NativeOutput:
         fallback=(0,) if numbers is None else numbers,
         dtype=None if settings.get("dtype") is None else dtype_name(output.dtype),
         values=tuple(map(str, values or ())),
+        ids=() if settings.get("ids") is None else _id_pairs(name, output.ids),
         **passed_on,
     )
 
 
-_PASSED_ON = ("view", "colors", "mean", "std", "key", "lines", "drop_chance", "separators")
+_PASSED_ON = (
+    "view",
+    "colors",
+    "mean",
+    "std",
+    "key",
+    "lines",
+    "drop_chance",
+    "separators",
+    "ignore",
+    "format",
+    "normalized",
+)
+
+
+def _id_pairs(name: str, ids: Any) -> tuple[tuple[int, int], ...]:
+    """Stored and training ids, with a colour coded as a mask is read."""
+    if not (isinstance(ids, Mapping) or is_list(ids)) or len(ids) == 0:
+        raise InvalidArgumentError(
+            f"the ids of the output {name!r} must be a dict or a list that is not empty"
+        )
+    pairs = list(ids.items() if isinstance(ids, Mapping) else enumerate(as_tuple("ids", ids)))
+    if all(isinstance(stored, Integral) and 0 <= int(stored) < 256 for stored, _ in pairs):
+        # A grey mask may have been saved with three equal channels.
+        pairs += [((stored,) * 3, id) for stored, id in pairs]
+    coded = [
+        (int.from_bytes(bytes(stored), "little") if is_list(stored) else stored, id) for stored, id in pairs
+    ]
+    return tuple(coded)
 
 
 def _value_of(output: Any, is_json: bool, item: Any) -> Any:

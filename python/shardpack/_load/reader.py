@@ -59,7 +59,7 @@ class Reader:
         self.recipe = recipe
         self.grouped = grouped
         self.delivered = Delivered()
-        self.steps = self._native.steps
+        self._steps = {0: self._native.steps_in(0)}
         self.epoch_samples = self._native.epoch_samples
         self.rank, self.world_size = self._native.rank, self._native.world_size
         self.classes = self._native.classes
@@ -87,10 +87,18 @@ class Reader:
     ) -> tuple[int, int]:
         """Starts an epoch. Returns its first step and the one after its last."""
         self._native.want_seek_points(for_transforms)
+        self.steps_in(epoch)  # Now, since another thread may ask while the native reader is in use.
         try:
             return self._native.begin(epoch, gather)
         finally:
             self._flush_log()
+
+    def steps_in(self, epoch: int) -> int:
+        if self.recipe is None or self.recipe.buckets is None:
+            return self._steps[0]
+        if epoch not in self._steps:
+            self._steps[epoch] = self._native.steps_in(epoch)
+        return self._steps[epoch]
 
     def ready(self, seconds: float) -> bool:
         return self._native.wait(seconds)

@@ -108,15 +108,16 @@ def build(
     config: str | None = None,
     image_column: str | None = None,
     optimize_jpeg: bool = False,
+    boxes: StrPath | Iterable[StrPath] | Mapping[str, StrPath] | None = None,
     dry_run: bool = False,
     progress: Callable[[PackProgress], object] | None = None,
     log: Log | None = None,
 ) -> PackSummary:
     """Packs files, Parquet or datasets, as `shardpack build` does with the flags of these names.
 
-    `part` is (index, count) or "auto", `labels` may map splits to files, and `field` names to patterns.
-    `progress` and `log` are called on this thread; by default, messages go to stderr. After Ctrl-C or any
-    failure, the same call resumes. A dry run describes the input in the summary's notes.
+    `part` is (index, count) or "auto", `labels` and `boxes` may map splits to files, and `field` names to
+    patterns. `progress` and `log` are called on this thread; by default, messages go to stderr. After Ctrl-C
+    or any failure, the same call resumes. A dry run describes the input in the summary's notes.
     """
     options = dict(locals())
     for name in ("sources", "output", "progress", "log"):
@@ -125,17 +126,18 @@ def build(
         options["part"] = "/".join(map(str, part))
     if isinstance(trees, tuple | list):
         options["trees"] = ",".join(trees)
-    if isinstance(labels, Mapping):
-        labels = [f"{split}={os.fsdecode(file)}" for split, file in labels.items()]
     if isinstance(field, Mapping):
         field = [f"{name}={pattern}" for name, pattern in field.items()]
-    for name in ("labels", "columns", "where", "files", "field"):
+    for name in ("labels", "boxes", "columns", "where", "files", "field"):
         del options[name]
     keywords = [keyword for keyword in as_texts(options) if keyword not in _DEFAULTS]
     keywords += _repeated("columns", columns) + _repeated("where", as_filters(where))
     keywords += _repeated("files", files) + _repeated("field", field)
-    if labels is not None:
-        keywords += [("labels", file) for file in _paths("labels", labels)]
+    for name, given in (("labels", labels), ("boxes", boxes)):
+        if isinstance(given, Mapping):
+            given = [f"{split}={os.fsdecode(file)}" for split, file in given.items()]
+        if given is not None:
+            keywords += [(name, file) for file in _paths(name, given)]
     job = _native.PackingJob()
     return run_job(job, lambda: job.build(_paths("sources", sources), output, keywords), progress, log)
 

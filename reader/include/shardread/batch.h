@@ -43,10 +43,11 @@ class SHARDREAD_API Batch {
   // and which of the sample's repeats in the epoch this is.
   const std::vector<uint64_t>& seeds() const;
 
-  // Each of Options::outputs gives one of these two. Asking for the other, or for another name, throws
+  // Each of Options::outputs gives one of these three. Asking for another, or for another name, throws
   // kInvalidArgument. A batch with outputs has no views and no samples.
   OutputTensor tensor(const std::string& name) const;
   const std::vector<std::string>& list(const std::string& name) const;
+  const std::vector<Objects>& objects(const std::string& name) const;
   // For each row, in host memory: 1 if it holds the output's fallback.
   const std::vector<uint8_t>& missing(const std::string& name) const;
 

@@ -75,7 +75,8 @@ class SHARDREAD_API Batches {
 // fork: in the child, calls fail and destruction is harmless.
 class SHARDREAD_API Reader {
  public:
-  // Checks the options. Reads indexes only for a subset or class weights, and starts no thread yet.
+  // Checks the options. Reads indexes only for a subset, weights, buckets or padding, and starts no thread
+  // yet.
   explicit Reader(const Source& source, const Options& options = {});
   explicit Reader(const std::vector<Source>& sources, const Options& options = {});
   Reader(Reader&&) noexcept = default;
@@ -89,7 +90,10 @@ class SHARDREAD_API Reader {
   // position stay, and what was read ahead is read again. If it throws, nothing has changed.
   void SetRecipe(const Recipe& recipe);
 
-  int64_t steps() const;          // The number of batches in a whole epoch.
+  // The number of batches in a whole epoch. With buckets it can vary a little, if each epoch draws other
+  // samples.
+  int64_t steps() const;
+  int64_t steps_in(int64_t epoch) const;
   int64_t epoch_samples() const;  // Of all ranks together, before Last::kDrop leaves any out.
   int rank() const;
   int world_size() const;

@@ -10,7 +10,8 @@
 
 namespace shardread {
 
-// The recipe steps that make one image tensor of a batch. They must give every image the same size.
+// The recipe steps that make one image tensor of a batch. They must give all images of a batch the same size,
+// unless the recipe pads.
 struct View {
   std::vector<Step> steps;
 };
@@ -47,6 +48,22 @@ struct Clip {
   bool centered = false;  // The middle of the clip, with min_gap, instead of a random part.
 };
 
+// Aspect buckets. A batch holds images of like proportions, each scaled to cover the batch's shape and
+// cropped to it. That comes before the recipe steps of the views. docs/guides/buckets.md says which shape an
+// image gets.
+struct Bucketing {
+  // Unless `sizes` lists the shapes, they have at most this area, and sides that are multiples of `step`.
+  Size resolution = 1024;
+  int step = 64;
+  int min_side = 0, max_side = 0;  // 0: half, and twice, the side of a square of that area.
+  std::vector<Size> sizes = {};
+  bool upscale = true;  // False gives a small image a smaller shape.
+
+  bool center_crop = false;  // Otherwise the crop is random.
+  double flip_chance = 0;
+  Interpolation interpolation = Interpolation::kLanczos;
+};
+
 // What is done to each sample. Start from one of the functions, or from views of your own.
 struct SHARDREAD_API Recipe {
   // No decoding: batches hold raw samples.
@@ -71,6 +88,15 @@ struct SHARDREAD_API Recipe {
   static Recipe Segmentation(int size = 512);
   // Three frames and their masks, augmented as in STCN's video stages.
   static Recipe Clips(int size = 384, int max_gap = 5);
+  // Upright images in aspect buckets, with values from -1 to 1.
+  static Recipe Buckets(int resolution = 1024, int step = 64);
+  // DETR's transforms for training and for evaluation, and Detectron2's large-scale jitter.
+  static Recipe Detr();
+  static Recipe DetrEval();
+  static Recipe LargeScaleJitter(int size = 1024);
+  // Images and their masks with a random scale and a padded crop, as in mmseg, or at their own shapes.
+  static Recipe Semantic(int size = 512);
+  static Recipe SemanticEval();
 
   std::vector<View> views;  // The image is decoded once for all views.
   bool evaluation = false;  // Decides the defaults of Options::shuffle and Options::last.
@@ -85,6 +111,16 @@ struct SHARDREAD_API Recipe {
   std::array<float, 3> std = {0.229f, 0.224f, 0.225f};
 
   bool lenient = false;  // Decodes past corrupt data in a JPEG, as Pillow does. A truncated one still fails.
+
+  std::optional<Bucketing> buckets = {};
+  // If set, a view's size may vary. Its images are padded on the right and at the bottom to the batch's
+  // largest, rounded up to a multiple of this. Padding is 0 after normalising.
+  std::optional<Size> pad_to_multiple = {};
+  // The colour behind transparent pixels. Unset, transparency is ignored, as in Pillow's convert("RGB").
+  std::optional<std::array<uint8_t, 3>> background = {};
+  // A box is dropped if it ends up empty, or narrower or lower than this many pixels.
+  double min_box_side = 1;
+  bool keep_crowds = true;
 };
 
 }  // namespace shardread

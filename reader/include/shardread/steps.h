@@ -65,6 +65,20 @@ struct Resize {
   Interpolation interpolation = Interpolation::kBilinear;
 };
 
+// Scales the image to one of these short sides, or less if its long side would exceed `max_side`. Both limits
+// are first multiplied by a factor that is drawn from `scale`.
+struct RandomResize {
+  // To the nearest pixel, as in Detectron2 and mmseg, or as DETR's own code or Hugging Face's port of it
+  // rounds.
+  enum class Rounding { kNearest, kDetr, kTransformers };
+
+  std::vector<int> short_sides = {800};
+  int max_side = 0;  // 0 for no limit.
+  Range scale = {1, 1};
+  Interpolation interpolation = Interpolation::kBilinear;
+  Rounding rounding = Rounding::kNearest;
+};
+
 struct ResizeTo {
   Size size;
   Interpolation interpolation = Interpolation::kBilinear;
@@ -80,6 +94,18 @@ struct RandomCrop {
   Size size;
   int padding = 0;  // Added on every side first.
   PaddingMode padding_mode = PaddingMode::kConstant;
+  Fill fill = {};
+};
+
+// Crops to a size that is drawn between these two, and never pads: a side that is too short stays as it is.
+struct RandomSizeCrop {
+  Size least, most;
+  bool diagonal = false;  // One draw places the crop along both axes, as in Detectron2.
+};
+
+// Pads, or cuts, on the right and at the bottom.
+struct PadTo {
+  Size size;
   Fill fill = {};
 };
 
@@ -162,7 +188,8 @@ class Step {
                             steps::RandomCrop, steps::RandomHorizontalFlip, steps::RandomVerticalFlip,
                             steps::RandomAffine, steps::ColorJitter, steps::Grayscale, steps::Solarize,
                             steps::GaussianBlur, steps::RandAugment, steps::RandomApply, steps::RandomChoice,
-                            steps::EachFrame, steps::AutoAugment, steps::TrivialAugmentWide>;
+                            steps::EachFrame, steps::AutoAugment, steps::TrivialAugmentWide,
+                            steps::RandomResize, steps::RandomSizeCrop, steps::PadTo>;
 
  public:
   template <typename Kind,

@@ -32,14 +32,29 @@ def test_inc0_keeps_its_meaning_from_release_1_0(small_dataset):
 
 
 @pytest.mark.parametrize(
-    "name", ["train", "eval", "timm", "deit", "three_augment", "swav", "open_clip", "open_clip_eval", "dino"]
+    "name",
+    [
+        "train",
+        "eval",
+        "timm",
+        "deit",
+        "three_augment",
+        "swav",
+        "open_clip",
+        "open_clip_eval",
+        "dino",
+        "buckets",
+        "detr",
+        "detr_eval",
+        "large_scale_jitter",
+    ],
 )
 def test_defaults_give_the_pixels_of_the_cpp_recipes(small_dataset, name):
     ours = pixels(small_dataset, getattr(recipes, name)())
     assert ours and ours == pixels(small_dataset, _native.ReadyRecipe(name))
 
 
-@pytest.mark.parametrize("name", ["segmentation", "clips"])
+@pytest.mark.parametrize("name", ["segmentation", "clips", "semantic", "semantic_eval"])
 def test_defaults_with_masks_give_the_pixels_of_the_cpp_recipes(tmp_path, name):
     for frame in range(12):
         write(tmp_path / "source" / "frames" / "a" / f"{frame}.jpg", image_bytes(frame))
@@ -59,6 +74,18 @@ CHANGES = [
     ),
     (steps.Resize(20), {"short_side": 21, "interpolation": "bicubic"}),
     (steps.ResizeTo(20), {"size": (20, 9), "interpolation": "random"}),
+    (
+        steps.RandomResize(33),
+        {
+            "short_sides": (33, 9),
+            "max_side": 20,
+            "scale": (0.5, 1),
+            "interpolation": "bicubic",
+            "rounding": "detr",
+        },
+    ),
+    (steps.RandomSizeCrop(9, 20), {"least": (9, 5), "most": 30, "diagonal": True}),
+    (steps.PadTo(60), {"size": (60, 20), "fill": RED}),
     (steps.CenterCrop(60), {"size": 61, "fill": RED}),
     (steps.RandomCrop(40, 9), {"size": 30, "padding": 8, "padding_mode": "reflect", "fill": 200}),
     (steps.RandomHorizontalFlip(), {"chance": 1}),

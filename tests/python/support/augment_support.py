@@ -25,6 +25,7 @@ STEPS = [
     *("RandomResizedCrop", "Resize", "ResizeTo", "CenterCrop", "RandomCrop", "RandomHorizontalFlip"),
     *("RandomVerticalFlip", "RandomAffine", "ColorJitter", "Grayscale", "Solarize", "GaussianBlur"),
     *("RandAugment", "RandomApply", "RandomChoice", "EachFrame", "AutoAugment", "TrivialAugmentWide"),
+    *("RandomResize", "RandomSizeCrop", "PadTo"),
 ]
 FIELD_COUNTS = {"crop": 4, "resize": 3, "mirror": 0, "flip": 0, "pad": 9, "warp": 11, "adjust": 2, "blur": 2}
 OPERATIONS = list(FIELD_COUNTS)
@@ -73,6 +74,11 @@ class Probe:
         """The operations for each of `count` seeds."""
         self.ask(("draw", size, count, steps))
         return [parse_operations(self.answer()) for _ in range(count)]
+
+    def draw_view(self, size, steps, seed):
+        """The operations of the first view in a batch's row that has this seed."""
+        self.ask(("view", size, seed, steps))
+        return parse_operations(self.answer())
 
     def draw_keeping_size(self, size, step, count=1):
         return self.draw(size, [step, ("CenterCrop", size[::-1], FILL)], count)

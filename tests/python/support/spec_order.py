@@ -447,7 +447,7 @@ def read_state(text):
     covered["datasets"] = [
         {key: d[key] for key in ("fingerprint", "shards", "classes")} for d in state["datasets"]
     ]
-    full = covered | {key: state[key] for key in ("checksum", "sources", "samples")}
+    full = covered | {key: state[key] for key in ("checksum", "sources", "samples", "steps") if key in state}
     full["sources"] = [{key: s[key] for key in ("class_names", "members")} for s in state["sources"]]
     for key, values in (("checksum", covered), ("full_checksum", full)):
         line = json.dumps(values, separators=(",", ":"))[:-1] + ","

@@ -104,8 +104,8 @@ TEST_CASE("a warp keeps a flat colour") {
 
 TEST_CASE("random steps on tiny images end in their size, and give masks no new values") {
   Canvas rgb(Canvas::Content::kRgb);
-  std::vector<Operation> operations;
   for (uint64_t seed = 0; seed < 2000; ++seed) {
+    std::vector<Operation> operations;
     CAPTURE(seed);
     Random random(Purpose::kAugment, {3, seed});
     const Sequence sequence = Must(Sequence::Make(RandomSteps(random)));
@@ -115,13 +115,13 @@ TEST_CASE("random steps on tiny images end in their size, and give masks no new 
 
     const size_t pixels = static_cast<size_t>(size.width) * size.height;
     REQUIRE(SameOnEveryTarget(rgb, Noise(3 * pixels, 0, 255, random), size, operations));
-    REQUIRE(rgb.size() == sequence.size());
+    REQUIRE(rgb.size() == Must(sequence.FixedSize()));
 
     Bytes labels = Noise(pixels, 1, 3, random);
     for (uint8_t& label : labels) label *= 50;
     Canvas mask(Canvas::Content::kMask);
     labels = Apply(mask, labels, size, operations);
-    REQUIRE(mask.size() == sequence.size());
+    REQUIRE(mask.size() == Must(sequence.FixedSize()));
     REQUIRE(std::all_of(labels.begin(), labels.end(), [](int label) {
       return label == 50 || label == 100 || label == 150 || label == 255;
     }));

@@ -14,13 +14,14 @@ using shardread::Step;
 
 std::string Complaint(const std::vector<Step>& steps) {
   const absl::StatusOr<Sequence> sequence = Sequence::Make(steps);
-  CHECK(InvalidArgument.Matches(sequence.status()));
-  return ErrorOf(sequence);
+  const absl::StatusOr<ImageSize> size = sequence.ok() ? sequence->FixedSize() : sequence.status();
+  CHECK(InvalidArgument.Matches(size.status()));
+  return ErrorOf(size);
 }
 
 std::vector<Operation> Draw(const std::vector<Step>& steps, ImageSize image, uint64_t clip,
                             uint64_t frame = 0) {
-  std::vector<Operation> operations = {op::FlipVertically{}};  // To be replaced.
+  std::vector<Operation> operations;
   REQUIRE_OK(Must(Sequence::Make(steps))
                  .Draw(image, Random(Purpose::kAugment, {clip}), Random(Purpose::kAugment, {clip, frame}),
                        operations));
@@ -96,7 +97,9 @@ TEST_CASE("steps nest 16 deep") {
 }
 
 TEST_CASE("the final size is found whichever way the draws go") {
-  const auto size_of = [](const std::vector<Step>& steps) { return Must(Sequence::Make(steps)).size(); };
+  const auto size_of = [](const std::vector<Step>& steps) {
+    return Must(Must(Sequence::Make(steps)).FixedSize());
+  };
   CHECK(size_of({Resize{256}, CenterCrop{{10, 20}}, Grayscale{}}) == ImageSize{20, 10});
   CHECK(size_of({ResizeTo{{10, 25}}, Resize{5}}) == ImageSize{12, 5});
   CHECK(size_of({RandomApply{{Resize{9}}}, RandomCrop{8}}) == ImageSize{8, 8});
@@ -139,7 +142,8 @@ TEST_CASE("an image that would grow too large is unsupported") {
                                        {Resize{16384}, CenterCrop{8}},
                                        {RandomCrop{8, 16384}}};
   for (const std::vector<Step>& steps : growing) {
-    const absl::Status status = Must(Sequence::Make(steps)).Draw({1, 100000}, random, random, operations);
+    const absl::Status status =
+        Must(Sequence::Make(steps)).Draw({1, 100000}, random, random, operations).status();
     CHECK(Unsupported.Matches(status));
     CHECK_FAILS(status, "would enlarge its 1x100000 pixels");
   }

@@ -4,6 +4,7 @@
 #include "common/base/hash.h"
 #include "common/base/text.h"
 #include "common/base/text_file.h"
+#include "packer/input/local/boxes/yolo_text.h"
 #include "packer/input/local/files/archive_walk.h"
 #include "packer/input/local/files/joined_tars.h"
 #include "packer/input/local/files/roots.h"
@@ -85,13 +86,16 @@ class ArchiveScan {
 
     const uint64_t order = GuessOrder(walked.path, file.is_image);
     const bool is_cls = ExtensionOf(walked.path) == "cls", is_kaggle = file.name() == kKaggleLabels;
+    const bool may_be_yolo = file.bytes <= kMaxYoloFileBytes && MayBeYoloFile(walked.path);
     const bool is_wanted = spill_ != nullptr && (spill_->Covers(order) || root_.is_pipe);
-    if (!is_wanted && !is_cls && !is_kaggle && file.bytes > 0) return absl::OkStatus();
+    if (!is_wanted && !is_cls && !is_kaggle && !may_be_yolo && file.bytes > 0) return absl::OkStatus();
     if (file.bytes > kPieceBytes && !is_kaggle)
       return is_wanted ? SpillInPieces(walked, order, file) : absl::OkStatus();
     ASSIGN_OR_RETURN(const std::string bytes, walked.reader.ReadAll(kMaxFileBytes));
     file.bytes = bytes.size();
     if (is_cls && bytes.size() <= kMaxClsBytes) file.number = ParseCls(bytes);
+    if (may_be_yolo && IsWorthKeepingForYolo(walked.path, bytes))
+      inventory_.yolo_texts[{number_, file.member}] = bytes;
     if (is_kaggle) {
       ASSIGN_OR_RETURN(inventory_.kaggle_labels, DecodeText(bytes, inventory_.Locate(file)));
       file.fate = Fate::kUsed;

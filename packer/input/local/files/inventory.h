@@ -84,6 +84,8 @@ struct Inventory {
   std::map<const char*, std::string> faults;  // Why a row has no image, by its sample's `path_start`.
   std::string devkit;                         // The location of ImageNet's devkit, if the input has it.
   std::string kaggle_labels;                  // The text of LOC_val_solution.csv, likewise.
+  // The members of archives that may be YOLO's labels or class names, by their root and member.
+  std::map<std::pair<uint32_t, uint32_t>, std::string> yolo_texts;
 
   File& Add(uint32_t root, std::string_view path);
   std::string Locate(const File& file) const { return roots[file.root].Locate(file.path()); }

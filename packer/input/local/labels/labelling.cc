@@ -16,13 +16,7 @@ namespace {
 absl::StatusOr<LabelTable> ReadLabelFile(std::string path, const LabelOptions& options,
                                          const std::vector<std::string>& columns,
                                          const InputContext& context) {
-  std::string split;
-  const size_t equals = path.find('=');
-  if (equals < path.find('/') && access(path.c_str(), F_OK) != 0) {
-    split = AsciiLower(path.substr(0, equals));
-    if (SplitOrder(split) != kNoSplit) split = SplitHint(split);
-    path.erase(0, equals + 1);
-  }
+  const std::string split = TakeSplitName(path);
   ASSIGN_OR_RETURN(const std::string text, ReadTableText(path, context.reading()));
   ASSIGN_OR_RETURN(LabelTable table, ParseLabelTable(text, Printable(path), options, context, &columns));
   table.location = path;
@@ -40,6 +34,14 @@ bool HasFlatValidation(const Split& split) {
 }
 
 }  // namespace
+
+std::string TakeSplitName(std::string& path) {
+  const size_t equals = path.find('=');
+  if (equals >= path.find('/') || access(path.c_str(), F_OK) == 0) return "";
+  const std::string split = AsciiLower(path.substr(0, equals));
+  path.erase(0, equals + 1);
+  return SplitOrder(split) != kNoSplit ? SplitHint(split) : split;
+}
 
 absl::StatusOr<Labelling> Labelling::Read(const InputOptions& input, const InputContext& context) {
   const LabelOptions& options = input.labels;

@@ -8,6 +8,9 @@
 
 namespace shardpack {
 
+// Takes SPLIT= off the front of a file's name, and returns the split. It is empty if there is none.
+std::string TakeSplitName(std::string& path);
+
 // Labels samples from label files, class lists and ImageNet's devkit. It works in stages, so that a fault in
 // a label file is reported before any archive is read.
 class Labelling {

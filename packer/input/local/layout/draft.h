@@ -52,6 +52,7 @@ struct Draft {
   // `path_start`.
   std::vector<ColumnSet> extras;
   std::unordered_multimap<const char*, std::pair<uint32_t, uint32_t>> extra_rows;
+  std::unordered_map<const char*, SampleObjects> objects;  // By a sample's `path_start`.
   std::vector<std::string> declared_classes;  // If the input lists its classes, in the order of their labels.
   Invocation::Options patterns;               // As in Input. Empty only for rows.
 };

@@ -48,16 +48,16 @@ void ReportMissingMasks(const Split& split, const Outcome& outcome) {
   Examples without;
   bool has_masks = false;
   for (const Catalog::Entry& sample : split.catalog.entries()) {
-    std::optional<uint32_t> waiting;
+    const File* waiting = nullptr;
     for (const auto& [file, number] : split.catalog.Members(sample)) {
       const Field& field = outcome.draft.fields[number];
       has_masks |= field.role == Field::Role::kMask;
-      if (field.role == Field::Role::kMask) waiting.reset();
+      if (field.role == Field::Role::kMask) waiting = nullptr;
       if (field.role != Field::Role::kImage || !WithoutFrame(field.name).empty()) continue;
-      if (waiting) without.Add(outcome.inventory.files[*waiting].path());
-      waiting = file;
+      if (waiting != nullptr) without.Add(waiting->path());
+      waiting = &outcome.inventory.files[file];
     }
-    if (waiting) without.Add(outcome.inventory.files[*waiting].path());
+    if (waiting != nullptr) without.Add(waiting->path());
   }
   if (has_masks && without.count() > 0)
     outcome.context.log(absl::StrFormat("%s: packing %s without a mask: %s", split.shown,

@@ -1,0 +1,162 @@
+#include "packer/input/local/boxes/boxes.h"
+
+#include "common/base/text.h"
+#include "common/base/units.h"
+#include "common/dataset/sample_names.h"
+#include "packer/input/local/boxes/yolo.h"
+#include "packer/input/local/labels/labelling.h"
+
+namespace shardpack {
+namespace {
+
+void DropClassFolders(Draft& draft) {
+  draft.labels = {};
+  for (auto& [name, split] : draft.splits) {
+    split.class_folders.clear();
+    for (Catalog::Entry& sample : split.catalog.entries()) sample.label = kNoLabel;
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Boxes> Boxes::Read(const InputOptions& options, const InputContext& context) {
+  Boxes boxes(options, context);
+  for (std::string path : options.boxes) {
+    const std::string split = TakeSplitName(path);
+    ASSIGN_OR_RETURN(boxes.files_.emplace_back(), CocoFile::Read(path, boxes.faults_, context));
+    boxes.files_.back().split = split;
+  }
+  return boxes;
+}
+
+absl::Status Boxes::AddTo(Draft& draft, Inventory& inventory, const std::vector<std::string>& known_classes) {
+  classes_ = known_classes;
+  std::set<std::string> splits;
+  for (CocoFile& file : files_) {
+    RETURN_IF_ERROR(AddClasses(file.categories, file.shown));
+    RETURN_IF_ERROR(Match(file, draft, inventory, splits));
+    if (file.has_outlines)
+      notes_.push_back("Packed the boxes of " + file.shown + ", but not its segmentations or keypoints");
+  }
+  bool replaces_classes = !std::exchange(files_, {}).empty();
+  RETURN_IF_ERROR(DropUnlisted(splits, draft, inventory));
+
+  if (options_.boxes.empty() && !draft.patterns.empty() && options_.layout != Layout::kClips) {
+    ASSIGN_OR_RETURN(const std::optional<YoloTree> tree, AddYoloBoxes(draft, inventory, faults_, context_));
+    if (tree) {
+      const std::string& names = tree->names_file;
+      context_.log("taking the txt files as YOLO's boxes" +
+                   (names.empty() ? "" : ", with the classes of " + names));
+      RETURN_IF_ERROR(AddClasses(tree->categories, names));
+      replaces_classes = !names.empty() && options_.layout == Layout::kAuto && options_.files.empty();
+    }
+  }
+  inventory.yolo_texts.clear();
+  if (draft.objects.empty()) return absl::OkStatus();
+  if (replaces_classes) DropClassFolders(draft);
+  for (auto& [name, split] : draft.splits) split.needs_labels = false;
+  return faults_.Finish(notes_);
+}
+
+absl::Status Boxes::Match(CocoFile& file, Draft& draft, const Inventory& inventory,
+                          std::set<std::string>& splits) {
+  if (!file.split.empty() && !draft.splits.contains(file.split))
+    return InvalidArgument(
+        "%s is given for the split '%s', which the source lacks; check the name before '='", file.shown,
+        file.split);
+  std::vector<std::pair<const Catalog::Entry*, const Split*>> samples;
+  for (const auto& [name, split] : draft.splits) {
+    for (const Catalog::Entry& sample : split.catalog.entries()) {
+      if (file.split.empty() || file.split == name) samples.emplace_back(&sample, &split);
+    }
+  }
+  std::vector<std::string_view> names;
+  names.reserve(file.images.size());
+  for (const CocoFile::Image& image : file.images) names.emplace_back(image.file_name);
+  NamingRule rule;
+  for (const Root& root : inventory.roots) rule.root_names.insert(root.name);
+  const auto for_each_path = [&](const SampleNames::Visit& visit) {
+    for (size_t i = 0; i < samples.size(); ++i) visit(i, samples[i].first->path());
+    return absl::OkStatus();
+  };
+  ASSIGN_OR_RETURN(const SampleNames matches, SampleNames::Match(names, for_each_path, rule));
+
+  Examples without_file;
+  ColumnSet& columns = draft.extras.emplace_back();
+  for (uint32_t row = 0; row < names.size(); ++row) {
+    AddRow(columns, row, {{"image_id", file.images[row].id}});
+    const std::span<const NameMatch> found = matches.Of(row);
+    if (found.empty()) {
+      without_file.Add(names[row]);
+      continue;
+    }
+    const auto [sample, split] = samples[found[0].sample];
+    if (found.size() > 1) {
+      return Mismatch(
+          "in %s, '%s' could be %s or %s; write more of the path there, or name the split, as in %s",
+          file.shown, Printable(names[row]), Printable(sample->path()),
+          Printable(samples[found[1].sample].first->path()), context_.spell("boxes", "train=FILE"));
+    }
+    if (!draft.objects.emplace(sample->path_start, std::move(file.images[row].boxes)).second)
+      return Mismatch("%s lists %s, which has its boxes already; list each image once", file.shown,
+                      Printable(sample->path()));
+    draft.extra_rows.insert({sample->path_start, {draft.extras.size() - 1, row}});
+    splits.insert(split->name);
+  }
+  if (without_file.count() == names.size()) {
+    return Mismatch(
+        "%s names no file of the source: it has %s, and the source has %s; check that they belong together",
+        file.shown, without_file.List(), Printable(samples[0].first->path()));
+  }
+  if (without_file.count() > 0)
+    context_.log(absl::StrFormat("%s lists %s without a file: %s", file.shown,
+                                 Quantity(without_file.count(), "image"), without_file.List()));
+  return absl::OkStatus();
+}
+
+// Nobody has said that such an image is empty, so it would teach a detector to overlook things.
+absl::Status Boxes::DropUnlisted(const std::set<std::string>& splits, Draft& draft,
+                                 Inventory& inventory) const {
+  const Unlabelled choice = options_.labels.unlabelled.value_or(Unlabelled::kSkip);
+  Examples unlisted;
+  for (const std::string& name : splits) {
+    Split& split = draft.splits[name];
+    split.left_unlabelled = std::erase_if(split.catalog.entries(), [&](const Catalog::Entry& sample) {
+      if (draft.objects.contains(sample.path_start)) return false;
+      unlisted.Add(sample.path());
+      if (choice == Unlabelled::kKeep) return !draft.objects.try_emplace(sample.path_start).second;
+      for (const Catalog::Member& member : split.catalog.Members(sample))
+        inventory.files[member.file].fate = Fate::kNoRow;
+      return true;
+    });
+  }
+  if (unlisted.count() == 0) return absl::OkStatus();
+  const std::string images =
+      Quantity(unlisted.count(), "image") + " that the annotations do not list: " + unlisted.List();
+  if (choice == Unlabelled::kFail)
+    return Mismatch("the source has %s; list them, or choose %s or keep", images,
+                    context_.spell("unlabelled", "skip"));
+  context_.log(choice == Unlabelled::kKeep
+                   ? "keeping, without objects, " + images
+                   : "leaving out " + images + "; " + context_.spell("unlabelled", "keep") +
+                         " packs them without objects");
+  return absl::OkStatus();
+}
+
+absl::Status Boxes::AddClasses(const std::map<int32_t, std::string>& categories, const std::string& shown) {
+  for (const auto& [label, name] : categories) {
+    while (std::ssize(classes_) <= label) classes_.push_back(std::to_string(classes_.size()));
+    if (name.empty() || name == classes_[label]) continue;
+    if (classes_[label] != std::to_string(label)) {
+      return Mismatch(
+          "%s calls the class %d '%s', which is '%s' elsewhere; give each class one id in all files, or pack "
+          "them "
+          "apart and join the datasets with 'shardpack build'",
+          shown, label, Printable(name), Printable(classes_[label]));
+    }
+    classes_[label] = name;
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace shardpack

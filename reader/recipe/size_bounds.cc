@@ -1,0 +1,78 @@
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+#include "reader/recipe/node.h"
+
+namespace shardpack {
+namespace {
+
+namespace steps = shardread::steps;
+
+// Rounding the sides to whole pixels changes the proportions a little.
+constexpr double kRoundingSlack = 1.02;
+
+SizeBounds Bound(std::span<const Node> nodes, SizeBounds bounds);
+
+template <typename Step>
+SizeBounds Bound(const Step& step, const Node& node, SizeBounds bounds) {
+  if constexpr (requires { step.size; }) {
+    return SizeBounds::Of(SizeOf(step.size));
+  } else {
+    return Bound(node.children, bounds);
+  }
+}
+
+SizeBounds Resized(SizeBounds bounds, double short_side, double long_side) {
+  bounds.width = std::min(long_side, std::ceil(short_side * std::max(1.0, bounds.wideness)));
+  bounds.height = std::min(long_side, std::ceil(short_side * std::max(1.0, bounds.tallness)));
+  bounds.wideness *= kRoundingSlack;
+  bounds.tallness *= kRoundingSlack;
+  return bounds;
+}
+
+SizeBounds Bound(const steps::Resize& step, const Node& /*node*/, SizeBounds bounds) {
+  return Resized(bounds, step.short_side, INFINITY);
+}
+
+SizeBounds Bound(const steps::RandomResize& step, const Node& /*node*/, SizeBounds bounds) {
+  const double short_side = std::ceil(std::ranges::max(step.short_sides) * step.scale.most);
+  double long_side = step.max_side > 0 ? std::ceil(step.max_side * step.scale.most) : INFINITY;
+  // These round the short side first, by up to half a pixel, and the long side may follow it.
+  if (step.rounding != steps::RandomResize::Rounding::kNearest)
+    long_side += std::ceil(std::max(bounds.wideness, bounds.tallness));
+  return Resized(bounds, short_side, long_side);
+}
+
+SizeBounds Bound(const steps::RandomSizeCrop& step, const Node& /*node*/, SizeBounds bounds) {
+  return {std::min<double>(bounds.width, step.most.width), std::min<double>(bounds.height, step.most.height),
+          std::max(bounds.wideness, 1.0 * step.most.width / step.least.height),
+          std::max(bounds.tallness, 1.0 * step.most.height / step.least.width)};
+}
+
+SizeBounds Bound(const steps::RandomApply& step, const Node& node, SizeBounds bounds) {
+  const SizeBounds applied = Bound(node.children, bounds);
+  return step.chance == 1 ? applied : applied.With(bounds);
+}
+
+SizeBounds Bound(const steps::RandomChoice& /*step*/, const Node& node, SizeBounds bounds) {
+  SizeBounds all;
+  for (const Node& choice : node.children) all = all.With(Bound({&choice, 1}, bounds));
+  return all;
+}
+
+SizeBounds Bound(std::span<const Node> nodes, SizeBounds bounds) {
+  for (const Node& node : nodes)
+    bounds = VisitStep(node.step, [&](const auto& held) { return Bound(held, node, bounds); });
+  return bounds;
+}
+
+}  // namespace
+
+ImageSize LargestSize(const std::vector<Node>& nodes, const SizeBounds& images) {
+  const SizeBounds bounds = Bound(nodes, images);
+  return {static_cast<int>(std::min<double>(bounds.width, kEndlessSide)),
+          static_cast<int>(std::min<double>(bounds.height, kEndlessSide))};
+}
+
+}  // namespace shardpack
