@@ -5,11 +5,13 @@ import math
 import os
 import random
 import shutil
+import sys
+import tempfile
 from pathlib import Path
 from statistics import median
 
 import numpy as np
-from harness import BANDWIDTH, Bench, Race, bytes_in, json_of, on_mount, output_of, usage_of
+from harness import BANDWIDTH, HERE, Bench, Command, Race, bytes_in, json_of, on_mount, output_of, usage_of
 from kinds import mosaic
 from PIL import Image
 
@@ -92,50 +94,33 @@ def detr(bench: Bench) -> None:
 
 
 def bucket_order(bench: Bench) -> None:
-    """Buckets over 100,000 copies of the photos, on 8 ranks with batches of 16"""
-    source, dataset = bench.work / "copies", bench.work / "bucketed"
+    """Buckets at 1,024 over 100,000 copies of the photos, on 8 ranks with batches of 16"""
+    source, packed = bench.work / "copies", bench.work / "bucketed"
     copy_until(SAMPLES, sorted(bench.source.glob("*/*")), source)
-    output_of([bench.shardpack, "build", source, dataset])
-    job = [
-        "--recipe",
-        "buckets",
-        "--world-size",
-        RANKS,
-        "--batch-size",
-        BATCH,
-        "--order",
-        2,
-        "--last",
-        "drop",
-    ]
-    plan = json_of([bench.shardpack, "plan", dataset, *job, "--json"])
-    print(
-        f"  {len(plan['buckets'])} buckets; the ranks' shapes differ in {plan['mixed_steps']} of {plan['steps']} steps"
-    )
-    bench.under("left out", 100 * sum(each["left_over"] for each in plan["buckets"]) / SAMPLES, 3, "%")
+    output_of([bench.shardpack, "build", source, packed])
+    job = ["--recipe", "buckets", "--world-size", RANKS, "--batch-size", BATCH, "--order", 2]
+    plan = json_of([bench.shardpack, "plan", packed, *job, "--json"])
+    print(f"  {len(plan['buckets'])} buckets, {plan['steps']} steps, {plan['mixed_steps']} of mixed shapes")
 
-    # The same proportions with few pixels, or two cores could not keep up with the disk.
-    job += ["--size", 128, "--bucket-step", 8]
-    left = []
-    for epoch in (0, 1):
-        lines = [
-            output_of([bench.shardpack, "read", dataset, *job, "--rank", r, "--epoch", epoch])
-            for r in range(RANKS)
-        ]
-        left.append(
-            np.setdiff1d(range(SAMPLES), [json.loads(line)["ids"] for line in "".join(lines).splitlines()])
-        )
-    bench.under(
-        "of those, left out in the next epoch too", 100 * len(np.intersect1d(*left)) / len(left[0]), 10, "%"
-    )
+    def ranks(dataset: Path, epoch: int) -> list[Command]:
+        python = ["env", f"PYTHONPATH={bench.build / 'python'}", sys.executable, HERE / "read_buckets.py"]
+        return [[*python, dataset, rank, RANKS, BATCH, epoch] for rank in range(RANKS)]
+
+    left = [np.setdiff1d(range(SAMPLES), list(map(json_of, ranks(packed, epoch)))) for epoch in (0, 1)]
+    bench.under("left out", 100 * len(left[0]) / SAMPLES, 3, "%")
+    again = 100 * len(np.intersect1d(left[0], left[1])) / len(left[0])
+    bench.under("of those, left out in the next epoch too", again, 10, "%")
 
     if bench.slowdisk:
-        needed = bytes_in(dataset, "*.zst") * (1 - len(left[0]) / SAMPLES)
-        ranks = [[bench.shardpack, "bench", bench.work / "mount", *job, "--rank", r] for r in range(RANKS)]
-        seconds = median(on_mount(bench, "hdd", dataset, *ranks)["seconds"] for _ in range(bench.rounds))
-        share = 100 * needed / seconds / BANDWIDTH["hdd"]
+        needed = bytes_in(packed, "*.zst") * (1 - len(left[0]) / SAMPLES)
+        # The simulator counts a real disk's delays as seeks, and the page cache may not keep this much.
+        with tempfile.TemporaryDirectory(dir="/dev/shm") as memory:
+            shutil.copytree(packed, memory, dirs_exist_ok=True)
+            commands = ranks(bench.work / "mount", 0)
+            runs = [on_mount(bench, "hdd", Path(memory), *commands) for _ in range(bench.rounds)]
+        share = 100 * needed / median(run["seconds"] for run in runs) / BANDWIDTH["hdd"]
         bench.at_least("all ranks on one spinning disk, share of the bandwidth", share, 80, "%")
-    for folder in (source, dataset):
+    for folder in (source, packed):
         shutil.rmtree(folder)
 
 
@@ -157,10 +142,8 @@ def coco(bench: Bench) -> None:
                 [bench.shardpack, "build", work / "images", work / "dataset", "--boxes", work / "boxes.json"]
             )
         )
-        print(
-            f"  {size / 1e6:,.0f} MB of JSON: {usages[-1].seconds:.1f} s, {usages[-1].peak_bytes / 1e6:,.0f} MB",
-            flush=True,
-        )
+        seconds, peak = usages[-1].seconds, usages[-1].peak_bytes
+        print(f"  {size / 1e6:,.0f} MB of JSON: {seconds:.1f} s, {peak / 1e6:,.0f} MB", flush=True)
         shutil.rmtree(work)
     bench.under("growth of the time", usages[1].seconds / usages[0].seconds, 10, "x")
     bench.under("growth of the memory", usages[1].peak_bytes / usages[0].peak_bytes, 10, "x")

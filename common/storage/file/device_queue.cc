@@ -102,19 +102,24 @@ int64_t TimesBlocked() {
 
 void DeviceQueue::Adopt(const Descriptor& file) { posix_fadvise(file.get(), 0, 0, POSIX_FADV_RANDOM); }
 
-FileLock::Held DeviceQueue::TakeTurn() {
+FileLock* DeviceQueue::Turns() {
   // Take no turns if WILLNEED blocks until the data is read: the machine would have one request in flight.
   if (synchronous_in_a_row_ >= 3 || seconds_per_byte_ < 1 / kFastBytesPerSecond) return nullptr;
   std::call_once(lock_opened_, [&] { lock_ = LockOfMount(folder_); });
-  return lock_ ? lock_->Acquire(kTurnPatienceSeconds) : nullptr;
+  return lock_.get();
 }
 
 FileLock::Held DeviceQueue::WaitUntilUnread(const std::string& path, uint64_t size) {
-  FileLock::Held turn = size > kAdviceBytes ? TakeTurn() : nullptr;
-  for (const double deadline = Now() + kDrainSeconds; turn && Now() < deadline; usleep(1000)) {
+  FileLock* const turns = Turns();
+  const auto is_being_read = [&] {
     struct flock others = Marks(path, F_WRLCK, 0, kMarksPerFile);
-    if (fcntl(turn->file().get(), F_OFD_GETLK, &others) != 0 || others.l_type == F_UNLCK) break;
-  }
+    return fcntl(turns->file().get(), F_OFD_GETLK, &others) == 0 && others.l_type != F_UNLCK;
+  };
+  // A small read, as of an index, does not queue for a turn unless it would do harm.
+  if (turns == nullptr || (size <= kAdviceBytes && !is_being_read())) return nullptr;
+  FileLock::Held turn = turns->Acquire(kTurnPatienceSeconds);
+  for (const double deadline = Now() + kDrainSeconds; turn && Now() < deadline && is_being_read();)
+    usleep(1000);
   return turn;
 }
 
@@ -125,7 +130,8 @@ int64_t DeviceQueue::Read(const std::string& path, const Descriptor& file, uint6
     return file.ReadAt(offset, out, size);
   }
 
-  FileLock::Held turn = TakeTurn();
+  FileLock* const turns = Turns();
+  FileLock::Held turn = turns != nullptr ? turns->Acquire(kTurnPatienceSeconds) : nullptr;
   const int root = turn ? turn->file().get() : -1;
   struct flock mark = Marks(path, F_RDLCK, next_mark++, 1);
   if (root >= 0) fcntl(root, F_OFD_SETLK, &mark);

@@ -31,7 +31,7 @@ class DeviceQueue {
   int64_t Read(const std::string& path, const Descriptor& file, uint64_t offset, char* out, uint64_t size);
 
  private:
-  FileLock::Held TakeTurn();
+  FileLock* Turns();  // Null while none are taken.
 
   const std::string folder_;
   std::once_flag lock_opened_;

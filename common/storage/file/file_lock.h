@@ -21,7 +21,7 @@ class FileLock {
   };
   using Held = std::unique_ptr<FileLock, Release>;
 
-  // Null if the lock could not be had in time.
+  // Null if one holder kept the lock for that long.
   Held Acquire(double patience_seconds);
 
   const Descriptor& file() const { return file_; }
@@ -31,6 +31,7 @@ class FileLock {
   const double courtesy_seconds_;
   std::atomic<double> last_release_ = 0;
   std::mutex threads_;  // flock does not keep out threads that share the descriptor.
+  std::atomic<int64_t> last_holder_ = 0;
   std::atomic<bool> holder_is_stuck_ = false;
 };
 
