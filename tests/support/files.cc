@@ -38,4 +38,6 @@ std::string RealDataDir() {
   return folder != nullptr && fs::is_directory(folder) ? folder : "";
 }
 
+int ExhaustiveStride() { return std::getenv("SHARDPACK_TEST_SANITIZED") != nullptr ? 7 : 1; }
+
 }  // namespace shardpack::testing

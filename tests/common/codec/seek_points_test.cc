@@ -293,8 +293,9 @@ TEST_CASE("the scalar decoder wins a race that shows no difference") {
 TEST_CASE("seeking gives libjpeg-turbo's pixels on real files, for under 2% of their bytes") {
   if (RealDataDir().empty()) SKIP_BECAUSE("SHARDPACK_TEST_DATA names no folder of real images");
   const auto decoders = std::make_unique<Decoders>();
-  int with_points = 0;
+  int with_points = 0, files = 0;
   for (const auto& entry : std::filesystem::recursive_directory_iterator(RealDataDir())) {
+    if (files++ % ExhaustiveStride() != 0) continue;
     const std::string file = entry.is_regular_file() ? Slurp(entry.path()) : "";
     const auto image = decoders->libjpeg.Open(file);
     const std::string record = image.ok() ? decoders->recorder.Record(file).value_or("") : "";

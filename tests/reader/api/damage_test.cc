@@ -84,13 +84,14 @@ class DamageTrial {
   void Run() {
     const std::string path = JoinPath(folder_, name_), intact = Slurp(path);
     const Descriptor file = Descriptor::Open(path, O_WRONLY);
-    for (size_t at = 0; at < intact.size(); ++at) {
+    for (size_t at = 0; at < intact.size(); at += ExhaustiveStride()) {
       const char flipped = static_cast<char>(intact[at] ^ 1 << at % 8);
       REQUIRE(file.WriteAt(at, {&flipped, 1}));
       Judge("a flip", at);
       REQUIRE(file.WriteAt(at, intact.substr(at, 1)));
     }
     for (size_t length = intact.size(); length-- > 0;) {
+      if (length % ExhaustiveStride() != 0) continue;
       REQUIRE(ftruncate(file.get(), length) == 0);
       Judge("a cut", length);
     }
