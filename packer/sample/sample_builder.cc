@@ -50,7 +50,9 @@ absl::Status FitObjects(SampleObjects& boxes, const ImageInfo& image) {
 // An earlier tool may have shrunk the image already, and so knows better.
 void NoteOriginalSize(const ImageInfo& image, NamedCells& cells) {
   for (const auto& [name, cell] : cells) {
-    if (IsSameColumnName(name, kOriginalWidthColumn) || IsSameColumnName(name, kOriginalHeightColumn)) return;
+    if (!cell.is_null() &&
+        (IsSameColumnName(name, kOriginalWidthColumn) || IsSameColumnName(name, kOriginalHeightColumn)))
+      return;
   }
   cells.emplace_back(kOriginalWidthColumn, Cell::Of(int64_t{image.width}));
   cells.emplace_back(kOriginalHeightColumn, Cell::Of(int64_t{image.height}));
@@ -142,7 +144,7 @@ absl::StatusOr<BuiltSample> SampleBuilder::BuildSample(SampleInput input, const 
       has_bad_json |= !PickJsonKeys(bytes, settings.json_keys, record.cells);
   }
 
-  if (first && first->size() != members[0].image->size()) NoteOriginalSize(*first, record.cells);
+  if (first && settings.short_side > 0 && !input.was_shrunk) NoteOriginalSize(*first, record.cells);
 
   if (!cls.empty()) metadata.class_name = settings.classes[input.label];
   if (members.size() == 1 && main.input.field.role == Role::kImage && main.input.path == input.source_path)

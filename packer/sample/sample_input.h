@@ -51,6 +51,7 @@ struct SampleInput {
   // Its boxes. If they have no width and height, they were drawn on the stored image. With 1 and 1, they are
   // shares of its sides.
   std::optional<SampleObjects> objects = {};
+  bool was_shrunk = false;  // By an earlier pack, so that its image may not have its original size.
 };
 
 // What all samples of a dataset have in common.

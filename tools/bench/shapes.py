@@ -137,6 +137,8 @@ def coco(bench: Bench) -> None:
         copy_until(count, tiny, work / "images")
         write_coco(work / "boxes.json", [(640, 480)] * count, times * COCO_ANNOTATIONS)
         size = (work / "boxes.json").stat().st_size
+        os.sync()
+        bench.fill_page_cache([work])
         usages.append(
             usage_of(
                 [bench.shardpack, "build", work / "images", work / "dataset", "--boxes", work / "boxes.json"]

@@ -5,6 +5,7 @@
 #include "common/base/file_names.h"
 #include "common/base/text.h"
 #include "common/dataset/sample_reads.h"
+#include "common/format/objects.h"
 #include "packer/job/class_skew.h"
 #include "packer/job/edit/edit.h"
 #include "tools/cli/census.h"
@@ -75,6 +76,11 @@ class Examination {
       }
       return absl::OkStatus();
     }));
+    // The classes may be those of boxes, which the index does not list.
+    const std::vector<std::string>& fields = dataset.manifest().fields;
+    if (std::ranges::count(fields, kObjectsField) > 0 && std::ranges::count(is_used, true) == 0) {
+      is_trained = is_used = std::vector<bool>(classes.size(), true);
+    }
     for (size_t label = 0; label < classes.size(); ++label) {
       if (is_for_training && !is_trained[label]) found_.empty_classes.push_back(classes[label]);
       if (is_used[label]) used_.insert(classes[label]);

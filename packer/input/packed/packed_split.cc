@@ -83,7 +83,8 @@ SampleInput PackedSplit::Outline(size_t sample) const {
   const Sample& kept = samples_[sample];
   return {.source_path = kept.path,
           .label = kept.label,
-          .cells = RowOf(shards_[kept.shard].columns, kept.position)};
+          .cells = RowOf(shards_[kept.shard].columns, kept.position),
+          .was_shrunk = shards_[kept.shard].dataset->manifest().short_side > 0};
 }
 
 std::string PackedSplit::Locate(size_t sample) const {
@@ -123,7 +124,7 @@ absl::StatusOr<InputSplit::Facts> PackedSplit::Read(size_t sample, SampleInput& 
     if (name == "cls" && fields.size() > 1 && (outline.label == kNoLabel || (metadata && path == nullptr)))
       continue;
     std::string relabelled;
-    if (name == kObjectsField && shard.labels) {
+    if (name == kObjectsField && shard.labels && outline.label == kNoLabel) {
       ASSIGN_OR_RETURN(relabelled, RelabelObjects(stored, *shard.labels, shard.dataset->manifest()));
     }
     const std::string_view bytes = name == "cls" ? cls : relabelled.empty() ? stored : relabelled;

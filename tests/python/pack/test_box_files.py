@@ -83,6 +83,7 @@ def test_coco_gives_the_same_dataset_however_it_was_saved(tmp_path):
         json.dumps(coco | {"annotations": floats}).encode(),
         json.dumps(coco).replace('"file_name": "', '"file_name": "C:\\\\data\\\\images\\\\').encode(),
         json.dumps(coco).replace('"file_name": "', '"coco_url": "http://example.com/val/').encode(),
+        json.dumps(coco).replace('"file_name": "', '"file_name": "/media/upload/1/').encode(),
         json.dumps(coco | {"images": [each | {"width": 0} for each in coco["images"]]}).encode(),
     ]
     for number, form in enumerate(forms):
@@ -290,12 +291,44 @@ def test_a_bad_row_is_reported_with_its_file_and_line(tmp_path, row, complaint):
     assert objects_of(tmp_path / "out" / "train")["images/train/a.jpg"]["boxes"] == BOXES
 
 
-@pytest.mark.parametrize("text", ["a cat on 2 chairs", "12 40 30 80 90", "3"])
+@pytest.mark.parametrize("text", ["a cat on 2 chairs", "12 40 30 80 90", "3", "1 0 0 1 0 0 1 0"])
 def test_other_texts_are_no_boxes(tmp_path, text):
     write(tmp_path / "in" / "images" / "a.jpg", image_bytes(0))
     write(tmp_path / "in" / "labels" / "a.txt", text)
+    write(tmp_path / "in" / "config.yaml", "names: null")
     run("build", tmp_path / "in", tmp_path / "out")
     assert "objects.json" not in Dataset(tmp_path / "out").fields
+
+
+@pytest.mark.parametrize("names", ["classes.txt", "data.yaml"])
+def test_class_folders_keep_their_labels_beside_boxes(tmp_path, names):
+    for name in ("cat", "dog"):
+        write(tmp_path / "in" / name / "a.jpg", image_bytes(name))
+        write(tmp_path / "in" / name / "a.txt", lines())
+    write(tmp_path / "in" / names, "dog\nbird\ncat" if names.endswith("txt") else "names: [dog, bird, cat]")
+    assert "stay plain numbers" in run("build", tmp_path / "in", tmp_path / "out").stderr
+    assert (classes_of(tmp_path / "out"), sorted(Dataset(tmp_path / "out").targets)) == (
+        ["cat", "dog"],
+        [0, 1],
+    )
+    run("build", tmp_path / "out", tmp_path / "turned", "--classes", write(tmp_path / "list", "dog\ncat"))
+    assert objects_of(tmp_path / "turned") == objects_of(tmp_path / "out")
+
+
+def test_images_are_packed_even_if_their_guessed_boxes_cannot_be(tmp_path):
+    yolo_tree(tmp_path / "one", {"a": lines()})
+    yolo_tree(tmp_path / "other", {"a": lines()}, "names: [x, y, z]")
+    write(
+        yolo_tree(tmp_path / "pixels", {"a": "0 120 80 45 30"}) / "labels" / "val" / "139.txt",
+        "1 90 80 45 30",
+    )
+    for roots, cause in [(["one", "other"], "list different classes"), (["pixels"], "no box can be used")]:
+        result = run("build", *(tmp_path / root for root in roots), tmp_path / cause)
+        assert cause in result.stderr and "objects.json" not in Dataset(tmp_path / cause / "train").fields
+    write(tmp_path / "one" / "coco.yaml", "names: [person]")
+    run("build", tmp_path / "one", tmp_path / "out")
+    assert classes_of(tmp_path / "out" / "train") == ["cat", "dog", "bird"]
+    assert "empty" not in run("doctor", tmp_path / "out", status=None).stdout
 
 
 @pytest.mark.parametrize("kind", ["boxes", "mask", "caption"])

@@ -17,6 +17,18 @@ void DropClassFolders(Draft& draft) {
   }
 }
 
+void PointToCocoFile(const Inventory& inventory, const InputContext& context) {
+  for (const File& file : inventory.files) {
+    const std::string name = AsciiLower(file.name());
+    if (file.fate == Fate::kUsed ||
+        !(name.ends_with(".coco.json") || (name.starts_with("instances") && name.ends_with(".json"))))
+      continue;
+    return context.log(absl::StrFormat("%s looks like COCO's annotations; %s packs its boxes%s",
+                                       Printable(inventory.Locate(file)), context.spell("boxes", "FILE"),
+                                       inventory.roots[file.root].is_archive ? ", once it is unpacked" : ""));
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<Boxes> Boxes::Read(const InputOptions& options, const InputContext& context) {
@@ -38,24 +50,50 @@ absl::Status Boxes::AddTo(Draft& draft, Inventory& inventory, const std::vector<
     if (file.has_outlines)
       notes_.push_back("Packed the boxes of " + file.shown + ", but not its segmentations or keypoints");
   }
-  bool replaces_classes = !std::exchange(files_, {}).empty();
-  RETURN_IF_ERROR(DropUnlisted(splits, draft, inventory));
-
-  if (options_.boxes.empty() && !draft.patterns.empty() && options_.layout != Layout::kClips) {
-    ASSIGN_OR_RETURN(const std::optional<YoloTree> tree, AddYoloBoxes(draft, inventory, faults_, context_));
-    if (tree) {
-      const std::string& names = tree->names_file;
-      context_.log("taking the txt files as YOLO's boxes" +
-                   (names.empty() ? "" : ", with the classes of " + names));
-      RETURN_IF_ERROR(AddClasses(tree->categories, names));
-      replaces_classes = !names.empty() && options_.layout == Layout::kAuto && options_.files.empty();
+  if (!std::exchange(files_, {}).empty()) {
+    RETURN_IF_ERROR(DropUnlisted(splits, draft, inventory));
+    RETURN_IF_ERROR(faults_.Finish(notes_));
+    DropClassFolders(draft);
+  } else if (!draft.patterns.empty() && options_.layout != Layout::kClips) {
+    // The user did not ask for these boxes, so the images are packed even if the boxes cannot be.
+    const absl::Status status = AddYolo(draft, inventory);
+    if (Mismatch.Matches(status) || (Damaged.Matches(status) && !context_.strict)) {
+      context_.log("warning: packing the txt files without taking them as YOLO's boxes: " + Message(status));
+      draft.objects.clear();
+    } else {
+      RETURN_IF_ERROR(status);
     }
+    if (draft.objects.empty()) PointToCocoFile(inventory, context_);
   }
   inventory.yolo_texts.clear();
-  if (draft.objects.empty()) return absl::OkStatus();
-  if (replaces_classes) DropClassFolders(draft);
-  for (auto& [name, split] : draft.splits) split.needs_labels = false;
-  return faults_.Finish(notes_);
+  for (auto& [name, split] : draft.splits) split.needs_labels &= draft.objects.empty();
+  return absl::OkStatus();
+}
+
+absl::Status Boxes::AddYolo(Draft& draft, Inventory& inventory) {
+  ASSIGN_OR_RETURN(const std::optional<YoloTree> tree, AddYoloBoxes(draft, inventory, faults_, context_));
+  if (!tree) return absl::OkStatus();
+  RETURN_IF_ERROR(faults_.Finish(notes_));
+  // Beside a data.yaml, folders usually stand for cameras or videos, unless they are named like classes.
+  bool keeps_labels = !options_.labels.files.empty();
+  for (size_t label = 0; label < draft.labels.size(); ++label) {
+    const std::string& name = draft.labels[label].text;
+    const auto is_named = [&](const auto& category) { return category.second == name; };
+    keeps_labels |= !tree->is_declared || options_.layout != Layout::kAuto || !options_.files.empty() ||
+                    std::ranges::any_of(tree->categories, is_named) || std::ranges::count(classes_, name) > 0;
+  }
+  std::string line = "taking the txt files as YOLO's boxes";
+  if (keeps_labels) {
+    context_.log(line + ", whose labels stay plain numbers, since the classes are those of the images");
+    return absl::OkStatus();
+  }
+  RETURN_IF_ERROR(AddClasses(tree->categories, tree->names_file));
+  if (!tree->names_file.empty()) line += ", with the classes of " + tree->names_file;
+  if (draft.labels.size() > 0)
+    line += "; " + context_.spell("layout", "classes") + " labels the images by their folders";
+  context_.log(line);
+  DropClassFolders(draft);
+  return absl::OkStatus();
 }
 
 absl::Status Boxes::Match(CocoFile& file, Draft& draft, const Inventory& inventory,
@@ -80,6 +118,14 @@ absl::Status Boxes::Match(CocoFile& file, Draft& draft, const Inventory& invento
     return absl::OkStatus();
   };
   ASSIGN_OR_RETURN(const SampleNames matches, SampleNames::Match(names, for_each_path, rule));
+  // Labelling tools write the paths of their own storage.
+  bool fits_any = false;
+  for (size_t row = 0; row < names.size(); ++row) fits_any |= !matches.Of(row).empty();
+  const auto has_folders = [](std::string_view name) { return BaseName(name) != name; };
+  if (std::ranges::any_of(names, has_folders) && !fits_any) {
+    for (CocoFile::Image& image : file.images) image.file_name = std::string(BaseName(image.file_name));
+    return Match(file, draft, inventory, splits);
+  }
 
   Examples without_file;
   ColumnSet& columns = draft.extras.emplace_back();
@@ -149,9 +195,9 @@ absl::Status Boxes::AddClasses(const std::map<int32_t, std::string>& categories,
     if (name.empty() || name == classes_[label]) continue;
     if (classes_[label] != std::to_string(label)) {
       return Mismatch(
-          "%s calls the class %d '%s', which is '%s' elsewhere; give each class one id in all files, or pack "
-          "them "
-          "apart and join the datasets with 'shardpack build'",
+          "%s calls the class %d '%s', which is '%s' in another file, in the list of classes or in the "
+          "output; give each class one id in all files, or pack them apart and join the datasets with "
+          "'shardpack build'",
           shown, label, Printable(name), Printable(classes_[label]));
     }
     classes_[label] = name;

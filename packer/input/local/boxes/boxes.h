@@ -24,6 +24,7 @@ class Boxes {
   Boxes(const InputOptions& options, const InputContext& context)
       : options_(options), context_(context), faults_(context) {}
 
+  absl::Status AddYolo(Draft& draft, Inventory& inventory);
   absl::Status Match(CocoFile& file, Draft& draft, const Inventory& inventory, std::set<std::string>& splits);
   absl::Status DropUnlisted(const std::set<std::string>& splits, Draft& draft, Inventory& inventory) const;
   absl::Status AddClasses(const std::map<int32_t, std::string>& categories, const std::string& shown);

@@ -5,12 +5,12 @@
 #include <filesystem>
 #include <fstream>
 #include <sstream>
-#include <unordered_map>
 
 #include "absl/strings/numbers.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/format/json_lists.h"
+#include "packer/input/local/catalog.h"
 #include "packer/input/local/labels/class_numbers.h"
 
 namespace shardpack {
@@ -50,7 +50,8 @@ std::optional<int32_t> LabelIn(const Cell& cell) {
   return std::nullopt;
 }
 
-// The lists may come in any order, so annotations wait until all images are known.
+// The lists may come in any order, so annotations wait until all images are known. Sorting them is then
+// quicker than looking up each one's image in a large table.
 class CocoReader {
  public:
   CocoReader(const std::string& shown, BoxFaults& faults) : file_{shown}, faults_(faults) {}
@@ -73,21 +74,28 @@ class CocoReader {
                      file_.shown);
     if (!annotations_.empty() && std::ranges::none_of(annotations_, &Annotation::has_box))
       return Damaged("no annotation in %s has a \"bbox\"; give the file of instances", file_.shown);
-    for (uint64_t position = 1; !annotations_.empty(); annotations_.pop_front(), ++position)
-      RETURN_IF_ERROR(Place(annotations_.front(), position));
+    std::ranges::sort(annotations_, {},
+                      [](const Annotation& each) { return std::tie(each.image, each.position); });
+    for (; !annotations_.empty(); annotations_.pop_front()) RETURN_IF_ERROR(Place(annotations_.front()));
     return std::move(file_);
   }
 
  private:
-  static constexpr uint32_t kUnlisted = UINT32_MAX;
-  using ImageIds = std::unordered_map<std::string, uint32_t>;
+  // Whether an image's id is a text, and then its number in `text_ids_`, or else the id itself.
+  using ImageKey = std::pair<bool, int64_t>;
 
   struct Annotation {
     SampleObjects::Object box;
-    const ImageIds::value_type* image;
+    ImageKey image;
     std::optional<int64_t> id;
+    uint64_t position;
     bool has_box;
   };
+
+  ImageKey KeyOf(const std::string& id) {
+    const std::optional<int64_t> whole = ParseInteger<int64_t>(id);
+    return whole ? ImageKey(false, *whole) : ImageKey(true, text_ids_.Number(id));
+  }
 
   static absl::StatusOr<int32_t> Category(const Cell& id) {
     if (const std::optional<int32_t> label = LabelIn(id)) return *label;
@@ -101,14 +109,12 @@ class CocoReader {
     if (name.empty()) name = BaseName(MemberOf(members, "coco_url").Text());
     if (id.empty() || name.empty())
       return Damaged("its image number %d lacks an \"id\" or a \"file_name\"", file_.images.size() + 1);
-    uint32_t& position = images_.try_emplace(id, kUnlisted).first->second;
-    if (position != kUnlisted) {
-      const std::string& other = file_.images[position].file_name;
+    if (const auto [known, is_new] = images_.try_emplace(KeyOf(id), file_.images.size()); !is_new) {
+      const std::string& other = file_.images[known->second].file_name;
       if (other == name) return absl::OkStatus();
       return Damaged("it gives the id %s to both %s and %s", Printable(id), Printable(other),
                      Printable(name));
     }
-    position = file_.images.size();
     SampleObjects boxes{ParseInteger<int64_t>(id), NumberIn(MemberOf(members, "width")),
                         NumberIn(MemberOf(members, "height"))};
     if (!(boxes.width > 1 && boxes.height > 0 && boxes.width + boxes.height < INT32_MAX))
@@ -123,8 +129,9 @@ class CocoReader {
     const auto number = [&](size_t i) { return numbers.size() == 4 ? NumberIn(numbers[i]) : NAN; };
     Annotation annotation{
         {number(0), number(1), number(2), number(3), 0, NumberIn(MemberOf(members, "iscrowd")) == 1},
-        &*images_.try_emplace(IdIn(MemberOf(members, "image_id")), kUnlisted).first,
+        KeyOf(IdIn(MemberOf(members, "image_id"))),
         ParseInteger<int64_t>(IdIn(MemberOf(members, "id"))),
+        annotations_.size() + 1,
         !numbers.empty()};
     if (annotation.has_box) {
       ASSIGN_OR_RETURN(annotation.box.label, Category(MemberOf(members, "category_id")));
@@ -135,16 +142,17 @@ class CocoReader {
     return absl::OkStatus();
   }
 
-  absl::Status Place(const Annotation& annotation, uint64_t position) {
-    const auto& [image_id, number] = *annotation.image;
-    CocoFile::Image* const image = number == kUnlisted ? nullptr : &file_.images[number];
+  absl::Status Place(const Annotation& annotation) {
+    const auto listed = images_.find(annotation.image);
+    CocoFile::Image* const image = listed == images_.end() ? nullptr : &file_.images[listed->second];
     const auto place = [&] {
       return absl::StrFormat("%s, annotation %s%d%s", file_.shown, annotation.id ? "" : "number ",
-                             annotation.id.value_or(position),
+                             annotation.id.value_or(annotation.position),
                              image ? " of " + Printable(image->file_name) : "");
     };
-    if (image == nullptr)
-      return faults_.LeaveOut(place(), "no image has its id '" + Printable(image_id) + "'");
+    if (const auto [is_text, id] = annotation.image; image == nullptr)
+      return faults_.LeaveOut(
+          place(), "no image has its id '" + (is_text ? Printable(text_ids_[id]) : std::to_string(id)) + "'");
     if (!annotation.has_box) return faults_.LeaveOut(place(), "it has no box");
     file_.categories.try_emplace(annotation.box.label);
     return faults_.Add(annotation.box, /*slack=*/1, place, image->boxes);
@@ -152,7 +160,8 @@ class CocoReader {
 
   CocoFile file_;
   BoxFaults& faults_;
-  ImageIds images_;  // Positions in the file's list.
+  Numbering<std::string> text_ids_;
+  std::map<ImageKey, uint32_t> images_;  // Positions in the file's list.
   std::deque<Annotation> annotations_;
 };
 

@@ -15,6 +15,10 @@ namespace {
 constexpr size_t kLabelFilesAtOnce = 32, kLabelFilesInMemory = 4096, kLabelFilesSniffed = 64;
 constexpr double kShareOfSlack = 0.01;
 
+bool IsDataYaml(std::string_view name) {
+  return IsYaml(name) && IsOneOf(AsciiLower(StemOf(name)), {"data", "dataset"});
+}
+
 class YoloReader {
  public:
   YoloReader(Draft& draft, Inventory& inventory, BoxFaults& faults, const InputContext& context)
@@ -29,26 +33,11 @@ class YoloReader {
     }
   }
 
-  // Whether most of the files that hold anything hold a box in shares. Beside a data.yaml any row of numbers
-  // counts, so that labels in pixels are reported.
-  bool LooksLikeYolo() const {
-    const bool has_yaml =
-        std::ranges::any_of(inventory_.files, [](const File& file) { return IsYaml(file.name()); });
-    const auto is_box = [&](const YoloRow& row) {
-      return row.fault.empty() && (has_yaml || std::max(row.box.width, row.box.height) <= 1 + kShareOfSlack);
-    };
-    size_t filled = 0, with_boxes = 0;
-    const size_t stride = labelled_.size() / kLabelFilesInMemory + 1;
-    for (size_t i = 0; i < labelled_.size() && filled < kLabelFilesSniffed; i += stride) {
-      const std::string text = TextOf(*labelled_[i].second).value_or("?");
-      filled += !Trim(text).empty();
-      with_boxes += std::ranges::any_of(ParseYoloRows(text, /*has_keypoints=*/true), is_box);
-    }
-    return with_boxes > 0 && with_boxes * 2 >= filled;
-  }
-
-  absl::StatusOr<YoloTree> Read() && {
-    RETURN_IF_ERROR(ReadNames());
+  absl::StatusOr<std::optional<YoloTree>> Read() && {
+    const absl::Status names = ReadNames();
+    if (!LooksLikeYolo()) return std::nullopt;
+    RETURN_IF_ERROR(names);
+    for (File* file : name_files_) file->fate = Fate::kUsed;
     StartSamples();
     for (size_t first = 0; first < labelled_.size(); first += kLabelFilesInMemory) {
       std::vector<absl::StatusOr<std::vector<YoloRow>>> files(
@@ -68,6 +57,23 @@ class YoloReader {
   }
 
  private:
+  // Whether most of the files that hold anything hold a box in shares. Where classes are declared, any box
+  // counts, so that labels in pixels are reported.
+  bool LooksLikeYolo() const {
+    const auto is_box = [&](const YoloRow& row) {
+      const auto [least, most] = std::minmax(row.box.width, row.box.height);
+      return row.fault.empty() && least > 0 && (tree_.is_declared || most <= 1 + kShareOfSlack);
+    };
+    size_t filled = 0, with_boxes = 0;
+    const size_t stride = labelled_.size() / kLabelFilesInMemory + 1;
+    for (size_t i = 0; i < labelled_.size() && filled < kLabelFilesSniffed; i += stride) {
+      const std::string text = TextOf(*labelled_[i].second).value_or("?");
+      filled += !Trim(text).empty();
+      with_boxes += std::ranges::any_of(ParseYoloRows(text, has_keypoints_), is_box);
+    }
+    return with_boxes > 0 && with_boxes * 2 >= filled;
+  }
+
   absl::StatusOr<std::string> TextOf(const File& file) const {
     const std::string location = inventory_.Locate(file);
     const TextReading reading{.encoding = context_.encoding, .option = context_.spell("encoding")};
@@ -81,25 +87,33 @@ class YoloReader {
                    FormatSize(kMaxYoloFileBytes));
   }
 
-  // A data.yaml counts before a plain list.
+  absl::StatusOr<YoloNames> NamesIn(const File& file) const {
+    ASSIGN_OR_RETURN(const std::string text, TextOf(file));
+    if (IsYaml(file.name())) return ParseYoloYaml(text);
+    YoloNames listed;
+    for (const TextLine& line : SplitList(text))
+      listed.names.emplace(listed.names.size(), FromLegacyText(line.text));
+    return listed;
+  }
+
+  // The first kind of file that names any classes counts. Other YAML files may be about anything.
   absl::Status ReadNames() {
-    for (const auto is_kind : {IsYaml, IsYoloNameList}) {
+    for (const auto is_kind : {IsDataYaml, IsYaml, IsYoloNameList}) {
       for (File& file : inventory_.files) {
         if (file.fate == Fate::kUsed || !is_kind(file.name())) continue;
         const std::string shown = Printable(inventory_.Locate(file));
-        ASSIGN_OR_RETURN(const std::string text, TextOf(file));
-        absl::StatusOr<YoloNames> found = is_kind == IsYaml ? ParseYoloYaml(text) : YoloNames();
-        RETURN_IF_ERROR(Annotate(found.status(), "cannot read the classes in " + shown + ": ", "; mend it"));
-        for (const TextLine& line : is_kind == IsYaml ? std::vector<TextLine>() : SplitList(text))
-          found->names.emplace(found->names.size(), FromLegacyText(line.text));
-        if (found->names.empty()) continue;
-        if (!tree_.names_file.empty() && tree_.categories != found->names)
-          return Mismatch("%s and %s list different classes; keep one of them", tree_.names_file, shown);
-        std::tie(tree_.categories, tree_.names_file, has_keypoints_) =
-            std::tie(found->names, shown, found->has_keypoints);
-        file.fate = Fate::kUsed;
+        const absl::StatusOr<YoloNames> found = NamesIn(file);
+        if (!found.ok() && is_kind != IsYaml)
+          return Mismatch("cannot read the classes in %s: %s; mend it", shown, found.status().message());
+        if (!found.ok() || found->names.empty()) continue;
+        if (!name_files_.empty() && tree_.categories != found->names)
+          return Mismatch("%s and %s list different classes; keep one of them, or pack the trees apart",
+                          tree_.names_file, shown);
+        tree_ = {found->names, shown, IsYaml(file.name())};
+        has_keypoints_ = found->has_keypoints;
+        name_files_.push_back(&file);
       }
-      if (!tree_.names_file.empty()) break;
+      if (!name_files_.empty()) break;
     }
     return absl::OkStatus();
   }
@@ -152,6 +166,7 @@ class YoloReader {
   const InputContext& context_;
   std::vector<std::pair<const Catalog::Entry*, const File*>> labelled_;
   YoloTree tree_;
+  std::vector<File*> name_files_;
   bool has_keypoints_ = false;
 };
 
@@ -160,10 +175,7 @@ class YoloReader {
 absl::StatusOr<std::optional<YoloTree>> AddYoloBoxes(Draft& draft, Inventory& inventory, BoxFaults& faults,
                                                      const InputContext& context) {
   if (!draft.fields.contains({Field::Role::kOther, "txt"})) return std::nullopt;
-  YoloReader reader(draft, inventory, faults, context);
-  if (!reader.LooksLikeYolo()) return std::nullopt;
-  ASSIGN_OR_RETURN(YoloTree tree, std::move(reader).Read());
-  return tree;
+  return YoloReader(draft, inventory, faults, context).Read();
 }
 
 }  // namespace shardpack

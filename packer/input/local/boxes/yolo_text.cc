@@ -153,11 +153,11 @@ absl::StatusOr<YoloNames> ParseYoloYaml(std::string_view text) {
 bool IsYaml(std::string_view path) { return IsOneOf(ExtensionOf(path), {"yaml", "yml"}); }
 
 bool IsYoloNameList(std::string_view path) {
-  return AsciiLower(BaseName(path)) == "classes.txt" || ExtensionOf(path) == "names";
+  return AsciiLower(BaseName(path)) == "classes.txt" || IsOneOf(ExtensionOf(path), {"names", "labels"});
 }
 
 bool MayBeYoloFile(std::string_view path) {
-  return IsYaml(path) || IsOneOf(ExtensionOf(path), {"txt", "names"});
+  return IsYaml(path) || IsOneOf(ExtensionOf(path), {"txt", "names", "labels"});
 }
 
 bool IsWorthKeepingForYolo(std::string_view path, const std::string& bytes) {

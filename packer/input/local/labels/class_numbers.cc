@@ -89,6 +89,7 @@ class ClassList {
 
   // Logs the listed classes that have no sample, since a stray line in the list shifts every later label.
   void ReportUnused() const {
+    if (used_.empty()) return;  // The classes are those of boxes.
     Examples unused;
     for (size_t label = 0; label < classes.size(); ++label) {
       if (!used_.contains(label)) unused.Add("'" + classes[label] + "'");
