@@ -68,7 +68,7 @@ class Mask(Output):
     dtype: Any = "uint8"  # "int32" also takes PNGs of 16 bits, and ids that are coded as colours.
     # The training id of each stored id or (red, green, blue). In a list, the position is the stored id.
     ids: Mapping[Any, int] | Sequence[int] | None = None
-    ignore: int = 255  # For the stored ids that `ids` lacks, and for a batch's padding.
+    ignore: int = 255  # For the stored ids that `ids` lacks, and for padding.
     default: Any = _REQUIRED
 
 

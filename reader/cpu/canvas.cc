@@ -1,12 +1,41 @@
 #include "reader/cpu/canvas.h"
 
 #include <utility>
+#include <vector>
 
 #include "reader/cpu/kernels.h"
 #include "reader/cpu/move.h"
 #include "reader/cpu/raster.h"
 
 namespace shardpack {
+
+namespace {
+
+// A fill has one byte, and the value may have four. So the mask is XORed with it before and after a fill of
+// 0.
+void ApplyWithFill(Canvas& mask, std::vector<Operation> operations, int32_t value, size_t value_bytes) {
+  bool fills = false;
+  for (Operation& operation : operations) {
+    std::visit(
+        [&](auto& held) {
+          if constexpr (requires { held.fill; }) {
+            held.fill.mask = 0;
+            fills = true;
+          }
+        },
+        operation);
+  }
+  const auto toggle = [&] {
+    uint8_t* const bytes = mask.pixels();
+    const size_t count = fills ? PixelsOf(mask.size()) * value_bytes : 0;
+    for (size_t i = 0; i < count; ++i) bytes[i] ^= value >> 8 * (i & (value_bytes - 1));
+  };
+  toggle();
+  mask.Apply(operations);
+  toggle();
+}
+
+}  // namespace
 
 struct Canvas::State {
   Raster image;
@@ -90,7 +119,9 @@ uint8_t* Canvas::Reset(ImageSize size) {
   return pixels();
 }
 
-void Canvas::Apply(std::span<const Operation> operations) {
+void Canvas::Apply(std::span<const Operation> operations, std::optional<int32_t> beyond) {
+  if (beyond)
+    return ApplyWithFill(*this, {operations.begin(), operations.end()}, *beyond, state_->image.channels);
   while (!operations.empty()) {
     if (const auto* resize = Take<op::Resize>(operations)) {
       const auto* crop = Take<op::Crop>(operations);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "reader/recipe/operation.h"
@@ -19,8 +20,9 @@ class Canvas {
   // Room for packed rows, with kImageSlack bytes after them, for the caller to fill.
   uint8_t* Reset(ImageSize size);
 
-  // On a mask, geometric operations use nearest neighbour, and colour adjustments do nothing.
-  void Apply(std::span<const Operation> operations);
+  // On a mask, geometric operations use nearest neighbour, and colour adjustments do nothing. Pixels from
+  // beyond its edges become `beyond` if that is set, whatever the operation says.
+  void Apply(std::span<const Operation> operations, std::optional<int32_t> beyond = std::nullopt);
 
   // Packed as above, and valid until the next call. The caller may change them.
   uint8_t* pixels();

@@ -101,7 +101,7 @@ absl::Status Transformer::TransformMask(const ImageJob& job) {
   Canvas& canvas = wide ? wide_mask_ : mask_;
   for (const ViewJob& view : job.views) {
     std::memcpy(canvas.Reset({mask.width, mask.height}), mask.values.data(), mask.values.size());
-    canvas.Apply(view.operations);
+    canvas.Apply(view.operations, settings.ids.empty() ? std::nullopt : std::optional(settings.ignore));
     if (view.size != view.shape) {
       const int32_t padding = view.mask_output->ignore;
       if (wide) std::fill_n(reinterpret_cast<int32_t*>(view.mask), PixelsOf(view.shape), padding);

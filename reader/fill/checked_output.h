@@ -26,7 +26,10 @@ struct OutputSource {
 // An output that fits the datasets, with what they decide filled in.
 struct CheckedOutput : shardread::Output {
   bool is_picture() const { return kind == Kind::kImage || kind == Kind::kMask; }
-  bool follows_image() const { return kind >= Kind::kOriginalSize; }
+  bool follows_image() const {
+    return kind == Kind::kOriginalSize || kind == Kind::kCropOffset || kind == Kind::kPixelMask ||
+           kind == Kind::kObjects;
+  }
   bool may_be_missing() const { return !fallback.empty(); }
   // What a cell's value stands for in a multi-hot tensor.
   std::vector<Scalar> PartsOf(const Scalar& value) const;

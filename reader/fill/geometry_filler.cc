@@ -66,14 +66,10 @@ class PairFiller final : public GeometryFiller {
     const ImageSize noted{side(output_.sources[0]), side(output_.sources[1])},
         own = row.geometry.header.stored;
     if (PixelsOf(noted) > 0) return noted;
-    const Manifest& manifest = spec_.datasets[source]->manifest();
-    if (manifest.short_side != uint64_t{1} * std::min(own.width, own.height) ||
-        FindColumn(manifest.columns, kOriginalWidthColumn) != nullptr)
-      return own;
+    if (spec_.datasets[source]->manifest().short_side == 0) return own;
     return InvalidArgument(
         "its image may have been shrunk when it was packed, and the columns %s and %s do not say from what "
-        "size; "
-        "pack it again, or add them with 'shardpack annotate'",
+        "size; pack it again, or add them with 'shardpack annotate'",
         kOriginalWidthColumn, kOriginalHeightColumn);
   }
 };
@@ -127,7 +123,9 @@ class ObjectsFiller final : public GeometryFiller {
     if (row.geometry.views.empty()) return true;
 
     const CheckedRecipe& recipe = spec_.recipe;
-    const std::vector<int64_t>& labels = spec_.labels[batch.sources[row.number]];
+    // If the image has a label, the classes are not those of its boxes.
+    const std::span<const int64_t> labels =
+        row.sample->label == kNoLabel ? spec_.labels[batch.sources[row.number]] : std::span<const int64_t>();
     for (const SampleObjects::Object& object : stored.objects) {
       if (object.is_crowd && !recipe.keep_crowds) continue;
       const Region box = Followed(InImage(object, stored, row.geometry), row, Edges::kClipped);

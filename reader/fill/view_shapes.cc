@@ -24,8 +24,7 @@ absl::StatusOr<ViewShapes> ViewShapes::Make(const CheckedRecipe& recipe, const B
       if (PixelsOf(largest) <= kMaxImagePixels) continue;
       return InvalidArgument(
           "a padded image could have %d x %d pixels, and the limit is %d in all; resize with a max_side, or "
-          "leave "
-          "out the longest images with a filter",
+          "leave out the longest images with a filter",
           largest.width, largest.height, kMaxImagePixels);
     }
     if (!recipe.buckets) {

@@ -9,9 +9,6 @@ namespace {
 
 namespace steps = shardread::steps;
 
-// Rounding the sides to whole pixels changes the proportions a little.
-constexpr double kRoundingSlack = 1.02;
-
 SizeBounds Bound(std::span<const Node> nodes, SizeBounds bounds);
 
 template <typename Step>
@@ -26,8 +23,6 @@ SizeBounds Bound(const Step& step, const Node& node, SizeBounds bounds) {
 SizeBounds Resized(SizeBounds bounds, double short_side, double long_side) {
   bounds.width = std::min(long_side, std::ceil(short_side * std::max(1.0, bounds.wideness)));
   bounds.height = std::min(long_side, std::ceil(short_side * std::max(1.0, bounds.tallness)));
-  bounds.wideness *= kRoundingSlack;
-  bounds.tallness *= kRoundingSlack;
   return bounds;
 }
 
@@ -41,7 +36,15 @@ SizeBounds Bound(const steps::RandomResize& step, const Node& /*node*/, SizeBoun
   // These round the short side first, by up to half a pixel, and the long side may follow it.
   if (step.rounding != steps::RandomResize::Rounding::kNearest)
     long_side += std::ceil(std::max(bounds.wideness, bounds.tallness));
-  return Resized(bounds, short_side, long_side);
+  // Rounding both sides to whole pixels changes the proportions, the more so the smaller the result is.
+  const double aspect = std::max(bounds.wideness, bounds.tallness);
+  const double least = std::min<double>(std::ranges::min(step.short_sides),
+                                        step.max_side > 0 ? step.max_side / aspect : INFINITY);
+  const double slack = 1 + 2 / std::max(1.0, least * step.scale.least);
+  bounds = Resized(bounds, short_side, long_side);
+  bounds.wideness *= slack;
+  bounds.tallness *= slack;
+  return bounds;
 }
 
 SizeBounds Bound(const steps::RandomSizeCrop& step, const Node& /*node*/, SizeBounds bounds) {

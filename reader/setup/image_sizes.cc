@@ -66,8 +66,7 @@ class BucketSorter {
     if (!shape) {
       return InvalidArgument(
           "no bucket is as small as its %d x %d pixels; allow upscaling, or leave such images out with "
-          "filters "
-          "on image_width and image_height",
+          "filters on image_width and image_height",
           image.width, image.height);
     }
     const auto [entry, is_new] = by_shape_.try_emplace(*shape, table_.shapes.size());

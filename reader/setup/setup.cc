@@ -195,8 +195,7 @@ absl::StatusOr<ReaderSetup> ReaderSetup::Make(std::vector<SourceSpec> sources, c
   if (Position::Start(setup.plan, 0).finished()) {
     return InvalidArgument(
         "an epoch of %s has no full batch of %d%s for each of %s, and 'last' is drop; use a smaller batch, "
-        "or "
-        "exact or pad",
+        "or exact or pad",
         Quantity(EpochSamples(*setup.plan.population), "sample"), options.batch_size,
         options.recipe.buckets ? " from one bucket" : "", Quantity(setup.placement.world_size, "rank"));
   }

@@ -15,10 +15,6 @@ using shardread::Output;
 
 constexpr int kLargestDrawnSide = 1024, kCaptionLines = 3;
 
-std::string NameOf(int64_t label, const std::vector<std::string>& classes) {
-  return label < std::ssize(classes) ? classes[label] : std::to_string(label);
-}
-
 // One row's image with its masks and boxes.
 Painting Annotated(const shardread::Batch& batch, const Output& image, int row,
                    const std::vector<Output>& outputs, const std::vector<std::string>& classes) {
@@ -37,7 +33,10 @@ Painting Annotated(const shardread::Batch& batch, const Output& image, int row,
     for (size_t i = 0; i < objects.boxes.size(); ++i) {
       const auto pixels = [&](int part) { return static_cast<int>(std::lround(objects.boxes[i][part])); };
       painting.Frame({pixels(0), pixels(1), pixels(2) - pixels(0), pixels(3) - pixels(1)}, objects.labels[i],
-                     NameOf(objects.labels[i], classes), 1 + std::max(size.width, size.height) / 500);
+                     batch.labels()[row] < 0 && objects.labels[i] < std::ssize(classes)
+                         ? classes[objects.labels[i]]
+                         : std::to_string(objects.labels[i]),
+                     1 + std::max(size.width, size.height) / 500);
     }
   }
   return painting;

@@ -211,11 +211,20 @@ _PASSED_ON = (
 
 def _id_pairs(name: str, ids: Any) -> tuple[tuple[int, int], ...]:
     """Stored and training ids, with a colour coded as a mask is read."""
-    if not (isinstance(ids, Mapping) or is_list(ids)) or len(ids) == 0:
+    if is_list(ids) and not isinstance(ids, Mapping):
+        ids = dict(enumerate(as_tuple("ids", ids)))
+    if not isinstance(ids, Mapping) or not ids:
         raise InvalidArgumentError(
             f"the ids of the output {name!r} must be a dict or a list that is not empty"
         )
-    pairs = list(ids.items() if isinstance(ids, Mapping) else enumerate(as_tuple("ids", ids)))
+    pairs = list(ids.items())
+    for stored, id in pairs:
+        is_colour = is_list(stored) and [level in range(256) for level in stored] == [True] * 3
+        if not (isinstance(id, Integral) and (is_colour or isinstance(stored, Integral))):
+            raise InvalidArgumentError(
+                f"the ids of the output {name!r} map {stored!r} to {id!r}; map whole numbers, or colours "
+                "such as (128, 64, 128), to whole numbers"
+            )
     if all(isinstance(stored, Integral) and 0 <= int(stored) < 256 for stored, _ in pairs):
         # A grey mask may have been saved with three equal channels.
         pairs += [((stored,) * 3, id) for stored, id in pairs]

@@ -246,7 +246,7 @@ def test_any_steps_fit_the_room_that_is_made_for_them(tmp_path):
             steps.RandomResize(
                 [side, 20],
                 r.choice([None, 70]),
-                scale=(0.5, 1.5),
+                scale=(0.1, 1.5),
                 rounding=r.choice(["nearest", "detr", "transformers"]),
             ),
             steps.RandomSizeCrop((5, 9), (side, 40)),

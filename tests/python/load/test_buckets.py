@@ -128,6 +128,17 @@ def test_the_original_size_survives_shrinking_twice(tmp_path, photos):
     assert sizes(Dataset(tmp_path / "twice")) == sizes(Dataset(tmp_path / "once")) == sizes(photos)
 
 
+def test_a_shrunk_image_whose_original_size_is_lost_is_refused(tmp_path, photos):
+    run("build", photos.location, tmp_path / "once", "--short-side", 80)
+    shrunk = Dataset(tmp_path / "once")
+    for name in ("original_width", "original_height"):
+        shrunk.annotate(name, [None] + [1] * (len(shrunk) - 1))
+    run("build", tmp_path / "once", tmp_path / "twice", "--short-side", 30)
+    for name in ("once", "twice"):
+        with pytest.raises(InvalidArgumentError, match="do not say from what size"):
+            rows_of(Dataset(tmp_path / name), recipes.buckets(32, 8))
+
+
 def test_views_start_from_one_crop(photos):
     recipe = recipes.buckets(96, 16).replace(views=[[], [steps.ResizeTo(20)], [steps.Grayscale()]])
     for whole, small, grey in rows_of(photos, recipe, [outputs.Image(view=view) for view in range(3)]):

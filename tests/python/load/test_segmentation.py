@@ -69,12 +69,26 @@ def test_training_scales_crops_and_pads_image_and_mask_alike(tmp_path):
     assert len(next(iter(quiet_loader(dataset, 4, recipe)))[1]) == 4
 
 
+@pytest.mark.parametrize(("dtype", "ignore"), [("uint8", 200), ("int32", -100)])
+def test_what_steps_add_to_a_mapped_mask_is_ignored(tmp_path, dtype, ignore):
+    dataset = pack(tmp_path, np.arange(4, dtype=np.uint8))
+    wanted = (
+        outputs.Image(),
+        outputs.Mask(dtype=dtype, ids=[3, 2, 1, 0], ignore=ignore),
+        outputs.Mask(),
+        outputs.PixelMask(),
+    )
+    _, mapped, plain, real = next(iter(quiet_loader(dataset, 8, recipes.large_scale_jitter(64), wanted)))
+    assert np.array_equal(mapped, np.where(real, 3 - plain.astype(int), ignore)) and not real.all()
+
+
 def test_ids_that_the_type_cannot_hold_are_refused(tmp_path):
     dataset = pack(tmp_path, np.arange(4, dtype=np.uint8))
     for settings, cause in [
         ({"ids": {1: 300}}, "choose the type int32"),
         ({"ignore": -1}, "int32"),
         ({"ids": {}}, "not empty"),
+        ({"ids": {(300, 0, 0): 1}}, "colours such as"),
     ]:
         with pytest.raises(InvalidArgumentError, match=cause):
             quiet_loader(dataset, 1, recipes.semantic_eval(), outputs.Mask(**settings))
