@@ -46,7 +46,7 @@ absl::StatusOr<SampleObjects> SampleObjects::Parse(std::string_view text) {
       return Damaged("its label %d is no whole number from 0 to %d", i, INT32_MAX);
     parsed.objects.push_back({box[0].get<double>(), box[1].get<double>(), box[2].get<double>(),
                               box[3].get<double>(), labels[i].get<int32_t>(),
-                              crowds != nullptr && ((*crowds)[i] == 1 || (*crowds)[i] == true)});
+                              crowds != nullptr && ((*crowds)[i] == Json(1) || (*crowds)[i] == Json(true))});
   }
   return parsed;
 }

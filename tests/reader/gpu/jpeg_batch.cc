@@ -70,7 +70,7 @@ JpegBatch::JpegBatch(unsigned seed) {
     if (image < kImages - 1) job.seek_points = records_.back();
     for (const TensorSpec& spec : specs_) {
       const ImageSize wanted = {spec.format->width, spec.format->height};
-      ViewJob& view = job.views.emplace_back(ViewJob{RandomGeometry(size, wanted, random), wanted});
+      ViewJob& view = job.views.emplace_back(ViewJob{RandomGeometry(size, wanted, random), wanted, wanted});
       const auto [x, y, width, height] = RandomBox(wanted.width, wanted.height, random);
       view.erasures.resize(spec.max_erasures, {uint32_t(x), uint32_t(y), uint32_t(width), uint32_t(height),
                                                random(), true, true});
