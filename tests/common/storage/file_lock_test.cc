@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include <latch>
 #include <thread>
 
 #include "tests/support/files.h"
@@ -14,21 +15,22 @@ TEST_CASE("a wait for a lock outlasts its patience while the holder changes, and
   const TempDir folder;
   const auto open = [&] { return Descriptor::Open(folder / ".", O_RDONLY | O_DIRECTORY); };
   FileLock busy(open()), waiting(open());
-  FileLock::Held held = busy.Acquire(1);
-  REQUIRE(held != nullptr);
+  std::latch taken(1);
   // It takes the lock again at once, so the other nearly always loses the race.
   std::jthread others([&] {
+    FileLock::Held held = busy.Acquire(1);
+    taken.count_down();
     for (int turn = 0; turn < 30; ++turn) {
       std::this_thread::sleep_for(std::chrono::milliseconds(50));
       held.reset();
       held = busy.Acquire(10);
     }
-    held.reset();
   });
+  taken.wait();
   CHECK(waiting.Acquire(1) != nullptr);
   others.join();
 
-  held = busy.Acquire(1);
+  const FileLock::Held held = busy.Acquire(1);
   CHECK(waiting.Acquire(0.05) == nullptr);
 }
 
