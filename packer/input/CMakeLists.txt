@@ -4,7 +4,7 @@ find_library(matio_LIBRARY matio)
 include(FindPackageHandleStandardArgs)
 find_package_handle_standard_args(matio DEFAULT_MSG matio_LIBRARY matio_INCLUDE_DIR)
 shardpack_require(matio DEBIAN libmatio-dev CONDA libmatio)
-shardpack_library(input LINK shardpack_dataset shardpack_sample ${matio_LIBRARY})
+shardpack_library(input LINK shardpack_dataset shardpack_sample absl::flat_hash_map absl::inlined_vector ${matio_LIBRARY})
 target_include_directories(shardpack_input SYSTEM PRIVATE ${matio_INCLUDE_DIR})
 
 # The command carries the script that reads Parquet, so that it needs only some Python with pyarrow.

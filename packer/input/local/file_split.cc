@@ -11,9 +11,9 @@ namespace {
 
 // If a sample's rows differ in a column, as its five captions do, it gets a list of their values.
 NamedCells CellsOf(const Catalog::Entry& sample, const Draft& draft) {
-  std::set<std::pair<uint32_t, uint32_t>> rows;
-  for (auto [found, end] = draft.extra_rows.equal_range(sample.path_start); found != end; ++found)
-    rows.insert(found->second);
+  const auto found = draft.extra_rows.find(sample.path_start);
+  if (found == draft.extra_rows.end()) return {};
+  const std::set<std::pair<uint32_t, uint32_t>> rows(found->second.begin(), found->second.end());
   NamedCells cells;
   for (const auto& [table, row] : rows) {
     for (auto& [name, cell] : RowOf(draft.extras[table], row)) {

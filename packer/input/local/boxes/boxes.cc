@@ -127,6 +127,8 @@ absl::Status Boxes::Match(CocoFile& file, Draft& draft, const Inventory& invento
     return Match(file, draft, inventory, splits);
   }
 
+  draft.objects.reserve(draft.objects.size() + names.size());
+  draft.extra_rows.reserve(draft.extra_rows.size() + names.size());
   Examples without_file;
   ColumnSet& columns = draft.extras.emplace_back();
   for (uint32_t row = 0; row < names.size(); ++row) {
@@ -146,7 +148,7 @@ absl::Status Boxes::Match(CocoFile& file, Draft& draft, const Inventory& invento
     if (!draft.objects.emplace(sample->path_start, std::move(file.images[row].boxes)).second)
       return Mismatch("%s lists %s, which has its boxes already; list each image once", file.shown,
                       Printable(sample->path()));
-    draft.extra_rows.insert({sample->path_start, {draft.extras.size() - 1, row}});
+    draft.extra_rows[sample->path_start].emplace_back(draft.extras.size() - 1, row);
     splits.insert(split->name);
   }
   if (without_file.count() == names.size()) {

@@ -67,7 +67,7 @@ class Matcher {
       candidate.has_row = true;
       const std::string& text = table.labels[row.label];
       if (!table.extras.empty())
-        draft_.extra_rows.insert({candidate.sample->path_start, {first_extra_ + number, row.extra}});
+        draft_.extra_rows[candidate.sample->path_start].emplace_back(first_extra_ + number, row.extra);
       if (is_missing[row.label]) continue;
       if (IsOneOf(AsciiLower(text), {"na", "n/a", "nan", "null"}))
         doubtful.Add(absl::StrFormat("'%s' (line %d)", text, row.line));

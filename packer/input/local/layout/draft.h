@@ -3,8 +3,9 @@
 
 #include <map>
 #include <string>
-#include <unordered_map>
 
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/inlined_vector.h"
 #include "common/base/file_names.h"
 #include "common/format/column.h"
 #include "packer/input/invocation.h"
@@ -49,10 +50,10 @@ struct Draft {
   Numbering<Field> fields;
   Numbering<LabelName> labels;
   // The columns that are kept of each label file, and each sample's files and rows there, by its
-  // `path_start`.
+  // `path_start`. The tables are flat, since samples are looked up in shuffled order, past the CPU's caches.
   std::vector<ColumnSet> extras;
-  std::unordered_multimap<const char*, std::pair<uint32_t, uint32_t>> extra_rows;
-  std::unordered_map<const char*, SampleObjects> objects;  // By a sample's `path_start`.
+  absl::flat_hash_map<const char*, absl::InlinedVector<std::pair<uint32_t, uint32_t>, 1>> extra_rows;
+  absl::flat_hash_map<const char*, SampleObjects> objects;  // By a sample's `path_start`.
   std::vector<std::string> declared_classes;  // If the input lists its classes, in the order of their labels.
   Invocation::Options patterns;               // As in Input. Empty only for rows.
 };

@@ -185,7 +185,7 @@ class RowScan {
     for (const auto& [key, cell] : message.members) {
       if (key.starts_with(':')) cells.emplace_back(key.substr(1), cell);
     }
-    if (!cells.empty()) draft_.extra_rows.insert({path.data(), {0, rows_}});
+    if (!cells.empty()) draft_.extra_rows[path.data()].emplace_back(0, rows_);
     AddRow(draft_.extras[0], rows_++, cells);
     if (Now() > last_report_ + kSecondsBetweenReports) {
       last_report_ = Now();
