@@ -7,6 +7,8 @@
 #include <cmath>
 #include <filesystem>
 #include <fstream>
+#include <set>
+#include <utility>
 
 #include "common/base/bytes.h"
 #include "common/base/cgroup.h"
@@ -48,6 +50,19 @@ CoreLimits ReadCoreLimits() {
     }
   }
   return limits;
+}
+
+bool IsBoundToOneCore() {
+  const CoreSet own = CoresOf(0);
+  if (std::cmp_greater_equal(own.count(), sysconf(_SC_NPROCESSORS_CONF))) return false;
+  std::set<std::string> cores;
+  for (size_t thread = 0; thread < own.size() && cores.size() < 2; ++thread) {
+    if (!own[thread]) continue;
+    std::string threads = std::to_string(thread);
+    std::ifstream("/sys/devices/system/cpu/cpu" + threads + "/topology/thread_siblings_list") >> threads;
+    cores.insert(threads);
+  }
+  return cores.size() == 1;
 }
 
 int CoreShare(const CoreLimits& limits, int local_ranks) {

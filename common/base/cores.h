@@ -23,6 +23,9 @@ CoreLimits ReadCoreLimits();
 // affinity mask are divided only among the ranks that overlap it.
 int CoreShare(const CoreLimits& limits, int local_ranks);
 
+// Whether this thread may run on only one core, or its hardware threads, of a machine that has more.
+bool IsBoundToOneCore();
+
 inline int UsableCores() { return CoreShare(ReadCoreLimits(), 1); }
 
 }  // namespace shardpack

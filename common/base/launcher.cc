@@ -1,5 +1,8 @@
 #include "common/base/launcher.h"
 
+#include <unistd.h>
+
+#include <filesystem>
 #include <sstream>
 
 #include "common/base/text.h"
@@ -42,6 +45,16 @@ std::optional<int> SlurmTasksOnNode(const Environment& environment) {
   return std::nullopt;
 }
 
+// Whether this was started from the shell of `srun --pty`. The tasks of a later srun in that shell inherit
+// SLURM_PTY_PORT, but have no terminal.
+bool IsInSlurmShell(const Environment& environment) {
+  const int task = Number(environment, "SLURM_TASK_PID").value_or(0);
+  if (!environment("SLURM_PTY_PORT") || task == getpid()) return false;
+  std::error_code is_hidden;
+  const std::string input = std::filesystem::read_symlink(absl::StrFormat("/proc/%d/fd/0", task), is_hidden);
+  return is_hidden || input.starts_with("/dev/pts/");
+}
+
 absl::StatusOr<Placement> Read(const Launcher& launcher, const Environment& environment) {
   constexpr const char* kRemedy = "set both, unset both, or give the rank and world size as options";
   const std::optional<std::string> rank_text = environment(launcher.rank),
@@ -58,8 +71,19 @@ absl::StatusOr<Placement> Read(const Launcher& launcher, const Environment& envi
   }
   Placement placement{*rank, *size, Number(environment, launcher.local_rank),
                       Number(environment, launcher.local_size), launcher.name};
+  if (!placement.local_size && placement.launcher == "torchrun")
+    placement.local_size = Number(environment, "LOCAL_SIZE");  // DeepSpeed's name for it.
   // If this process is itself a task of a Slurm step, Slurm supplies the local values that are missing.
   if (Number(environment, "SLURM_PROCID") == rank && Number(environment, "SLURM_STEP_NUM_TASKS") == size) {
+    // srun may set MPICH's rank and size too, but not its local rank.
+    const bool is_from_srun =
+        placement.launcher == "Slurm" || (placement.launcher == "MPICH" && !placement.local_rank);
+    if (is_from_srun && rank == 0 && size > 1 && IsInSlurmShell(environment)) {
+      return Placement{.warning = absl::StrFormat(
+                           "this process was started from an interactive Slurm shell, so it is one rank and "
+                           "reads all of the data; start it with srun to run %d ranks",
+                           *size)};
+    }
     if (!placement.local_rank) placement.local_rank = Number(environment, "SLURM_LOCALID");
     if (!placement.local_size) placement.local_size = SlurmTasksOnNode(environment);
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "common/base/cores.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/base/wait_notice.h"
@@ -287,6 +288,12 @@ class ReaderState {
   void Announce(uint64_t epoch) const {
     const Placement& place = setup.placement;
     if (!place.warning.empty()) setup.log(place.warning);
+    if (IsBoundToOneCore()) {
+      setup.log(absl::StrFormat(
+          "rank %d is bound to one core, which its loader and its trainer must share; give srun "
+          "--cpus-per-task, give mpirun --bind-to none, or unset OMP_PROC_BIND and GOMP_CPU_AFFINITY",
+          place.rank));
+    }
     WarnIfEnlarging(maker_->spec().recipe);
     WarnIfMemoryIsShort();
     if (const std::optional<std::string> advice = AdviseOnOrder(setup.plan)) setup.log(*advice);

@@ -16,7 +16,8 @@ uint64_t DefaultMemoryLimit(uint64_t usable, int local_ranks) {
   return std::clamp(kComfortable, share / 4, share / 2);
 }
 
-absl::StatusOr<uint64_t> ResolveMemoryLimit(uint64_t option, std::optional<int> world_size) {
+absl::StatusOr<uint64_t> ResolveMemoryLimit(uint64_t option, std::optional<int> world_size,
+                                            std::optional<int> local_ranks) {
   if (const auto text = GetEnv("SHARDPACK_MEMORY_LIMIT"); text && option == 0) {
     const absl::StatusOr<uint64_t> parsed = ParseSize(*text);
     RETURN_IF_ERROR(Annotate(parsed.status(), "SHARDPACK_MEMORY_LIMIT: "));
@@ -27,7 +28,8 @@ absl::StatusOr<uint64_t> ResolveMemoryLimit(uint64_t option, std::optional<int> 
     constexpr int kUsualLocalRanks = 8;
     const Placement launched = DetectPlacement(GetEnv).value_or(Placement());
     const int guess = std::min(world_size.value_or(launched.world_size), kUsualLocalRanks);
-    return DefaultMemoryLimit(ReadUsableMemory(""), launched.local_size.value_or(guess));
+    return DefaultMemoryLimit(ReadUsableMemory(""),
+                              local_ranks.value_or(launched.local_size.value_or(guess)));
   }
   if (option < kMiB) {
     return InvalidArgument("the memory limit is %d bytes, which is too little; give a size such as 2GB",

@@ -11,6 +11,7 @@ namespace shardpack {
 uint64_t DefaultMemoryLimit(uint64_t usable, int local_ranks);
 
 // Options::memory_limit, with its default filled in. `world_size` is unset if only a launcher can tell it.
-absl::StatusOr<uint64_t> ResolveMemoryLimit(uint64_t option, std::optional<int> world_size);
+absl::StatusOr<uint64_t> ResolveMemoryLimit(uint64_t option, std::optional<int> world_size,
+                                            std::optional<int> local_ranks = {});
 
 }  // namespace shardpack

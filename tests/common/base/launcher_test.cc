@@ -1,5 +1,7 @@
 #include "common/base/launcher.h"
 
+#include <unistd.h>
+
 #include <map>
 
 #include "tests/support/test.h"
@@ -35,6 +37,33 @@ TEST_CASE("the innermost launcher gives rank and size") {
   variables.insert({{"RANK", "13"}, {"WORLD_SIZE", "16"}, {"LOCAL_RANK", "5"}, {"LOCAL_WORLD_SIZE", "8"}});
   CHECK(Describe(variables) == "torchrun 13/16 local 5/8");
   CHECK(Describe({{"PMI_ID", "1"}, {"PMI_SIZE", "2"}, {"MPI_LOCALRANKID", "1"}}) == "MPICH 1/2 local 1/-1");
+}
+
+TEST_CASE("DeepSpeed names the ranks of a machine in its own way") {
+  CHECK(Describe({{"RANK", "9"}, {"WORLD_SIZE", "16"}, {"LOCAL_RANK", "1"}, {"LOCAL_SIZE", "8"}}) ==
+        "torchrun 9/16 local 1/8");
+}
+
+TEST_CASE("what is started from an interactive Slurm shell is one rank, unless a launcher starts it") {
+  Variables variables = {{"SLURM_PROCID", "0"}, {"SLURM_STEP_NUM_TASKS", "8"}, {"SLURM_PTY_PORT", "40073"}};
+  CHECK(Describe(variables) == " 0/1 local -1/-1");
+  CHECK_CONTAINS(Must(Detect(variables)).warning, "interactive Slurm shell");
+  SECTION("with srun's variables for MPI") {
+    variables.insert({{"PMI_RANK", "0"}, {"PMI_SIZE", "8"}});
+    CHECK(Describe(variables) == " 0/1 local -1/-1");
+  }
+  SECTION("torchrun") {
+    variables.insert({{"RANK", "0"}, {"WORLD_SIZE", "8"}});
+    CHECK(Describe(variables) == "torchrun 0/8 local -1/-1");
+  }
+  SECTION("the task itself") {
+    variables["SLURM_TASK_PID"] = std::to_string(getpid());
+    CHECK(Describe(variables) == "Slurm 0/8 local -1/-1");
+  }
+  SECTION("another task") {
+    variables["SLURM_PROCID"] = "1";
+    CHECK(Describe(variables) == "Slurm 1/8 local -1/-1");
+  }
 }
 
 TEST_CASE("half a pair, or a rank out of range, is an error") {
