@@ -65,7 +65,7 @@ nb::list BadSamples(Self self) {
 }  // namespace
 
 nb::tuple ToTuple(const Position& position) {
-  return nb::make_tuple(ToMessage(position.Save()), position.epoch(), position.step(), position.finished());
+  return nb::make_tuple(ToMessage(position.Save()), position.epoch(), position.step(), position.end_step());
 }
 
 void BindBatch(nb::module_& module) {

@@ -2,9 +2,11 @@
 
 #include <nanobind/ndarray.h>
 
+#include "common/base/cores.h"
 #include "python/native/attributes.h"
 #include "python/native/dataset.h"
 #include "reader/api/access.h"
+#include "reader/setup/memory_limit.h"
 
 namespace shardpack::python {
 
@@ -101,6 +103,10 @@ shardread::Options ToOptions(nb::handle options) {
 
   from.Read("threads", to.threads);
   from.Read("memory_limit", to.memory_limit);
+  if (const auto local_ranks = from.Get<std::optional<int>>("local_ranks")) {
+    if (to.threads == 0) to.threads = CoreShare(ReadCoreLimits(), *local_ranks);
+    to.memory_limit = ValueOrThrow(ResolveMemoryLimit(to.memory_limit, to.world_size, local_ranks));
+  }
   from.Read("planned_epochs", to.planned_epochs);
   from.Read("max_bad_samples", to.max_bad_samples);
   from.Read("warn_after_seconds", to.warn_after_seconds);

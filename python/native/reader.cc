@@ -11,6 +11,8 @@
 #include <set>
 #include <thread>
 
+#include "common/base/launcher.h"
+#include "common/base/text.h"
 #include "python/native/batch.h"
 #include "python/native/errors.h"
 #include "python/native/gil.h"
@@ -234,6 +236,10 @@ void BindReader(nb::module_& module) {
       .def("take_log", &ReaderHandle::TakeLog)
       .def("close", &ReaderHandle::Close);
   BindSubstitutes(module);
+  module.def("launched_ranks", [] {
+    const Placement placement = python::ValueOrThrow(DetectPlacement(GetEnv));
+    return std::pair(placement.world_size, placement.local_size);
+  });
   module.def("check_recipe", [](nb::handle recipe) { shardread::Access::CheckRecipe(ToRecipe(recipe)); });
   Py_AtExit(ReaderHandle::StopAll);
 }

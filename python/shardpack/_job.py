@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from typing import Any
 
@@ -10,6 +11,18 @@ def running() -> Any:
     """torch.distributed if it is initialised, or else None. It never imports torch itself."""
     module = sys.modules.get("torch.distributed")
     return module if module is not None and module.is_available() and module.is_initialized() else None
+
+
+def is_launched_by_lightning() -> bool:
+    """Lightning runs the script up to `fit` as if it were alone, and makes its process group only there."""
+    imported = sys.modules.keys() & {"lightning", "pytorch_lightning", "lightning_fabric"}
+    return bool(imported) and "NODE_RANK" in os.environ and "RANK" not in os.environ
+
+
+def has_accelerator() -> bool:
+    """Whether the script, or its Hugging Face Trainer, has made an Accelerator."""
+    state = sys.modules.get("accelerate.state")
+    return state is not None and bool(state.is_initialized())
 
 
 def first_of_job(key: str, own: str) -> str:

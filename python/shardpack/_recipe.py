@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
+from typing import cast
 
 from ._errors import InvalidArgumentError
 from ._frozen import Frozen, as_tuple, is_list
-from .steps import ColorJitter, Step, _checked
+from .steps import ColorJitter, Grayscale, Step, _checked
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
@@ -99,8 +100,20 @@ class Recipe(Frozen):
     background: int | Sequence[int] | None = None  # Behind transparent pixels. None ignores transparency.
     min_box_side: float = 1.0  # A box is dropped if it ends up empty, or narrower or lower than this.
     keep_crowds: bool = True
+    channels: int = 3  # With 1, images are grey, and `mean` and `std` need only their first value.
+
+    def _with_grey_views(self) -> Recipe:
+        """The reader always makes three channels. For one, they must be equal, so that the first will do."""
+        if self.channels == 3:
+            return self
+        views = cast("Sequence[Sequence[Step]]", self.views)
+        mean, std = (tuple(each) * 3 if len(each) == 1 else each for each in (self.mean, self.std))
+        grey = [view if Grayscale() in view else [*view, Grayscale()] for view in views]
+        return self.replace(views=grey, mean=mean, std=std)
 
     def _normalized(self, name: str, value: object) -> object:
+        if name == "channels" and value not in (1, 3):
+            raise InvalidArgumentError(f"channels is {value!r}; give 3, or 1 for grey images")
         if name == "views":
             listed = as_tuple(name, value) if is_list(value) else (value,)
             if not listed:
@@ -118,7 +131,10 @@ def _sides(size: int | Sequence[int]) -> Sequence[int]:
     """Returns (height, width) from one side, two, or timm's (channels, height, width)."""
     sides = as_tuple("size", size) if is_list(size) else (size, size)
     if len(sides) != 2 and (len(sides) != 3 or sides[0] != 3):
-        raise InvalidArgumentError(f"the size is {size}; give a side, (height, width) or (3, height, width)")
+        raise InvalidArgumentError(
+            f"the size is {size}; give a side, (height, width) or (3, height, width), and for grey images "
+            "call replace(channels=1) on the recipe"
+        )
     return sides[-2:]
 
 

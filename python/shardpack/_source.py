@@ -167,6 +167,9 @@ class Mix:
         object.__setattr__(self, "datasets", tuple(datasets))
         object.__setattr__(self, "classes", classes)
 
+    def __reduce__(self) -> Any:
+        return Mix, (self.datasets, self.classes)
+
     def __len__(self) -> int:
         return sum(map(len, self.datasets))
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import itertools
 import math
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -76,12 +77,11 @@ def _flattened(transform: Any) -> Iterator[Any]:
     if kind in ("Compose", "Sequential"):
         for step in getattr(transform, "transforms", transform):
             yield from _flattened(step)
-    elif kind not in ("Identity", "ToPureTensor") and not _converts_to_rgb(transform):
+    elif kind not in ("Identity", "ToPureTensor"):
         yield transform
 
 
 def _converts_to_rgb(step: Any) -> bool:
-    """A recipe's images are RGB from the start."""
     if _kind(step) == "open_clip.MaybeConvertMode":
         return bool(step.mode == "RGB")
     function = getattr(step, "__module__", None), getattr(step, "__name__", None)
@@ -95,11 +95,18 @@ class _Builder:
         self._steps: list[steps.Step] = []
         self._mean, self._std = [0.0] * 3, [1 / 255] * 3
         self._is_tensor = self._is_float = False
+        self._channels = 3
         self._erasing: Erasing | None = None
         self._padding: Any = None  # A Pad that waits for its crop.
 
     def add(self, step: Any) -> None:
         kind = _kind(step)
+        if _converts_to_rgb(step):
+            self._channels = 3
+            return
+        if kind == "Grayscale":
+            self._channels, step = step.num_output_channels, copy.copy(step)
+            step.num_output_channels = 3
         _require(self._erasing is None, "a recipe erases last")
         if padding := self._padding:
             _require(kind == "RandomCrop" and not step.padding, _PADS)
@@ -143,7 +150,12 @@ class _Builder:
             raise UnsupportedError(f"no recipe equals the step Pad: {_PADS}; {_REMEDY}")
         evaluation = self._erasing is None and all(isinstance(step, _WITHOUT_CHANCE) for step in self._steps)
         return Recipe(
-            self._steps, evaluation=evaluation, erasing=self._erasing, mean=self._mean, std=self._std
+            self._steps,
+            evaluation=evaluation,
+            erasing=self._erasing,
+            mean=self._mean,
+            std=self._std,
+            channels=self._channels,
         )
 
     def _convert(self, dtype: str, scales: bool) -> None:
@@ -212,7 +224,7 @@ def _resize(size: Any, interpolation: Any) -> steps.Step:
 def _step(step: Any, on_tensor: bool) -> steps.Step:
     def nested(transform: Any) -> list[steps.Step]:
         equals = []
-        for each in _flattened(transform):
+        for each in itertools.filterfalse(_converts_to_rgb, _flattened(transform)):
             with _naming(each):
                 equals.append(_step(each, on_tensor))
         return equals
@@ -249,7 +261,7 @@ def _step(step: Any, on_tensor: bool) -> steps.Step:
             factors = (_amount(span, 1) for span in (step.brightness, step.contrast, step.saturation))
             return steps.ColorJitter(*factors, hue=_amount(step.hue, 0))  # type: ignore[misc]
         case "Grayscale":
-            _require(step.num_output_channels == 3, "a recipe's images have three channels")
+            _require(step.num_output_channels == 3, "a recipe's images all have the same channels")
             return steps.Grayscale()
         case "RandomGrayscale":
             return steps.RandomApply([steps.Grayscale()], step.p)

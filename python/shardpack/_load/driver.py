@@ -7,20 +7,23 @@ import os
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from .._errors import InvalidArgumentError, MismatchError
+from .._job import has_accelerator, is_launched_by_lightning
 from .._recipe import Recipe
 from .._source import Source
 from .batch import BatchInfo
-from .feeds import Form, NativeFeed, lost_batch
+from .feeds import Form, Gate, NativeFeed, lost_batch
 from .mode import Mode, advice_on_transform, check_recipe, choose_mode, has_clips, workers_read_files
 from .options import Options
 from .output_feed import OutputFeed
 from .progress import Position, Progress, parse_state
 from .python_feed import PythonFeed
-from .ranks import Ranks
+from .ranks import EPOCH_START, Ranks
 from .reader import Reader
+from .tensors import Tensors
 
 Feed = NativeFeed | OutputFeed | PythonFeed
 
@@ -55,6 +58,7 @@ class Driver:
         log: Callable[[str], object] | None,
         drops_unasked: bool,
     ) -> None:
+        self._sources, self._log = sources, log
         self._drops_unasked = drops_unasked
         self._options = options
         self._form = form
@@ -65,14 +69,52 @@ class Driver:
         self._pass: Callable[[], Pass | None] = lambda: None
         self._depth = 0  # How many nested calls hold the lock.
         self._begun = False
+        self._is_adopted = False
         self.ranks_were_used = False
         self.mixing = True
         self.latest: BatchInfo | None = None
         self._transforms = self._current_transforms()
         self.mode = self._choose(recipe, None)
-        self.reader = Reader(sources, self._options_for(self.mode), self.mode.recipe, ranks.checks(), log)
+        first = self.mode.recipe and self.mode.recipe._with_grey_views()
+        self.reader = Reader(sources, self._options_for(self.mode), first, ranks.checks(), log)
         self._check_evaluation(self.mode, self.reader)
         self.progress = Progress(self.reader.start)
+
+    def __reduce__(self) -> Any:
+        """A copy has the same settings and position, and threads and workers of its own."""
+        form = replace(self._form, gate=Gate())
+        settings = (self._sources, self._options, form, self._ranks, self._own_recipe, self._log)
+        return Driver, (*settings, self._drops_unasked), (self.progress.save(), self.mixing)
+
+    def __setstate__(self, state: tuple[object, bool]) -> None:
+        self.load(state[0])
+        self.set_mixing(state[1])
+
+    @property
+    def tensors(self) -> Tensors:
+        return self._form.tensors
+
+    @property
+    def evaluates(self) -> bool:
+        return self.mode.recipe is not None and self.mode.recipe.evaluation and not self._options.shuffle
+
+    def adopt(self, device: Any, place: tuple[int, int] | None) -> None:
+        """Takes a framework's GPU and data-parallel rank, if any, where the script has chosen none."""
+        with self._locked():
+            if self._is_adopted:
+                return
+            makes_tensors = self.mode.recipe or self.mode.python or self._form.outputs
+            if device is not None and makes_tensors and self.tensors.as_torch and not self.tensors.wants_gpu:
+                self._form, self._begun = replace(self._form, tensors=Tensors("torch", device)), False
+            if place is not None and not self._ranks.is_given:
+                self._ranks, self.ranks_were_used = Ranks(*place, True, None, False), False
+            reader = self.placed()
+            # Only then can a batch be empty, which few models take. Its repeats are left out of metrics.
+            is_sparse = self._options.batch_size == 1 or reader.epoch_samples < reader.world_size
+            if self.evaluates and is_sparse and self._options.last == "exact":
+                self._options = self._options.replace(last="pad")
+            self._configure(self._current_mode(), self.mixing, self._ranks.checks())
+            self._is_adopted = True
 
     def next(self, current: Pass) -> Any:
         with self._locked():
@@ -109,6 +151,7 @@ class Driver:
 
     def placed(self) -> Reader:
         """The reader, remade first if torch.distributed has started since and gives it another rank."""
+        self._ranks.require_place()
         rank, world_size = self._ranks.place()
         if rank is not None and (rank, world_size) != (self.reader.rank, self.reader.world_size):
             with self._locked():
@@ -177,19 +220,15 @@ class Driver:
                 self._end_if_closed()
 
     def _begin(self, current: Pass) -> Feed:
+        self._ranks.require_place()
         if not self._begun:
             self._form.tensors.open_gpu()
+        self._ranks.count_local_ranks(self.reader.new_wait(self._form.gate.check))
         self._configure(self._current_mode(), self.mixing, self._ranks.checks())
         self._end_pass()
         progress = self.progress
-        if not self._begun and (self.mode.recipe or self._form.outputs) and self._form.workers is not None:
-            self.reader.say("`workers` is for Python transforms; a recipe runs in `threads`")
-        if (
-            not self._begun
-            and self._form.collate_fn is None
-            and (advice := advice_on_transform(self._form.datasets))
-        ):
-            self.reader.say(advice)
+        if not self._begun:
+            self._advise()
         if progress.skips_restored:
             self.reader.say(
                 f"the rest of the restored epoch {progress.epoch} is skipped, since a loop over it was left; "
@@ -200,6 +239,19 @@ class Driver:
         self._pass = weakref.ref(current, lambda _: progress.end(finished=False))
         self._begun = self.ranks_were_used = True
         return feed
+
+    def _advise(self) -> None:
+        form, say = self._form, self.reader.say
+        if (self.mode.recipe or form.outputs) and form.workers is not None:
+            say("`workers` is for Python transforms; a recipe runs in `threads`")
+        if form.collate_fn is None and (advice := advice_on_transform(form.datasets)):
+            say(advice)
+        if has_accelerator() and not self._is_adopted:
+            say(
+                "warning: Accelerate does not know this loader, so its checkpoints lose the position, "
+                "gradients accumulate across epochs, and metrics may fail or count samples twice; prepare "
+                "it with shardpack.accelerate.Accelerator, or give it to shardpack.transformers.Trainer"
+            )
 
     def _go_on(self, current: Pass, feed: Feed) -> Feed:
         self.follow_datasets()
@@ -214,7 +266,7 @@ class Driver:
         if resume is not None:
             self.reader.load(resume.state)
         current.step, end = self.reader.begin(
-            epoch, lambda own: b"".join(self.gather(own, "an epoch's start")), self.mode.python
+            epoch, lambda own: b"".join(self.gather(own, EPOCH_START)), self.mode.python
         )
         if self.mode.python:
             reads = self._workers_read_files()
@@ -236,18 +288,22 @@ class Driver:
 
     def _configure(self, mode: Mode, mixing: bool, grouped: bool) -> None:
         """Switches to these settings, with a new reader if need be. If it raises, nothing has changed."""
-        recipe, old = mode.recipe, self.reader
+        recipe, old = mode.recipe and mode.recipe._with_grey_views(), self.reader
         if recipe is not None and recipe.mixup is not None and not mixing:
             recipe = recipe.replace(mixup=recipe.mixup.replace(chance=0))
         self._check_evaluation(mode, old)
         reader = old.changed(self._options_for(mode), recipe, grouped)
         if reader is not old:
             if self.ranks_were_used and (reader.rank, reader.world_size) != (old.rank, old.world_size):
-                raise MismatchError(
+                change = (
                     f"this loader was used as rank {old.rank} of {old.world_size}, and is now rank "
-                    f"{reader.rank} of {reader.world_size}; make it after init_process_group, or say "
-                    "distributed=False"
+                    f"{reader.rank} of {reader.world_size}"
                 )
+                if not is_launched_by_lightning():
+                    raise MismatchError(
+                        f"{change}; make it after init_process_group, or say distributed=False"
+                    )
+                old.say(f"{change}, so its length has changed; see trainer.estimated_stepping_batches")
             self._check_evaluation(mode, reader)
             self.reader = reader
             old.close()
@@ -279,8 +335,10 @@ class Driver:
         return [dataset._transforms() for dataset in self._form.datasets]
 
     def _options_for(self, mode: Mode) -> Options:
-        rank, world_size = self._ranks.place()
-        options = self._options.replace(rank=rank, world_size=world_size)
+        rank, world_size = self._ranks.place_for_now()
+        options = self._options.replace(
+            rank=rank, world_size=world_size, local_ranks=self._ranks.local_ranks()
+        )
         tensors = self._form.tensors
         if mode.recipe is None and (options.dtype, options.layout) != ("float32", "nchw"):
             raise InvalidArgumentError(

@@ -76,13 +76,14 @@ class Taker:
         self._batch, self._form, self._reader = batch, form, reader
         self._on_gpu: list[Any] = []
 
-    def take(self, name: str, view: int = 0, is_image: bool = False) -> Any:
-        tensors = self._form.tensors
+    def take(self, name: str, view: int = 0, is_image: bool = False, colors: bool = True) -> Any:
+        tensors, recipe, layout = self._form.tensors, self._reader.recipe, self._reader.options.layout
 
         def shared() -> Any:
             tensor = tensors.wrap(self._batch.tensor(name, view))
-            turns = is_image and self._reader.options.layout == "channels_last"
-            return tensors.channels_first(tensor) if turns else tensor
+            if is_image and colors and recipe is not None and recipe.channels == 1:
+                tensor = tensors.first_channel(tensor, layout)
+            return tensors.channels_first(tensor) if is_image and layout == "channels_last" else tensor
 
         if tensors.gpu is None:
             return shared()

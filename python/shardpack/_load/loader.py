@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, SupportsIndex
+from typing import Any, NoReturn, SupportsIndex
 
 from .._dataset import Dataset, _byte_count
 from .._errors import InvalidArgumentError
@@ -15,6 +15,8 @@ from ..outputs import Output
 from .batch import BatchInfo
 from .driver import Driver, Pass
 from .feeds import Form
+from .keywords import translate
+from .lightning import align_fit_loop
 from .mode import check_recipe, choose_mode
 from .options import Options, check_decode
 from .output_tree import OutputTree
@@ -40,8 +42,11 @@ class Loader:
     `outputs`, a dict or a tuple of shardpack.outputs, asks for other content, such as captions or arrays.
 
     Give every rank the same `seed`. docs/reference/options.md explains each argument; most are those of
-    shardread::Options.
+    shardread::Options. DataLoader's keywords do the equal thing, or name their replacement.
     """
+
+    # Accelerate copies it into a DataLoader, which must get as far as the error of our sampler.
+    prefetch_factor = None
 
     def __init__(
         self,
@@ -82,7 +87,9 @@ class Loader:
         max_bad_samples: int = 0,
         warn_after_seconds: float = 30,
         log: Callable[[str], object] | None = None,
+        **dataloader_keywords: Any,
     ) -> None:
+        workers, last, notes = translate(dataloader_keywords, workers, last)
         _check_switches(
             with_labels=with_labels,
             with_ids=with_ids,
@@ -98,9 +105,9 @@ class Loader:
         drops_unasked = last is None and first is not None and not evaluates
         if last is None:
             last = "drop" if drops_unasked else "exact"
-        self._tensors = Tensors(tensors, device)
-        check_decode(decode, self._tensors.wants_gpu, has_recipe=first is not None)
-        if dtype_name(dtype) == "bfloat16" and not self._tensors.as_torch:
+        tensor_maker = Tensors(tensors, device)
+        check_decode(decode, tensor_maker.wants_gpu, has_recipe=first is not None)
+        if dtype_name(dtype) == "bfloat16" and not tensor_maker.as_torch:
             raise InvalidArgumentError("NumPy has no bfloat16; use torch, or float16")
         if workers is not None and not (isinstance(workers, SupportsIndex) and operator.index(workers) >= 0):
             raise InvalidArgumentError(f"workers is {workers!r}, but must be a whole number of 0 or more")
@@ -140,12 +147,14 @@ class Loader:
             watches_lists=tree is not None and tree.runs_python,
         )
         form = Form(
-            datasets, self._tensors, with_labels, with_ids, workers, collate_fn, transform_timeout, tree
+            datasets, tensor_maker, with_labels, with_ids, workers, collate_fn, transform_timeout, tree
         )
         ranks = Ranks(rank, world_size, distributed, group, check_ranks)
         self._driver = Driver(sources, options, form, ranks, recipe, log, drops_unasked)
         self._datasets = datasets
         self._dataset = datasets[0] if len(datasets) == 1 else Mix(datasets, self.classes)
+        for note in notes:
+            self._driver.reader.say(note)
 
     def __iter__(self) -> Iterator[Any]:
         """Iterates the epoch that `set_epoch` or `load_state_dict` chose, or else the next one."""
@@ -185,6 +194,7 @@ class Loader:
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Restores a saved position, on any world size and batch size. If it raises, nothing changes."""
         self._driver.load(state)
+        align_fit_loop(self, self.epoch, self._driver.progress.steps_left)
 
     @property
     def batch(self) -> BatchInfo:
@@ -262,7 +272,7 @@ class Loader:
 
     @property
     def device(self) -> str:
-        return self._tensors.device
+        return self._driver.tensors.device
 
     @property
     def sampler(self) -> Sampler:
@@ -290,9 +300,10 @@ class Loader:
             )
         super().__setattr__(name, value)
 
-    def __reduce__(self) -> Any:
+    def __getitem__(self, _: object) -> NoReturn:
         raise TypeError(
-            "a Loader cannot be pickled or copied; save its state_dict(), and make one in each process"
+            "a shardpack.Loader is no dataset, so iterate it in the place of a DataLoader; as a "
+            "train_dataset or eval_dataset, it needs shardpack.transformers.Trainer"
         )
 
     def _has_mixup(self) -> bool:

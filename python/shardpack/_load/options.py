@@ -36,6 +36,7 @@ class Options(Frozen):
     watches_lists: bool = False  # For the Python side alone.
     rank: int | None = None  # None: the launcher's.
     world_size: int | None = None
+    local_ranks: int | None = None  # On this machine. None: the launcher's.
     cuda_device: int | None = None  # None: the host.
     stream: int = 0
 

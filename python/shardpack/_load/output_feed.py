@@ -94,7 +94,9 @@ class OutputFeed:
             return tensors.on_host(info.ids)
         if isinstance(output, outputs.Label) and recipe is not None and recipe.mixup is not None:
             return taker.take("soft_labels")
-        return taker.take(name, _native.OUTPUT_VIEW, isinstance(output, outputs.Image))
+        if isinstance(output, outputs.Image):
+            return taker.take(name, _native.OUTPUT_VIEW, is_image=True, colors=output.colors)
+        return taker.take(name, _native.OUTPUT_VIEW)
 
 
 def _converted(tree: OutputTree, gpu: Gpu | None, lists: Lists) -> dict[str, Any]:

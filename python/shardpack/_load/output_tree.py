@@ -58,6 +58,9 @@ class OutputTree:
         self._transforming = threading.Lock()  # A batch that is made again runs on the trainer's thread.
         self.native = tuple(_native_output(name, output) for name, output in self.by_name.items())
 
+    def __reduce__(self) -> Any:
+        return OutputTree, (_mapped(self._tree, lambda name, _: self.by_name[name]),)
+
     @property
     def runs_python(self) -> bool:
         """Whether `converted` may take long."""

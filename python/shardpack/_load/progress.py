@@ -15,7 +15,11 @@ class Position(NamedTuple):
     state: str  # What the native reader saves and loads.
     epoch: int
     step: int
-    finished: bool
+    end_step: int  # After a resume on other ranks, this is not the length of a whole epoch.
+
+    @property
+    def finished(self) -> bool:
+        return self.step == self.end_step
 
     @property
     def next_epoch(self) -> int:
@@ -87,6 +91,11 @@ class Progress:
             return self._first_step
         restored = self.restored
         return restored.step if restored and restored.epoch == self.next_epoch else 0
+
+    @property
+    def steps_left(self) -> int | None:
+        """Of an epoch that was just restored part-way. None for any other."""
+        return self.position.end_step - self.position.step if self.start_step else None
 
     def save(self) -> dict[str, Any]:
         position = self.position

@@ -8,25 +8,34 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import multiprocessing
 import pickle
+import socket
+import sys
 import time
 import weakref
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from .. import _native
 from .._errors import InvalidArgumentError, TimeoutError, UnsupportedError
-from .._job import running
+from .._job import is_launched_by_lightning, running
 from .waits import Wait
 
 # Counters that number each process group's loaders, so that their keys in the store differ.
 _numbers: weakref.WeakKeyDictionary[Any, dict[str, Iterator[int]]] = weakref.WeakKeyDictionary()
+# For the group of the whole job: its ranks on this machine, once a loader has counted them.
+_neighbours: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
+
+EPOCH_START = "an epoch's start"
 
 
 class Ranks:
     def __init__(
         self, rank: int | None, world_size: int | None, distributed: bool | None, group: Any, check: bool
     ) -> None:
+        self._arguments = (rank, world_size, distributed, group, check)
         if (rank is None) != (world_size is None):
             raise InvalidArgumentError("`rank` and `world_size` go together; give both or neither")
         if distributed is not None and not distributed:
@@ -39,12 +48,21 @@ class Ranks:
         if group is not None and running() is None:
             raise InvalidArgumentError("a `group` needs torch.distributed; call init_process_group first")
         self.chosen = distributed is not None or rank is not None or group is not None
-        self._group = group
+        self.is_given = rank is not None or group is not None
+        self._group = _group_of(group)
+        self._local_ranks: int | None = None
+        self._has_counted = False
         self._check = check
         self._place = (rank, world_size)
         self._rounds: Counter[str] = Counter()
         # Take a number now if possible, since threads may start their loaders in another order on each rank.
         self._name = self._new_name("made") if self.checks() else None
+
+    def __reduce__(self) -> Any:
+        """A copy looks for its place anew."""
+        if self._group is not None:
+            raise TypeError("a Loader with a `group` cannot be pickled or copied; make one in each process")
+        return Ranks, self._arguments
 
     def place(self) -> tuple[int | None, int | None]:
         """The rank and world size, or None to use the launcher's. Once known, they never change."""
@@ -56,6 +74,42 @@ class Ranks:
                 )
             self._place = (rank, dist.get_world_size(self._group))
         return self._place
+
+    def place_for_now(self) -> tuple[int | None, int | None]:
+        """As `place`, but alone while the launcher's variables name no rank, since a group may yet come."""
+        return (0, 1) if self.place()[0] is None and _launched_ranks() is None else self.place()
+
+    def require_place(self) -> None:
+        """Raises the error that `place_for_now` held back."""
+        if self.place()[0] is None and not is_launched_by_lightning():
+            _native.launched_ranks()
+
+    def local_ranks(self) -> int | None:
+        """How many ranks share this machine, or None to go by the launcher."""
+        if self._local_ranks is None:
+            self._local_ranks = self._find_local_ranks()
+        return self._local_ranks
+
+    def count_local_ranks(self, wait: Wait) -> None:
+        """Replaces the estimate by a count, if the ranks talk. They all call it as an epoch starts."""
+        if not self._has_counted and self.checks():
+            hosts = self.gather(socket.gethostname(), EPOCH_START, wait)
+            if len(hosts) == running().get_world_size():
+                _neighbours[running().group.WORLD] = hosts.count(socket.gethostname())
+            self._local_ranks, self._has_counted = None, True
+
+    def _find_local_ranks(self) -> int | None:
+        dist = running()
+        if dist is None and multiprocessing.parent_process() is None:
+            return None
+        size: int | None = self._place[1] if dist is None else dist.get_world_size()
+        launched_size, local_ranks = _launched_ranks() or (None, None)
+        # A launcher of another size, such as srun with a task for each machine, did not start the ranks.
+        if size is None or (size == launched_size and local_ranks):
+            return None
+        torch = sys.modules.get("torch")
+        estimate = min(size, (torch and torch.cuda.device_count()) or size)
+        return estimate if dist is None else _neighbours.get(dist.group.WORLD, estimate)
 
     def connected(self) -> bool:
         """Whether the loader's ranks are those of a process group.
@@ -129,6 +183,25 @@ class Ranks:
     def _new_name(self, series: str) -> str:
         numbers = _numbers.setdefault(self._process_group(), {})
         return f"{series}{next(numbers.setdefault(series, itertools.count()))}"
+
+
+def _launched_ranks() -> tuple[int, int | None] | None:
+    try:
+        return _native.launched_ranks()
+    except InvalidArgumentError:
+        return None
+
+
+def _group_of(given: Any) -> Any:
+    """The process group of a DeviceMesh's dimension. Anything else stays as it is."""
+    if not hasattr(given, "mesh_dim_names"):
+        return given
+    if given.ndim != 1:
+        raise InvalidArgumentError(
+            f"`group` is a mesh of {given.ndim} dimensions; give the one whose ranks read different data, as "
+            'mesh["dp"], or join several, as mesh["replicate", "shard"]._flatten()'
+        )
+    return given.get_group()
 
 
 def _timeout_seconds(group: Any, store: Any) -> float:

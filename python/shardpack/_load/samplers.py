@@ -2,7 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Protocol
+from typing import NoReturn, Protocol
+
+
+def _refuse_iteration() -> NoReturn:
+    raise TypeError(
+        "a shardpack.Loader's sampler lists no samples, so no DataLoader can be made from it; to resume, "
+        "call loader.load_state_dict, or use shardpack.transformers.Trainer, or the method "
+        "skip_first_batches of shardpack.accelerate.Accelerator"
+    )
 
 
 class Loader(Protocol):
@@ -29,6 +37,9 @@ class Sampler:
     def set_epoch(self, epoch: int) -> None:
         self._loader.set_epoch(epoch)
 
+    def __iter__(self) -> NoReturn:
+        _refuse_iteration()
+
     def __len__(self) -> int:
         """A rank's share of an epoch, rounded up, as for torch's DistributedSampler."""
         return -(-self._loader.epoch_samples // self._loader.world_size)
@@ -51,6 +62,9 @@ class BatchSampler:
 
     def set_epoch(self, epoch: int) -> None:
         self._loader.set_epoch(epoch)
+
+    def __iter__(self) -> NoReturn:
+        _refuse_iteration()
 
     def __len__(self) -> int:
         return len(self._loader)

@@ -39,6 +39,7 @@ class Tensors:
         match = re.fullmatch(r"(cpu|cuda)(?::([0-9]+))?", name)
         if not match:
             raise InvalidArgumentError(f'the device is {name!r}; choose "cpu", "cuda" or "cuda:N"')
+        self._arguments = (kind, name)
         self.wants_gpu = match[1] == "cuda"
         # None on the host. A bare "cuda" also leaves it None until `open_gpu`, since the script may yet
         # choose its GPU, and opening another one takes hundreds of megabytes from that GPU's own rank.
@@ -54,6 +55,9 @@ class Tensors:
             self._follow_torch()
             if not self._follows_torch:
                 self.open_gpu()
+
+    def __reduce__(self) -> Any:
+        return Tensors, self._arguments
 
     @property
     def torch(self) -> Any:
@@ -94,6 +98,11 @@ class Tensors:
     def channels_first(self, images: Any) -> Any:
         """A view with the channels before the height and width. The memory stays channels-last."""
         return images.movedim(-1, -3) if self.as_torch else np.moveaxis(images, -1, -3)
+
+    def first_channel(self, images: Any, layout: str) -> Any:
+        """A copy, which keeps the dimension."""
+        part = images[..., :1, :, :] if layout == "nchw" else images[..., :1]
+        return part.contiguous() if self.as_torch else np.ascontiguousarray(part)
 
     @property
     def device(self) -> str:

@@ -359,7 +359,8 @@ def test_wrong_types_are_explained(dataset, small_dataset):
         (lambda: Loader(dataset, recipe=np.array), "as its transform"),
         (lambda: Loader(dataset, fields="jpg"), "not the one string"),
         (lambda: Loader(Source(dataset, classes="class0")), "not the one string"),
-        (lambda: pickle.dumps(Loader(dataset)), "state_dict"),
+        (lambda: Loader(dataset)[0], "no dataset"),
+        (lambda: list(Loader(dataset).sampler), "lists no samples"),
     ]:
         with pytest.raises(TypeError, match=message):
             make()
