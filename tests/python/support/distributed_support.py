@@ -1,9 +1,11 @@
 """Builds programs against the installed package, and starts them on several ranks."""
 
+import contextlib
 import functools
 import importlib.util
 import os
 import shutil
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -19,23 +21,47 @@ MPIRUN_OPTIONS = (
     "--mca odls_base_sigkill_timeout 0"
 )
 
-# torchrun's own entry point. Its store would listen on every address, so it is given one on the loopback.
-TORCHRUN = """
-import socket, sys, torch.distributed.run
+# Runs a launcher's own entry point. Its store would listen on every address, so it gets one on the loopback.
+ON_LOOPBACK = """
+import socket, sys, torch.distributed, {0}
 listener = socket.create_server(("127.0.0.1", 0))
 host, port = listener.getsockname()
 store = torch.distributed.TCPStore(
     host, port, is_master=True, multi_tenant=True, wait_for_workers=False, master_listen_fd=listener.detach()
 )
-torch.distributed.run.main([f"--master-addr={host}", f"--master-port={port}", *sys.argv[1:]])
+sys.argv[1:1] = [f"{1}={{host}}", f"{2}={{port}}"]
+{0}.main()
 """
+TORCHRUN = ON_LOOPBACK.format("torch.distributed.run", "--master-addr", "--master-port")
+ACCELERATE = ON_LOOPBACK.format("accelerate.commands.launch", "--main_process_ip", "--main_process_port")
 
 
-def torchrun(ranks, *arguments, cwd):
-    environment = {**os.environ, "GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": "", "TMPDIR": str(cwd)}
-    return execute(
-        sys.executable, "-c", TORCHRUN, f"--nproc-per-node={ranks}", *arguments, cwd=cwd, env=environment
+def on_the_cpu(cwd, **more):
+    return {**os.environ, "GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": "", "TMPDIR": str(cwd), **more}
+
+
+def torchrun(ranks, *arguments, cwd, **variables):
+    command = [sys.executable, "-c", TORCHRUN, f"--nproc-per-node={ranks}", *arguments]
+    return execute(*command, cwd=cwd, env=on_the_cpu(cwd, **variables))
+
+
+def accelerate_launch(ranks, *arguments, cwd):
+    # --multi_gpu only chooses how the processes are started. With --cpu, it would need Intel's MPI.
+    flags = [f"--num_processes={ranks}", *["--multi_gpu"] * (ranks > 1)]
+    return execute(sys.executable, "-c", ACCELERATE, *flags, *arguments, cwd=cwd, env=on_the_cpu(cwd))
+
+
+@contextlib.contextmanager
+def loopback_store():
+    """Variables that make one job use a store on the loopback, where its rank 0 would open one to all."""
+    import torch.distributed
+
+    listener = socket.create_server(("127.0.0.1", 0))
+    host, port = listener.getsockname()
+    store = torch.distributed.TCPStore(
+        host, port, is_master=True, wait_for_workers=False, master_listen_fd=listener.detach()
     )
+    yield {"MASTER_ADDR": host, "MASTER_PORT": str(store.port), "TORCHELASTIC_USE_AGENT_STORE": "True"}
 
 
 @functools.cache
