@@ -11,7 +11,6 @@ import pytest
 import torch
 from distributed_support import execute, torchrun
 from img2dataset_support import img2dataset
-from migration_support import blocks
 from PIL import Image
 from support import ROOT, image_bytes, run, write
 
@@ -63,7 +62,8 @@ def packed(tmp_path_factory):
 
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_the_real_trainer_runs_with_five_more_lines(packed, tmp_path, ranks):
-    (change,) = blocks("open_clip")[1:]
+    (diff,) = re.findall(r"(?s)```diff\n(.*?)```", (ROOT / "docs/guides/migrating.md").read_text())
+    change = re.sub(r"(?m)^[ +]", "", diff)
     anchor, *added = change.splitlines(keepends=True)
     assert len(added) <= 5
     trainer = shutil.copytree(

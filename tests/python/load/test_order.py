@@ -13,7 +13,7 @@ from shardpack import Dataset, InvalidArgumentError, Loader, MismatchError, Sour
 
 pytest.importorskip("torch")
 
-from migration_support import on_ranks
+from forked_ranks import on_ranks
 
 
 def write_tar(path, labels, content=b"x"):
