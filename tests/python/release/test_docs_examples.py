@@ -1,5 +1,6 @@
 """The examples of the README, the tutorial and the guides run as written. run_page.py gives the rules."""
 
+import contextlib
 import os
 import shutil
 import subprocess
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import pytest
 import run_page
+from distributed_support import loopback_store
 from support import PREFIX, ROOT, SANITIZED, SHARDPACK, run, write
 
 GUIDES = sorted((ROOT / "docs" / "guides").glob("*.md"))
@@ -16,14 +18,14 @@ GUIDES += [ROOT / "docs" / "reference" / name for name in ("gpu.md", "memory.md"
 pytestmark = pytest.mark.skipif(SANITIZED, reason="the examples are built and run without sanitizers")
 
 
-def follow(page, folder):
+def follow(page, folder, **variables):
     """Runs a page in a folder that looks like a checkout after the demo."""
     (folder / "tools").symlink_to(ROOT / "tools")
     (folder / "build").mkdir()
     (folder / "build" / "prefix").symlink_to(PREFIX)
     path = os.pathsep.join([str(SHARDPACK.parent), str(Path(sys.executable).parent), os.environ["PATH"]])
     command = [sys.executable, run_page.__file__, page]
-    environment = {**os.environ, "PATH": path}
+    environment = {**os.environ, "PATH": path, **variables}
     return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, timeout=600)
 
 
@@ -52,7 +54,8 @@ def test_the_tutorial_resumes_where_it_stopped(tmp_path):
 @pytest.mark.parametrize("page", GUIDES, ids=lambda page: page.name)
 def test_a_guide_runs(page, tutorial_files, tmp_path):
     shutil.copytree(tutorial_files, tmp_path, dirs_exist_ok=True)
-    result = follow(page, tmp_path)
+    with loopback_store() if page.stem == "lightning" else contextlib.nullcontext({}) as store:
+        result = follow(page, tmp_path, GLOO_SOCKET_IFNAME="lo", **store)
     assert result.returncode == 0, result.stderr
 
 
