@@ -36,7 +36,7 @@ def noted(original, self, current):
         "sources": info.source_indices.tolist(),
     }
     with open(f"batches.{os.environ.get('RANK', 0)}.jsonl", "a") as file:
-        print(json.dumps(facts), file=file)
+        file.write(json.dumps(facts) + "\n")  # DeiT silences print on all ranks but one.
     return batch
 
 
