@@ -58,7 +58,7 @@ run_python_tests() {
     preload="$runtime $(gcc -print-file-name=libstdc++.so) $build/start_first.so"
   elif [[ " $*" != *" tests/"* ]]; then
     # Python and torch are not instrumented, so their locks would not be seen.
-    mapfile -t only_the_command < <(grep -L -E '(import|from) (shardpack|torch|migration_|distributed_)' tests/python/*/test_*.py)
+    mapfile -t only_the_command < <(grep -L -E '(import|from) (shardpack|torch|forked_|framework_|distributed_)' tests/python/*/test_*.py)
     set -- "$@" "${only_the_command[@]}"
   fi
   # Python and the compilers leak by design, and some tests preload a library of their own.

@@ -4,7 +4,11 @@ from __future__ import annotations
 
 import os
 import sys
+import weakref
 from typing import Any
+
+# Each shardpack.accelerate.Accelerator of this process.
+adapters: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
 def running() -> Any:

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import itertools
-import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
 import torch
 from accelerate import Accelerator
 from accelerate.utils import gather_object, recursively_apply, send_to_device
 
 from . import Loader
-from ._errors import UnsupportedError
+from ._errors import InvalidArgumentError, UnsupportedError
 
 
 class Prepared:
@@ -24,30 +24,56 @@ class Prepared:
     _accelerator: Accelerator
     _places: bool
     _skipped: int
+    _on_iteration: Callable[[Prepared], object]
+    _rows: int  # Those that the latest iteration has given.
+    _repeats: set[int]  # The numbers of those among them that are padding.
 
-    def __init__(self, loader: Loader, accelerator: Accelerator, places: bool, skipped: int = 0) -> None:
+    def __init__(
+        self,
+        loader: Loader,
+        accelerator: Accelerator,
+        places: bool,
+        skipped: int = 0,
+        on_iteration: Callable[[Prepared], object] = id,
+    ) -> None:
         if accelerator.split_batches:
             raise UnsupportedError(
                 "a Loader's batch size is that of one rank; turn split_batches off, and divide the batch "
                 "size by the number of processes"
             )
-        vars(self).update(_loader=loader, _accelerator=accelerator, _places=places, _skipped=skipped)
+        vars(self).update(
+            _loader=loader,
+            _accelerator=accelerator,
+            _places=places,
+            _skipped=skipped,
+            _on_iteration=on_iteration,
+        )
         gpu = accelerator.device if places and accelerator.device.type == "cuda" else None
         loader._driver.adopt(gpu, _data_parallel_place(accelerator))
 
     def __iter__(self) -> Iterator[Any]:
         driver, state = self._loader._driver, self._accelerator.gradient_state
-        is_raw = not (driver.mode.recipe or driver.mode.python or driver.reader.options.outputs)
-        vars(self)["end_of_dataloader"] = False
+        vars(self).update(end_of_dataloader=False, _rows=0, _repeats=set())
         state._add_dataloader(self)  # Accelerate has no public way to register a loader of another class.
-        self._accelerator._latest_loader = weakref.ref(self)
+        self._on_iteration(self)
         try:
             for batch in itertools.islice(self._loader, self._skipped, None):
-                vars(self)["end_of_dataloader"] = driver.progress.position.finished
-                moves = self._places and not is_raw
+                info, moves = self._loader.batch, self._places and driver.makes_tensors
+                self._repeats.update(range(self._rows + info.valid, self._rows + info.size))
+                vars(self).update(
+                    end_of_dataloader=driver.progress.position.finished, _rows=self._rows + info.size
+                )
                 yield send_to_device(batch, self._accelerator.device) if moves else batch
         finally:
             state._remove_dataloader(self)
+
+    @property
+    def total_batch_size(self) -> int:
+        return self._loader.batch_size * self._loader.world_size
+
+    @property
+    def total_dataset_length(self) -> int:
+        return self._loader.epoch_samples
 
     def __len__(self) -> int:
         return len(self._loader) - self._skipped
@@ -60,37 +86,49 @@ class Prepared:
 
     def _gather_rows(self, data: Any, as_objects: bool = False) -> Any:
         """Joins what the ranks have made of the latest batch or the whole epoch, with each sample once."""
-        loader, accelerator = self._loader, self._accelerator
-        batch, is_in_epoch = loader.batch, accelerator.gradient_state.active_dataloader is self
+        others: list[object] = []
+        recursively_apply(others.append, data, test_type=lambda each: not isinstance(each, torch.Tensor))
+        # An empty list is taken for one of objects, as on the ranks that have some.
+        if not (as_objects or others or (isinstance(data, list) and not data)):
+            return self._gather_tensors(recursively_apply(self._without_repeats, data))
+        if not isinstance(data, list | tuple | torch.Tensor | np.ndarray):
+            return gather_object(data)
+        own = self._without_repeats(data)
+        if self._accelerator.num_processes == 1:
+            return own
+        return [row for rows in dict(gather_object([(self.rank, list(own))])).values() for row in rows]
 
-        def without_repeats(rows: Any) -> Any:
-            # Scripts repeat a batch's loss for the full batch size, even if the batch is smaller.
-            return (
-                rows[: batch.valid] if is_in_epoch and len(rows) in (batch.size, loader.batch_size) else rows
+    def _without_repeats(self, rows: Any) -> Any:
+        """Anything that has not one item for each row stays as it is."""
+        is_in_epoch = self._accelerator.gradient_state.active_dataloader is self
+        count = self._loader.batch.size if is_in_epoch else self._rows
+        if not self._repeats or getattr(rows, "ndim", 1) == 0 or len(rows) != count:
+            return rows
+        kept = [row for row in range(count) if self._rows - count + row not in self._repeats]
+        return [rows[row] for row in kept] if isinstance(rows, list | tuple) else rows[kept]
+
+    def _gather_tensors(self, data: Any) -> Any:
+        accelerator = self._accelerator
+        lengths: list[int] = []
+        recursively_apply(lambda tensor: lengths.append(len(tensor) if tensor.ndim else 1), data)
+        ranks, all_lengths = zip(*gather_object([(self.rank, lengths)]), strict=True)
+        if len(set(map(len, all_lengths))) > 1:
+            raise InvalidArgumentError(
+                "the ranks gather different numbers of tensors; for a list with an item for each sample, "
+                "pass use_gather_object=True"
             )
+        lengths_by_tensor = zip(*all_lengths, strict=True)
 
-        def gather_tensor(tensor: torch.Tensor) -> torch.Tensor:
-            own = without_repeats(tensor) if tensor.ndim else tensor[None]
-            counts = accelerator.gather(torch.tensor([[loader.rank, len(own)]], device=accelerator.device))
-            padded = own.new_zeros((int(counts[:, 1].max()), *own.shape[1:]), device=accelerator.device)
+        def gather(tensor: torch.Tensor) -> torch.Tensor:
+            own, counts = tensor if tensor.ndim else tensor[None], next(lengths_by_tensor)
+            padded = own.new_zeros((max(counts), *own.shape[1:]), device=accelerator.device)
             padded[: len(own)] = own.detach()
             parts = accelerator.gather(padded).unflatten(0, (len(counts), len(padded)))
             # Ranks that read the same data, as tensor-parallel peers do, count once.
-            by_rank = {rank: part[:count] for (rank, count), part in zip(counts.tolist(), parts, strict=True)}
+            by_rank = {rank: part[:count] for rank, part, count in zip(ranks, parts, counts, strict=True)}
             return torch.cat(list(by_rank.values()))
 
-        if not as_objects and _holds_only_tensors(data):
-            return recursively_apply(gather_tensor, data)
-        is_rows = isinstance(data, list | tuple | torch.Tensor)
-        by_rank = dict(gather_object([(loader.rank, list(without_repeats(data) if is_rows else data))]))
-        return [row for rows in by_rank.values() for row in rows]
-
-
-def _holds_only_tensors(data: Any) -> bool:
-    others: list[object] = []
-    recursively_apply(others.append, data, test_type=lambda each: not isinstance(each, torch.Tensor))
-    # An empty list is taken for one of objects, as on the ranks that have some.
-    return not others and not (isinstance(data, list) and not data)
+        return recursively_apply(gather, data)
 
 
 def _data_parallel_place(accelerator: Accelerator) -> tuple[int, int] | None:

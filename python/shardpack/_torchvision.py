@@ -35,8 +35,8 @@ def from_torchvision(transform: Callable[[Any], Any]) -> Recipe:
     for step in _flattened(transform):
         with _naming(step):
             builder.add(step)
-    recipe = builder.recipe()
     try:
+        recipe = builder.recipe()
         _native.check_recipe(recipe)
     except InvalidArgumentError as error:
         raise UnsupportedError(f"no recipe equals this transform: {error}") from None

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ import accelerate
 
 from . import Loader
 from ._errors import MismatchError
+from ._job import adapters
 from ._prepared import Prepared
 
 __all__ = ["Accelerator"]
@@ -25,7 +25,9 @@ class Accelerator(accelerate.Accelerator):  # type: ignore[misc]
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._training_loaders: list[Loader] = []
-        self._latest_loader: Callable[[], Prepared | None] = lambda: None  # Set by the one that is iterated.
+        self._latest_loader: Prepared | None = None  # The last one that was iterated.
+        self._loaded_states: list[Any] = []  # For training loaders that are not prepared yet.
+        adapters.add(self)
         self.register_save_state_pre_hook(self._save_loaders)
         self.register_load_state_pre_hook(self._load_loaders)
 
@@ -44,11 +46,13 @@ class Accelerator(accelerate.Accelerator):  # type: ignore[misc]
             return data_loader
         if not isinstance(data_loader, Loader):
             return super().prepare_data_loader(data_loader, device_placement, **kwargs)
+        places = self.device_placement if device_placement is None else device_placement
+        prepared = Prepared(data_loader, self, places, on_iteration=self._note_iteration)
         if not data_loader._driver.evaluates and data_loader not in self._training_loaders:
+            if self._loaded_states:
+                data_loader.load_state_dict(self._loaded_states.pop(0))
             self._training_loaders.append(data_loader)
-        return Prepared(
-            data_loader, self, self.device_placement if device_placement is None else device_placement
-        )
+        return prepared
 
     def skip_first_batches(self, dataloader: Any, num_batches: int = 0) -> Any:
         """A loader that `load_state` has restored knows its place, so nothing more is skipped."""
@@ -56,19 +60,22 @@ class Accelerator(accelerate.Accelerator):  # type: ignore[misc]
             return super().skip_first_batches(dataloader, num_batches)
         if dataloader._driver.progress.restored:
             return dataloader
-        return Prepared(dataloader._loader, self, dataloader._places, num_batches)
+        return Prepared(dataloader._loader, self, dataloader._places, num_batches, self._note_iteration)
 
     def gather_for_metrics(self, input_data: Any, use_gather_object: bool = False) -> Any:
         active = self.gradient_state.active_dataloader
         if active is None:
-            active = self._latest_loader()
+            active = self._latest_loader
         if isinstance(active, Prepared):
             return active._gather_rows(input_data, use_gather_object)
         return super().gather_for_metrics(input_data, use_gather_object)
 
     def free_memory(self, *objects: Any) -> Any:
-        self._training_loaders = []
+        self._training_loaders, self._loaded_states, self._latest_loader = [], [], None
         return super().free_memory(*objects)
+
+    def _note_iteration(self, loader: Prepared) -> None:
+        self._latest_loader = loader
 
     def _save_loaders(self, _models: object, _weights: object, folder: str | os.PathLike[str]) -> None:
         writes = (
@@ -88,11 +95,13 @@ class Accelerator(accelerate.Accelerator):  # type: ignore[misc]
                 loader._driver.reader.say(f"warning: {folder} holds no loader's position; call set_epoch")
             return
         saved = json.loads(file.read_text())
-        if loaders and len(loaders) != len(saved["loaders"]):
+        if len(loaders) > len(saved["loaders"]):
             raise MismatchError(
                 f"{file} holds the positions of {len(saved['loaders'])} training loaders, and "
-                f"{len(loaders)} are prepared; prepare the same ones before load_state, or delete that file"
+                f"{len(loaders)} are prepared; prepare the same ones, and give shuffle=False to one that "
+                "evaluates"
             )
         for loader, state in zip(loaders, saved["loaders"], strict=False):
             loader.load_state_dict(state)
+        self._loaded_states = saved["loaders"][len(loaders) :]
         self.step: int = saved["step"]

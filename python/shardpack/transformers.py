@@ -46,7 +46,10 @@ class Trainer(transformers.Trainer):
     def get_test_dataloader(self, test_dataset: Any) -> Any:
         if not isinstance(test_dataset, Loader):
             return super().get_test_dataloader(test_dataset)
-        self.args.per_device_eval_batch_size = test_dataset.batch_size
+        if test_dataset is self.train_dataset and self.is_in_train:
+            raise InvalidArgumentError(
+                "an evaluation would move the training loader's position; make a second Loader for it"
+            )
         return _Batches(test_dataset, self.accelerator, places=True)
 
     def num_examples(self, dataloader: Any) -> int:
@@ -79,27 +82,41 @@ class Trainer(transformers.Trainer):
         values = super().set_initial_training_values(args, dataloader, *more)
         if not isinstance(dataloader, Prepared):
             return values
-        _, epoch_updates, *others, max_steps = values
-        done = self._resumed.global_step if self._resumed else 0
-        left = math.ceil(self._restore(dataloader._loader) / args.gradient_accumulation_steps)
-        if args.max_steps <= 0:
-            max_steps = (
-                done + left + math.ceil((args.num_train_epochs - dataloader.epoch - 1) * epoch_updates)
-            )
-        epochs = 1 + math.ceil((max_steps - done - left) / epoch_updates) if max_steps > done else 0
+        loader, done = dataloader._loader, self._resumed.global_step if self._resumed else 0
+        left = self._restore(loader)
+        steps_in = loader._placed().steps_in  # With buckets, it can vary.
+
+        def updates(steps: int) -> int:
+            return math.ceil(steps / int(args.gradient_accumulation_steps))
+
+        last_epoch = math.ceil(args.num_train_epochs) - 1
+        epoch, total, longest = loader.epoch, done, max(left, len(loader))
+        while total < args.max_steps if args.max_steps > 0 else epoch <= last_epoch:
+            total += updates(left if epoch == loader.epoch else steps_in(epoch))
+            epoch, longest = epoch + 1, max(longest, steps_in(epoch))
+        if args.max_steps > 0:
+            total = args.max_steps
+        elif unwanted := last_epoch + 1 - args.num_train_epochs:
+            total = max(done, total - math.floor(unwanted * updates(steps_in(last_epoch))))
         # The Trainer numbers its first epoch by this division, which another number of ranks upsets.
-        return done // epoch_updates + epochs, epoch_updates, *others, max_steps
+        end = done // updates(longest) + (epoch - loader.epoch if total > done else 0)
+        return end, updates(longest), *values[2:-2], longest, total
 
     def evaluation_loop(self, dataloader: Any, *args: Any, **kwargs: Any) -> Any:
         """Counts each sample once. The predictions come in the order of the samples' ids."""
         if not isinstance(dataloader, _Batches):
             return super().evaluation_loop(dataloader, *args, **kwargs)
-        dataloader._loader.set_epoch(0)
-        self.gather_function = dataloader._gather_rows
+        # The Trainer repeats a batch's loss for its own batch size, and `gather` cuts that to the real rows.
+        asked, self.args.per_device_eval_batch_size = (
+            self.args.per_device_eval_batch_size,
+            dataloader.batch_size,
+        )
+        self.gather_function = dataloader.gather
         self.add_callback(recorder := _IdRecorder(dataloader))
         try:
             output = super().evaluation_loop(dataloader, *args, **kwargs)  # type: ignore[arg-type]
         finally:
+            self.args.per_device_eval_batch_size = asked
             self.remove_callback(recorder)
         return output._replace(
             predictions=recorder.sorted(output.predictions),
@@ -128,6 +145,12 @@ class Trainer(transformers.Trainer):
 class _Batches(Prepared):
     def set_epoch(self, epoch: int) -> None:
         """The loader counts its epochs itself."""
+
+    def gather(self, data: Any) -> Any:
+        def cut(rows: torch.Tensor) -> torch.Tensor:
+            return rows[: self.batch.size] if rows.shape[:1] == (self.batch_size,) else rows
+
+        return self._gather_rows(recursively_apply(cut, data))
 
     def __iter__(self) -> Iterator[Any]:
         for batch in super().__iter__():

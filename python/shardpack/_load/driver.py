@@ -11,12 +11,13 @@ from dataclasses import replace
 from typing import Any
 
 from .._errors import InvalidArgumentError, MismatchError
-from .._job import has_accelerator, is_launched_by_lightning
+from .._job import adapters, is_launched_by_lightning
 from .._recipe import Recipe
 from .._source import Source
+from .advice import advice
 from .batch import BatchInfo
 from .feeds import Form, Gate, NativeFeed, lost_batch
-from .mode import Mode, advice_on_transform, check_recipe, choose_mode, has_clips, workers_read_files
+from .mode import Mode, check_recipe, choose_mode, has_clips, workers_read_files
 from .options import Options
 from .output_feed import OutputFeed
 from .progress import Position, Progress, parse_state
@@ -96,15 +97,27 @@ class Driver:
 
     @property
     def evaluates(self) -> bool:
-        return self.mode.recipe is not None and self.mode.recipe.evaluation and not self._options.shuffle
+        return not self._options.shuffle and (self.mode.recipe is None or self.mode.recipe.evaluation)
+
+    @property
+    def makes_tensors(self) -> bool:
+        return bool(self.mode.recipe or self.mode.python or self._form.outputs)
+
+    @property
+    def awaits_adoption(self) -> bool:
+        return bool(adapters) and not self._is_adopted
 
     def adopt(self, device: Any, place: tuple[int, int] | None) -> None:
         """Takes a framework's GPU and data-parallel rank, if any, where the script has chosen none."""
         with self._locked():
             if self._is_adopted:
                 return
-            makes_tensors = self.mode.recipe or self.mode.python or self._form.outputs
-            if device is not None and makes_tensors and self.tensors.as_torch and not self.tensors.wants_gpu:
+            if (
+                device is not None
+                and self.makes_tensors
+                and self.tensors.as_torch
+                and not self.tensors.wants_gpu
+            ):
                 self._form, self._begun = replace(self._form, tensors=Tensors("torch", device)), False
             if place is not None and not self._ranks.is_given:
                 self._ranks, self.ranks_were_used = Ranks(*place, True, None, False), False
@@ -228,7 +241,8 @@ class Driver:
         self._end_pass()
         progress = self.progress
         if not self._begun:
-            self._advise()
+            for line in advice(self._form, self.mode, self._is_adopted):
+                self.reader.say(line)
         if progress.skips_restored:
             self.reader.say(
                 f"the rest of the restored epoch {progress.epoch} is skipped, since a loop over it was left; "
@@ -239,19 +253,6 @@ class Driver:
         self._pass = weakref.ref(current, lambda _: progress.end(finished=False))
         self._begun = self.ranks_were_used = True
         return feed
-
-    def _advise(self) -> None:
-        form, say = self._form, self.reader.say
-        if (self.mode.recipe or form.outputs) and form.workers is not None:
-            say("`workers` is for Python transforms; a recipe runs in `threads`")
-        if form.collate_fn is None and (advice := advice_on_transform(form.datasets)):
-            say(advice)
-        if has_accelerator() and not self._is_adopted:
-            say(
-                "warning: Accelerate does not know this loader, so its checkpoints lose the position, "
-                "gradients accumulate across epochs, and metrics may fail or count samples twice; prepare "
-                "it with shardpack.accelerate.Accelerator, or give it to shardpack.transformers.Trainer"
-            )
 
     def _go_on(self, current: Pass, feed: Feed) -> Feed:
         self.follow_datasets()

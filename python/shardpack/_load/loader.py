@@ -164,7 +164,9 @@ class Loader:
 
     def __len__(self) -> int:
         """The steps of a whole epoch, also when it is resumed."""
-        return self._placed().steps_in(self.epoch)
+        reader = self._placed()
+        # Accelerate's scripts size their schedules by an unprepared loader, which counts all ranks' batches.
+        return reader.steps_in(self.epoch) * (reader.world_size if self._driver.awaits_adoption else 1)
 
     def set_epoch(self, epoch: int) -> None:
         """Chooses the next iteration's epoch. Choosing the restored epoch keeps the restored position."""

@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 from .. import _native
 from .._dataset import Dataset
-from .._errors import InvalidArgumentError, UnsupportedError
+from .._errors import InvalidArgumentError
 from .._recipe import Recipe
-from .._torchvision import from_torchvision
 from .options import Options
 
 _SECOND_FRAME = re.compile(r"0+1\.[a-z]+")
@@ -78,23 +77,6 @@ def choose_mode(
                 "assign a Recipe or a sample_transform instead"
             )
     return Mode(python=True)
-
-
-def advice_on_transform(datasets: Sequence[Dataset]) -> str | None:
-    """A line for the log, if all that Python does for these datasets is a transform that would convert."""
-    transform = datasets[0].transform
-    if not callable(transform) or any(
-        each._transforms() != (transform, None, None) or each._overrides_getitem() for each in datasets
-    ):
-        return None
-    try:
-        recipe = from_torchvision(transform)
-    except UnsupportedError:
-        return None
-    return (
-        "a recipe can do what this transform does, several times as fast; set dataset.transform = "
-        "shardpack.recipes.from_torchvision(transform) before making the loader, whose `dtype` then counts"
-    ) + ", and pass shuffle=True if this is for training" * recipe.evaluation
 
 
 def has_clips(datasets: Sequence[Dataset]) -> bool:

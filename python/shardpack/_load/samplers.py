@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NoReturn, Protocol
 
+from .lightning import start_epoch
+
 
 def _refuse_iteration() -> NoReturn:
     raise TypeError(
@@ -35,7 +37,7 @@ class Sampler:
         self._loader = loader
 
     def set_epoch(self, epoch: int) -> None:
-        self._loader.set_epoch(epoch)
+        start_epoch(self._loader, epoch)
 
     def __iter__(self) -> NoReturn:
         _refuse_iteration()

@@ -13,8 +13,15 @@ def train(run, checkpoint=None):
     accelerator = Accelerator(cpu=True, gradient_accumulation_steps=3)
     model = torch.nn.Linear(3 * SIDE * SIDE, CLASSES)
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
-    model, optimizer, loader, _ = accelerator.prepare(model, optimizer, train_loader(), val_loader())
-    if checkpoint:
+    loader = train_loader()
+    unprepared_length = len(loader)
+    model, optimizer, _ = accelerator.prepare(model, optimizer, val_loader())
+    if checkpoint and run == "late":
+        accelerator.load_state(checkpoint)
+    loader = accelerator.prepare(loader)
+    # A prepared schedule takes a step for each process.
+    assert unprepared_length == len(loader) * accelerator.num_processes
+    if checkpoint and run != "late":
         accelerator.load_state(checkpoint)
     batches = 0
     for epoch in range(loader.epoch, EPOCHS):
@@ -49,15 +56,15 @@ def evaluate():
         "undivided": val_loader(distributed=False),
     }
     for name, loader in cases.items():
-        ids, objects, odd, losses, own = [], [], 0, 0, []
-        for batch in (prepared := accelerator.prepare(loader)):
+        ids, objects, odd, arrays, own = [], [], 0, 0, []
+        for batch in accelerator.prepare(loader):
             assert len(batch["ids"]) > 0
             gathered = accelerator.gather_for_metrics({"ids": batch["ids"], "odd": batch["ids"] % 2 == 1})
             ids += gathered["ids"].tolist()
             odd += gathered["odd"].sum().item()
             objects += accelerator.gather_for_metrics([str(id) for id in batch["ids"].tolist()])
-            losses += len(accelerator.gather_for_metrics(torch.tensor(1.0).repeat(prepared.batch_size)))
-            own.append(batch["ids"][: loader.batch.valid])
+            arrays += len(accelerator.gather_for_metrics(batch["ids"].numpy()))
+            own.append(batch["ids"])
         at_end = accelerator.gather_for_metrics(torch.cat(own)).tolist()
         note(
             name,
@@ -66,9 +73,18 @@ def evaluate():
             ids=ids,
             objects=objects,
             odd=odd,
-            losses=losses,
+            arrays=arrays,
             at_end=at_end,
         )
+
+    counted, errors = 0, []
+    for batch in accelerator.prepare(val_loader()):
+        counted += accelerator.gather_for_metrics(batch["labels"].bincount(minlength=BATCH)).sum().item()
+        try:
+            accelerator.gather_for_metrics(list(batch["ids"]))
+        except ValueError as error:
+            errors.append(str(error))
+    note("tallies", "val", accelerator.process_index, counted=counted, errors=errors)
 
     skipping = accelerator.skip_first_batches(accelerator.prepare(train_loader()), 3)
     note(

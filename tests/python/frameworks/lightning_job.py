@@ -36,6 +36,8 @@ class Model(lightning.LightningModule):
             note(self.run, "val", self.global_rank, epoch=self.current_epoch, threads=threads, **metrics)
 
     def configure_optimizers(self):
+        if self.run.startswith("planned"):
+            assert self.trainer.estimated_stepping_batches > 0
         return torch.optim.SGD(self.parameters(), lr=0.01)
 
 

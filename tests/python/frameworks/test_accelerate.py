@@ -13,7 +13,9 @@ pytest.importorskip("accelerate")
 def job(folder):
     program = Path(__file__).with_name("accelerate_job.py")
     accelerate_launch(1, program, "one", cwd=folder)
-    accelerate_launch(2, program, "two", "same:two/10", "more:one/3", "at_end:one/13", "others", cwd=folder)
+    accelerate_launch(
+        2, program, "two", "same:two/10", "more:one/3", "late:one/3", "at_end:one/13", "others", cwd=folder
+    )
     accelerate_launch(1, program, "fewer:two/10", cwd=folder)
     return folder
 
@@ -34,7 +36,8 @@ def test_a_resume_on_as_many_ranks_gives_the_same_batches(job):
 
 
 @pytest.mark.parametrize(
-    ("first", "batches", "second"), [("one", 3, "more"), ("one", 13, "at_end"), ("two", 10, "fewer")]
+    ("first", "batches", "second"),
+    [("one", 3, "more"), ("one", 3, "late"), ("one", 13, "at_end"), ("two", 10, "fewer")],
 )
 def test_a_resume_on_other_ranks_trains_on_all_that_was_left(job, first, batches, second):
     assert_whole_epochs(trained(job, (first, batches), (second, None)))
@@ -45,7 +48,12 @@ def test_metrics_count_each_sample_once(job, case):
     for (got,) in notes(job, case, "val"):
         assert sorted(got["ids"]) == sorted(got["at_end"]) == list(range(VAL))
         assert got["objects"] == [str(id) for id in got["ids"]]
-        assert (got["odd"], got["losses"]) == (VAL // 2, VAL)
+        assert (got["odd"], got["arrays"]) == (VAL // 2, VAL)
+
+
+def test_a_tally_as_long_as_a_batch_stays_whole_and_unequal_lists_of_tensors_are_refused(job):
+    for (got,) in notes(job, "tallies", "val"):
+        assert got["counted"] == VAL and ["use_gather_object" in each for each in got["errors"]] == [True]
 
 
 def test_batches_are_skipped_if_no_state_was_loaded(job):

@@ -20,6 +20,7 @@ def job(folder):
 
     launch(1, "auto", "one", "stopped::5")
     resumes = [f"from{step}:one/step={step}" for step in (4, 10, 13, 17)]
+    resumes += ["planned:one/step=4", "planned_at_end:one/step=13", "planned_steps:stopped/end:99"]
     launch(2, "ddp", "two", "same:two/step=9", "unstopped:stopped/end:99", *resumes)
     launch(1, "auto", "fewer:two/step=9", "fewer_at_end:two/step=7", "again:from4/step=6")
     launch(2, "ddp_spawn", "spawned:one/step=4")
@@ -40,6 +41,9 @@ def test_a_resume_on_as_many_ranks_gives_the_same_batches(job):
     [
         *([("one", step), (f"from{step}", None)] for step in (4, 10, 13, 17)),
         [("one", 4), ("spawned", None)],
+        [("one", 4), ("planned", None)],
+        [("one", 13), ("planned_at_end", None)],
+        [("stopped", None), ("planned_steps", None)],
         [("two", 9), ("fewer", None)],
         [("two", 7), ("fewer_at_end", None)],
         [("one", 4), ("from4", 2), ("again", None)],

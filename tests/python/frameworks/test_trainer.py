@@ -18,7 +18,7 @@ MEAN_ID = (VAL - 1) / 2
 @pytest.fixture(scope="module")
 def job(folder):
     program = Path(__file__).with_name("trainer_job.py")
-    execute(sys.executable, program, "one", "misuse", cwd=folder, env=on_the_cpu(folder))
+    execute(sys.executable, program, "one", "vary", "misuse", cwd=folder, env=on_the_cpu(folder))
     resumes = [f"from{step}:one/checkpoint-{step}" for step in (2, 5, 7)]
     others = ["bounded:one/checkpoint-5:11", "over:one/checkpoint-21", "predict"]
     torchrun(2, program, "two", "same:two/checkpoint-5", *resumes, *others, cwd=folder)
@@ -48,6 +48,13 @@ def test_a_resume_on_other_ranks_trains_on_all_that_was_left(job, first, batches
 def test_a_resume_keeps_to_max_steps_and_does_not_prolong_a_finished_run(job):
     assert notes(job, "bounded", "end")[0][0]["step"] == 11
     assert notes(job, "over", "end")[0][0]["step"] == 21 and not list(job.glob("over.train.*"))
+
+
+def test_epochs_of_different_lengths_are_trained_whole(job):
+    ((end,),) = notes(job, "varied", "end")
+    *whole, last = end["steps"]
+    assert len(set(whole)) > 1 and end["step"] == end["most"] == sum(whole) + -(-last // 2)
+    assert [len(ids) for ids in trained(job, ("varied", None)).values()][:-1] == [40] * 5
 
 
 def test_an_evaluation_counts_each_sample_once(job):

@@ -1,11 +1,14 @@
 """trainer_job.py RUN[:CHECKPOINT[:MAX_STEPS]]...: trains once for each run, and saves after each update."""
 
 import sys
+from pathlib import Path
 
+import shape_support
 import torch
 import transformers
-from framework_support import CLASSES, EPOCHS, SIDE, note, train_loader, val_loader
+from framework_support import CLASSES, EPOCHS, SIDE, WANTED, note, train_loader, val_loader
 
+import shardpack
 from shardpack.transformers import Trainer
 
 
@@ -20,7 +23,9 @@ class Model(torch.nn.Module):
         if not self.training:
             return {"loss": ids.double().mean(), "logits": ids}
         self.on_batch(ids.tolist())
-        return {"loss": torch.nn.functional.cross_entropy(self.layer(pixel_values.flatten(1)), labels)}
+        return {
+            "loss": torch.nn.functional.cross_entropy(self.layer(pixel_values.flatten(1)), labels.clamp(0))
+        }
 
 
 def arguments(run, **more):
@@ -68,6 +73,28 @@ def predict():
         note(name, "val", trainer.args.process_index, **facts)
 
 
+def vary():
+    """Trains for 5.5 epochs whose numbers of steps differ."""
+    shapes = [(8 * (1 + number % 5), 8 * (1 + number % 3)) for number in range(60)]
+    dataset = shape_support.pack_shapes(Path("shapes"), shapes)
+    recipe = shardpack.recipes.buckets(sizes=sorted(set(shapes))).replace(
+        views=[shardpack.steps.ResizeTo(SIDE)]
+    )
+    loader = shardpack.Loader(
+        dataset, 4, recipe=recipe, outputs=WANTED, last="exact", epoch_samples=40, order=2
+    )
+    steps = []
+    for epoch in range(6):
+        loader.set_epoch(epoch)
+        steps.append(len(loader))
+    model = Model(lambda ids: note("varied", "train", 0, epoch=loader.batch.epoch, ids=ids))
+    trainer = Trainer(
+        model, arguments("varied", num_train_epochs=5.5, save_strategy="no"), train_dataset=loader
+    )
+    trainer.train()
+    note("varied", "end", 0, steps=steps, step=trainer.state.global_step, most=trainer.state.max_steps)
+
+
 def misuse():
     errors = []
     for kind, loader in ((transformers.Trainer, train_loader()), (Trainer, train_loader(outputs=None))):
@@ -80,4 +107,6 @@ def misuse():
 
 if __name__ == "__main__":
     for each in sys.argv[1:]:
-        {"predict": predict, "misuse": misuse}.get(each, lambda each=each: train(*each.split(":")))()
+        {"predict": predict, "vary": vary, "misuse": misuse}.get(
+            each, lambda each=each: train(*each.split(":"))
+        )()

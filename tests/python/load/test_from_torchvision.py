@@ -221,3 +221,11 @@ def test_a_loader_says_once_that_its_transform_would_convert(packed):
         with shardpack.Loader(dataset, 3, workers=0, log=lines.append) as loader:
             assert len([*loader, *loader]) == 2
         assert sum("from_torchvision" in line for line in lines) == times
+
+
+def test_a_transform_without_a_resize_has_no_recipe_but_still_runs(small_dataset):
+    transform = pytest.importorskip("torchvision.transforms").ToTensor()
+    with pytest.raises(shardpack.UnsupportedError):
+        recipes.from_torchvision(transform)
+    images, _ = next(iter(shardpack.Loader(shardpack.Dataset(small_dataset, transform), 2, workers=0)))
+    assert images.shape == (2, 3, 40, 48)
