@@ -45,7 +45,7 @@ rm -rf "$reports" && mkdir "$reports"
 export ASAN_OPTIONS=log_path=$reports/address:allocator_may_return_null=1
 export UBSAN_OPTIONS=log_path=$reports/undefined:print_stacktrace=1:abort_on_error=1
 export TSAN_OPTIONS=log_path=$reports/thread:die_after_fork=0
-export SHARDPACK_TEST_SANITIZED=1
+export SHARDPACK_TEST_SANITIZED=1 SHARDPACK_TEST_STRIDE=7
 status=0
 ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure --no-tests=error || status=1
 

@@ -38,6 +38,9 @@ std::string RealDataDir() {
   return folder != nullptr && fs::is_directory(folder) ? folder : "";
 }
 
-int ExhaustiveStride() { return std::getenv("SHARDPACK_TEST_SANITIZED") != nullptr ? 7 : 1; }
+int ExhaustiveStride() {
+  const char* stride = std::getenv("SHARDPACK_TEST_STRIDE");
+  return stride != nullptr ? std::stoi(stride) : 1;
+}
 
 }  // namespace shardpack::testing

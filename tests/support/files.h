@@ -27,7 +27,7 @@ void Spit(const std::string& path, std::string_view bytes);
 // The optional folder of real images ($SHARDPACK_TEST_DATA), or "" when there is none.
 std::string RealDataDir();
 
-// Sanitizers make the exhaustive tests ten times as slow, so those then try only every this many cases.
+// To save time, the exhaustive tests try only every this many cases: SHARDPACK_TEST_STRIDE, or else 1.
 int ExhaustiveStride();
 
 }  // namespace shardpack::testing

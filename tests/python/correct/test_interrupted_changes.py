@@ -8,7 +8,7 @@ import pytest
 from edit_support import change
 from fault_support import fault, snapshot, tiny_source
 from source_support import tar_bytes
-from support import image_bytes, json_lines, run, write
+from support import STRIDE, image_bytes, json_lines, run, write
 
 CHANGES = {
     "annotate": ("path,n\na/0.jpg,5\nb/3.jpg,6\n",),
@@ -34,7 +34,7 @@ def interrupt_at_every_step(folder, datasets, command, kind):
     run(*command)
     new, expected, seen = list(map(view, datasets)), snapshot(folder), set()
     assert old != new
-    for step in itertools.count(1):
+    for step in itertools.count(1, STRIDE):
         shutil.rmtree(folder)
         shutil.copytree(start, folder)
         result = run(*command, env=fault(kind=kind, at=step), status=None)

@@ -14,6 +14,7 @@ ROOT = Path(__file__).resolve().parents[3]
 # Where the product is installed; a build folder will do for tests that only need the command.
 PREFIX = Path(os.environ.get("SHARDPACK_PREFIX", ROOT / "build" / "prefix")).resolve()
 SHARDPACK = PREFIX / "bin" / "shardpack"
+STRIDE = int(os.environ.get("SHARDPACK_TEST_STRIDE", 1))  # Exhaustive tests try every this many cases.
 SANITIZED = "SHARDPACK_TEST_SANITIZED" in os.environ
 
 

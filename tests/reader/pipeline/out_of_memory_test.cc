@@ -6,6 +6,7 @@
 #include <deque>
 
 #include "tests/support/datasets.h"
+#include "tests/support/files.h"
 #include "tests/support/test.h"
 
 namespace shardpack::testing {
@@ -76,7 +77,7 @@ TEST_CASE("running out of memory on any thread is an error, and never an abort o
     int after = 0;
     while (ReadsOrReports(packed, Decoding(), tried.emplace_back(Shortage{.after = after, .lasts = lasts}),
                           expected))
-      ++after;
+      after += ExhaustiveStride();
     CHECK(after > 100);
   }
 }
