@@ -15,7 +15,7 @@ def align_fit_loop(loader: Sized, epoch: int, steps_left: int | None) -> None:
     """Lightning ends an epoch when its saved count of batches reaches the loader's length. That is too early
     or too late on another number of ranks, so the count is shifted, unless the epochs are cut short anyway.
     """
-    loop = _caller("_load_combined_loader_states").get("self")
+    loop = _fit_loop("_load_combined_loader_states")
     if loop is None or loop._combined_loader.flattened != [loader]:
         return
     length = len(loader)
@@ -40,7 +40,7 @@ def start_epoch(loader: Any, epoch: int) -> None:
     """Sets the epoch. Lightning forgets to restore a loader whose length the model has asked for, as through
     `estimated_stepping_batches`, so that is made up for first.
     """
-    loop = _caller("on_advance_start").get("self") if _caller("_set_sampler_epoch") else None
+    loop = _fit_loop("on_advance_start") if _caller("_set_sampler_epoch") else None
     if loop is None:
         loader.set_epoch(epoch)
         return
@@ -53,6 +53,13 @@ def start_epoch(loader: Any, epoch: int) -> None:
             f"{loop.max_batches}, so it may skip samples or a validation; give its Trainer "
             "reload_dataloaders_every_n_epochs=1"
         )
+
+
+def _fit_loop(method: str) -> Any:
+    """The loop that is in this method, if it is built like that of the Lightning that we know."""
+    loop = _caller(method).get("self")
+    known = ("update_restart_stage", "_load_combined_loader_states", "_combined_loader", "epoch_progress")
+    return loop if all(hasattr(loop, name) for name in known) else None
 
 
 def _caller(function: str) -> dict[str, Any]:

@@ -105,7 +105,7 @@ class RealImages {
 
 TEST_CASE("the kernels give the CPU's batches for real images") {
   if (RealDataDir().empty()) SKIP_BECAUSE("SHARDPACK_TEST_DATA names no folder of real images");
-  RealImages().Compare(24 * ExhaustiveStride());
+  RealImages().Compare(24);
 }
 
 TEST_CASE("the kernels give the CPU's batches for each real image in every format", "[.thorough]") {
