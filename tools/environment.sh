@@ -7,6 +7,8 @@ prefix=$build/prefix
 # Downloads that outlive a checkout.
 downloads=${XDG_CACHE_HOME:-$HOME/.cache}/shardpack
 venv=$downloads/venv
+# One more than there are cores, since many tests wait for a disk or a timeout.
+test_jobs=$(($(nproc) + 1))
 
 # shellcheck disable=SC2034  # The scripts use it.
 build_packages=(
@@ -100,5 +102,5 @@ prepare_tests() {
 
 run_pytest() {
   cd "$root" &&
-    SHARDPACK_PREFIX=$prefix "$venv/bin/python" -m pytest --numprocesses "$(nproc)" --maxprocesses 8 --dist loadfile "$@"
+    SHARDPACK_PREFIX=$prefix "$venv/bin/python" -m pytest --numprocesses "$test_jobs" --maxprocesses 8 --dist loadfile "$@"
 }

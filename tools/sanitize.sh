@@ -47,7 +47,7 @@ export UBSAN_OPTIONS=log_path=$reports/undefined:print_stacktrace=1:abort_on_err
 export TSAN_OPTIONS=log_path=$reports/thread:die_after_fork=0
 export SHARDPACK_TEST_SANITIZED=1 SHARDPACK_TEST_STRIDE=7
 status=0
-ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure --no-tests=error || status=1
+ctest --test-dir "$build" --parallel "$test_jobs" --output-on-failure --no-tests=error || status=1
 
 run_python_tests() {
   local preload='' only_the_command

@@ -7,5 +7,5 @@ source "$(dirname "$0")/environment.sh"
 
 prepare_tests
 build_and_install "${everything[@]}" "$@"
-ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure --no-tests=error
+ctest --test-dir "$build" --parallel "$test_jobs" --output-on-failure --no-tests=error
 run_pytest tests/python
