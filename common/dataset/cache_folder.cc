@@ -1,7 +1,6 @@
 #include "common/dataset/cache_folder.h"
 
 #include <fcntl.h>
-#include <pthread.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -10,12 +9,12 @@
 #include <filesystem>
 #include <set>
 #include <sstream>
-#include <tuple>
 
 #include "common/base/hash.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/format/manifest.h"
+#include "common/storage/per_process.h"
 
 namespace shardpack {
 namespace {
@@ -75,18 +74,9 @@ void ReadLease(const fs::path& path, const Descriptor& locks, std::set<std::stri
 }  // namespace
 
 std::shared_ptr<CacheFolder> CacheFolder::Shared(const std::string& path, uint64_t capacity) {
-  static std::mutex mutex;
-  [[maybe_unused]] static const int registered =
-      pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, [] { mutex.unlock(); });
-  // A forked child needs its own, since it would share its parent's locks.
-  static auto* const kFolders =
-      new std::map<std::tuple<pid_t, std::string, uint64_t>, std::weak_ptr<CacheFolder>>;
-  const std::lock_guard lock(mutex);
-  std::erase_if(*kFolders, [](const auto& entry) { return entry.second.expired(); });
-  std::weak_ptr<CacheFolder>& known = (*kFolders)[{getpid(), path, capacity}];
-  std::shared_ptr<CacheFolder> folder = known.lock();
-  if (!folder) known = folder = std::shared_ptr<CacheFolder>(new CacheFolder(path, capacity));
-  return folder;
+  // A forked child gets its own, since it would otherwise share its parent's locks.
+  return ShareInProcess(std::pair(path, capacity),
+                        std::shared_ptr<CacheFolder>(new CacheFolder(path, capacity)));
 }
 
 absl::StatusOr<std::shared_ptr<CacheFolder::Files>> CacheFolder::Attach(const Log& log) {

@@ -36,6 +36,7 @@ std::shared_ptr<T> ShareInProcess(const Key& key, const std::shared_ptr<T>& fres
   };
   Shared& shared = OfThisProcess<Shared>();
   const std::lock_guard lock(shared.mutex);
+  std::erase_if(shared.by_key, [](const auto& entry) { return entry.second.expired(); });
   if (std::shared_ptr<T> held = shared.by_key[key].lock()) return held;
   shared.by_key[key] = fresh;
   return fresh;
