@@ -1,12 +1,12 @@
 // What the names of files and folders say. Paths are separated by '/'.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
-#include <initializer_list>
 #include <set>
 #include <string>
 #include <string_view>
+
+#include "common/base/text.h"
 
 namespace shardpack {
 
@@ -20,9 +20,6 @@ inline std::string_view TopOf(std::string_view path) { return path.substr(0, pat
 std::string_view StemOf(std::string_view path);
 std::string ExtensionOf(std::string_view path);
 
-inline bool IsOneOf(std::string_view word, std::initializer_list<std::string_view> words) {
-  return std::find(words.begin(), words.end(), word) != words.end();
-}
 bool IsDigits(std::string_view text);
 
 // Whether a name says that the file is an image. What it really is comes from its content.

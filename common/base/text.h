@@ -1,6 +1,8 @@
 // Helpers for names and paths from users, which may hold any bytes and need not be UTF-8.
 #pragma once
 
+#include <algorithm>
+#include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -23,6 +25,10 @@ std::string ShellWord(std::string_view text);
 
 // Python's order of file names: by code point, with a stray byte b counting as U+DC00 + b.
 bool CodePointLess(std::string_view a, std::string_view b);
+
+inline bool IsOneOf(std::string_view word, std::initializer_list<std::string_view> words) {
+  return std::find(words.begin(), words.end(), word) != words.end();
+}
 
 std::string AsciiLower(std::string_view text);
 std::string_view Trim(std::string_view text);

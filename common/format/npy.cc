@@ -20,11 +20,8 @@ std::string_view AfterNpyKey(std::string_view header, std::string_view key) {
 
 absl::Status ParseNpyType(std::string_view text, NpyArray& array) {
   const std::string_view type = text.substr(0, text.find_first_of(",}"));  // Such as '<f4', with its quotes.
-  const bool is_plain = type.size() == 5 && std::string_view("biuf").find(type[2]) != type.npos &&
-                        std::string_view(type[2] == 'b'   ? "1"
-                                         : type[2] == 'f' ? "248"
-                                                          : "1248")
-                                .find(type[3]) != type.npos;
+  const bool is_plain = type.size() == 5 && IsOneOf(type.substr(2, 2), {"b1", "i1", "i2", "i4", "i8", "u1",
+                                                                        "u2", "u4", "u8", "f2", "f4", "f8"});
   if (!is_plain) {
     return Unsupported(
         "its elements have the type %s, and must be bools, integers or floats of up to 64 bits",

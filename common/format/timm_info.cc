@@ -35,7 +35,7 @@ std::string SerializeTimmInfo(std::span<const TimmSplit> splits) {
   for (const TimmSplit& split : splits) {
     const std::string name = AsciiLower(split.name);
     if (name == "train") by_name.try_emplace(name, &split);
-    if (name == "val" || name == "valid" || name == "validation") by_name.try_emplace("validation", &split);
+    if (IsOneOf(name, {"val", "valid", "validation"})) by_name.try_emplace("validation", &split);
   }
   std::string entries;
   for (const auto& [name, split] : by_name)

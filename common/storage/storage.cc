@@ -14,7 +14,7 @@ namespace {
 // Nothing for a location whose names are not percent-encoded.
 std::optional<size_t> EndOfEncodedPath(const std::string& location) {
   const std::string scheme = SchemeOf(location);
-  if (scheme != "http" && scheme != "https" && scheme != "file") return std::nullopt;
+  if (!IsOneOf(scheme, {"http", "https", "file"})) return std::nullopt;
   return std::min(location.find_first_of("?#"), location.size());
 }
 
@@ -38,7 +38,7 @@ absl::StatusOr<std::unique_ptr<Storage>> OpenStorage(const std::string& location
     ASSIGN_OR_RETURN(const std::string folder, FolderOfFileUrl(url));
     return NewFileStorage(folder, options);
   }
-  if (scheme != "http" && scheme != "https" && scheme != "s3" && scheme != "hf") {
+  if (!IsOneOf(scheme, {"http", "https", "s3", "hf"})) {
     return InvalidArgument(
         "%s:// is not supported; give a folder, or an http://, https://, s3:// or hf:// URL%s", scheme,
         scheme == "gs" ? " (for Google, with the S3 endpoint https://storage.googleapis.com)" : "");

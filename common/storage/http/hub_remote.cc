@@ -2,7 +2,6 @@
 
 #include "absl/strings/str_replace.h"
 #include "common/base/descriptor.h"
-#include "common/base/file_names.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/format/flat_json.h"

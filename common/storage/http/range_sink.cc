@@ -12,7 +12,7 @@ namespace {
 
 // Upload tools leave the last two on objects whose bytes they did not change.
 bool LeavesBytesAlone(const std::string& encoding) {
-  return encoding.empty() || encoding == "identity" || encoding == "aws-chunked" || encoding == "utf-8";
+  return IsOneOf(encoding, {"", "identity", "aws-chunked", "utf-8"});
 }
 
 std::string Quoted(const std::string& header) { return "'" + Printable(header.substr(0, 80)) + "'"; }

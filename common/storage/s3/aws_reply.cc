@@ -1,9 +1,7 @@
 #include "common/storage/s3/aws_reply.h"
 
-#include <algorithm>
-#include <array>
-
 #include "absl/strings/str_replace.h"
+#include "common/base/text.h"
 
 namespace shardpack {
 
@@ -26,12 +24,10 @@ std::string ErrorWord(const HttpReply& reply, std::string_view element) {
 
 bool IsPassingCode(std::string_view code) {
   // Those that botocore retries, without the ones of other services.
-  static constexpr auto kCodes = std::to_array<std::string_view>(
-      {"RequestTimeout", "RequestTimeoutException", "PriorRequestNotComplete", "Throttling",
-       "ThrottlingException", "ThrottledException", "RequestThrottled", "RequestThrottledException",
-       "TooManyRequestsException", "RequestLimitExceeded", "BandwidthLimitExceeded", "SlowDown",
-       "IDPCommunicationError"});
-  return std::find(kCodes.begin(), kCodes.end(), code) != kCodes.end();
+  return IsOneOf(code, {"RequestTimeout", "RequestTimeoutException", "PriorRequestNotComplete", "Throttling",
+                        "ThrottlingException", "ThrottledException", "RequestThrottled",
+                        "RequestThrottledException", "TooManyRequestsException", "RequestLimitExceeded",
+                        "BandwidthLimitExceeded", "SlowDown", "IDPCommunicationError"});
 }
 
 }  // namespace shardpack

@@ -26,8 +26,7 @@ bool IsExpiry(const std::string& code) { return code == "ExpiredToken" || code =
 
 // Services other than AWS forget expired keys, and a credentials file may be read when it is half written.
 bool IsUnknownKey(const std::string& code) {
-  return code == "InvalidAccessKeyId" || code == "InvalidToken" || code == "InvalidTokenId" ||
-         code == "SignatureDoesNotMatch";
+  return IsOneOf(code, {"InvalidAccessKeyId", "InvalidToken", "InvalidTokenId", "SignatureDoesNotMatch"});
 }
 
 class S3Remote final : public Remote {
@@ -184,7 +183,7 @@ absl::StatusOr<S3Place> FindPlace(std::string_view location, const StorageOption
 
   const std::string style =
       FirstOf({Variable("SHARDPACK_S3_ADDRESSING"), profile.Get("s3.addressing_style"), "auto"});
-  if (style != "auto" && style != "path" && style != "virtual") {
+  if (!IsOneOf(style, {"auto", "path", "virtual"})) {
     return InvalidArgument("the S3 addressing style is '%s', but must be auto, path or virtual",
                            Printable(style));
   }
