@@ -125,4 +125,11 @@ std::optional<std::string> GetEnv(const char* name) {
   return value;
 }
 
+std::string FirstVariable(std::initializer_list<const char*> names) {
+  for (const char* name : names) {
+    if (const auto value = GetEnv(name)) return *value;
+  }
+  return "";
+}
+
 }  // namespace shardpack

@@ -36,5 +36,7 @@ std::string JoinPath(std::string_view folder, std::string_view name);
 
 // An environment variable; empty counts as unset.
 std::optional<std::string> GetEnv(const char* name);
+// The value of the first of these environment variables that is set, or "".
+std::string FirstVariable(std::initializer_list<const char*> names);
 
 }  // namespace shardpack

@@ -39,11 +39,11 @@ bool MayBeWrongReply(const absl::Status& fault) {
 std::string AbsoluteLocation(const std::string& location) {
   std::error_code error;
   const std::string path = std::filesystem::absolute(location, error);
-  return error || !SchemeOf(std::string(Trim(location))).empty() ? location : path;
+  return error || !SchemeOf(Trim(location)).empty() ? location : path;
 }
 
 bool IsRemoteLocation(const std::string& location) {
-  const std::string scheme = SchemeOf(std::string(Trim(location)));
+  const std::string scheme = SchemeOf(Trim(location));
   return !scheme.empty() && scheme != "file";
 }
 

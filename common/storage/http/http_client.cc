@@ -30,13 +30,6 @@ constexpr size_t kMaxErrorBodyBytes = 16 * kKiB, kMaxHeaders = 256;
 constexpr const char* kMetadataProblem =
     "it leads to a link-local or instance-metadata address, which is never contacted; check the location";
 
-std::string FirstVariable(std::initializer_list<const char*> names) {
-  for (const char* name : names) {
-    if (const auto value = GetEnv(name)) return *value;
-  }
-  return "";
-}
-
 std::string ChooseCaFile(std::string file) {
   if (file.empty()) file = FirstVariable({"CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"});
   if (!file.empty()) return file;

@@ -1,6 +1,5 @@
 #include "common/storage/http/hub_remote.h"
 
-#include "absl/strings/str_replace.h"
 #include "common/base/descriptor.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
@@ -44,7 +43,7 @@ struct HubLocation {
   bool is_pinned() const {
     return revision.size() == 40 && revision.find_first_not_of("0123456789abcdef") == std::string::npos;
   }
-  std::string EncodedRevision() const { return absl::StrReplaceAll(PercentEncode(revision), {{"/", "%2F"}}); }
+  std::string EncodedRevision() const { return PercentEncodePart(revision); }
   std::string Text() const {
     return JoinPath(absl::StrFormat("%s%s@%s", kHubStart, repository, EncodedRevision()), path);
   }
@@ -58,9 +57,7 @@ bool IsSwitchedOn(const char* variable) {
 // Where huggingface_hub looks for it.
 std::string FindHubToken() {
   if (IsSwitchedOn("HF_HUB_DISABLE_IMPLICIT_TOKEN")) return "";
-  for (const char* name : {"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"}) {
-    if (const auto token = GetEnv(name)) return *token;
-  }
+  if (std::string token = FirstVariable({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"}); !token.empty()) return token;
   const std::string cache = GetEnv("XDG_CACHE_HOME").value_or(GetEnv("HOME").value_or("") + "/.cache");
   const std::string home = GetEnv("HF_HOME").value_or(cache + "/huggingface");
   return ReadFile(GetEnv("HF_TOKEN_PATH").value_or(home + "/token"), 64 * kKiB).value_or("");
@@ -120,7 +117,7 @@ absl::StatusOr<std::unique_ptr<Remote>> NewHubRemote(const std::string& location
 }
 
 absl::StatusOr<std::string> PinRevision(const std::string& location, const StorageOptions& options) {
-  if (SchemeOf(std::string(Trim(location))) != "hf") return location;
+  if (SchemeOf(Trim(location)) != "hf") return location;
   ASSIGN_OR_RETURN(HubLocation place, HubLocation::Parse(Trim(location)));
   if (place.is_pinned()) return place.Text();
   ASSIGN_OR_RETURN(std::unique_ptr<Remote> api,

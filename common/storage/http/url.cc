@@ -94,6 +94,8 @@ Url Url::Child(std::string_view name) const {
 
 std::string PercentEncode(std::string_view path) { return Encode(path, "-._~/", false); }
 
+std::string PercentEncodePart(std::string_view text) { return Encode(text, "-._~", false); }
+
 std::string PercentDecode(std::string_view text) {
   std::string decoded;
   for (size_t i = 0; i < text.size(); ++i) {

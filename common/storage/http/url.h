@@ -30,6 +30,8 @@ struct Url {
 
 // Encodes all but letters, digits and -._~/ in upper-case hexadecimal, as S3's signatures require.
 std::string PercentEncode(std::string_view path);
+// Encodes slashes too, for one part of a path or a value in a form.
+std::string PercentEncodePart(std::string_view text);
 std::string PercentDecode(std::string_view text);
 
 // Whether the text is not empty and holds only ASCII letters, digits and bytes of `others`.

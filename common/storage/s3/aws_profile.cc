@@ -90,7 +90,7 @@ std::string AwsProfile::Get(const std::string& key) const {
 }
 
 std::string AwsProfile::Region() const {
-  return FirstOf({Variable("AWS_REGION"), Variable("AWS_DEFAULT_REGION"), Get("region")});
+  return FirstOf({FirstVariable({"AWS_REGION", "AWS_DEFAULT_REGION"}), Get("region")});
 }
 
 std::string AwsProfile::Endpoint(const std::string& service) const {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/strings/str_replace.h"
 #include "common/base/awake_clock.h"
 #include "common/base/text.h"
 #include "common/base/text_file.h"
@@ -26,10 +25,6 @@ class StsReplySink final : public BodySink {
  private:
   std::string xml_;
 };
-
-std::string FormValue(std::string_view text) {
-  return absl::StrReplaceAll(PercentEncode(text), {{"/", "%2F"}});
-}
 
 absl::Status StsRefusal(const WebIdentity& identity, const std::string& sts, const HttpReply& reply) {
   const std::string code = ErrorWord(reply, "Code"), file = Printable(identity.token_file);
@@ -64,9 +59,10 @@ absl::StatusOr<AwsKeys> AssumeRoleWithWebIdentity(const WebIdentity& identity, d
   const std::string sts = "STS at " + request.url.Origin();
   if (request.url.path.empty()) request.url.path = "/";
   request.form = absl::StrFormat(
-      "Action=AssumeRoleWithWebIdentity&Version=2011-06-15&RoleArn=%s&RoleSessionName=%s&WebIdentityToken=%"
-      "s",
-      FormValue(identity.role_arn), FormValue(identity.session_name), FormValue(Trim(*token)));
+      "Action=AssumeRoleWithWebIdentity&Version=2011-06-15"
+      "&RoleArn=%s&RoleSessionName=%s&WebIdentityToken=%s",
+      PercentEncodePart(identity.role_arn), PercentEncodePart(identity.session_name),
+      PercentEncodePart(Trim(*token)));
   const Transfer transfer{.last = kMaxStsReplyBytes - 1,
                           .silence_seconds = kStsSilenceSeconds,
                           .deadline = AwakeNow() + std::min(seconds, 2 * kStsSilenceSeconds),
