@@ -24,11 +24,6 @@ constexpr Format kFormats[] = {{"JPEG", MakeJpegDecoder}, {"PNG", MakePngDecoder
 
 size_t IndexOf(ImageFormat format) { return static_cast<size_t>(format) - 1; }
 
-bool IsInside(const Box& box, const ImageInfo& image) {
-  return box.x >= 0 && box.y >= 0 && box.width > 0 && box.height > 0 && box.width <= image.width - box.x &&
-         box.height <= image.height - box.y;
-}
-
 // The libraries report a failed allocation like any other error, and a sound image must not pass for damaged.
 template <typename Call>
 auto ThrowingIfOutOfMemory(const Call& call) {
@@ -91,7 +86,7 @@ void ImageDecoder::FreeMemory() {
 
 absl::StatusOr<RgbView> ImageDecoder::Decode(const Box& box) {
   if (state_->open == nullptr) return InvalidArgument("no image is open");
-  if (!IsInside(box, state_->info)) {
+  if (!box.IsInside(state_->info.size())) {
     return InvalidArgument("a box of %d x %d pixels at (%d, %d) is not inside an image of %d x %d", box.width,
                            box.height, box.x, box.y, state_->info.width, state_->info.height);
   }

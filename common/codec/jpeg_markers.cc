@@ -8,7 +8,7 @@
 namespace shardpack {
 namespace {
 
-constexpr uint8_t kFirstRestart = 0xD0, kStartOfImage = 0xD8, kEndOfImage = 0xD9, kStartOfScan = 0xDA;
+constexpr uint8_t kFirstRestart = 0xD0, kStartOfImage = 0xD8, kEndOfImage = 0xD9;
 constexpr uint8_t kApplication1 = 0xE1;
 
 // Stuffed zeros, fill bytes and the markers that stand alone start no segment.
@@ -65,7 +65,7 @@ absl::StatusOr<int> InspectJpegHeader(std::string_view jpeg) {
   std::string_view exif;
   JpegSegments segments(jpeg);
   while (const std::optional<JpegSegment> segment = segments.Next()) {
-    if (segment->marker == kStartOfScan) break;
+    if (segment->starts_scan()) break;
     RETURN_IF_ERROR(CheckFrameKind(*segment));
     if (exif.empty() && segment->marker == kApplication1 && segment->payload.starts_with(kExifPrefix)) {
       exif = segment->payload;
@@ -77,7 +77,7 @@ absl::StatusOr<int> InspectJpegHeader(std::string_view jpeg) {
 int64_t CountJpegScans(std::string_view jpeg) {
   int64_t scans = 0;
   JpegSegments segments(jpeg);
-  while (const std::optional<JpegSegment> segment = segments.Next()) scans += segment->marker == kStartOfScan;
+  while (const std::optional<JpegSegment> segment = segments.Next()) scans += segment->starts_scan();
   return scans;
 }
 

@@ -12,6 +12,8 @@ namespace shardpack {
 struct JpegSegment {
   uint8_t marker = 0;
   std::string_view payload;  // After the length; cut short if the file is.
+
+  bool starts_scan() const { return marker == 0xDA; }
 };
 
 // Steps over entropy-coded data, restart markers and stray bytes between segments.

@@ -23,6 +23,11 @@ inline bool IsLower(ImageSize a, ImageSize b) {
 
 struct Box {
   int x = 0, y = 0, width = 0, height = 0;
+  // False for an empty box too.
+  bool IsInside(ImageSize image) const {
+    return x >= 0 && y >= 0 && width > 0 && height > 0 && width <= image.width - x &&
+           height <= image.height - y;
+  }
   bool operator==(const Box&) const = default;
 };
 

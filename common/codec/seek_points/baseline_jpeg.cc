@@ -132,13 +132,12 @@ class Parser {
 }  // namespace
 
 std::optional<BaselineJpeg> BaselineJpeg::Parse(std::string_view file, Obstacle* obstacle) {
-  constexpr uint8_t kStartOfScan = 0xDA;
   Parser parser;
   JpegSegments segments(file.starts_with("\xFF\xD8") ? file : "");
   std::optional<JpegSegment> segment = segments.Next();
-  while (segment && segment->marker != kStartOfScan && parser.Take(*segment)) segment = segments.Next();
+  while (segment && !segment->starts_scan() && parser.Take(*segment)) segment = segments.Next();
   std::optional<BaselineJpeg> jpeg;
-  if (segment && segment->marker == kStartOfScan) {
+  if (segment && segment->starts_scan()) {
     jpeg = parser.TakeScan(ByteReader(segment->payload));
     if (jpeg) jpeg->scan = file.substr(segment->payload.data() + segment->payload.size() - file.data());
   }

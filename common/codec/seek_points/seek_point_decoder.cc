@@ -32,9 +32,7 @@ class SeekPointDecoder::State {
     const std::optional<BaselineJpeg> parsed = BaselineJpeg::Parse(file);
     if (!parsed || VectorBytes() == 0) return false;
     jpeg_ = *parsed;
-    const bool inside = box.x >= 0 && box.y >= 0 && box.width > 0 && box.height > 0 &&
-                        box.width <= jpeg_.width - box.x && box.height <= jpeg_.height - box.y;
-    if (!inside || !seek_.Unpack(record, jpeg_)) return false;
+    if (!box.IsInside({jpeg_.width, jpeg_.height}) || !seek_.Unpack(record, jpeg_)) return false;
 
     layout_ = SegmentLayout(jpeg_, seek_.interval);
     for (int i = 0; i < jpeg_.component_count; ++i) {
