@@ -6,7 +6,6 @@
 #include "common/base/bytes.h"
 #include "common/base/hash.h"
 #include "common/format/fields.h"
-#include "common/format/index_builder.h"
 
 namespace shardpack {
 namespace {

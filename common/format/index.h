@@ -17,6 +17,7 @@
 
 namespace shardpack {
 
+inline constexpr std::string_view kIndexMagic = "SHPKIDX1";
 inline constexpr uint64_t kMaxChunkBytes = uint64_t{1} << 30;
 inline constexpr int32_t kNoLabel = -1;
 // The label of a removed sample. Its place in the index stays, without members, so that no other id changes.

@@ -10,8 +10,6 @@
 
 namespace shardpack {
 
-inline constexpr std::string_view kIndexMagic = "SHPKIDX1";
-
 struct MemberRecord {
   std::string field;
   uint64_t offset = 0, bytes = 0;  // Of the member's data. IndexBuilder::AddSample is told where offset 0 is.
