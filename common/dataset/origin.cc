@@ -183,7 +183,11 @@ absl::Status Origin::Fetch(const std::string& name, std::optional<uint64_t> file
     if (times == (enough + 1) / 2 && manifest_ != nullptr) {
       absl::Status doubt = CheckManifest(name, context);
       if (!doubt.ok() && !(is_remote_ && IoError.Matches(doubt))) return doubt;
-      doubt.ok() ? retry.NoteProgress() : static_cast<void>(--times);
+      if (doubt.ok()) {
+        retry.NoteProgress();
+      } else {
+        --times;
+      }
     }
     // A storage keeps connections, open files, sizes and even whole files, so it may be repeating itself.
     if (std::exchange(last_digest, attempt.digest_) == attempt.digest_) {

@@ -44,8 +44,11 @@ class ChunkFetch {
       if (chunk.end() - start <= read.bytes) {
         const std::string_view bytes(buffer.get() + (chunk.offset - start), chunk.bytes);
         if (!is_first) std::ranges::copy(bytes, out_.get() + (chunk.offset - chunks_.front().offset));
-        ChunkIsIntact(chunk, bytes) ? static_cast<void>(states_[i] = ChunkState::kSound)
-                                    : attempt.Note(bytes);
+        if (ChunkIsIntact(chunk, bytes)) {
+          states_[i] = ChunkState::kSound;
+        } else {
+          attempt.Note(bytes);
+        }
       }
       sound = sound && states_[i] == ChunkState::kSound;
     }

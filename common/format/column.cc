@@ -95,7 +95,11 @@ void Column::AddValue(const Scalar& value) {
 void Column::PadTo(size_t rows) {
   if (rows <= size()) return;
   present_.resize(rows);
-  type_.is_list ? list_ends_.resize(rows, words_.size()) : words_.resize(rows, text_.size());
+  if (type_.is_list) {
+    list_ends_.resize(rows, words_.size());
+  } else {
+    words_.resize(rows, text_.size());
+  }
 }
 
 void Column::Widen(ColumnType type) {

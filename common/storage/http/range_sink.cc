@@ -119,8 +119,7 @@ bool RangeSink::Take(std::string_view bytes) {
   if (std::exchange(may_be_page_, false) && IsWebPage(bytes)) {
     fault_ = IoError(
         "the server sent a web page instead of the file; check the URL, and whether a proxy or the server "
-        "wants "
-        "a login");
+        "wants a login");
   }
   if (!fault_.ok() || early_verdict_) return false;
   const uint64_t start = position_;

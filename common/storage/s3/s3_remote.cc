@@ -131,8 +131,7 @@ class S3Remote final : public Remote {
     if (status != 401 && status != 403) return "";
     if (!credentials_) {
       return "the request was anonymous, as --s3-anonymous, s3_anonymous or SHARDPACK_S3_ANONYMOUS asks; "
-             "check "
-             "the path, and that the bucket is public";
+             "check the path, and that the bucket is public";
     }
     if (request.sign_as.empty()) {
       return absl::StrFormat(
