@@ -38,7 +38,8 @@ bool IsDigits(std::string_view text) {
 }
 
 bool HasImageExtension(std::string_view name) {
-  // The last five cannot be decoded. They are listed so that such files are reported, not silently skipped.
+  // HEIC, JPEG XL and JPEG 2000 cannot be decoded. They are listed so that such files are reported, not
+  // silently skipped.
   return IsOneOf(ExtensionOf(name), {"jpg", "jpeg", "jpe", "jfif", "png", "ppm", "pgm", "pbm", "pnm", "bmp",
                                      "tif", "tiff", "webp", "gif", "heic", "heif", "avif", "jxl", "jp2"});
 }

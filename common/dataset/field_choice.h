@@ -30,8 +30,8 @@ struct FieldChoice {
   std::function<std::vector<int>(uint64_t seed, int count)> frames;
 
   std::vector<std::string> extras;  // Fields that are needed besides, whatever the use.
-  std::vector<std::string>
-      others;  // Pictures that are not the main image or its mask, unless `names` says so.
+  // Pictures that are not the main image or its mask, unless `names` says so.
+  std::vector<std::string> others;
   std::vector<std::string> columns;  // Each sample brings its cell of these.
 
   bool reads_no_field() const { return names && names->empty() && extras.empty(); }

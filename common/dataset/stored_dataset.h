@@ -160,8 +160,8 @@ class StoredDataset {
   absl::StatusOr<T> InIndex(size_t shard, absl::StatusOr<T> result) const;
 
   const std::unique_ptr<Origin> origin_;
-  const uint64_t
-      number_;  // In IndexMemory. A forked child keeps it, and so the indexes that its parent loaded.
+  // Names the dataset in IndexMemory. A forked child keeps it, and so the indexes that its parent loaded.
+  const uint64_t number_;
   const Manifest manifest_;
   std::vector<uint64_t> first_ids_;  // One more than there are shards.
   std::unique_ptr<LocalCache> cache_;

@@ -10,6 +10,7 @@
 namespace shardpack {
 namespace {
 
+// Also takes NaN and Infinity. An error is that of the text as given, so that its byte position is right.
 absl::StatusOr<Json> ParseObjectFromPython(std::string_view text) {
   absl::StatusOr<Json> object = ParseJsonObject(text);
   if (object.ok()) return object;
@@ -25,6 +26,7 @@ Scalar ScalarFromJson(const Json& value) {
   if (value.is_string()) return value.get<std::string>();
   if (value.is_number_float()) {
     const double real = value.get<double>();
+    // StrictJson writes Infinity as the largest double, which doubling turns back.
     return std::abs(real) == std::numeric_limits<double>::max() ? real * 2 : real;
   }
   const bool fits = value.is_number() && (!value.is_number_unsigned() || value.get<uint64_t>() <= INT64_MAX);

@@ -21,7 +21,7 @@ struct SampleRecord {
   int32_t label = kNoLabel;
   ImageFacts image;
   std::vector<MemberRecord> members;  // In the order of the tar.
-  std::string seek_points;            // Of the main image, if any. The caller appends them to the seek file.
+  std::string seek_points;            // From JoinSeekRecords. The caller appends them to the seek file.
   uint64_t content_hash = 0;
   NamedCells cells;  // For the shard's column file, which the caller writes.
 };

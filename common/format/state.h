@@ -44,7 +44,7 @@ struct SavedState {
   uint32_t nodes = 1;  // The `nodes` setting when this epoch began.
   std::vector<Stretch> stretches;
   uint32_t order = 1;
-  // Release 1.0 saved neither of these.
+  // Release 1.0 saved none of these.
   std::vector<SourceIdentity> sources = {};
   uint64_t samples = 0;  // In this epoch.
   uint64_t steps = 0;  // Of the whole last stretch. It is 0 without buckets, where it follows from `samples`.

@@ -11,9 +11,8 @@
 
 namespace shardpack {
 
-// Vector units multiply 16-bit pairs fastest, so two
-// taps are stored as a word with their high halves, then a word with their low halves. A last,
-// unpaired tap is stored whole.
+// Vector units multiply 16-bit pairs fastest, so two taps are stored as a word with their high halves, then a
+// word with their low halves. A last, unpaired tap is stored whole.
 inline constexpr int kLowHalfBits = 11;
 
 // The input positions of successive outputs. They are summed one by one, as in Pillow, since rounding decides

@@ -4,8 +4,8 @@
 
 #include "common/codec/seek_points/segment_decoder.h"
 
-#ifndef SHARDPACK_SCALAR_LANES_STATE
-#define SHARDPACK_SCALAR_LANES_STATE
+#ifndef SHARDPACK_SCALAR_SEGMENT_DECODER_STATE
+#define SHARDPACK_SCALAR_SEGMENT_DECODER_STATE
 namespace shardpack {
 namespace {
 

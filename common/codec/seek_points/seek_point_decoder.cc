@@ -15,7 +15,7 @@ namespace {
 // segment decoder waits for a slow one, but its samples should stay in the cache.
 constexpr int kMinBandSegments = 64, kBandSegmentsPerSlot = 4;
 
-// Fewer segments would leave vector decoder mostly idle. More would make a heat of the race no fairer.
+// Fewer segments would leave the vector decoder mostly idle. More would make a heat of the race no fairer.
 constexpr int kMinVectorSegments = 2 * kMaxSlots, kMaxHeatSegments = 512;
 
 struct Segment {

@@ -94,7 +94,7 @@ class SegmentDecoder {
 // Has four slots in ordinary registers. They are independent, so the processor overlaps their instructions.
 std::unique_ptr<SegmentDecoder> MakeScalarSegmentDecoder();
 
-// Has a slot for each SIMD slot of two vectors. It needs a VectorBytes() of 32 or 64.
+// Has a slot for each lane of two vectors. It needs a VectorBytes() of 32 or 64.
 std::unique_ptr<SegmentDecoder> MakeVectorSegmentDecoder();
 
 }  // namespace shardpack

@@ -8,11 +8,12 @@
 
 namespace shardpack {
 
-// Copies entropy-coded bytes without the zero that follows each 0xFF, up to a marker or the end.
-// `stuffing`, if set, gets the number of bytes written before each zero. `out` must hold stuffed.size().
 struct Unstuffed {
   size_t read = 0, written = 0;
 };
+
+// Copies entropy-coded bytes without the zero that follows each 0xFF, up to a marker or the end.
+// `stuffing`, if set, gets the number of bytes written before each zero. `out` must hold stuffed.size().
 Unstuffed Unstuff(std::string_view stuffed, uint8_t* out, std::vector<uint32_t>* stuffing = nullptr);
 
 struct SegmentBytes {

@@ -36,8 +36,8 @@ class DeviceQueue {
   const std::string folder_;
   std::once_flag lock_opened_;
   std::shared_ptr<FileLock> lock_;
-  std::atomic<double> seconds_per_byte_ =
-      1e-8;  // A running mean; storage counts as slow until it shows otherwise.
+  // A running mean; storage counts as slow until it shows otherwise.
+  std::atomic<double> seconds_per_byte_ = 1e-8;
   std::atomic<int> synchronous_in_a_row_ = 0;
 };
 

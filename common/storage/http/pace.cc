@@ -17,8 +17,7 @@ void Pace::Begin(const HttpReply& reply, double now) {
 
 void Pace::Take(uint64_t bytes, double now) {
   heard_at_ = now;
-  // Patience is for a reply that starts late or cannot be resumed. Any other is judged after the usual
-  // period.
+  // Patience is for a reply that starts late or cannot be resumed. Any other gets the usual period.
   if (resumable_ && period_ > transfer_.silence_seconds) {
     period_ = transfer_.silence_seconds;
     period_start_ = now;

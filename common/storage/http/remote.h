@@ -1,4 +1,5 @@
-// What differs between a web server and S3: where a file is, who is asking, and what a refusal means.
+// What differs between a web server, the Hub and S3: where a file is, who is asking, and what a refusal
+// means.
 #pragma once
 
 #include <memory>
