@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <limits>
 
-#include "common/base/cores.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/base/wait_notice.h"
 #include "reader/api/access.h"
+#include "reader/api/announcer.h"
 #include "reader/api/backends.h"
 #include "reader/api/collectives.h"
 #include "reader/api/idle_watch.h"
@@ -17,7 +17,6 @@
 #include "reader/cuda/cuda_device.h"
 #include "reader/gpu/host_device.h"
 #include "reader/pipeline/pipeline.h"
-#include "reader/plan/advice.h"
 #include "reader/setup/memory_limit.h"
 
 namespace shardread {
@@ -27,7 +26,6 @@ using namespace shardpack;
 namespace {
 
 constexpr double kWaitSliceSeconds = 0.25;
-constexpr int kFallbacksWorthAWarning = 20;
 
 ReaderSetup MakeSetup(const std::vector<Source>& sources, const Options& options) {
   std::vector<SourceSpec> specs;
@@ -106,7 +104,7 @@ class ReaderState {
       const WaitNotice notice = NoticeOfGroupWait("the start of an epoch");
       ThrowIfError(CheckAgreement(*setup.options.group, setup, next));
     }
-    if (!std::exchange(announced_, true)) Announce(wanted);
+    if (!announcer_.has_announced()) announcer_.Announce(*maker_, position, StepsIn(wanted), cuda_device);
     if (restored_ && next.step() > 0) {
       setup.log(absl::StrFormat("rank %d resumes epoch %d after %d of its %d steps", setup.placement.rank,
                                 epoch, next.step(), next.end_step()));
@@ -178,9 +176,7 @@ class ReaderState {
     }
     std::unique_ptr<const BatchMaker> maker = NewMaker(recipe);
     pipeline_.reset();
-    const CheckedRecipe& checked = maker->spec().recipe;
-    if (announced_ && checked.NeededShortSide() > maker_->spec().recipe.NeededShortSide())
-      WarnIfEnlarging(checked);
+    announcer_.NoteNewRecipe(maker_->spec().recipe, maker->spec().recipe);
     maker_ = std::move(maker);
   }
 
@@ -237,75 +233,8 @@ class ReaderState {
                                 batch.ids[bad.row], bad.reason));
     }
     keeper.CountBatch(batch.valid, batch.bad_samples.size());
-    WarnIfKeptOnCpu();
+    announcer_.WarnIfKeptOnCpu(maker_->spec().recipe, keeper.meters());
     return absl::OkStatus();
-  }
-
-  void WarnIfEnlarging(const CheckedRecipe& recipe) const {
-    const uint64_t needed = recipe.NeededShortSide();
-    for (const SourceSpec& source : setup.sources) {
-      const uint64_t kept = source.dataset->manifest().short_side;
-      if (kept == 0 || kept >= needed) continue;
-      setup.log(
-          absl::StrFormat("the recipe needs a short side of %d, but %s was shrunk to %d when packed, so "
-                          "images are enlarged; pack again with a larger --short-side",
-                          needed, source.dataset->storage().Describe(""), kept));
-    }
-  }
-
-  void WarnIfKeptOnCpu() {
-    if (setup.options.decode == DecodeOn::kCpu) return;
-    const Meters& meters = keeper.meters();
-    if (const std::optional<std::string> part = setup.KeptOnCpuBy(maker_->spec().recipe)) {
-      if (std::exchange(kept_on_cpu_by_, *part) != *part)
-        setup.log("the GPU cannot do " + *part + ", so this recipe's images are decoded on the CPU");
-    } else if (kept_on_cpu_by_.empty() &&
-               meters.host_samples > meters.decoded_samples / 2 + kFallbacksWorthAWarning) {
-      kept_on_cpu_by_ = "the images";
-      setup.log(
-          "the CPU has to decode most images, since the GPU takes only JPEGs that have seek points, the "
-          "usual samplings and few restart markers; 'shardpack ls' says which lack seek points, and "
-          "decode=cpu may be as fast");
-    }
-  }
-
-  void WarnIfMemoryIsShort() const {
-    const MemoryShares& shares = memory();
-    const std::string limit = FormatSize(memory_limit_);
-    if (shares.total() > memory_limit_) {
-      setup.log(
-          absl::StrFormat("the reader needs at least %s, of which %s are batches, so the memory limit of %s "
-                          "cannot be kept; raise it",
-                          FormatSize(shares.total()), FormatSize(shares.batches), limit));
-    } else if (const uint64_t window = maker_->spec().window_bytes; window > shares.most_window_bytes()) {
-      setup.log(
-          absl::StrFormat("the shuffle window of %s is read in parts to keep the memory limit of %s, which "
-                          "is slower; raise the limit, or use a smaller window",
-                          FormatSize(window), limit));
-    }
-  }
-
-  void Announce(uint64_t epoch) const {
-    const Placement& place = setup.placement;
-    if (!place.warning.empty()) setup.log(place.warning);
-    if (IsBoundToOneCore()) {
-      setup.log(absl::StrFormat(
-          "rank %d is bound to one core, which its loader and its trainer must share; give srun "
-          "--cpus-per-task, give mpirun --bind-to none, or unset OMP_PROC_BIND and GOMP_CPU_AFFINITY",
-          place.rank));
-    }
-    WarnIfEnlarging(maker_->spec().recipe);
-    WarnIfMemoryIsShort();
-    if (const std::optional<std::string> advice = AdviseOnOrder(setup.plan)) setup.log(*advice);
-    if (const std::optional<std::string> advice = AdviseOnBuckets(setup.plan, position);
-        advice && place.rank == 0)
-      setup.log(*advice);
-    setup.log(absl::StrFormat("rank %d of %d%s: device %s, %s, %s of %d an epoch (%s, last %s)", place.rank,
-                              place.world_size, place.launcher.empty() ? "" : " (" + place.launcher + ")",
-                              cuda_device < 0 ? "cpu" : "cuda:" + std::to_string(cuda_device),
-                              Quantity(setup.threads, "thread"), Quantity(StepsIn(epoch), "step"),
-                              setup.options.batch_size, setup.plan.order.shuffle ? "shuffled" : "in order",
-                              LastName(setup.plan.last)));
   }
 
   const uint64_t memory_limit_;
@@ -316,8 +245,8 @@ class ReaderState {
   uint64_t pass_ = 0, ended_pass_ = 0, stride_ = 1;
   int64_t bad_samples_ = 0;
   mutable std::optional<std::pair<uint64_t, uint64_t>> counted_;  // An epoch and its steps.
-  std::string kept_on_cpu_by_;                                    // As last logged.
-  bool restored_ = false, announced_ = false, starting_ = false;
+  Announcer announcer_{setup};
+  bool restored_ = false, starting_ = false;
   bool has_rested_ = false, stops_after_epoch_ = false;
   // Last, so that its thread ends first.
   IdleWatch idle_watch_{[this] { return position.finished(); }, [this] { Rest(); }};
