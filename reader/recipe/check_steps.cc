@@ -1,3 +1,4 @@
+// Sequence::Make, which checks the steps' parameters.
 #include "reader/recipe/node.h"
 
 namespace shardpack {
@@ -219,6 +220,11 @@ const char* StepName(const Step& step) {
   return kNames[shardread::StepAccess::Of(step).index()];
 }
 
-absl::StatusOr<std::vector<Node>> CheckSteps(const std::vector<Step>& steps) { return CheckList(steps, 0); }
+absl::StatusOr<Sequence> Sequence::Make(const std::vector<Step>& steps) {
+  ASSIGN_OR_RETURN(std::vector<Node> nodes, CheckList(steps, 0));
+  Sequence sequence;
+  sequence.nodes_ = std::make_shared<const std::vector<Node>>(std::move(nodes));
+  return sequence;
+}
 
 }  // namespace shardpack

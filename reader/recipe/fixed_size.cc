@@ -1,3 +1,4 @@
+// Sequence::FixedSize, which follows the sizes that an image can have from step to step.
 #include <algorithm>
 #include <span>
 
@@ -81,8 +82,8 @@ ImageSize WithShortSide(ImageSize image, int short_side) {
   return image.width <= image.height ? ImageSize{short_side, long_side} : ImageSize{long_side, short_side};
 }
 
-absl::StatusOr<ImageSize> FixedSize(const std::vector<Node>& nodes, std::optional<ImageSize> image) {
-  const Sizes sizes = After(nodes, image ? Sizes{*image} : Sizes());
+absl::StatusOr<ImageSize> Sequence::FixedSize(std::optional<ImageSize> image) const {
+  const Sizes sizes = After(*nodes_, image ? Sizes{*image} : Sizes());
   if (sizes.size() != 1) {
     return InvalidArgument(
         "the steps end in no fixed size, which a batch needs; add RandomResizedCrop, ResizeTo, CenterCrop or "

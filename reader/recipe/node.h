@@ -35,12 +35,6 @@ struct Node {
   AutoAugmentPolicy auto_policy;
 };
 
-absl::StatusOr<std::vector<Node>> CheckSteps(const std::vector<shardread::Step>& steps);
-
-// See Sequence.
-absl::StatusOr<ImageSize> FixedSize(const std::vector<Node>& nodes, std::optional<ImageSize> image);
-ImageSize LargestSize(const std::vector<Node>& nodes, const SizeBounds& images);
-
 inline ImageSize SizeOf(shardread::Size size) { return {size.width, size.height}; }
 
 // Python's round: halves go to the even neighbour.

@@ -1,3 +1,4 @@
+// Sequence::Draw. The other methods each have a file of their own.
 #include "reader/recipe/sequence.h"
 
 #include <algorithm>
@@ -302,29 +303,10 @@ Filter DrawFilter(shardread::Interpolation interpolation, Random& random) {
   return bicubic ? Filter::kBicubic : Filter::kBilinear;
 }
 
-struct Sequence::State {
-  std::vector<Node> nodes;
-};
-
-absl::StatusOr<Sequence> Sequence::Make(const std::vector<shardread::Step>& steps) {
-  ASSIGN_OR_RETURN(std::vector<Node> nodes, CheckSteps(steps));
-  Sequence sequence;
-  sequence.state_ = std::make_shared<const State>(State{std::move(nodes)});
-  return sequence;
-}
-
-absl::StatusOr<ImageSize> Sequence::FixedSize(std::optional<ImageSize> image) const {
-  return shardpack::FixedSize(state_->nodes, image);
-}
-
-ImageSize Sequence::LargestSize(const SizeBounds& images) const {
-  return shardpack::LargestSize(state_->nodes, images);
-}
-
 absl::StatusOr<ImageSize> Sequence::Draw(ImageSize image, Random clip, Random frame,
                                          std::vector<Operation>& operations) const {
   Drawing drawing(image, frame, operations);
-  drawing.Draw(state_->nodes, clip);
+  drawing.Draw(*nodes_, clip);
   if (const std::optional<ImageSize>& size = drawing.too_large()) {
     return Unsupported("the steps would enlarge its %dx%d pixels to %dx%d, which is more than %d in all",
                        image.width, image.height, size->width, size->height, kMaxImagePixels);

@@ -29,6 +29,8 @@ struct SizeBounds {
   double wideness = 0, tallness = 0;  // The width over the height, and the height over the width.
 };
 
+struct Node;
+
 // A list of recipe steps, checked and parsed. Copies are cheap, and any thread may call Draw.
 class Sequence {
  public:
@@ -48,8 +50,7 @@ class Sequence {
                                  std::vector<Operation>& operations) const;
 
  private:
-  struct State;
-  std::shared_ptr<const State> state_;
+  std::shared_ptr<const std::vector<Node>> nodes_;
 };
 
 }  // namespace shardpack

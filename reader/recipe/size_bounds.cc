@@ -1,3 +1,4 @@
+// Sequence::LargestSize, which follows bounds on the sizes from step to step.
 #include <algorithm>
 #include <cmath>
 #include <span>
@@ -72,8 +73,8 @@ SizeBounds Bound(std::span<const Node> nodes, SizeBounds bounds) {
 
 }  // namespace
 
-ImageSize LargestSize(const std::vector<Node>& nodes, const SizeBounds& images) {
-  const SizeBounds bounds = Bound(nodes, images);
+ImageSize Sequence::LargestSize(const SizeBounds& images) const {
+  const SizeBounds bounds = Bound(*nodes_, images);
   return {static_cast<int>(std::min<double>(bounds.width, kEndlessSide)),
           static_cast<int>(std::min<double>(bounds.height, kEndlessSide))};
 }
