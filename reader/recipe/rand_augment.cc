@@ -12,9 +12,8 @@ namespace shardpack {
 namespace {
 
 using Kind = op::Adjust::Kind;
-using Choice = Augmentation;
 
-constexpr std::array<Choice, 15> StandardSet(Rule bits, Rule threshold, Rule factor) {
+constexpr std::array<Augmentation, 15> StandardSet(Rule bits, Rule threshold, Rule factor) {
   return {{{Rule::kPlain, Kind::kAutoContrast},
            {Rule::kPlain, Kind::kEqualize},
            {Rule::kPlain, Kind::kInvert},
@@ -36,7 +35,7 @@ constexpr auto kOriginalSet = StandardSet(Rule::kBits, Rule::kThreshold, Rule::k
 constexpr auto kRisingSet = StandardSet(Rule::kRisingBits, Rule::kRisingThreshold, Rule::kRisingFactor);
 
 // The first three, unweighted, are the set "3a".
-constexpr Choice kThreeAugmentSet[] = {
+constexpr Augmentation kThreeAugmentSet[] = {
     {Rule::kRisingThreshold, Kind::kSolarize, 6},
     {Rule::kDesaturation, Kind::kSaturation, 6},
     {Rule::kRadius, Kind::kBlur, 6},
@@ -53,7 +52,7 @@ constexpr Choice kThreeAugmentSet[] = {
     {Rule::kRisingFactor, Kind::kSharpness},
 };
 
-constexpr Choice kWeightedSet[] = {
+constexpr Augmentation kWeightedSet[] = {
     {Rule::kRotate, {}, 60},
     {Rule::kShearX, {}, 40},
     {Rule::kShearY, {}, 40},
@@ -137,7 +136,7 @@ absl::StatusOr<Settings> ParseSettings(std::string_view config) {
   return settings;
 }
 
-std::span<const Choice> ChoicesOf(const Settings& settings) {
+std::span<const Augmentation> ChoicesOf(const Settings& settings) {
   if (settings.set == "t3a") return std::span(kThreeAugmentSet).first(3);
   if (settings.set == "t3aw") return kThreeAugmentSet;
   if (settings.set == "tweights") return kWeightedSet;
@@ -152,27 +151,25 @@ absl::StatusOr<RandAugmentPolicy> RandAugmentPolicy::Parse(std::string_view conf
   if (!settings.ok()) return Annotate(settings.status(), subject);
 
   RandAugmentPolicy policy;
-  const std::span<const Choice> choices = ChoicesOf(*settings);
-  policy.choices_ = choices.data();
-  policy.choice_count_ = choices.size();
+  policy.choices_ = ChoicesOf(*settings);
   policy.weighted_ = settings->set == "t3aw" || settings->set == "tweights";
   policy.layers_ = static_cast<int>(settings->layers.value_or(policy.layers_));
   policy.chance_ = settings->chance.value_or(policy.chance_);
   policy.magnitude_ = settings->magnitude.value_or(policy.magnitude_);
   policy.deviation_ = settings->deviation.value_or(policy.deviation_);
   if (const double most = settings->most_magnitude.value_or(0); most > 0) policy.most_magnitude_ = most;
-  if (policy.weighted_ && policy.layers_ > static_cast<int>(choices.size())) {
+  if (policy.weighted_ && policy.layers_ > std::ssize(policy.choices_)) {
     return InvalidArgument("%sasks for %d different operations of %d; lower n", subject, policy.layers_,
-                           choices.size());
+                           policy.choices_.size());
   }
   return policy;
 }
 
-const Choice& RandAugmentPolicy::Choose(Random& random, uint32_t& taken) const {
-  if (!weighted_) return choices_[random.Below(choice_count_)];
+const Augmentation& RandAugmentPolicy::Choose(Random& random, uint32_t& taken) const {
+  if (!weighted_) return choices_[random.Below(choices_.size())];
   const auto weight = [&](size_t i) { return (taken >> i & 1) != 0 ? 0 : choices_[i].weight; };
   int total = 0;
-  for (size_t i = 0; i < choice_count_; ++i) total += weight(i);
+  for (size_t i = 0; i < choices_.size(); ++i) total += weight(i);
   auto left = static_cast<int>(random.Below(total));
   size_t chosen = 0;
   while (left >= weight(chosen)) left -= weight(chosen++);
@@ -182,7 +179,7 @@ const Choice& RandAugmentPolicy::Choose(Random& random, uint32_t& taken) const {
 
 std::optional<Operation> RandAugmentPolicy::DrawLayer(ImageSize image, Random& random,
                                                       uint32_t& taken) const {
-  const Choice& choice = Choose(random, taken);
+  const Augmentation& choice = Choose(random, taken);
   if (random.Uniform() >= chance_) return std::nullopt;
   const double magnitude =
       deviation_ > kMostDeviation ? random.Uniform(0, magnitude_) : Perturbed(magnitude_, deviation_, random);

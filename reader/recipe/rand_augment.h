@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string_view>
 
 #include "common/base/status.h"
@@ -23,8 +24,7 @@ class RandAugmentPolicy {
  private:
   const Augmentation& Choose(Random& random, uint32_t& taken) const;
 
-  const Augmentation* choices_ = nullptr;
-  size_t choice_count_ = 0;
+  std::span<const Augmentation> choices_;
   bool weighted_ = false;
   int layers_ = 2;
   double chance_ = 0.5, magnitude_ = 10, deviation_ = 0, most_magnitude_ = 10;
