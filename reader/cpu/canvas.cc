@@ -1,7 +1,7 @@
 #include "reader/cpu/canvas.h"
 
+#include <bit>
 #include <utility>
-#include <vector>
 
 #include "reader/cpu/kernels.h"
 #include "reader/cpu/move.h"
@@ -9,41 +9,19 @@
 
 namespace shardpack {
 
-namespace {
-
-// A fill has one byte, and the value may have four. So the mask is XORed with it before and after a fill of
-// 0.
-void ApplyWithFill(Canvas& mask, std::vector<Operation> operations, int32_t value, size_t value_bytes) {
-  bool fills = false;
-  for (Operation& operation : operations) {
-    std::visit(
-        [&](auto& held) {
-          if constexpr (requires { held.fill; }) {
-            held.fill.mask = 0;
-            fills = true;
-          }
-        },
-        operation);
-  }
-  const auto toggle = [&] {
-    uint8_t* const bytes = mask.pixels();
-    const size_t count = fills ? PixelsOf(mask.size()) * value_bytes : 0;
-    for (size_t i = 0; i < count; ++i) bytes[i] ^= value >> 8 * (i & (value_bytes - 1));
-  };
-  toggle();
-  mask.Apply(operations);
-  toggle();
-}
-
-}  // namespace
-
 struct Canvas::State {
   Raster image;
   KernelBuffer<uint8_t> front, back;  // The image is in `front`.
   KernelMemory memory;
   Resizer resizer;
+  std::optional<int32_t> beyond;  // See Canvas::Apply.
 
   bool is_mask() const { return image.channels != 3; }
+
+  FillBytes PixelFor(const shardread::Fill& fill) const {
+    if (!is_mask()) return ColorOf(fill);
+    return std::bit_cast<FillBytes>(beyond.value_or(fill.mask));
+  }
 
   // Makes room for a result, which becomes the image. Returns the old one, valid until the next call.
   Raster Advance(ImageSize size) {
@@ -88,13 +66,13 @@ struct Canvas::State {
 
   void Apply(const op::Pad& pad) {
     const Raster old = Advance({pad.left + image.width + pad.right, pad.top + image.height + pad.bottom});
-    PadRaster(old, pad, image);
+    PadRaster(old, pad, PixelFor(pad.fill), image);
   }
 
   void Apply(const op::Warp& warp) {
     if (!is_mask() && warp.filter != Filter::kNearest) return WarpImage(warp, image, memory);
     const Raster old = Advance(image.size());
-    WarpNearest(old, warp, memory.integers, image);
+    WarpNearest(old, warp.matrix, PixelFor(warp.fill), memory.integers, image);
   }
 
   void Apply(const op::Adjust& adjust) {
@@ -120,8 +98,7 @@ uint8_t* Canvas::Reset(ImageSize size) {
 }
 
 void Canvas::Apply(std::span<const Operation> operations, std::optional<int32_t> beyond) {
-  if (beyond)
-    return ApplyWithFill(*this, {operations.begin(), operations.end()}, *beyond, state_->image.channels);
+  state_->beyond = beyond;
   while (!operations.empty()) {
     if (const auto* resize = Take<op::Resize>(operations)) {
       const auto* crop = Take<op::Crop>(operations);

@@ -14,12 +14,6 @@ int PixelAt(double position, int length) {
   return position >= 0 && position < length ? static_cast<int>(position) : -1;
 }
 
-using FillBytes = std::array<uint8_t, 4>;
-
-FillBytes BytesOf(const shardread::Fill& fill, int channels) {
-  return channels == 3 ? FillBytes{fill.color[0], fill.color[1], fill.color[2]} : FillBytes{fill.mask};
-}
-
 // Calls `use` with the number of channels as a constant.
 template <typename Use>
 void WithChannels(int channels, const Use& use) {
@@ -28,10 +22,9 @@ void WithChannels(int channels, const Use& use) {
   if (channels == 4) use(std::integral_constant<size_t, 4>());
 }
 
-void ScaleNearest(const Raster& in, NearestWalk across, NearestWalk down, const shardread::Fill& fill,
+void ScaleNearest(const Raster& in, NearestWalk across, NearestWalk down, FillBytes fill,
                   KernelBuffer<int32_t>& workspace, const Raster& out) {
   const int width = out.width;
-  const FillBytes beyond = BytesOf(fill, in.channels);
   int32_t* columns = workspace.Reserve(width);
   for (int x = 0; x < width; ++x) columns[x] = PixelAt(across.Next(), in.width);
   for (int y = 0; y < out.height; ++y) {
@@ -43,7 +36,7 @@ void ScaleNearest(const Raster& in, NearestWalk across, NearestWalk down, const 
     }
     WithChannels(in.channels, [&, source = in.row(source_y)](auto channels) {
       for (int x = 0; x < width; ++x)
-        std::memcpy(row + x * channels, columns[x] < 0 ? beyond.data() : source + columns[x] * channels,
+        std::memcpy(row + x * channels, columns[x] < 0 ? fill.data() : source + columns[x] * channels,
                     channels);
     });
   }
@@ -51,16 +44,15 @@ void ScaleNearest(const Raster& in, NearestWalk across, NearestWalk down, const 
 
 // `matrix` maps whole output coordinates to input positions. `pixel_at` is PixelAt for the type Number.
 template <typename Number, typename PixelAtNumber>
-void WalkNearest(Raster in, std::array<Number, 6> matrix, PixelAtNumber pixel_at, const shardread::Fill& fill,
+void WalkNearest(Raster in, std::array<Number, 6> matrix, PixelAtNumber pixel_at, FillBytes fill,
                  Raster out) {
-  const FillBytes beyond = BytesOf(fill, in.channels);
   for (int y = 0; y < out.height; ++y, matrix[2] += matrix[1], matrix[5] += matrix[4]) {
-    WithChannels(in.channels, [=, &beyond, row = out.row(y)](auto channels) {
+    WithChannels(in.channels, [=, &fill, row = out.row(y)](auto channels) {
       Number across = matrix[2], down = matrix[5];
       for (int x = 0; x < out.width; ++x, across += matrix[0], down += matrix[3]) {
         const int source_x = pixel_at(across, in.width), source_y = pixel_at(down, in.height);
         std::memcpy(row + x * channels,
-                    source_x < 0 || source_y < 0 ? beyond.data() : in.at(source_x, source_y), channels);
+                    source_x < 0 || source_y < 0 ? fill.data() : in.at(source_x, source_y), channels);
       }
     });
   }
@@ -80,16 +72,14 @@ bool FitsFixedPoint(const std::array<double, 6>& matrix, ImageSize size) {
 
 }  // namespace
 
-void FillPixels(const shardread::Fill& fill, int channels, size_t count, uint8_t* out) {
+void FillPixels(FillBytes fill, int channels, size_t count, uint8_t* out) {
   if (channels == 1) {
-    std::memset(out, fill.mask, count);
+    std::memset(out, fill[0], count);
     return;
   }
   const size_t bytes = channels * count;
-  const FillBytes pixel = BytesOf(fill, channels);
   size_t done = 0;
-  for (; done < std::min<size_t>(bytes, 48); done += channels)
-    std::memcpy(out + done, pixel.data(), channels);
+  for (; done < std::min<size_t>(bytes, 48); done += channels) std::memcpy(out + done, fill.data(), channels);
   for (; done < bytes; done *= 2) std::memcpy(out + done, out, std::min(done, bytes - done));
 }
 
@@ -97,9 +87,9 @@ void CropRaster(const Raster& in, const Box& box, const Raster& out) {
   for (int y = 0; y < box.height; ++y) std::memcpy(out.row(y), in.at(box.x, box.y + y), out.stride());
 }
 
-void PadRaster(const Raster& in, const op::Pad& pad, const Raster& out) {
+void PadRaster(const Raster& in, const op::Pad& pad, FillBytes fill, const Raster& out) {
   const auto pad_columns = [&](int y, int first, int count) {
-    if (!pad.reflect) return FillPixels(pad.fill, out.channels, count, out.at(first, pad.top + y));
+    if (!pad.reflect) return FillPixels(fill, out.channels, count, out.at(first, pad.top + y));
     for (int x = first; x < first + count; ++x)
       std::memcpy(out.at(x, pad.top + y), in.at(Reflect(x - pad.left, in.width), y), in.channels);
   };
@@ -109,8 +99,7 @@ void PadRaster(const Raster& in, const op::Pad& pad, const Raster& out) {
     pad_columns(y, pad.left + in.width, pad.right);
   }
   const auto pad_rows = [&](int first, int count) {
-    if (!pad.reflect)
-      return FillPixels(pad.fill, out.channels, size_t{1} * count * out.width, out.row(first));
+    if (!pad.reflect) return FillPixels(fill, out.channels, size_t{1} * count * out.width, out.row(first));
     for (int y = first; y < first + count; ++y)
       std::memcpy(out.row(y), out.row(pad.top + Reflect(y - pad.top, in.height)), out.stride());
   };
@@ -144,13 +133,13 @@ void ResizeMask(const Raster& in, const Resizing& resizing, KernelBuffer<int32_t
   ScaleNearest(in, across, down, {}, workspace, out);
 }
 
-void WarpNearest(const Raster& in, const op::Warp& warp, KernelBuffer<int32_t>& workspace,
-                 const Raster& out) {
-  const auto [xx, xy, x0, yx, yy, y0] = warp.matrix;
-  if (xy == 0 && yx == 0) return ScaleNearest(in, {x0, xx, 0}, {y0, yy, 0}, warp.fill, workspace, out);
-  if (!FitsFixedPoint(warp.matrix, out.size())) {
+void WarpNearest(const Raster& in, const std::array<double, 6>& matrix, FillBytes fill,
+                 KernelBuffer<int32_t>& workspace, const Raster& out) {
+  const auto [xx, xy, x0, yx, yy, y0] = matrix;
+  if (xy == 0 && yx == 0) return ScaleNearest(in, {x0, xx, 0}, {y0, yy, 0}, fill, workspace, out);
+  if (!FitsFixedPoint(matrix, out.size())) {
     return WalkNearest<double>(in, {xx, xy, x0 + xy * 0.5 + xx * 0.5, yx, yy, y0 + yy * 0.5 + yx * 0.5},
-                               PixelAt, warp.fill, out);
+                               PixelAt, fill, out);
   }
   const auto fix = [](double value) { return static_cast<int64_t>(std::floor(value * 65536 + 0.5)); };
   const auto pixel_at = [](int64_t position, int length) {
@@ -158,7 +147,7 @@ void WarpNearest(const Raster& in, const op::Warp& warp, KernelBuffer<int32_t>& 
   };
   WalkNearest<int64_t>(
       in, {fix(xx), fix(xy), fix(x0 + xx * 0.5 + xy * 0.5), fix(yx), fix(yy), fix(y0 + yx * 0.5 + yy * 0.5)},
-      pixel_at, warp.fill, out);
+      pixel_at, fill, out);
 }
 
 }  // namespace shardpack

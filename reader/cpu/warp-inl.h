@@ -251,7 +251,7 @@ void WarpRows(const op::Warp& warp, const Raster& image, KernelMemory& memory) {
   for (int y = 0; y < image.height; ++y) {
     const auto [begin, end] =
         Inside(Inside({0, image.width}, matrix, y, image.width), matrix + 3, y, image.height);
-    FillPixels(warp.fill, 3, begin, image.row(y));
+    FillPixels(ColorOf(warp.fill), 3, begin, image.row(y));
     const Position left(begin + 0.5 + matrix[1] * (y + 0.5) + matrix[2] - 0.5), top = down.OfRow(y);
     if (begin < end && rows_slide && (left.fraction == 0 || top.fraction == 0)) {
       SlideRun<kTaps>(source.at(left.whole, top.whole), top.fraction == 0 ? 3 : source.stride(),
@@ -260,7 +260,7 @@ void WarpRows(const op::Warp& warp, const Raster& image, KernelMemory& memory) {
       for (int x = begin; x < end; x += kRunPixels)
         WarpRun<kTaps>(source, across, down, y, x, std::min<size_t>(kRunPixels, end - x), image.at(x, y));
     }
-    FillPixels(warp.fill, 3, image.width - end, image.at(end, y));
+    FillPixels(ColorOf(warp.fill), 3, image.width - end, image.at(end, y));
   }
 }
 
