@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <map>
+#include <numeric>
 #include <string>
 #include <vector>
 
@@ -31,6 +33,9 @@ struct CheckedOutput : shardread::Output {
            kind == Kind::kObjects;
   }
   bool may_be_missing() const { return !fallback.empty(); }
+  size_t row_elements() const {
+    return std::accumulate(shape.begin(), shape.end(), size_t{1}, std::multiplies());
+  }
   // What a cell's value stands for in a multi-hot tensor.
   std::vector<Scalar> PartsOf(const Scalar& value) const;
 

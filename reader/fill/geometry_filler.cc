@@ -23,11 +23,6 @@ class GeometryFiller : public OutputFiller {
     return Follow(region, row.geometry.header.upright(), ViewOf(row).operations, edges);
   }
 
-  template <typename Element>
-  Element* Values(const BatchData& batch) const {
-    return static_cast<Element*>(batch.Find(output_.name, kOutputView)->memory->values());
-  }
-
   const FillSpec& spec_;
 };
 

@@ -34,7 +34,7 @@ class TensorFiller final : public OutputFiller {
       : OutputFiller(output),
         type_(*output.type),
         element_bytes_(FactsOf(type_).bytes),
-        elements_(TensorSpec{.shape = output.shape}.bytes()) {}
+        elements_(output.row_elements()) {}
 
   std::vector<TensorSpec> Tensors(int rows) const override {
     TensorSpec tensor{output_.name, kOutputView, output_.shape, type_};
@@ -46,8 +46,7 @@ class TensorFiller final : public OutputFiller {
   using Kind = CheckedOutput::Kind;
 
   absl::StatusOr<bool> FillRow(const Row& row, BatchData& batch) const override {
-    char* const out = static_cast<char*>(batch.Find(output_.name, kOutputView)->memory->values()) +
-                      row.number * elements_ * element_bytes_;
+    char* const out = Values<char>(batch) + row.number * elements_ * element_bytes_;
     if (output_.kind == Kind::kLabel) return StoreNumber(batch.labels[row.number], type_, out);
     if (output_.kind == Kind::kId) return StoreNumber(batch.ids[row.number], type_, out);
     if (output_.kind == Kind::kColumn) return WriteNumbers(*row.sample, out);

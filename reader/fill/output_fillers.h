@@ -15,6 +15,12 @@ class OutputFiller : public Filler {
   // False if the sample lacks the output. The row then has the fallback, if there is one.
   virtual absl::StatusOr<bool> FillRow(const Row& row, BatchData& batch) const = 0;
 
+  // Of the output's tensor.
+  template <typename Element>
+  Element* Values(const BatchData& batch) const {
+    return static_cast<Element*>(batch.Find(output_.name, kOutputView)->memory->values());
+  }
+
   const CheckedOutput& output_;
 };
 

@@ -228,8 +228,7 @@ void Pipeline::FillGroups(Job& job, int begin, int end, int worker) {
 }
 
 void Pipeline::Complete(Job& job) {
-  std::sort(job.draft.batch.bad_samples.begin(), job.draft.batch.bad_samples.end(),
-            [](const auto& a, const auto& b) { return a.row < b.row; });
+  std::ranges::sort(job.draft.batch.bad_samples, {}, &shardread::BadSample::row);
   const double start = Now();
   if (job.status.ok()) job.status = maker_.Publish(job.draft);
   meters_.decode_seconds += Now() - start;

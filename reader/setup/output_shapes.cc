@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <mutex>
-#include <numeric>
 #include <set>
 
 #include "common/base/text.h"
@@ -30,8 +29,8 @@ absl::Status SurveyShards(const SampledSources& sampled, const Visit& visit) {
     for (size_t shard = 0; shard < population.members.size(); ++shard) {
       std::vector<uint32_t> samples(population.members[shard]);
       if (samples.empty()) continue;
-      std::iota(samples.begin(), samples.end(), 0);
-      if (population.selection) samples = (*population.selection)[shard];
+      for (size_t member = 0; member < samples.size(); ++member)
+        samples[member] = population.SampleAt(shard, member);
       ASSIGN_OR_RETURN(const bool enough, visit(*sampled.sources[source].dataset, shard, samples));
       if (enough) return absl::OkStatus();
     }

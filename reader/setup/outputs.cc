@@ -58,7 +58,7 @@ ElementType ElementTypeFor(ValueKind kind, const CheckedOutput& output) {
 
 absl::Status CheckFallback(const CheckedOutput& output) {
   if (output.form != OutputData::Form::kTensor) return absl::OkStatus();
-  const size_t whole = output.kind == OutputKind::kImage ? 3 : TensorSpec{.shape = output.shape}.bytes();
+  const size_t whole = output.kind == OutputKind::kImage ? 3 : output.row_elements();
   if (output.fallback.size() > 1 && output.fallback.size() != whole) {
     return InvalidArgument("its default has %d numbers; give one%s", output.fallback.size(),
                            whole > 1 ? absl::StrFormat(", or %d", whole) : "");
