@@ -27,24 +27,20 @@ std::string Explain(const Diagnosis& diagnosis, const Stats& stats) {
     case Stage::kStorage:
       return absl::StrFormat(
           "storage gives %s samples/s (%s/s in %s) and decoding could do %s; a local cache "
-          "(SHARDPACK_CACHE), "
-          "smaller images (build --short-side) or faster storage would help",
+          "(SHARDPACK_CACHE), smaller images (build --short-side) or faster storage would help",
           Rate(diagnosis.storage_rate),
           FormatSize(Ratio(stats.origin_bytes + stats.cache_bytes, stats.storage_seconds)),
           Quantity(stats.streams, "stream"), Rate(diagnosis.decode_rate));
     case Stage::kDecode:
       return absl::StrFormat(
           "decoding gives %s samples/s (%.2f ms of wall time each on %s) and storage could do %s; more cores "
-          "for each "
-          "rank or "
-          "smaller images (build --short-side) would help",
+          "for each rank or smaller images (build --short-side) would help",
           Rate(diagnosis.decode_rate), 1e3 * ThreadSecondsPerSample(stats), Quantity(stats.threads, "thread"),
           Rate(diagnosis.storage_rate));
     case Stage::kUpload:
       return absl::StrFormat(
           "copies to the GPU finish at %s samples/s and decoding could do %s; if the GPU is busy, it is the "
-          "limit, "
-          "and if not, check its PCIe link and run the rank on the GPU's NUMA node",
+          "limit, and if not, check its PCIe link and run the rank on the GPU's NUMA node",
           Rate(diagnosis.upload_rate), Rate(diagnosis.decode_rate));
     case Stage::kTrainer:
       break;

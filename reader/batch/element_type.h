@@ -21,7 +21,7 @@ const ElementFacts& FactsOf(ElementType type);
 std::optional<ElementType> ElementTypeOf(char kind, size_t bytes);
 std::optional<ElementType> ElementTypeNamed(std::string_view name);
 
-// Writes one element. False if the type holds whole numbers, and not this one.
+// Writes one element. False if the number is beyond the type's range, or a fraction where it holds none.
 bool StoreNumber(int64_t number, ElementType type, void* out);
 bool StoreNumber(double number, ElementType type, void* out);
 

@@ -16,6 +16,10 @@ constexpr double kMostSpareSeconds = 1;
 // Until the first image is decoded: about libjpeg-turbo's, for a training crop.
 constexpr double kAssumedDecodeSecondsPerByte = 1e-8;
 
+// Earlier windows go first, and within a window, planning goes before reading.
+uint64_t PlanningPriority(uint64_t window) { return 2 * window; }
+uint64_t ReadingPriority(uint64_t window) { return 2 * window + 1; }
+
 ReadShape WidestShape(const Datasets& datasets) {
   ReadShape widest{.streams = 0};
   for (const auto& dataset : datasets) {
@@ -77,7 +81,7 @@ Fetcher::Window Fetcher::Submit(const std::vector<Draw>& draws, const std::vecto
   if (distinct > 0) unloaded_[window.number] = distinct;
   unstarted_ += distinct;
   for (auto& entry : by_shard) {
-    readers_.Post(2 * window.number,
+    readers_.Post(PlanningPriority(window.number),
                   [this, number = window.number, place = entry.first, slots = std::move(entry.second)](int) {
                     PlanShard(number, place.first, place.second, slots);
                   });
@@ -157,7 +161,7 @@ void Fetcher::Admit() {
     bytes_in_flight_ += request->read.bytes;
 
     unstarted_ -= request->slots.size();
-    readers_.Post(2 * request->window + 1, [this, request](int) { Read(request); });
+    readers_.Post(ReadingPriority(request->window), [this, request](int) { Read(request); });
     changed_.notify_all();
   }
   const double now = Now();

@@ -76,9 +76,9 @@ class Fetcher {
   // stopped.
   bool WaitForAppetite(uint64_t samples);
 
+  enum class Outcome { kLoaded, kNoRoom, kStopped };
   // Blocks until this window and all before it are loaded, or until they lack the memory for that. With
   // `at_any_cost`, they take whatever memory they need.
-  enum class Outcome { kLoaded, kNoRoom, kStopped };
   Outcome WaitFor(uint64_t window, bool at_any_cost);
 
   // Call after the stop was requested.

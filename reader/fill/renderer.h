@@ -59,7 +59,7 @@ class Renderer {
   // Gives each job a result. A job whose partner fails is left unfinished.
   virtual void Render(std::span<const ImageJob> jobs, std::span<absl::Status> results) = 0;
 
-  // At most about this much memory is needed for a job. The renderer keeps it for the next, until it is told.
+  // At most about this much memory is needed for a job. The renderer keeps it for the next, until FreeMemory.
   virtual uint64_t MemoryFor(const ImageJob& job) const = 0;
   virtual void FreeMemory() = 0;
 

@@ -22,8 +22,8 @@ inline ImageSize SizeSeenBy(const shardread::Recipe& recipe, const ImageFacts& i
 
 class ViewShapes {
  public:
-  // `buckets` is needed for a recipe with buckets, and `images` for one with padding. The second comes with
-  // the bounds of those that are selected.
+  // `buckets` is needed for a recipe with buckets, and `images` for one with padding. `bounds` are
+  // those of the selected images.
   static absl::StatusOr<ViewShapes> Make(const CheckedRecipe& recipe, const BucketTable* buckets,
                                          std::shared_ptr<const ImageTable> images, const SizeBounds& bounds);
 

@@ -24,7 +24,7 @@ struct PipelineSpec {
 
 // Makes one rank's batches from a position on, and runs on into the epoch that is expected next.
 //
-//   dealing thread -> fetcher's I/O threads -> assembling thread -> workers -> Next
+//   dealing thread -> fetcher's I/O threads -> assembling thread -> workers -> Take
 //
 // The workers also unpack what the fetcher reads. Destruction cancels every stage.
 class Pipeline {

@@ -7,7 +7,7 @@
 namespace shardpack {
 namespace {
 
-// The first order keeps a weighted sample's copies together. It scatters passes, though not evenly.
+// Order 1 keeps a weighted sample's copies together. It scatters passes, though not evenly.
 constexpr uint64_t kManyCopies = 4, kManyPasses = 8;
 constexpr uint64_t kManyPartitionsPerShard = 8;
 constexpr uint64_t kMuchLarger = 4;
@@ -88,8 +88,7 @@ std::optional<std::string> AdviseOnBuckets(const PlanSpec& plan, const Position&
   if (stranded == 0 && left * 10 < samples) return std::nullopt;
   return absl::StrFormat(
       "an epoch leaves out %d of %d samples, and never has the %d whose bucket cannot fill a batch; "
-      "last=exact "
-      "delivers them all, and 'shardpack plan' lists the buckets",
+      "last=exact delivers them all, and 'shardpack plan' lists the buckets",
       left, samples, stranded);
 }
 

@@ -7,7 +7,7 @@
 
 namespace shardpack {
 
-// A line for the log, if this plan uses the first order and would mix much better with the second.
+// A line for the log, if this plan uses order 1 and would mix much better with order 2.
 std::optional<std::string> AdviseOnOrder(const PlanSpec& plan);
 
 // A line for the log, if dropping leaves out much of a bucketed epoch, or some samples in every epoch.

@@ -14,7 +14,7 @@ constexpr uint64_t kExtentBytes = 16 * kMiB;
 constexpr uint64_t kExtentsPerWindow = 14;
 // Extents are shuffled within groups of this many, so that a reader needs few indexes at a time.
 constexpr uint64_t kExtentsPerGroup = 1024;
-// Bounds on a partition's runs of a stream in the second order. The upper one is for each pass.
+// Bounds on a partition's runs of a stream in order 2. The upper one is for each pass.
 constexpr uint64_t kFewestRuns = 4, kMostRuns = 14;
 constexpr uint64_t kMostTeamReads = 4096;
 

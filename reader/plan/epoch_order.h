@@ -40,7 +40,7 @@ class EpochOrder {
  private:
   friend class PartitionOrder;
 
-  // In the first order, each source is one stream.
+  // In order 1, each source is one stream.
   struct Stream : SourceOrder::Stream {
     uint32_t source = 0;
     uint64_t source_start = 0;  // With the sources laid end to end.

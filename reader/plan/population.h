@@ -71,7 +71,7 @@ struct OrderSettings {
   uint32_t nodes = 1;    // Groups of partitions that keep their shards from epoch to epoch.
   uint32_t version = 1;  // Which order.
 
-  // Without a shuffle, the second order takes the steps of the first.
+  // Without a shuffle, order 2 takes the steps of order 1.
   bool spreads() const { return shuffle && version >= 2; }
 };
 

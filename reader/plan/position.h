@@ -42,8 +42,8 @@ class Position {
   uint64_t end_step() const { return earlier_steps_ + stretch_steps_; }
   bool finished() const { return step() == end_step(); }
 
-  // The stretch that this reader is in, and the steps that it has taken there. With buckets it has the second
-  // kind of schedule, and otherwise the first.
+  // The stretch that this reader is in, and the steps that it has taken there. `buckets` is null without
+  // buckets, and `schedule` may be called only then.
   const Schedule& schedule() const { return *schedule_; }
   const BucketSchedule* buckets() const { return buckets_.get(); }
   uint64_t stretch_step() const { return state_.stretches.back().steps; }

@@ -33,8 +33,7 @@ absl::StatusOr<AutoAugmentPolicy> AutoAugmentPolicy::Parse(std::string_view conf
          policy.deviation_ >= 0 && policy.deviation_ < 1e6))) {
     return InvalidArgument(
         "AutoAugment has no policy \"%s\"; give torchvision's imagenet, cifar10 or svhn, or else timm's "
-        "original, "
-        "originalr, v0, v0r or 3a, which may end in a noise such as -mstd0.5",
+        "original, originalr, v0, v0r or 3a, which may end in a noise such as -mstd0.5",
         Printable(config));
   }
   policy.pairs_ = named->pairs;

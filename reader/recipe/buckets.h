@@ -23,8 +23,8 @@ class BucketShapes {
  private:
   std::vector<ImageSize> listed_;
   bool upscale_ = true;
-  int step_ =
-      0;  // Without upscaling, a small image gets a shape of its own in these steps. 0 if it does not.
+  // Without upscaling, a small image gets a shape of its own in these steps. 0 if it does not.
+  int step_ = 0;
 };
 
 // The share of an image's area that is lost when it covers a bucket.

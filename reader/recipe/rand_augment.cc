@@ -124,8 +124,7 @@ absl::StatusOr<Settings> ParseSettings(std::string_view config) {
   if (config != "rand" && !config.starts_with("rand-")) {
     return InvalidArgument(
         "is not a RandAugment string such as \"rand-m9-mstd0.5-inc1\"; give a policy to AutoAugment, and for "
-        "AugMix "
-        "use timm's own as a Python transform");
+        "AugMix use timm's own as a Python transform");
   }
   Settings settings;
   for (size_t dash = config.find('-'); dash != config.npos; dash = config.find('-')) {

@@ -13,7 +13,7 @@ namespace shardpack {
 
 inline constexpr int kMaxStepSide = 16384;
 
-// What none of some images exceeds.
+// Upper bounds on the sides and proportions of a set of images.
 struct SizeBounds {
   static SizeBounds Of(ImageSize image) {
     const double width = image.width, height = image.height;
