@@ -10,11 +10,11 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from ._load.options import Options
 from ._load.output_tree import Lists
-from ._options import Options
+from ._load.stats import Stats
 from ._recipe import Recipe
 from ._source import Source
-from ._stats import Stats
 
 class Dataset:
     """shardread::Dataset. Safe from any thread, and after a fork."""
@@ -180,7 +180,7 @@ class Reader:
     def next(self) -> Batch | None: ...
     def set_recipe(self, recipe: Recipe | ReadyRecipe) -> None: ...
     def position(self) -> tuple[str, int, int, int]:
-        """The saved state, the epoch, the step, and whether the epoch is finished."""
+        """The saved state, the epoch, the step, and the step after the epoch's last."""
     def load_state(self, state: str) -> None: ...
     def stats(self) -> dict[str, Any]: ...
     def take_log(self) -> list[str]: ...
