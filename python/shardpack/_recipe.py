@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import cast
 
 from ._errors import InvalidArgumentError
 from ._frozen import Frozen, as_tuple, is_list
-from .steps import ColorJitter, Grayscale, Step, _checked
+from .steps import ColorJitter, Step, _checked
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
@@ -101,15 +100,6 @@ class Recipe(Frozen):
     min_box_side: float = 1.0  # A box is dropped if it ends up empty, or narrower or lower than this.
     keep_crowds: bool = True
     channels: int = 3  # With 1, images are grey, and `mean` and `std` need only their first value.
-
-    def _with_grey_views(self) -> Recipe:
-        """The reader always makes three channels. For one, they must be equal, so that the first will do."""
-        if self.channels == 3:
-            return self
-        views = cast("Sequence[Sequence[Step]]", self.views)
-        mean, std = (tuple(each) * 3 if len(each) == 1 else each for each in (self.mean, self.std))
-        grey = [view if Grayscale() in view else [*view, Grayscale()] for view in views]
-        return self.replace(views=grey, mean=mean, std=std)
 
     def _normalized(self, name: str, value: object) -> object:
         if name == "channels" and value not in (1, 3):

@@ -76,8 +76,7 @@ class Driver:
         self.latest: BatchInfo | None = None
         self._transforms = self._current_transforms()
         self.mode = self._choose(recipe, None)
-        first = self.mode.recipe and self.mode.recipe._with_grey_views()
-        self.reader = Reader(sources, self._options_for(self.mode), first, ranks.checks(), log)
+        self.reader = Reader(sources, self._options_for(self.mode), self.mode.recipe, ranks.checks(), log)
         self._check_evaluation(self.mode, self.reader)
         self.progress = Progress(self.reader.start)
 
@@ -289,7 +288,7 @@ class Driver:
 
     def _configure(self, mode: Mode, mixing: bool, grouped: bool) -> None:
         """Switches to these settings, with a new reader if need be. If it raises, nothing has changed."""
-        recipe, old = mode.recipe and mode.recipe._with_grey_views(), self.reader
+        recipe, old = mode.recipe, self.reader
         if recipe is not None and recipe.mixup is not None and not mixing:
             recipe = recipe.replace(mixup=recipe.mixup.replace(chance=0))
         self._check_evaluation(mode, old)

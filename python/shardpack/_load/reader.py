@@ -6,11 +6,13 @@ import functools
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import cast
 
 from .. import _native
 from .._errors import InvalidArgumentError
 from .._recipe import Recipe
 from .._source import Source
+from ..steps import Grayscale, Step
 from .gpu import retry_if_out_of_memory
 from .options import Options
 from .progress import Position
@@ -27,6 +29,16 @@ def _say(log: Callable[[str], object] | None, *words: str) -> None:
         print("shardpack:", *words, file=sys.stderr)
     else:
         log(" ".join(words))
+
+
+def _with_grey_views(recipe: Recipe) -> Recipe:
+    """Native images always have three channels. For one, they must be equal, so that the first will do."""
+    if recipe.channels == 3:
+        return recipe
+    views = cast("Sequence[Sequence[Step]]", recipe.views)
+    mean, std = (tuple(each) * 3 if len(each) == 1 else each for each in (recipe.mean, recipe.std))
+    grey = [view if Grayscale() in view else [*view, Grayscale()] for view in views]
+    return recipe.replace(views=grey, mean=mean, std=std)
 
 
 @dataclass
@@ -48,8 +60,10 @@ class Reader:
         grouped: bool,
         log: Callable[[str], object] | None,
     ) -> None:
+        native_recipe = recipe and _with_grey_views(recipe)
         self._native = retry_if_out_of_memory(
-            options.cuda_device, lambda: _native.Reader(sources, options, recipe, grouped, log is not None)
+            options.cuda_device,
+            lambda: _native.Reader(sources, options, native_recipe, grouped, log is not None),
         )
         self._sources = sources
         self._log = log
@@ -78,7 +92,9 @@ class Reader:
             successor._earlier = self.stats()
             return successor
         if recipe is not None and recipe != self.recipe:
-            retry_if_out_of_memory(options.cuda_device, lambda: self._native.set_recipe(recipe))
+            retry_if_out_of_memory(
+                options.cuda_device, lambda: self._native.set_recipe(_with_grey_views(recipe))
+            )
             self.recipe = recipe
         return self
 
