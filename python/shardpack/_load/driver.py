@@ -16,7 +16,7 @@ from .._recipe import Recipe
 from .._source import Source
 from .advice import advice
 from .batch import BatchInfo
-from .feeds import Form, Gate, NativeFeed, lost_batch
+from .feeds import Form, NativeFeed, lost_batch
 from .mode import Mode, check_recipe, choose_mode, has_clips, workers_read_files
 from .options import Options
 from .output_feed import OutputFeed
@@ -25,6 +25,7 @@ from .python_feed import PythonFeed
 from .ranks import EPOCH_START, Ranks
 from .reader import Reader
 from .tensors import Tensors
+from .waits import Gate
 
 Feed = NativeFeed | OutputFeed | PythonFeed
 
@@ -66,6 +67,7 @@ class Driver:
         self._ranks = ranks
         self._own_recipe = recipe
         self._owner = os.getpid()
+        self._gate = Gate()
         self._lock = threading.RLock()
         self._pass: Callable[[], Pass | None] = lambda: None
         self._depth = 0  # How many nested calls hold the lock.
@@ -76,14 +78,15 @@ class Driver:
         self.latest: BatchInfo | None = None
         self._transforms = self._current_transforms()
         self.mode = self._choose(recipe, None)
-        self.reader = Reader(sources, self._options_for(self.mode), self.mode.recipe, ranks.checks(), log)
+        self.reader = Reader(
+            sources, self._options_for(self.mode), self.mode.recipe, ranks.checks(), log, self._gate
+        )
         self._check_evaluation(self.mode, self.reader)
         self.progress = Progress(self.reader.start)
 
     def __reduce__(self) -> Any:
         """A copy has the same settings and position, and threads and workers of its own."""
-        form = replace(self._form, gate=Gate())
-        settings = (self._sources, self._options, form, self._ranks, self._own_recipe, self._log)
+        settings = (self._sources, self._options, self._form, self._ranks, self._own_recipe, self._log)
         return Driver, (*settings, self._drops_unasked), (self.progress.save(), self.mixing)
 
     def __setstate__(self, state: tuple[object, bool]) -> None:
@@ -143,7 +146,7 @@ class Driver:
                 )
             if (gpu := self._form.tensors.gpu) is not None:
                 gpu.refuse_capture(gpu.current_stream())  # Before the batch is taken, so that it is not lost.
-                gpu.await_room(self.reader.new_wait(self._form.gate.check))
+                gpu.await_room(self.reader.new_wait())
             delivery = feed.next()
             if delivery is None:
                 if self.progress.position != self.reader.position():
@@ -196,7 +199,7 @@ class Driver:
 
     def gather(self, own: Any, call: str) -> list[Any]:
         if self._ranks.connected():
-            return self._ranks.gather(own, call, self.reader.new_wait(self._form.gate.check))
+            return self._ranks.gather(own, call, self.reader.new_wait())
         if self.reader.world_size > 1:
             raise InvalidArgumentError(
                 "only ranks of torch.distributed can talk; start it, or give a `group`"
@@ -205,13 +208,13 @@ class Driver:
 
     def close(self) -> None:
         if self._owner == os.getpid():
-            self._form.gate.closed = True
+            self._gate.closed = True
             with self._lock:
                 self._end_if_closed()
 
     def _end_if_closed(self) -> None:
         # A signal handler may close the loader during a call. That call then closes it when it returns.
-        if self._form.gate.closed and not self._depth:
+        if self._gate.closed and not self._depth:
             self._end_pass()
             self.reader.close()
 
@@ -225,7 +228,7 @@ class Driver:
         with self._lock:
             self._depth += 1
             try:
-                self._form.gate.check()
+                self._gate.check()
                 yield
             finally:
                 self._depth -= 1
@@ -235,7 +238,7 @@ class Driver:
         self._ranks.require_place()
         if not self._begun:
             self._form.tensors.open_gpu()
-        self._ranks.count_local_ranks(self.reader.new_wait(self._form.gate.check))
+        self._ranks.count_local_ranks(self.reader.new_wait())
         self._configure(self._current_mode(), self.mixing, self._ranks.checks())
         self._end_pass()
         progress = self.progress

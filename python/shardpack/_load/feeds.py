@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from .. import _native
@@ -19,16 +19,6 @@ from .tensors import Tensors
 from .workers import Row
 
 
-class Gate:
-    """A flag checked during waits, so that `close` can end them from any thread or a signal handler."""
-
-    closed = False
-
-    def check(self) -> None:
-        if self.closed:
-            raise InvalidArgumentError("this loader is closed")
-
-
 @dataclass(frozen=True)
 class Form:
     """What the script asked a batch to look like."""
@@ -41,7 +31,6 @@ class Form:
     collate_fn: Callable[[list[Any]], Any] | None
     transform_timeout: float | None
     outputs: OutputTree | None
-    gate: Gate = field(default_factory=Gate)
 
     def joined(self, first: Any, second: Callable[[], Any], info: BatchInfo) -> Any:
         parts = [first]
@@ -97,7 +86,7 @@ class Taker:
 
     def finish(self, info: BatchInfo) -> None:
         if (gpu := self._form.tensors.gpu) is not None:
-            info._owned = gpu.finish(self._on_gpu, self._reader.new_wait(self._form.gate.check))
+            info._owned = gpu.finish(self._on_gpu, self._reader.new_wait())
 
 
 class NativeFeed:
@@ -108,7 +97,7 @@ class NativeFeed:
         self._form = form
 
     def next(self) -> Delivery | None:
-        batch = self.reader.next(self._form.gate.check)
+        batch = self.reader.next()
         if batch is None:
             return None
         recipe = self.reader.recipe

@@ -32,7 +32,7 @@ class OutputFeed:
 
     def next(self) -> Delivery | None:
         if self._taken is None:
-            batch = self.reader.next(self._form.gate.check)
+            batch = self.reader.next()
             if batch is None:
                 return None
             self._taken = batch, BatchInfo(batch, self.reader.recipe)
@@ -65,7 +65,7 @@ class OutputFeed:
             if self._ahead is None:
                 texts = self._convert(_native.lists_of(batch, textual=True))
             else:
-                texts = self._ahead.result(batch, self.reader.new_wait(self._form.gate.check))
+                texts = self._ahead.result(batch, self.reader.new_wait())
         except TransformError as error:
             error.args = (f"in step {info.step} of epoch {info.epoch}, {error}",)
             raise

@@ -58,7 +58,7 @@ class PythonFeed:
             return None
         started = time.monotonic()
         try:
-            wait = self.reader.new_wait(self._form.gate.check)
+            wait = self.reader.new_wait()
             made, of_tuples, replaced = self._pool.result(wait, self._form.transform_timeout)
         finally:
             self.reader.delivered.transform_seconds += time.monotonic() - started
@@ -111,7 +111,7 @@ class PythonFeed:
             self._failure = failure  # Raised later, at the step that needs this batch.
 
     def _submit(self) -> None:
-        batch = self.reader.next(self._form.gate.check)
+        batch = self.reader.next()
         if batch is None:
             raise lost_batch()
         info = BatchInfo(batch, None)
@@ -142,7 +142,7 @@ class PythonFeed:
         if (gpu := form.tensors.gpu) is not None:
             moved: list[Any] = []
             made = gpu.upload(made, moved)
-            info._owned = gpu.finish(moved, self.reader.new_wait(form.gate.check))
+            info._owned = gpu.finish(moved, self.reader.new_wait())
         if not form.with_ids:
             return made
         ids = form.tensors.on_host(info.ids)

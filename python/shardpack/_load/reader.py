@@ -17,7 +17,7 @@ from .gpu import retry_if_out_of_memory
 from .options import Options
 from .progress import Position
 from .stats import Stats
-from .waits import Wait
+from .waits import Gate, Wait
 from .workers import Room
 
 # How long a wait keeps Python from handling a signal, such as Ctrl-C.
@@ -59,6 +59,7 @@ class Reader:
         recipe: Recipe | None,
         grouped: bool,
         log: Callable[[str], object] | None,
+        gate: Gate,
     ) -> None:
         native_recipe = recipe and _with_grey_views(recipe)
         self._native = retry_if_out_of_memory(
@@ -67,6 +68,7 @@ class Reader:
         )
         self._sources = sources
         self._log = log
+        self._gate = gate
         self._earlier = Stats()
         self._final: Stats | None = None
         self.options = options
@@ -88,7 +90,7 @@ class Reader:
     def changed(self, options: Options, recipe: Recipe | None, grouped: bool) -> Reader:
         """A reader with these settings: this one if possible, or a new one. If it raises, nothing changes."""
         if (options, recipe is None, grouped) != (self.options, self.recipe is None, self.grouped):
-            successor = Reader(self._sources, options, recipe, grouped, self._log)
+            successor = Reader(self._sources, options, recipe, grouped, self._log, self._gate)
             successor._earlier = self.stats()
             return successor
         if recipe is not None and recipe != self.recipe:
@@ -119,13 +121,13 @@ class Reader:
     def ready(self, seconds: float) -> bool:
         return self._native.wait(seconds)
 
-    def next(self, check_open: Callable[[], None] = lambda: None) -> _native.Batch | None:
+    def next(self) -> _native.Batch | None:
         # The native reader makes a batch that has failed again when it is next asked.
-        return retry_if_out_of_memory(self.options.cuda_device, lambda: self._await_next(check_open))
+        return retry_if_out_of_memory(self.options.cuda_device, self._await_next)
 
-    def _await_next(self, check_open: Callable[[], None]) -> _native.Batch | None:
+    def _await_next(self) -> _native.Batch | None:
         while not self._native.wait(_SLICE_SECONDS):
-            check_open()
+            self._gate.check()
             self._flush_log()
         self._flush_log()  # Before taking the batch, so that it is not lost if the log function raises.
         return self._native.next()
@@ -148,8 +150,8 @@ class Reader:
     def say(self, line: str) -> None:
         _say(self._log, line)
 
-    def new_wait(self, check_open: Callable[[], None]) -> Wait:
-        return Wait(self._say_of_rank, self.options.warn_after_seconds, check_open)
+    def new_wait(self) -> Wait:
+        return Wait(self._say_of_rank, self.options.warn_after_seconds, self._gate.check)
 
     def position(self) -> Position:
         return Position(*self._native.position())

@@ -1,4 +1,4 @@
-"""Names a long wait in the log while it lasts."""
+"""Names a long wait in the log while it lasts, and ends it when the loader is closed."""
 
 from __future__ import annotations
 
@@ -7,9 +7,21 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
+from .._errors import InvalidArgumentError
+
 # Waits poll far more often, so a longer gap means that the process was stopped.
 _LONGEST_LAP_SECONDS = 1.0
 _WATCH_SECONDS = 0.2
+
+
+class Gate:
+    """A flag checked during waits, so that `close` can end them from any thread or a signal handler."""
+
+    closed = False
+
+    def check(self) -> None:
+        if self.closed:
+            raise InvalidArgumentError("this loader is closed")
 
 
 class Wait:
