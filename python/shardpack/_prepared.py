@@ -49,7 +49,7 @@ class Prepared:
             _on_iteration=on_iteration,
         )
         gpu = accelerator.device if places and accelerator.device.type == "cuda" else None
-        loader._driver.adopt(gpu, _data_parallel_place(accelerator))
+        _adopt(loader, gpu, _data_parallel_place(accelerator))
 
     def __iter__(self) -> Iterator[Any]:
         driver, state = self._loader._driver, self._accelerator.gradient_state
@@ -129,6 +129,30 @@ class Prepared:
             return torch.cat(list(by_rank.values()))
 
         return recursively_apply(gather, data)
+
+
+def _adopt(loader: Loader, gpu: torch.device | None, place: tuple[int, int] | None) -> None:
+    """Gives the loader Accelerate's GPU and data-parallel rank, if any, where the script has chosen none."""
+    driver = loader._driver
+    with driver.locked():
+        if driver.is_adopted:
+            return
+        if (
+            gpu is not None
+            and driver.makes_tensors
+            and driver.tensors.as_torch
+            and not driver.tensors.wants_gpu
+        ):
+            driver.set_device(gpu)
+        if place is not None:
+            driver.set_place(*place)
+        reader = driver.placed()
+        # Only then can a batch be empty, which few models take. Its repeats are left out of metrics.
+        is_sparse = loader.batch_size == 1 or reader.epoch_samples < reader.world_size
+        if driver.evaluates and is_sparse and reader.options.last == "exact":
+            driver.set_last("pad")
+        driver.refresh()
+        driver.is_adopted = True
 
 
 def _data_parallel_place(accelerator: Accelerator) -> tuple[int, int] | None:

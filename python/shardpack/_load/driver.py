@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import Any
 
 from .._errors import InvalidArgumentError, MismatchError
-from .._job import adapters, is_launched_by_lightning
+from .._job import is_launched_by_lightning
 from .._recipe import Recipe
 from .._source import Source
 from .advice import advice
@@ -72,7 +72,7 @@ class Driver:
         self._pass: Callable[[], Pass | None] = lambda: None
         self._depth = 0  # How many nested calls hold the lock.
         self._begun = False
-        self._is_adopted = False
+        self.is_adopted = False  # By an adapter for Accelerate.
         self.ranks_were_used = False
         self.mixing = True
         self.latest: BatchInfo | None = None
@@ -105,34 +105,8 @@ class Driver:
     def makes_tensors(self) -> bool:
         return bool(self.mode.recipe or self.mode.python or self._form.outputs)
 
-    @property
-    def awaits_adoption(self) -> bool:
-        return bool(adapters) and not self._is_adopted
-
-    def adopt(self, device: Any, place: tuple[int, int] | None) -> None:
-        """Takes a framework's GPU and data-parallel rank, if any, where the script has chosen none."""
-        with self._locked():
-            if self._is_adopted:
-                return
-            if (
-                device is not None
-                and self.makes_tensors
-                and self.tensors.as_torch
-                and not self.tensors.wants_gpu
-            ):
-                self._form, self._begun = replace(self._form, tensors=Tensors("torch", device)), False
-            if place is not None and not self._ranks.is_given:
-                self._ranks, self.ranks_were_used = Ranks(*place, True, None, False), False
-            reader = self.placed()
-            # Only then can a batch be empty, which few models take. Its repeats are left out of metrics.
-            is_sparse = self._options.batch_size == 1 or reader.epoch_samples < reader.world_size
-            if self.evaluates and is_sparse and self._options.last == "exact":
-                self._options = self._options.replace(last="pad")
-            self._configure(self._current_mode(), self.mixing, self._ranks.checks())
-            self._is_adopted = True
-
     def next(self, current: Pass) -> Any:
-        with self._locked():
+        with self.locked():
             if current.finished:
                 raise StopIteration
             if current.feed is None:
@@ -169,28 +143,43 @@ class Driver:
         self._ranks.require_place()
         rank, world_size = self._ranks.place()
         if rank is not None and (rank, world_size) != (self.reader.rank, self.reader.world_size):
-            with self._locked():
+            with self.locked():
                 self._configure(self.mode, self.mixing, self._ranks.checks())
         return self.reader
 
     def follow_datasets(self) -> None:
         if self._current_transforms() != self._transforms:
-            with self._locked():
+            with self.locked():
                 self._configure(self._current_mode(), self.mixing, self.reader.grouped)
 
     def set_recipe(self, recipe: Recipe | None) -> None:
-        with self._locked():
+        with self.locked():
             check_recipe(recipe, self._form.datasets)
             self._configure(self._choose(recipe, None), self.mixing, self.reader.grouped)
             self._own_recipe = recipe
 
+    def set_device(self, device: Any) -> None:
+        """Like `set_place` and `set_last`, it needs `locked`, and then `refresh` to take effect."""
+        self._form, self._begun = replace(self._form, tensors=Tensors("torch", device)), False
+
+    def set_place(self, rank: int, world_size: int) -> None:
+        """Does nothing if the script gave a rank or a group."""
+        if not self._ranks.is_given:
+            self._ranks, self.ranks_were_used = Ranks(rank, world_size, True, None, False), False
+
+    def set_last(self, last: str) -> None:
+        self._options = self._options.replace(last=last)
+
+    def refresh(self) -> None:
+        self._configure(self._current_mode(), self.mixing, self._ranks.checks())
+
     def set_mixing(self, mixing: bool) -> None:
-        with self._locked():
+        with self.locked():
             self._configure(self._current_mode(), mixing, self.reader.grouped)
 
     def load(self, state: object) -> None:
         native_state, epoch, step = parse_state(state)
-        with self._locked():
+        with self.locked():
             self.reader.load(native_state)
             self._end_pass()
             self.progress.restore(self.reader.position(), epoch, step)
@@ -219,7 +208,7 @@ class Driver:
             self.reader.close()
 
     @contextlib.contextmanager
-    def _locked(self) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
         # Check before locking: in a forked child, the lock may be held by a thread that no longer exists.
         if self._owner != os.getpid():
             raise InvalidArgumentError(
@@ -239,11 +228,11 @@ class Driver:
         if not self._begun:
             self._form.tensors.open_gpu()
         self._ranks.count_local_ranks(self.reader.new_wait())
-        self._configure(self._current_mode(), self.mixing, self._ranks.checks())
+        self.refresh()
         self._end_pass()
         progress = self.progress
         if not self._begun:
-            for line in advice(self._form, self.mode, self._is_adopted):
+            for line in advice(self._form, self.mode, self.is_adopted):
                 self.reader.say(line)
         if progress.skips_restored:
             self.reader.say(

@@ -9,6 +9,7 @@ from typing import Any, NoReturn, SupportsIndex
 
 from .._dataset import Dataset, _byte_count
 from .._errors import InvalidArgumentError
+from .._job import adapters
 from .._recipe import Recipe
 from .._source import Mix, Source, as_sources
 from ..outputs import Output
@@ -166,7 +167,8 @@ class Loader:
         """The steps of a whole epoch, also when it is resumed."""
         reader = self._placed()
         # Accelerate's scripts size their schedules by an unprepared loader, which counts all ranks' batches.
-        return reader.steps_in(self.epoch) * (reader.world_size if self._driver.awaits_adoption else 1)
+        is_unprepared = bool(adapters) and not self._driver.is_adopted
+        return reader.steps_in(self.epoch) * (reader.world_size if is_unprepared else 1)
 
     def set_epoch(self, epoch: int) -> None:
         """Chooses the next iteration's epoch. Choosing the restored epoch keeps the restored position."""
