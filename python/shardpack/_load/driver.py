@@ -17,13 +17,14 @@ from .._source import Source
 from .advice import advice
 from .batch import BatchInfo
 from .feeds import Form, NativeFeed, lost_batch
-from .mode import Mode, check_recipe, choose_mode, has_clips, workers_read_files
+from .mode import Mode, check_form, check_recipe, choose_mode
 from .options import Options
 from .output_feed import OutputFeed
 from .progress import Position, Progress, parse_state
 from .python_feed import PythonFeed
 from .ranks import EPOCH_START, Ranks
 from .reader import Reader
+from .reader_options import reader_options, workers_read_files
 from .tensors import Tensors
 from .waits import Gate
 
@@ -261,7 +262,7 @@ class Driver:
             epoch, lambda own: b"".join(self.gather(own, EPOCH_START)), self.mode.python
         )
         if self.mode.python:
-            reads = self._workers_read_files()
+            reads = workers_read_files(self._form.datasets, self._options, self._ranks)
             if reads and not self._begun:
                 self.reader.say(
                     "the samples are large for the memory limit, so the workers read them one by one"
@@ -305,58 +306,15 @@ class Driver:
         return self._choose(self._own_recipe, self.mode.recipe)
 
     def _choose(self, recipe: Recipe | None, in_use: Recipe | None) -> Mode:
-        form = self._form
-        collates = form.collate_fn is not None
-        mode = choose_mode(recipe, form.datasets, collates, in_use)
-        if mode.python and form.outputs is not None:
-            raise InvalidArgumentError(
-                "`outputs` and a Python transform or collate_fn would both make the batch; drop one of them, "
-                "and see recipes.from_torchvision for a transform of the image"
-            )
-        own_items = any(
-            each.sample_transform is not None or each._overrides_getitem() for each in form.datasets
-        )
-        if not form.with_labels and (collates or own_items):
-            raise InvalidArgumentError(
-                "with_labels=False is for (image, label) items; leave it out, and let sample_transform, "
-                "__getitem__ or collate_fn return only what is wanted"
-            )
+        mode = choose_mode(recipe, self._form.datasets, self._form.collate_fn is not None, in_use)
+        check_form(self._form, mode)
         return mode
 
     def _current_transforms(self) -> list[tuple[object, ...]]:
         return [dataset._transforms() for dataset in self._form.datasets]
 
     def _options_for(self, mode: Mode) -> Options:
-        rank, world_size = self._ranks.place_for_now()
-        options = self._options.replace(
-            rank=rank, world_size=world_size, local_ranks=self._ranks.local_ranks()
-        )
-        tensors = self._form.tensors
-        if mode.recipe is None and (options.dtype, options.layout) != ("float32", "nchw"):
-            raise InvalidArgumentError(
-                "`dtype` and `layout` shape a recipe's images, and there is no recipe; leave them out"
-            )
-        # Until the GPU is opened, a reader on the host checks the settings and counts the steps.
-        if mode.recipe is None or (tensors.wants_gpu and tensors.gpu is None):
-            options = options.replace(decode="cpu")
-        if mode.recipe is not None or options.outputs:
-            if tensors.gpu is None:
-                return options
-            return options.replace(cuda_device=tensors.gpu.index, stream=tensors.gpu.side_stream.cuda_stream)
-        if not mode.python and tensors.wants_gpu:
-            raise InvalidArgumentError(
-                'raw samples stay on the host; give a recipe, outputs or a transform, or device="cpu"'
-            )
-        # Do not read whole clips ahead. A transform uses only a few frames, and reads those on demand.
-        clips = options.fields is None and has_clips(self._form.datasets)
-        return (
-            options.replace(fields=()) if mode.python and (clips or self._workers_read_files()) else options
-        )
-
-    def _workers_read_files(self) -> bool:
-        return workers_read_files(
-            self._form.datasets, self._options.replace(world_size=self._ranks.place()[1])
-        )
+        return reader_options(self._options, mode, self._form, self._ranks)
 
     def _check_evaluation(self, mode: Mode, reader: Reader) -> None:
         if mode.recipe is None or not mode.recipe.evaluation:

@@ -2,21 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .. import _native
 from .._dataset import Dataset
 from .._errors import InvalidArgumentError
 from .._recipe import Recipe
-from .options import Options
-
-_SECOND_FRAME = re.compile(r"0+1\.[a-z]+")
-# From this size on, reading samples one by one loses little speed.
-_LARGE_SAMPLE_BYTES = 512 << 10
-# The files of this many batches are under way to keep a few workers busy.
-_BATCHES_OF_FILES = 16
+from .feeds import Form
 
 
 class Mode(NamedTuple):
@@ -79,17 +71,15 @@ def choose_mode(
     return Mode(python=True)
 
 
-def has_clips(datasets: Sequence[Dataset]) -> bool:
-    return any(_SECOND_FRAME.fullmatch(field) for dataset in datasets for field in dataset.fields)
-
-
-def workers_read_files(datasets: Sequence[Dataset], options: Options) -> bool:
-    """Whether queues of samples would take too much memory, so that workers must read them one at a time."""
-    # Only the reader can replace a bad sample.
-    if options.fields is not None or options.max_bad_samples or has_clips(datasets):
-        return False
-    mean = sum(_native.tar_bytes(each._native) for each in datasets) / max(1, sum(map(len, datasets)))
-    if mean < _LARGE_SAMPLE_BYTES:
-        return False
-    limit = _native.memory_limit(options.memory_limit, options.world_size)
-    return _BATCHES_OF_FILES * mean * options.batch_size > limit
+def check_form(form: Form, mode: Mode) -> None:
+    if mode.python and form.outputs is not None:
+        raise InvalidArgumentError(
+            "`outputs` and a Python transform or collate_fn would both make the batch; drop one of them, "
+            "and see recipes.from_torchvision for a transform of the image"
+        )
+    own_items = any(each.sample_transform is not None or each._overrides_getitem() for each in form.datasets)
+    if not form.with_labels and (form.collate_fn is not None or own_items):
+        raise InvalidArgumentError(
+            "with_labels=False is for (image, label) items; leave it out, and let sample_transform, "
+            "__getitem__ or collate_fn return only what is wanted"
+        )
