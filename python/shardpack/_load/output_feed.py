@@ -24,7 +24,6 @@ class OutputFeed:
         self.reader = reader
         self._form = form
         self._tree = tree
-        self._checked_defaults = False
         self._convert = partial(_converted, tree, form.tensors.gpu)
         self._ahead = Ahead(reader.upcoming, self._convert, epoch, steps) if reader.upcoming else None
         # Kept until it is delivered, so that no error loses it.
@@ -42,9 +41,7 @@ class OutputFeed:
         for name, output in self._tree.by_name.items():
             if isinstance(output, outputs.Objects):
                 values[name] = self._objects(batch, name, taker)
-        if not self._checked_defaults:
-            self._tree.check_defaults(values)
-            self._checked_defaults = True
+        self._tree.check_defaults(values)
         for number, (name, output) in enumerate(self._tree.by_name.items()):
             if self._tree.native[number].fallback:
                 info.missing[name] = batch.missing(number).astype(bool)

@@ -20,6 +20,9 @@ from .tensors import dtype_name
 # By an output's name: whether its items are JSON, and the items, with None for one that is missing.
 Lists = Mapping[str, tuple[bool, Sequence[Any]]]
 
+# The outputs that take a default, and are tensors whatever the datasets hold.
+_TENSORS = (outputs.Image, outputs.Mask, outputs.Array, outputs.MultiHot)
+
 
 @dataclass(frozen=True)
 class NativeOutput:
@@ -57,6 +60,10 @@ class OutputTree:
             )
         self._transforming = threading.Lock()  # A batch that is made again runs on the trainer's thread.
         self.native = tuple(_native_output(name, output) for name, output in self.by_name.items())
+        self._not_numbers = {
+            name: each for name, each in self.by_name.items() if _default_numbers(each) is None
+        }
+        self.check_defaults([name for name, each in self.by_name.items() if not isinstance(each, _TENSORS)])
 
     def __reduce__(self) -> Any:
         return OutputTree, (_mapped(self._tree, lambda name, _: self.by_name[name]),)
@@ -79,9 +86,9 @@ class OutputTree:
             return transform(values) if values else _without_rows(transform([""]))
 
     def check_defaults(self, lists: Container[str]) -> None:
-        """`lists` names the outputs that are no tensors. For a column, the datasets decide that."""
-        for name, output in self.by_name.items():
-            if name not in lists and _default_numbers(output) is None:
+        """`lists` names the outputs that may be no tensors. For a column, only a batch shows that."""
+        for name, output in self._not_numbers.items():
+            if name not in lists:
                 raise InvalidArgumentError(
                     f"the output {name!r} is a tensor, so its default cannot be {output.default!r}; give a "
                     "number, or a whole row of them"
