@@ -16,11 +16,12 @@ from . import _native
 from ._columns import as_column, read_column
 from ._errors import InvalidArgumentError, MismatchError
 from ._job import first_of_job
+from ._recipe import Recipe
 from ._sample import Sample
-from .recipes import Recipe
 
 # Scripts assign these on an ImageFolder to subset or relabel it. Here that would do nothing, so it raises.
 _FIXED = ("samples", "imgs", "targets", "classes", "class_to_idx")
+TRANSFORM_NAMES = ("transform", "target_transform", "sample_transform")
 
 
 class Dataset:
@@ -245,7 +246,7 @@ class Dataset:
         )
 
     def _check_transforms(self) -> None:
-        for name in ("transform", "target_transform", "sample_transform"):
+        for name in TRANSFORM_NAMES:
             value = getattr(self, name)
             if not (value is None or callable(value) or (name == "transform" and isinstance(value, Recipe))):
                 raise TypeError(f"{name} must be a function or None, not a {type(value).__name__}")

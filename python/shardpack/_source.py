@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from . import _native
 from ._columns import as_filters
-from ._dataset import Dataset
+from ._dataset import TRANSFORM_NAMES, Dataset
 from ._errors import InvalidArgumentError
 from ._frozen import Frozen, as_tuple, is_list
 
@@ -161,7 +161,6 @@ class Mix:
     __slots__ = ("classes", "datasets")
     classes: list[str]
     datasets: tuple[Dataset, ...]
-    _SHARED = ("transform", "target_transform", "sample_transform")
 
     def __init__(self, datasets: Sequence[Dataset], classes: list[str]) -> None:
         object.__setattr__(self, "datasets", tuple(datasets))
@@ -174,7 +173,7 @@ class Mix:
         return sum(map(len, self.datasets))
 
     def __getattr__(self, name: str) -> Any:
-        if name not in self._SHARED:
+        if name not in TRANSFORM_NAMES:
             raise AttributeError(f"a mix of datasets has no {name!r}; look at each of its `datasets`")
         first, *others = (getattr(dataset, name) for dataset in self.datasets)
         if any(other != first for other in others):
@@ -184,7 +183,7 @@ class Mix:
         return first
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in self._SHARED:
+        if name in TRANSFORM_NAMES:
             for dataset in self.datasets:
                 setattr(dataset, name, value)
         else:

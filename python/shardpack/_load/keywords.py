@@ -1,4 +1,4 @@
-"""What the keywords of torch's DataLoader mean to a Loader."""
+"""Checks a Loader's switches, and says what the keywords of torch's DataLoader mean to it."""
 
 from __future__ import annotations
 
@@ -27,6 +27,13 @@ _REPLACED = {
 }
 
 
+def check_switches(**switches: object) -> None:
+    """Refuses values that are not booleans, since a string such as "False" would count as true."""
+    for name, value in switches.items():
+        if value not in (True, False, None):
+            raise InvalidArgumentError(f"{name} cannot be {value!r}; give True or False")
+
+
 def translate(
     keywords: Mapping[str, Any], workers: int | None, last: str | None
 ) -> tuple[int | None, str | None, list[str]]:
@@ -37,11 +44,11 @@ def translate(
         if name == "num_workers":
             workers = _either("workers", workers, name, value)
         elif name == "drop_last":
-            if value not in (True, False, None):
-                raise InvalidArgumentError(f"drop_last cannot be {value!r}; give True or False")
+            check_switches(drop_last=value)
             last = _either("last", last, name, None if value is None else "drop" if value else "exact")
         elif name in _WITHOUT_EFFECT:
-            notes += [f"`{name}` has no effect; {_WITHOUT_EFFECT[name]}"] * is_set
+            if is_set:
+                notes.append(f"`{name}` has no effect; {_WITHOUT_EFFECT[name]}")
         elif name not in _REPLACED:
             raise TypeError(f"Loader() got an unexpected keyword argument {name!r}")
         elif is_set:

@@ -7,7 +7,7 @@ import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn, SupportsIndex
 
-from .._dataset import Dataset, _byte_count
+from .._dataset import TRANSFORM_NAMES, Dataset, _byte_count
 from .._errors import InvalidArgumentError
 from .._job import adapters
 from .._recipe import Recipe
@@ -16,7 +16,7 @@ from ..outputs import Output
 from .batch import BatchInfo
 from .driver import Driver, Pass
 from .feeds import Form
-from .keywords import translate
+from .keywords import check_switches, translate
 from .lightning import align_fit_loop
 from .mode import check_recipe, choose_mode
 from .options import Options, check_decode
@@ -24,15 +24,8 @@ from .output_tree import OutputTree
 from .ranks import Ranks
 from .reader import Reader
 from .samplers import BatchSampler, Sampler
-from .stats import GroupStats, Stats, _compared
+from .stats import GroupStats, Stats, compare_ranks
 from .tensors import Tensors, dtype_name
-
-
-def _check_switches(**switches: object) -> None:
-    """Refuses values that are not booleans, since a string such as "False" would count as true."""
-    for name, value in switches.items():
-        if value not in (True, False, None):
-            raise InvalidArgumentError(f"{name} cannot be {value!r}; give True or False")
 
 
 class Loader:
@@ -91,7 +84,7 @@ class Loader:
         **dataloader_keywords: Any,
     ) -> None:
         workers, last, notes = translate(dataloader_keywords, workers, last)
-        _check_switches(
+        check_switches(
             with_labels=with_labels,
             with_ids=with_ids,
             shuffle=shuffle,
@@ -224,7 +217,7 @@ class Loader:
 
     @mixup_enabled.setter
     def mixup_enabled(self, enabled: bool) -> None:
-        _check_switches(mixup_enabled=enabled)
+        check_switches(mixup_enabled=enabled)
         if enabled and not self._has_mixup():
             raise InvalidArgumentError("there is no Mixup to enable; give the recipe one")
         self._driver.set_mixing(bool(enabled))
@@ -236,7 +229,7 @@ class Loader:
 
     def gather_stats(self) -> GroupStats:
         """Every rank's statistics, and the straggler. Every rank must call it."""
-        return _compared(self._driver.gather(self.stats, "gather_stats"))
+        return compare_ranks(self._driver.gather(self.stats, "gather_stats"))
 
     @property
     def dataset(self) -> Dataset | Mix:
@@ -323,6 +316,7 @@ class Loader:
 # Attributes that cannot be assigned: the Loader's arguments, and names from DataLoader and its dataset.
 _FIXED = {
     *inspect.signature(Loader).parameters,
-    *("transform", "target_transform", "sample_transform", "num_workers", "pin_memory", "prefetch_factor"),
+    *TRANSFORM_NAMES,
+    *("num_workers", "pin_memory", "prefetch_factor"),
     *("persistent_workers", "worker_init_fn", "generator", "timeout"),
-} - {"recipe", "outputs"}  # A script written for release 1.0 may keep its own things under the second.
+} - {"recipe", "outputs"}  # A script written for release 1.0 may keep its own things as `outputs`.

@@ -80,7 +80,7 @@ class GroupStats:
     diagnosis: Diagnosis  # The straggler's; its summary names it.
 
 
-def _compared(ranks: Sequence[Stats]) -> GroupStats:
+def compare_ranks(ranks: Sequence[Stats]) -> GroupStats:
     straggler, found = _native.find_straggler(ranks)
     # The native summary ends in a diagnosis that ignores Python transforms. Replace that part with ours.
     verdict = found["summary"].removesuffix(_native.diagnose(ranks[straggler])["summary"])

@@ -93,17 +93,16 @@ def _split_tables(tables: list[str], store: Store, card: Card, source: str, mess
             messages.note(f"warning: {source} has no file of its split {name!r}; {remedy}")
         elif not store.named and (missing := missing_shards(found)):
             messages.note(f"warning: {source} lacks {missing} of the files like {found[0]}; {remedy}")
-    return name_datasets({name: found for name, found in splits.items() if found})
+    return name_datasets(splits)
 
 
 def _place_in_splits(splits: Splits, paths: list[str]) -> dict[str, str]:
     """Puts each split's files, and the tables that describe them, into a folder of its name."""
     tables = [path for path in paths if posixpath.basename(path).startswith("metadata.")]
     places = {}
-    for name, found in name_datasets({name: found for name, found in splits.items() if found}).items():
+    for name, found in name_datasets(splits).items():
         top = posixpath.commonpath(list(map(posixpath.dirname, found)))
         for path in found + [path for path in tables if not top or path.startswith(top + "/")]:
-            places[posixpath.join(name if len(splits) > 1 else "", posixpath.relpath(path, top or "."))] = (
-                path
-            )
+            within = posixpath.relpath(path, top or ".")
+            places[posixpath.join(name if len(splits) > 1 else "", within)] = path
     return places

@@ -180,6 +180,7 @@ def missing_shards(paths: list[str]) -> int:
 
 def name_datasets(splits: dict[str, list[str]]) -> dict[str, list[str]]:
     """Names the splits as the packer does those of folders. Training comes first, and so do its classes."""
+    splits = {name: paths for name, paths in splits.items() if paths}
     named: dict[str, list[str]] = {}
     for name, paths in splits.items():
         plain = "val" if name.lower() in ("valid", "validation") and "val" not in splits else name.lower()
