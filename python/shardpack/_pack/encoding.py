@@ -5,15 +5,14 @@ from __future__ import annotations
 import io
 import json
 import os
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import PIL.Image
+from PIL.Image import Image
 
 from .. import _native
 from .._errors import InvalidArgumentError, NotFoundError, StorageError
-
-if TYPE_CHECKING:
-    from PIL.Image import Image
 
 _PNG_MODES = ("1", "L", "LA", "P", "RGB", "RGBA", "I;16")
 
@@ -128,8 +127,6 @@ def _stored_bytes(value: object) -> bytes | None:
 
 def _unchanged_file(image: Image) -> bytes | None:
     """The bytes that the image was opened from, if they still give its pixels. It may have been drawn on."""
-    import PIL.Image
-
     try:
         if isinstance(stream := getattr(image, "fp", None), io.BytesIO):
             file = stream.getvalue()
@@ -149,9 +146,7 @@ def _unchanged_file(image: Image) -> bytes | None:
 
 
 def _as_pillow(value: object) -> Image | None:
-    import PIL.Image  # Only here, so that importing shardpack stays quick.
-
-    return value if isinstance(value, PIL.Image.Image) else None
+    return value if isinstance(value, Image) else None
 
 
 def _as_array(value: object, what: str) -> np.ndarray[Any, Any]:
@@ -163,8 +158,6 @@ def _as_array(value: object, what: str) -> np.ndarray[Any, Any]:
 
 
 def _from_array(pixels: np.ndarray[Any, Any]) -> Image:
-    import PIL.Image
-
     return PIL.Image.fromarray(np.ascontiguousarray(pixels))
 
 
