@@ -107,10 +107,8 @@ class Trainer(transformers.Trainer):
         if not isinstance(dataloader, _Batches):
             return super().evaluation_loop(dataloader, *args, **kwargs)
         # The Trainer repeats a batch's loss for its own batch size, and `gather` cuts that to the real rows.
-        asked, self.args.per_device_eval_batch_size = (
-            self.args.per_device_eval_batch_size,
-            dataloader.batch_size,
-        )
+        asked = self.args.per_device_eval_batch_size
+        self.args.per_device_eval_batch_size = dataloader.batch_size
         self.gather_function = dataloader.gather
         self.add_callback(recorder := _IdRecorder(dataloader))
         try:

@@ -47,8 +47,8 @@ class Ranks:
                 rank, world_size = 0, 1
         if group is not None and running() is None:
             raise InvalidArgumentError("a `group` needs torch.distributed; call init_process_group first")
-        self.chosen = distributed is not None or rank is not None or group is not None
         self.is_given = rank is not None or group is not None
+        self.chosen = self.is_given or distributed is not None  # The script said whether to share the data.
         self._group = _group_of(group)
         self._local_ranks: int | None = None
         self._has_counted = False

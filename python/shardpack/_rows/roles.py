@@ -80,11 +80,8 @@ def _holds_images(name: str, values: Any, feature: Any) -> bool:
         return bool(feature["_type"] == "Image")
     if not is_file(values.type) and not is_binary(values.type):
         return False
-    tried = (
-        values.filter(values.is_valid())[:_VALUES_TRIED].to_pylist()
-        if values.null_count
-        else values[:_VALUES_TRIED].to_pylist()
-    )
+    present = values.filter(values.is_valid()) if values.null_count else values
+    tried = present[:_VALUES_TRIED].to_pylist()
     is_empty = not tried
     if any(map(_opens_as_image, tried)) or name in ("jpg", "png", "webp", "image"):
         return True
@@ -227,14 +224,8 @@ def choose_roles(
             )
     else:
         usual = [name for wanted in _LABEL_NAMES for name in countable if name.lower() == wanted]
-        label = next(
-            iter(
-                [name for name in usual if name in class_names]
-                + [name for name in countable if name in class_names]
-                + usual
-            ),
-            None,
-        )
+        candidates = [name for name in usual + countable if name in class_names] + usual
+        label = candidates[0] if candidates else None
 
     roles = Roles(image, pictures, label, class_names)
     wanted = {name.lower() for name in request.column}
@@ -243,10 +234,8 @@ def choose_roles(
             continue
         extension = _field_extension(kinds[name])
         if extension or name in chosen:
-            stem, extension = (
-                chosen.get(name, _field_name(name)),
-                extension or ("txt" if name in texts else "json"),
-            )
+            stem = chosen.get(name, _field_name(name))
+            extension = extension or ("txt" if name in texts else "json")
             roles.fields[name] = stem if stem == extension else f"{stem}.{extension}"
         elif not wanted or name.lower() in wanted:
             roles.columns.append(name)

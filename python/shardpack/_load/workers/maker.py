@@ -17,7 +17,7 @@ from .task import Replacement, Row, Task
 if TYPE_CHECKING:
     from ..._dataset import Dataset
 
-READING = -2  # In the place of a position.
+READING = -2  # What `on_row` hears in the place of a position while a sample is read.
 # Such a failure is not the sample's fault, and so no reason to go on without it.
 _OUTAGES = (
     MemoryError,
@@ -36,7 +36,7 @@ class Maker:
         as_torch: bool,
         fields: Sequence[str] | None,
         reads: bool,
-        substitutes: _native.Substitutes | None = None,
+        substitutes: _native.Substitutes | None,
     ) -> None:
         """With `reads`, it reads each sample before the transform, in the place of the reader."""
         if as_torch:

@@ -65,7 +65,10 @@ class Pool:
 
     def submit(self, task: Task) -> None:
         """Queues a batch without waiting."""
-        task.share() if self._size else task.keep()
+        if self._size:
+            task.share()
+        else:
+            task.keep()
         self._tasks.append(task)
         try:
             self._dispatch()
