@@ -22,8 +22,9 @@ nanobind::object ToArray(std::vector<T> values, std::initializer_list<size_t> sh
 }
 
 template <typename T>
-nanobind::object ToArray(const std::vector<T>& values) {
-  return ToArray(values, {values.size()});
+nanobind::object ToArray(std::vector<T> values) {
+  const size_t count = values.size();
+  return ToArray(std::move(values), {count});
 }
 
 }  // namespace shardpack::python

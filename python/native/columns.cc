@@ -21,12 +21,6 @@ using namespace nb::literals;
 template <typename T>
 using FlatArray = nb::ndarray<const T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
-template <typename T>
-nb::object MoveToArray(std::vector<T>& values) {
-  const size_t count = values.size();
-  return ToArray(std::move(values), {count});
-}
-
 nb::tuple ReadColumnOf(const DatasetHandle& self, nb::handle name) {
   using Kind = shardread::ColumnValues::Kind;
   shardread::ColumnValues column =
@@ -34,10 +28,10 @@ nb::tuple ReadColumnOf(const DatasetHandle& self, nb::handle name) {
                     [&] { FlushLog(self); });
   FlushLog(self);
   const nb::object values = column.kind == Kind::kText    ? ToTexts(column.texts)
-                            : column.kind == Kind::kFloat ? MoveToArray(column.floats)
-                                                          : MoveToArray(column.integers);
-  return nb::make_tuple(values, column.kind == Kind::kBool, MoveToArray(column.present),
-                        MoveToArray(column.list_starts));
+                            : column.kind == Kind::kFloat ? ToArray(std::move(column.floats))
+                                                          : ToArray(std::move(column.integers));
+  return nb::make_tuple(values, column.kind == Kind::kBool, ToArray(std::move(column.present)),
+                        ToArray(std::move(column.list_starts)));
 }
 
 Scalar ToScalar(nb::handle value) {
@@ -94,7 +88,7 @@ void WriteColumnOf(const DatasetHandle& self, nb::handle location, nb::handle na
 nb::object SelectedIdsOf(nb::handle source) {
   std::vector<int64_t> ids = Interruptibly(
       [sources = ToSources(nb::make_tuple(source))] { return shardread::SelectedIds(sources[0]); });
-  return MoveToArray(ids);
+  return ToArray(std::move(ids));
 }
 
 }  // namespace

@@ -43,7 +43,7 @@ PictureFields ChoosePictures(const Dataset& dataset, int64_t id, const FieldChoi
   const auto stored = shardread::Access::Stored(dataset);
   const size_t shard = stored->ShardOf(id);
   const uint32_t sample = id - stored->first_id(shard);
-  const auto index = shardpack::ValueOrThrow(stored->IndexAround(shard, sample));
+  const auto index = ValueOrThrow(stored->IndexAround(shard, sample));
   const uint64_t seed = 0;
   const ChosenMembers chosen = MemberChooser(*index, choice).Choose(sample, {&seed, 1});
   const auto name = [&](int position) {
@@ -95,8 +95,7 @@ nb::object AllLabels(const DatasetHandle& self) {
       Interruptibly([dataset = self.dataset] { return AtBorder([&] { return ReadAllLabels(dataset); }); },
                     [&] { FlushLog(self); });
   FlushLog(self);
-  const size_t count = labels.size();
-  return ToArray(std::move(labels), {count});
+  return ToArray(std::move(labels));
 }
 
 bool StartsWithDataset(const DatasetHandle& self, uint64_t size, nb::handle fingerprint) {
@@ -224,8 +223,7 @@ void BindDataset(nb::module_& module) {
       .def("flush_log", FlushLog);
   module.def("image_fields", ImageFields, "names"_a);
   module.def(
-      "parse_size", [](nb::handle text) { return shardpack::ValueOrThrow(ParseSize(FromText(text))); },
-      "text"_a);
+      "parse_size", [](nb::handle text) { return ValueOrThrow(ParseSize(FromText(text))); }, "text"_a);
 }
 
 }  // namespace shardpack::python

@@ -1,7 +1,6 @@
 #include "python/native/errors.h"
 
 #include "python/native/text.h"
-#include "reader/api/access.h"
 
 namespace shardpack::python {
 namespace {
@@ -45,7 +44,5 @@ void Translate(const std::exception_ptr& thrown, void*) {
 }  // namespace
 
 void RegisterErrors() { nb::register_exception_translator(Translate); }
-
-void ThrowIfError(const absl::Status& status) { shardpack::ThrowIfError(status); }
 
 }  // namespace shardpack::python

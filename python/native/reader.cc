@@ -237,7 +237,7 @@ void BindReader(nb::module_& module) {
       .def("close", &ReaderHandle::Close);
   BindSubstitutes(module);
   module.def("launched_ranks", [] {
-    const Placement placement = python::ValueOrThrow(DetectPlacement(GetEnv));
+    const Placement placement = ValueOrThrow(DetectPlacement(GetEnv));
     return std::pair(placement.world_size, placement.local_size);
   });
   module.def("check_recipe", [](nb::handle recipe) { shardread::Access::CheckRecipe(ToRecipe(recipe)); });
