@@ -4,6 +4,7 @@
 #include "common/base/units.h"
 #include "common/dataset/sample_names.h"
 #include "packer/input/local/boxes/yolo.h"
+#include "packer/input/local/labels/coverage.h"
 #include "packer/input/local/labels/labelling.h"
 
 namespace shardpack {
@@ -98,10 +99,7 @@ absl::Status Boxes::AddYolo(Draft& draft, Inventory& inventory) {
 
 absl::Status Boxes::Match(CocoFile& file, Draft& draft, const Inventory& inventory,
                           std::set<std::string>& splits) {
-  if (!file.split.empty() && !draft.splits.contains(file.split))
-    return InvalidArgument(
-        "%s is given for the split '%s', which the source lacks; check the name before '='", file.shown,
-        file.split);
+  RETURN_IF_ERROR(CheckSplitExists(file.split, file.shown, draft));
   std::vector<std::pair<const Catalog::Entry*, const Split*>> samples;
   for (const auto& [name, split] : draft.splits) {
     for (const Catalog::Entry& sample : split.catalog.entries()) {
@@ -169,26 +167,25 @@ absl::Status Boxes::DropUnlisted(const std::set<std::string>& splits, Draft& dra
   Examples unlisted;
   for (const std::string& name : splits) {
     Split& split = draft.splits[name];
-    split.left_unlabelled = std::erase_if(split.catalog.entries(), [&](const Catalog::Entry& sample) {
-      if (draft.objects.contains(sample.path_start)) return false;
+    const auto is_unlisted = [&](const Catalog::Entry& sample) {
+      return !draft.objects.contains(sample.path_start);
+    };
+    for (const Catalog::Entry& sample : split.catalog.entries()) {
+      if (!is_unlisted(sample)) continue;
       unlisted.Add(sample.path());
-      if (choice == Unlabelled::kKeep) return !draft.objects.try_emplace(sample.path_start).second;
-      for (const Catalog::Member& member : split.catalog.Members(sample))
-        inventory.files[member.file].fate = Fate::kNoRow;
-      return true;
-    });
+      if (choice == Unlabelled::kKeep) draft.objects.try_emplace(sample.path_start);
+    }
+    DropUnlabelled(split, inventory, is_unlisted);
   }
   if (unlisted.count() == 0) return absl::OkStatus();
   const std::string images =
       Quantity(unlisted.count(), "image") + " that the annotations do not list: " + unlisted.List();
-  if (choice == Unlabelled::kFail)
-    return Mismatch("the source has %s; list them, or choose %s or keep", images,
-                    context_.spell("unlabelled", "skip"));
-  context_.log(choice == Unlabelled::kKeep
-                   ? "keeping, without objects, " + images
-                   : "leaving out " + images + "; " + context_.spell("unlabelled", "keep") +
-                         " packs them without objects");
-  return absl::OkStatus();
+  return ReportUnlabelled(choice,
+                          {.samples = images,
+                           .remedy = "list them",
+                           .keeping = "keeping, without objects,",
+                           .effect_of_keep = "packs them without objects"},
+                          context_);
 }
 
 absl::Status Boxes::AddClasses(const std::map<int32_t, std::string>& categories, const std::string& shown) {

@@ -3,6 +3,7 @@
 #include "common/base/text.h"
 #include "common/dataset/sample_names.h"
 #include "common/format/index.h"
+#include "packer/input/local/labels/coverage.h"
 #include "packer/input/table/cell_meaning.h"
 
 namespace shardpack {
@@ -39,11 +40,7 @@ class Matcher {
 
   absl::Status Apply(uint16_t number) {
     const LabelTable& table = tables_[number];
-    if (!table.split.empty() && !draft_.splits.contains(table.split)) {
-      return InvalidArgument(
-          "%s is given for the split '%s', which the source lacks; check the name before '='", table.shown,
-          table.split);
-    }
+    RETURN_IF_ERROR(CheckSplitExists(table.split, table.shown, draft_));
     ASSIGN_OR_RETURN(
         const SampleNames names,
         SampleNames::Match(table.Paths(), std::bind_front(&Matcher::VisitPaths, this, table.split), rule_));
@@ -125,7 +122,9 @@ class Matcher {
       Split& split = *splits_[number];
       split.class_folders.clear();
       split.needs_labels = false;
-      if (unlabelled == Unlabelled::kSkip) DropUnlabelled(split);
+      if (unlabelled == Unlabelled::kSkip)
+        DropUnlabelled(split, inventory_,
+                       [](const Catalog::Entry& sample) { return sample.label == kNoLabel; });
       if (split.catalog.size() == 0)
         return Mismatch("no row for %s has a label; choose the column with %s", split.shown,
                         context_.spell("label_column"));
@@ -133,14 +132,12 @@ class Matcher {
     if (without_row.count() == 0) return absl::OkStatus();
     const std::string files = absl::StrFormat("%s without a row that labels it: %s",
                                               Quantity(without_row.count(), "file"), without_row.List());
-    if (unlabelled == Unlabelled::kFail)
-      return Mismatch("the source has %s; add rows, or choose %s or keep", files,
-                      context_.spell("unlabelled", "skip"));
-    context_.log(unlabelled == Unlabelled::kKeep
-                     ? "keeping " + files
-                     : "leaving out " + files + "; " + context_.spell("unlabelled", "keep") +
-                           " packs such files too");
-    return absl::OkStatus();
+    return ReportUnlabelled(unlabelled,
+                            {.samples = files,
+                             .remedy = "add rows",
+                             .keeping = "keeping",
+                             .effect_of_keep = "packs such files too"},
+                            context_);
   }
 
  private:
@@ -192,16 +189,6 @@ class Matcher {
                            own.empty() ? each.location : absl::StrFormat("%s=%s", own, each.location));
     }
     return Mismatch("%s.%s", doubt, context_.invocation.Offer("If the file is for " + split, files));
-  }
-
-  void DropUnlabelled(Split& split) {
-    for (const Catalog::Entry& sample : split.catalog.entries()) {
-      if (sample.label != kNoLabel) continue;
-      for (const Catalog::Member& member : split.catalog.Members(sample))
-        inventory_.files[member.file].fate = Fate::kNoRow;
-    }
-    split.left_unlabelled = std::erase_if(
-        split.catalog.entries(), [](const Catalog::Entry& sample) { return sample.label == kNoLabel; });
   }
 
   const std::vector<LabelTable>& tables_;
