@@ -13,7 +13,7 @@ namespace {
 NamedCells CellsOf(const Catalog::Entry& sample, const Draft& draft) {
   const auto found = draft.extra_rows.find(sample.path_start);
   if (found == draft.extra_rows.end()) return {};
-  const std::set<std::pair<uint32_t, uint32_t>> rows(found->second.begin(), found->second.end());
+  const auto& rows = found->second;
   NamedCells cells;
   for (const auto& [table, row] : rows) {
     for (auto& [name, cell] : RowOf(draft.extras[table], row)) {

@@ -63,8 +63,12 @@ class Matcher {
       (table.gives_labels ? touched_ : described_).insert(candidate.split);
       candidate.has_row = true;
       const std::string& text = table.labels[row.label];
-      if (!table.extras.empty())
-        draft_.extra_rows[candidate.sample->path_start].emplace_back(first_extra_ + number, row.extra);
+      if (!table.extras.empty()) {
+        // A line with boxes of several classes gives several rows in succession, with the same columns.
+        const std::pair<uint32_t, uint32_t> extra(first_extra_ + number, row.extra);
+        auto& extras = draft_.extra_rows[candidate.sample->path_start];
+        if (extras.empty() || extras.back() != extra) extras.push_back(extra);
+      }
       if (is_missing[row.label]) continue;
       if (IsOneOf(AsciiLower(text), {"na", "n/a", "nan", "null"}))
         doubtful.Add(absl::StrFormat("'%s' (line %d)", text, row.line));

@@ -49,9 +49,9 @@ struct Draft {
   std::map<std::string, Split, TrainingFirst> splits;
   Numbering<Field> fields;
   Numbering<LabelName> labels;
-  // The columns that are kept of each label file, and each sample's files and rows there, by its
-  // `path_start`. The tables are flat, since samples are looked up in shuffled order, past the CPU's caches.
-  std::vector<ColumnSet> extras;
+  std::vector<ColumnSet> extras;  // The columns that are kept of each label file.
+  // By a sample's `path_start`: its tables in `extras` and its rows there, ascending and distinct. These
+  // maps are flat, since samples are looked up in shuffled order, past the CPU's caches.
   absl::flat_hash_map<const char*, absl::InlinedVector<std::pair<uint32_t, uint32_t>, 1>> extra_rows;
   absl::flat_hash_map<const char*, SampleObjects> objects;  // By a sample's `path_start`.
   std::vector<std::string> declared_classes;  // If the input lists its classes, in the order of their labels.
