@@ -13,8 +13,8 @@ struct Candidate {
   Catalog::Entry* sample = nullptr;
   uint32_t line = 0;  // The line of the label file that labels it.
   int32_t label = kNoLabel;
+  uint32_t split = 0;
   uint16_t table = 0;
-  uint8_t split = 0;
   bool has_row = false;
 };
 
@@ -32,7 +32,7 @@ class Matcher {
     candidates_.reserve(samples);
     for (auto& [name, split] : draft.splits) {
       for (Catalog::Entry& sample : split.catalog.entries())
-        candidates_.push_back({.sample = &sample, .split = static_cast<uint8_t>(splits_.size())});
+        candidates_.push_back({.sample = &sample, .split = static_cast<uint32_t>(splits_.size())});
       splits_.push_back(&split);
     }
     for (const Root& root : inventory.roots) rule_.root_names.insert(root.name);
@@ -116,13 +116,13 @@ class Matcher {
       candidate.sample->label = candidate.label;
       if (candidate.label == kNoLabel) without_row.Add(candidate.sample->path());
     }
-    for (const uint8_t number : described_) splits_[number]->needs_labels = false;
+    for (const uint32_t number : described_) splits_[number]->needs_labels = false;
     if (without_values.count() > 0) {
       context_.log(absl::StrFormat("keeping %s without a row, whose columns are null: %s",
                                    Quantity(without_values.count(), "file"), without_values.List()));
     }
     if (touched_.size() == splits_.size()) draft_.declared_classes.clear();
-    for (const uint8_t number : touched_) {
+    for (const uint32_t number : touched_) {
       Split& split = *splits_[number];
       split.class_folders.clear();
       split.needs_labels = false;
@@ -203,7 +203,7 @@ class Matcher {
   std::vector<Split*> splits_;
   std::vector<Candidate> candidates_;
   NamingRule rule_;
-  std::set<uint8_t> touched_, described_;  // The splits that get labels, and those that get only columns.
+  std::set<uint32_t> touched_, described_;  // The splits that get labels, and those that get only columns.
 };
 
 }  // namespace
