@@ -130,17 +130,20 @@ absl::StatusOr<std::string> RelabelRows(const LabelTable& table, bool heading_wa
 
 absl::StatusOr<std::string> Relabel(const EditOptions& edit, const LabelOptions& given) {
   ASSIGN_OR_RETURN(const std::string text, ReadTableText(given.files[0], {edit.encoding, edit.log}));
-  const auto parse = [&](const LabelOptions& options, const Log& log) {
-    return ParseLabelTable(text, Printable(options.files[0]), options, {.log = log});
-  };
-  LabelOptions options = given;
-  if (edit.by_ids && options.path_column.empty()) {
-    const absl::StatusOr<LabelTable> guessed = parse(given, [](const std::string&) {});
-    if (!guessed.ok() || !guessed->path_heading.empty()) options.path_column = "id";
+  std::vector<std::string> notes;  // Only those of the reading that is used are logged.
+  const InputContext context{.log = [&](const std::string& line) { notes.push_back(line); }};
+  absl::StatusOr<LabelTable> table = ParseLabelTable(text, Printable(given.files[0]), given, context);
+  // Where there is a header, ids are under "id", even if another column looks more like paths.
+  if (edit.by_ids && given.path_column.empty() && !(table.ok() && IsOneOf(table->path_heading, {"", "id"}))) {
+    LabelOptions options = given;
+    options.path_column = "id";
+    notes.clear();
+    table = ParseLabelTable(text, Printable(given.files[0]), options, context);
   }
-  ASSIGN_OR_RETURN(const LabelTable table, parse(options, edit.log));
+  for (const std::string& line : notes) edit.log(line);
+  RETURN_IF_ERROR(table.status());
   return Editor::Run(edit,
-                     [&](Editor& editor) { return RelabelRows(table, !given.path_column.empty(), editor); });
+                     [&](Editor& editor) { return RelabelRows(*table, !given.path_column.empty(), editor); });
 }
 
 }  // namespace shardpack
