@@ -1,4 +1,4 @@
-// Finds the splits and the parallel trees among a root's folders.
+// Finds the parallel trees, such as images/ and masks/, among a root's folders.
 #pragma once
 
 #include "packer/input/input.h"
@@ -28,24 +28,19 @@ struct LayoutScope {
 
 bool IsImageTreeName(std::string_view name);
 
+std::vector<std::string> WordsWithout(std::string_view name, bool (*is_dropped)(std::string_view));
+
+// The subfolders with images in or below them.
+std::vector<const Folder*> ImageFolders(const Folder& folder);
+
 // The subfolder with images, if there is exactly one. Otherwise null.
 const Folder* SoleImageFolder(const Folder& folder);
 
+// Offers the patterns that pair subfolders such as train and trainannot, or Training_Input and
+// Training_GroundTruth. Empty if none do.
+std::string OfferPairs(const Folder& top, const LayoutScope& scope);
+
 // The tree of images, if the place holds parallel trees such as images/ and masks/; else the place itself.
 absl::StatusOr<Place> EnterTrees(const Place& place, const LayoutScope& scope);
-
-// The folder within those that merely enclose it, if that holds classes, trees or splits; else the place
-// itself.
-absl::StatusOr<Place> SeeThroughWrappers(const Place& place, bool may_hold_splits, const LayoutScope& scope);
-
-struct SplitPlace {
-  std::string name;
-  Place place;
-  bool is_own_folder = false;   // Its name comes from a folder within the root.
-  bool has_sole_class = false;  // Its only folder is a class of another split, and so no wrapper.
-};
-
-// A root without splits gives one entry.
-absl::StatusOr<std::vector<SplitPlace>> FindSplits(const Folder& top, const LayoutScope& scope);
 
 }  // namespace shardpack

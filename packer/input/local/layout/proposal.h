@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "packer/input/local/layout/draft.h"
-#include "packer/input/local/layout/places.h"
+#include "packer/input/local/layout/split_folders.h"
 
 namespace shardpack {
 
