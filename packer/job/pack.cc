@@ -1,7 +1,5 @@
 #include "packer/job/pack.h"
 
-#include <sys/statvfs.h>
-
 #include <algorithm>
 
 #include "common/base/cores.h"
@@ -10,12 +8,11 @@
 #include "common/base/parallel.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
-#include "packer/input/local/listing.h"
-#include "packer/input/packed/packed_input.h"
 #include "packer/job/append.h"
 #include "packer/job/dry_run.h"
 #include "packer/job/json_columns.h"
 #include "packer/job/overwrite.h"
+#include "packer/job/pack_checks.h"
 #include "packer/job/parts.h"
 #include "packer/job/shortage.h"
 #include "packer/job/split_labels.h"
@@ -24,40 +21,6 @@
 
 namespace shardpack {
 namespace {
-
-// The size of a pack is estimated from a few samples, and may be off by about this much.
-constexpr double kEstimateError = 0.1;
-
-absl::Status CheckUsage(const PackOptions& options) {
-  if (options.append && options.overwrite)
-    return InvalidArgument("%s and %s exclude each other; give one", options.spell.Switch("append"),
-                           options.spell.Switch("overwrite"));
-  if (options.existing != Existing::kCompare && !options.append)
-    return InvalidArgument("%s needs %s", options.spell("existing"), options.spell.Switch("append"));
-  // The input is checked before the output is made, so that a mistyped path leaves no folder behind.
-  RETURN_IF_ERROR(CheckInput(options.input, options.spell));
-  for (const std::string& root : options.input.roots) {
-    RETURN_IF_ERROR(CheckOutsideSource(root, options.output));
-    RETURN_IF_ERROR(CheckOutsideSource(root, options.scratch));
-    if (options.overwrite && HoldsDataset(root) && HoldsDataset(options.output) &&
-        !CheckOutsideSource(options.output, root).ok())
-      return InvalidArgument("overwriting %s would delete the source %s; choose another output",
-                             Printable(options.output), Printable(root));
-  }
-  return absl::OkStatus();
-}
-
-// Looks only into the first few folders at each level, since the answer is needed just for a warning.
-bool HoldsImages(const std::string& folder, int depth) {
-  constexpr size_t kFoldersExamined = 4;
-  const absl::StatusOr<Listing> listing = ListFolder(folder);
-  if (!listing.ok()) return false;
-  if (std::any_of(listing->files.begin(), listing->files.end(), HasImageExtension)) return true;
-  for (size_t i = 0; depth > 0 && i < std::min(listing->folders.size(), kFoldersExamined); ++i) {
-    if (HoldsImages(JoinPath(folder, listing->folders[i]), depth - 1)) return true;
-  }
-  return false;
-}
 
 // A hash of the samples' paths and labels, and of every setting that shapes their bytes.
 uint64_t IdentityOf(const InputSplit& split) {
@@ -116,19 +79,8 @@ class PackRun final : public Packing {
     ASSIGN_OR_RETURN(old_, ExamineOutput(*workspace_));
     if (is_fresh() && !workspace_->completed_job())
       RETURN_IF_ERROR(CheckNothingToOverwrite(*workspace_, old_));
-    if (!old_.datasets.at("").exists() && old_.splits.empty() && HoldsImages(options_.output, 2)) {
-      if (const std::vector<std::string>& roots = options_.input.roots;
-          !roots.empty() && HoldsDataset(roots.back())) {
-        return InvalidArgument(
-            "the source %s is a dataset, and the output %s holds images; the source comes first, and the "
-            "output last",
-            Printable(roots.back()), Printable(options_.output));
-      }
-      options_.log(
-          absl::StrFormat("warning: the output %s holds images, which are not packed; if it is a source, "
-                          "give an output after it",
-                          Printable(options_.output)));
-    }
+    if (!old_.datasets.at("").exists() && old_.splits.empty())
+      RETURN_IF_ERROR(CheckOutputIsNoSource(options_));
     context_ = ContextFor(options_);
     std::tie(context_.first_order, context_.last_order) = OrderRange(options_.part.value_or(Part()));
     if (const Manifest* base = options_.append ? LeadingManifest(*workspace_, old_) : nullptr) {
@@ -173,7 +125,8 @@ class PackRun final : public Packing {
       progress.total += packer.task().selection.size();
       progress.done += packer.task().selection.size() - packer.samples_left();
     }
-    if (options_.check_space) RETURN_IF_ERROR(CheckSpace());
+    if (options_.check_space)
+      RETURN_IF_ERROR(CheckSpace(workspace_->root(), packers_, context_.first_order, options_));
 
     uint64_t stamps = 0;
     std::vector<std::string> notes;
@@ -305,26 +258,6 @@ class PackRun final : public Packing {
     for (const SplitPacker& packer : packers_)
       stamps += SumStamps(*packer.task().split, packer.task().selection, options_.stop);
     return Job(stamps) == workspace_->completed_job();
-  }
-
-  absl::Status CheckSpace() const {
-    struct statvfs disk {};
-    // Some mounts report no size at all.
-    if (statvfs(workspace_->root().c_str(), &disk) != 0 || disk.f_blocks == 0) return absl::OkStatus();
-    const double free = static_cast<double>(disk.f_bavail) * disk.f_frsize;
-    double needed = 0;
-    for (const SplitPacker& packer : packers_)
-      needed += packer.EstimateBytesLeft(FindOrder(*packer.task().split, context_.first_order, false));
-    const std::string facts =
-        absl::StrFormat("the pack needs about %s, and the disk of %s has %s free", FormatSize(needed),
-                        Printable(workspace_->root()), FormatSize(free));
-    if (needed * (1 - kEstimateError) > free) {
-      return IoError("%s%s; free some space, use another disk, or add %s to try anyway", facts,
-                     options_.overwrite ? " (the old dataset stays until the new one is complete)" : "",
-                     options_.spell.Switch("skip_space_check"));
-    }
-    if (needed * (1 + kEstimateError) > free) options_.log("warning: " + facts);
-    return absl::OkStatus();
   }
 
   absl::StatusOr<PackSummary> FinishPart() const {
