@@ -1,29 +1,23 @@
 #include "packer/job/overwrite.h"
 
-#include <map>
-
 #include "absl/strings/str_join.h"
 #include "common/base/file_names.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "packer/job/returning.h"
+#include "packer/job/split_labels.h"
 
 namespace shardpack {
 namespace {
 
 void WarnOfNewLabels(const std::string& shown, const std::vector<std::string>& before,
                      const std::vector<std::string>& after, const PackOptions& options) {
-  std::map<std::string_view, size_t> labels;
-  for (size_t label = 0; label < after.size(); ++label) labels.try_emplace(after[label], label);
-  for (size_t label = 0; label < before.size(); ++label) {
-    const auto found = labels.find(before[label]);
-    if (found == labels.end() || (label < after.size() && after[label] == before[label])) continue;
-    return options.log(absl::StrFormat(
-        "warning: the class '%s' gets label %d, but has %d in %s, so a model that was trained on that will "
-        "not fit; "
-        "to keep the labels, give %s with the old classes first",
-        Printable(before[label]), found->second, label, shown, options.spell("classes", "FILE")));
-  }
+  const std::string moved = DescribeMovedLabel(before, after, shown);
+  if (moved.empty()) return;
+  options.log(
+      absl::StrFormat("warning: %s, so a model that was trained on that will not fit; to keep the labels, "
+                      "give %s with the old classes first",
+                      moved, options.spell("classes", "FILE")));
 }
 
 void WarnOfLostCorrections(const std::string& shown, const Manifest& old, const SampleSettings& settings,

@@ -49,25 +49,32 @@ void ExtendOtherSplits(const OldOutput& old, std::vector<NewDataset>& datasets) 
   }
 }
 
+std::string DescribeMovedLabel(const std::vector<std::string>& before, const std::vector<std::string>& after,
+                               const std::string& shown) {
+  std::map<std::string_view, size_t> labels;
+  for (size_t label = 0; label < after.size(); ++label) labels.try_emplace(after[label], label);
+  for (size_t label = 0; label < before.size(); ++label) {
+    const auto found = labels.find(before[label]);
+    if (found == labels.end() || (label < after.size() && after[label] == before[label])) continue;
+    return absl::StrFormat("the class '%s' gets label %d, but has %d in %s", Printable(before[label]),
+                           found->second, label, shown);
+  }
+  return "";
+}
+
 void WarnOfOtherLabelsBeside(const std::string& output, const std::vector<std::string>& classes,
                              const Log& log, OptionSpelling spell) {
   const fs::path own = output.substr(0, output.find_last_not_of('/') + 1);
   if (SplitHint(own.filename().string()).empty()) return;
-  std::map<std::string_view, size_t> labels;
-  for (size_t label = 0; label < classes.size(); ++label) labels.try_emplace(classes[label], label);
   for (const char* name : {"train", "val", "test"}) {
     if (own.filename() == name) continue;
     const fs::path other = own.parent_path() / name;
-    const std::vector<std::string> theirs = ClassesIn(other);
-    for (size_t label = 0; label < theirs.size(); ++label) {
-      const auto found = labels.find(theirs[label]);
-      if (found == labels.end() || (label < classes.size() && classes[label] == theirs[label])) continue;
-      return log(
-          absl::StrFormat("warning: the class '%s' gets label %d, but has %d in %s; if they are splits of "
-                          "one dataset, pack them together, or add %s",
-                          Printable(theirs[label]), found->second, label, Printable(other.string()),
-                          spell("classes", Printable(other.string()))));
-    }
+    const std::string shown = Printable(other.string()),
+                      moved = DescribeMovedLabel(ClassesIn(other), classes, shown);
+    if (moved.empty()) continue;
+    return log(
+        absl::StrFormat("warning: %s; if they are splits of one dataset, pack them together, or add %s",
+                        moved, spell("classes", shown)));
   }
 }
 

@@ -16,6 +16,10 @@ std::vector<std::string> ClassesOfOtherSplits(const Workspace& workspace, const 
 // grow.
 void ExtendOtherSplits(const OldOutput& old, std::vector<NewDataset>& datasets);
 
+// Names the first class of the dataset `shown` that has another label in `after`. Empty if none has.
+std::string DescribeMovedLabel(const std::vector<std::string>& before, const std::vector<std::string>& after,
+                               const std::string& shown);
+
 // Warns if the output is named like out/val, and a separate dataset such as out/train labels a class
 // otherwise.
 void WarnOfOtherLabelsBeside(const std::string& output, const std::vector<std::string>& classes,
