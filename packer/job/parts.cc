@@ -84,7 +84,7 @@ absl::StatusOr<PartSet> FindCompleteSet(const Workspace& workspace, OptionSpelli
   ASSIGN_OR_RETURN(const std::vector<std::string> stages, workspace.Stages());
   for (const std::string& stage : stages) {
     const std::optional<Part> part =
-        stage.starts_with(kPrefix) ? ParsePart(stage.substr(kPrefix.size()), kOf) : std::nullopt;
+        IsPartStage(stage) ? ParsePart(stage.substr(kPrefix.size()), kOf) : std::nullopt;
     if (!part) continue;
     PartSet& set = by_count[part->count];
     absl::StatusOr<StagedPack> pack = LoadStagedPack(workspace, stage);

@@ -16,6 +16,7 @@
 #include "common/base/text_file.h"
 #include "common/base/units.h"
 #include "packer/tar/byte_stream.h"
+#include "packer/tar/tar_blocks.h"
 #include "packer/tar/tar_padding.h"
 #include "packer/tar/zip_end.h"
 
@@ -28,7 +29,7 @@ constexpr int kStopCheckMilliseconds = 50;
 // What an archive may expand to, with all those within it. Deflate alone never reaches half of this ratio.
 constexpr uint64_t kMaxExpansion = 2100, kFreeBytes = 2'000'000'000;
 // Millions of empty members take memory too.
-constexpr uint64_t kHeaderBytes = 512;
+constexpr uint64_t kBytesPerMember = 512;
 
 // What is kept of a zip that cannot be read twice: some bytes before its directory, and then up to a limit.
 constexpr size_t kZipTailBytes = 96 * kKiB, kDirectoryBytes = 64 * kMiB, kDirectoryBytesPerMember = kKiB;
@@ -243,7 +244,7 @@ struct ArchiveReader::State {
   // libarchive passes over any zeros between members, but only the end of a joined tar explains them.
   absl::Status CheckZerosBeforeHeader() {
     const uint64_t end = archive_read_header_position(reader.get());
-    const uint64_t zeros = (stream->zeros_end().value_or(end) - end) / kHeaderBytes * kHeaderBytes;
+    const uint64_t zeros = (stream->zeros_end().value_or(end) - end) / kTarBlockBytes * kTarBlockBytes;
     follows_join = zeros > 0;
     if (!follows_join) return absl::OkStatus();
     if (!IsTarPadding(end - tar_start, zeros)) {
@@ -261,8 +262,8 @@ struct ArchiveReader::State {
   // More zeros than a writer adds are harmless, unless they stand in for the rest of an unfinished download.
   absl::Status CheckLastZeros(uint64_t end) const {
     const uint64_t zeros = stream->position() - end, first_zero = stream->position() - stream->last_zeros();
-    if (IsTarPadding(end - tar_start, zeros) || zeros < 2 * kHeaderBytes) return absl::OkStatus();
-    const uint64_t data_end = end - (kHeaderBytes - member.size % kHeaderBytes) % kHeaderBytes;
+    if (IsTarPadding(end - tar_start, zeros) || zeros < 2 * kTarBlockBytes) return absl::OkStatus();
+    const uint64_t data_end = end - (kTarBlockBytes - member.size % kTarBlockBytes) % kTarBlockBytes;
     if (!member.sparse &&
         HasZeroedEnd(member.name, data_end - std::min(data_end, first_zero), stream->byte_before_zeros())) {
       return Damaged(
@@ -285,7 +286,7 @@ struct ArchiveReader::State {
     if (!stream->IsZeroFrom(end))
       return result == ARCHIVE_FATAL ? Failure()
                                      : Failure("what follows is neither a member nor another tar");
-    if (stream->position() >= end + kHeaderBytes) return CheckLastZeros(end);
+    if (stream->position() >= end + kTarBlockBytes) return CheckLastZeros(end);
     return Damaged(
         "%s ends without a tar's closing blocks, so it may be cut short; fetch it again or, if it is whole, "
         "%s",
@@ -402,7 +403,7 @@ absl::StatusOr<const ArchiveMember*> ArchiveReader::Next() {
   // there.
   const bool is_free_to_pass = member.sparse || (member.data_offset && state_->outer == nullptr);
   state_->counted_ahead = is_free_to_pass || state_->is_piped() ? 0 : member.size;
-  RETURN_IF_ERROR(state_->CountExpanded(kHeaderBytes + member.name.size() + member.link_target.size() +
+  RETURN_IF_ERROR(state_->CountExpanded(kBytesPerMember + member.name.size() + member.link_target.size() +
                                         state_->counted_ahead));
   return &member;
 }

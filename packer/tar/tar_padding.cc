@@ -5,18 +5,18 @@
 
 #include "common/base/bytes.h"
 #include "common/base/text.h"
+#include "packer/tar/tar_blocks.h"
 
 namespace shardpack {
 
 bool IsTarPadding(uint64_t member_bytes, uint64_t zeros) {
   // A writer adds two blocks, and then fills its record. Any run of zeros would fit some size of record, so
   // only the customary sizes count. Other small ones would excuse too many holes.
-  constexpr uint64_t kBlock = 512;
   constexpr auto kBlocksInRecord =
       std::to_array<uint64_t>({1, 20, 64, 126, 128, 256, 512, 1024, 2048, 4096, 8192});
   return std::ranges::any_of(kBlocksInRecord, [&](uint64_t blocks) {
-    const uint64_t record = blocks * kBlock;
-    return CeilDiv(member_bytes + 2 * kBlock, record) * record == member_bytes + zeros;
+    const uint64_t record = blocks * kTarBlockBytes;
+    return CeilDiv(member_bytes + 2 * kTarBlockBytes, record) * record == member_bytes + zeros;
   });
 }
 

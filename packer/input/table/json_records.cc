@@ -41,16 +41,22 @@ size_t ObjectLength(std::string_view text) {
   return text.size();
 }
 
-}  // namespace
-
+// The length of a line of comment or a Markdown fence that opens `text`.
 size_t CommentLength(std::string_view text) {
   const bool is_comment = text.starts_with('#') || text.starts_with("//") || text.starts_with("```");
   return is_comment ? std::min(text.find('\n'), text.size()) : 0;
 }
 
+}  // namespace
+
+std::string_view SkipComments(std::string_view text) {
+  text = TrimCell(text);
+  while (CommentLength(text) > 0) text = TrimCell(text.substr(CommentLength(text)));
+  return text;
+}
+
 bool IsJsonTable(std::string_view text) {
-  std::string_view start = TrimCell(text);
-  while (CommentLength(start) > 0) start = TrimCell(start.substr(CommentLength(start)));
+  const std::string_view start = SkipComments(text);
   return start.starts_with('{') || (start.starts_with('[') && Trim(start.substr(1)).starts_with('{'));
 }
 

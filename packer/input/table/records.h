@@ -59,8 +59,8 @@ absl::Status ForEachJsonObject(
 absl::Status ReadJsonRecords(
     std::string_view text, const std::function<absl::Status(const Record& keys, const Record& values)>& take);
 
-// The length of a line of comment or a Markdown fence that opens `text`, as people leave around JSON.
-size_t CommentLength(std::string_view text);
+// The trimmed text after any lines of comment and Markdown fences, which people leave around JSON.
+std::string_view SkipComments(std::string_view text);
 
 absl::StatusOr<std::vector<std::string>> ParseJsonNames(std::string_view text);
 

@@ -16,6 +16,7 @@
 #include "packer/job/edit/shard_rewrite.h"
 #include "packer/job/parts.h"
 #include "packer/job/split_labels.h"
+#include "packer/job/staged_pack.h"
 #include "packer/output/journal.h"
 #include "packer/output/output_files.h"
 
@@ -141,7 +142,7 @@ absl::StatusOr<std::vector<int32_t>> Editor::ReadLabels() const {
 }
 
 std::string Editor::StagedPath(const Part& part, std::string_view name) const {
-  return JoinPath(JoinPath(Workspace::RelativeStagePath(kEditStage), "split-" + part.next.split), name);
+  return JoinPath(JoinPath(Workspace::RelativeStagePath(kEditStage), StagedFolder(part.next.split)), name);
 }
 
 absl::Status Editor::StageColumnFile(const Shard& shard, ColumnSet columns, ShardInfo& info) {

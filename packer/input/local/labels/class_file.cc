@@ -191,8 +191,7 @@ absl::StatusOr<ListedClasses> ParseClasses(std::string_view text, const std::str
   ListedClasses classes;
   std::vector<TextLine> lines;
   // JSON that was copied from a page may have comments or fences around it.
-  std::string_view json = TrimCell(text);
-  while (CommentLength(json) > 0) json = TrimCell(json.substr(CommentLength(json)));
+  std::string_view json = SkipComments(text);
   if (json.ends_with("```")) json = TrimCell(json.substr(0, json.size() - 3));
   if (json.starts_with('[') && json.ends_with(']')) {
     ASSIGN_OR_RETURN(const std::vector<std::string> names, ParseJsonNames(json));

@@ -37,7 +37,7 @@ class ColumnChooser {
     } else if (kept_ == nullptr || options.label_column != "none" || FindHeading(header_, "none")) {
       ASSIGN_OR_RETURN(columns_.label, FindNamed(options.label_column, "label_column"));
     }
-    columns_.is_boxes = columns_.label && HeaderWord(Heading(*columns_.label)) == "predictionstring";
+    columns_.is_boxes = columns_.label && HoldsBoxes(*columns_.label);
     for (size_t i = 0; !columns_.label && i < width_; ++i) {
       const Meaning meaning = MeaningAt(i);
       const bool has_tags = meaning == Meaning::kClasses && !FindJoinedLabels(CellsAt(i)).empty();
@@ -58,9 +58,10 @@ class ColumnChooser {
     return cells;
   }
 
+  bool HoldsBoxes(size_t column) const { return HeaderWord(Heading(column)) == "predictionstring"; }
+
   Meaning MeaningAt(size_t column) const {
-    const bool is_boxes = HeaderWord(Heading(column)) == "predictionstring";
-    return is_boxes ? Meaning::kClasses : MeaningOf(Heading(column), CellsAt(column));
+    return HoldsBoxes(column) ? Meaning::kClasses : MeaningOf(Heading(column), CellsAt(column));
   }
 
   bool CountsRows(size_t column) const {

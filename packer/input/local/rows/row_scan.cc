@@ -244,7 +244,7 @@ bool HoldsRows(const Inventory& inventory, const InputOptions& options, const Lo
 
 absl::StatusOr<std::string> ScanRows(const InputOptions& options, const InputContext& context,
                                      Contents& contents) {
-  if (DescribesFiles(options) && !options.roots[0].starts_with("hf://")) {
+  if (DescribesFiles(options) && !IsOnHub(options.roots[0])) {
     return InvalidArgument("%s and %s describe files, not the rows of a Parquet file.%s",
                            context.spell("files"), context.spell("layout"),
                            context.invocation.Offer("To pack it", {}, {"files", "field", "layout"}));
