@@ -185,9 +185,13 @@ absl::StatusOr<Selection> WithoutRemoved(StoredDataset& dataset, const InputSpli
   Selection kept;
   Examples passed_over;
   for (const Selection::Run& run : selection.runs()) {
-    for (uint64_t position = run.begin; position < run.end; ++position)
-      gone.contains(position) ? passed_over.Add(split.source_path(position))
-                              : kept.Add(position, position + 1);
+    for (uint64_t position = run.begin; position < run.end; ++position) {
+      if (gone.contains(position)) {
+        passed_over.Add(split.source_path(position));
+      } else {
+        kept.Add(position, position + 1);
+      }
+    }
   }
   if (passed_over.count() > 0) {
     options.log(absl::StrFormat(

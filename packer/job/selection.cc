@@ -56,7 +56,11 @@ uint64_t FindOrder(const InputSplit& split, uint64_t order, bool above) {
   uint64_t low = 0;
   for (uint64_t high = split.size(); low < high;) {
     const uint64_t middle = low + (high - low) / 2;
-    (above ? split.order(middle) > order : split.order(middle) >= order) ? high = middle : low = middle + 1;
+    if (above ? split.order(middle) > order : split.order(middle) >= order) {
+      high = middle;
+    } else {
+      low = middle + 1;
+    }
   }
   return low;
 }

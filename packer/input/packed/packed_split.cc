@@ -112,7 +112,11 @@ absl::StatusOr<InputSplit::Facts> PackedSplit::Read(size_t sample, SampleInput& 
   std::vector<LoadedSample::Field> fields;
   for (const LoadedSample::Field& field : loaded->fields) {
     std::optional<SampleMetadata> own = AsOwnMetadata(field.name, field.data, outline.source_path);
-    own ? static_cast<void>(metadata = std::move(own)) : fields.push_back(field);
+    if (own) {
+      metadata = std::move(own);
+    } else {
+      fields.push_back(field);
+    }
   }
   if (const auto main = FindMainImage(fields, &LoadedSample::Field::name); main != fields.end())
     std::rotate(fields.begin(), main, main + 1);

@@ -237,8 +237,11 @@ absl::Status Editor::StageShard(const Shard& shard, const std::map<uint32_t, int
   next.files.push_back({info.name, staged(written.shards[0].name)});
   next.files.push_back({IndexName(shard.number), staged(IndexName(shard.number))});
   const std::string seek = SeekName(shard.number);
-  Exists(workspace_.Path(staged(seek))) ? next.files.push_back({seek, staged(seek)})
-                                        : next.obsolete.push_back(seek);
+  if (Exists(workspace_.Path(staged(seek)))) {
+    next.files.push_back({seek, staged(seek)});
+  } else {
+    next.obsolete.push_back(seek);
+  }
   old_.datasets.at(next.split).own_files.insert(info.name);
   rewritten_fields_[shard.part].insert(written.fields.begin(), written.fields.end());
   return absl::OkStatus();

@@ -77,8 +77,11 @@ std::vector<std::string> SplitYaml(std::string_view text, std::string_view separ
     const bool may_open = std::string_view("\n[{,:-'").find(before) != std::string_view::npos;
     if (next == quote || (quote == 0 && may_open && (next == '"' || next == '\''))) quote ^= next;
     if (next != ' ' && next != '\t') before = next;
-    quote == 0 && separators.find(next) != separators.npos ? static_cast<void>(parts.emplace_back())
-                                                           : parts.back().push_back(next);
+    if (quote == 0 && separators.find(next) != separators.npos) {
+      parts.emplace_back();
+    } else {
+      parts.back().push_back(next);
+    }
   }
   return parts;
 }

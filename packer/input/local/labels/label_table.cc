@@ -112,8 +112,7 @@ class TableParser {
       if (!has_images && has_digit(records[i])) break;
       return {records[i], i + 1};
     }
-    if (has_images && first_image > 0 &&
-        records[first_image - 1].cells.size() == records[first_image].cells.size() && first_image == 1 &&
+    if (has_images && first_image == 1 && records[0].cells.size() == records[1].cells.size() &&
         !IsDigits(records[0].cells.back())) {
       return {records[0], 1};
     }

@@ -33,7 +33,8 @@ struct SplitName {
          {"training", "train", "validation", "valid", "val", "testing", "test"}) {
       const size_t at = lower.find(known);
       if (at == std::string::npos || (at > 0 && absl::ascii_isalpha(name[at - 1]))) continue;
-      before = name.substr(0, at), word = name.substr(at, known.size()),
+      before = name.substr(0, at);
+      word = name.substr(at, known.size());
       after = name.substr(at + known.size());
       return;
     }
