@@ -37,8 +37,8 @@ class InputSplit {
   virtual std::string_view source_path(size_t sample) const = 0;
   // The hash of the source path under the seed. Samples are sorted by it, and then by source path.
   virtual uint64_t order(size_t sample) const = 0;
-  // The sample without its key and its fields' bytes. This reads nothing, and may
-  // leave it to Read to list the fields.
+  // The sample without its key and its fields' bytes. This reads nothing, and may leave it to Read to list
+  // the fields.
   virtual SampleInput Outline(size_t sample) const = 0;
   // Where the user can find the sample, for messages.
   virtual std::string Locate(size_t sample) const = 0;

@@ -80,7 +80,7 @@ void DescribeSplit(const InputSplit& split, const std::string& folder, std::vect
     lines.push_back(DescribeSample(split.Outline(i), classes));
 }
 
-// Those that an append, or a pack of one split, must keep.
+// The classes whose labels an append, or a pack of one split, must keep.
 std::vector<std::string> ClassesInOutput(const PackOptions& options) {
   const DatasetOptions quiet{.log = [](const std::string&) {}};
   const std::string output = options.output.substr(0, options.output.find_last_not_of('/') + 1);

@@ -13,7 +13,7 @@
 namespace shardpack {
 namespace {
 
-// If one mask is in colour, then usually all are.
+// Only so many samples are named for one kind of fault, since it usually affects all if it affects any.
 constexpr uint64_t kUnfitNamed = 20;
 
 }  // namespace

@@ -19,7 +19,7 @@ std::string RecordPath(const Workspace& workspace, const std::string& stage) {
   return JoinPath(workspace.StagePath(stage), "finished");
 }
 
-// They take the numbers after those that the dataset has.
+// The new shards take the numbers after those that the dataset has.
 void AddShards(const Workspace& workspace, const StagedPack& part, const StagedSplit& split,
                NewDataset& dataset) {
   Manifest& manifest = dataset.manifest;

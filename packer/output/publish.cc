@@ -139,7 +139,7 @@ class Planner {
     return datasets_.front().split.empty() ? absl::OkStatus() : InstallSplits();
   }
 
-  // Unless no reader would open it.
+  // Fails if the manifest is over a limit, since no reader would open it.
   absl::Status InstallManifest(const NewDataset& dataset) {
     const std::string path = JoinPath(dataset.split, kManifestName),
                       text = SerializeManifest(dataset.manifest);

@@ -23,7 +23,7 @@ class Shrinker {
 
   void set_lenient(bool lenient) { decoder_.set_lenient(lenient); }
 
-  // Bicubic. JPEG and WebP become JPEG, and the lossless formats PNG.
+  // Bicubic. JPEG, WebP and AVIF become JPEG unless they are too long for it, and the rest PNG.
   absl::StatusOr<std::string> Image(std::string_view bytes, ImageSize size, int quality);
   // Takes the nearest pixel, and always gives a PNG.
   absl::StatusOr<std::string> Mask(std::string_view bytes, ImageSize size);

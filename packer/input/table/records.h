@@ -24,7 +24,7 @@ absl::Status TooManyCells(const Record& row, size_t expected);
 
 // A title and the header are looked for among this many records.
 inline constexpr size_t kOpeningRecords = 30;
-// And the separator and the columns among this many.
+// The separator and the columns are judged from this many records.
 inline constexpr size_t kTrialRecords = 200;
 
 // Reads CSV with any usual separator, or columns between blanks. Passes over blank records.
@@ -66,7 +66,7 @@ absl::StatusOr<std::vector<std::string>> ParseJsonNames(std::string_view text);
 
 // Without the spaces around it, the invisible ones that spreadsheets and web pages leave included.
 std::string_view TrimCell(std::string_view cell);
-// And without the quotes around it.
+// Like TrimCell, and also without the quotes around it.
 std::string_view Unquoted(std::string_view cell);
 
 }  // namespace shardpack

@@ -75,7 +75,7 @@ absl::StatusOr<std::string> Editor::Run(const EditOptions& options,
   return summary;
 }
 
-// A change would make them useless, and they may have taken many machines hours.
+// A change would make unmerged parts useless, and they may have taken many machines hours.
 absl::Status Editor::CheckNoPartsWait() const {
   ASSIGN_OR_RETURN(const std::vector<std::string> stages, workspace_.Stages());
   if (std::ranges::none_of(stages, IsPartStage)) return absl::OkStatus();

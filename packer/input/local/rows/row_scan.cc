@@ -125,7 +125,7 @@ class RowScan {
     return message["is_usage"].Text() == "true" ? InvalidArgument("%s", text) : IoError("%s", text);
   }
 
-  // Python writes it, and we only read it.
+  // Python fills the spill, so here it is only read.
   void OpenSpill(uint64_t all_bytes) {
     contents_.spill = std::make_unique<Spill>(
         Spill::PlanFor(context_.scratch, context_.first_order, context_.last_order, all_bytes));
