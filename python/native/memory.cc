@@ -14,10 +14,10 @@ using namespace nb::literals;
 void BindMemory(nb::module_& module) {
   module.def(
       "memory_limit",
-      [](uint64_t option, std::optional<int> world_size) {
-        return ValueOrThrow(ResolveMemoryLimit(option, world_size));
+      [](uint64_t option, std::optional<int> world_size, std::optional<int> local_ranks) {
+        return ValueOrThrow(ResolveMemoryLimit(option, world_size, local_ranks));
       },
-      "option"_a, "world_size"_a.none());
+      "option"_a, "world_size"_a.none(), "local_ranks"_a.none());
   module.def(
       "tar_bytes",
       [](const DatasetHandle& handle) {

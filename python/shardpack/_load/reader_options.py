@@ -58,5 +58,5 @@ def workers_read_files(datasets: Sequence[Dataset], options: Options, ranks: Ran
     mean = sum(_native.tar_bytes(each._native) for each in datasets) / max(1, sum(map(len, datasets)))
     if mean < _LARGE_SAMPLE_BYTES:
         return False
-    limit = _native.memory_limit(options.memory_limit, ranks.place()[1])
+    limit = _native.memory_limit(options.memory_limit, ranks.place()[1], ranks.local_ranks())
     return _BATCHES_OF_FILES * mean * options.batch_size > limit
