@@ -37,7 +37,7 @@ shardread::Output ToOutput(const Attributes& from) {
                                        {"CropOffset", Kind::kCropOffset},
                                        {"PixelMask", Kind::kPixelMask},
                                        {"Objects", Kind::kObjects}});
-  from.Read("fallback", to.fallback);
+  from.Read("default_value", to.default_value);
   from.Read("view", to.view);
   from.Read("colors", to.colors);
   from.Read("mean", to.mean);

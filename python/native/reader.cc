@@ -203,7 +203,9 @@ void BindReader(nb::module_& module) {
       .def(
           "steps_in",
           [](ReaderHandle& self, int64_t epoch) {
-            return self.Use([&](shardread::Reader& reader, Session&) { return reader.steps_in(epoch); });
+            return self.Use([&](shardread::Reader& reader, Session&) {
+              return shardread::Access::StepsIn(reader, epoch);
+            });
           },
           "epoch"_a)
       .def_prop_ro("epoch_samples", [](Self self) { return self.reader().epoch_samples(); })
@@ -222,7 +224,9 @@ void BindReader(nb::module_& module) {
           "wanted"_a)
       .def(
           "values",
-          [](Self self, nb::handle output) { return ToTexts(self.reader().values(FromText(output))); },
+          [](Self self, nb::handle output) {
+            return ToTexts(self.reader().multi_hot_values(FromText(output)));
+          },
           "output"_a)
       .def("substitutes", [](Self self) { return shardread::Access::SubstitutesOf(self.reader()); })
       .def("watch_lists", WatchLists)

@@ -62,7 +62,7 @@ Step ToStep(const Attributes& step) {
                         InterpolationOf(step), rounding};
   }
   if (type == "RandomSizeCrop")
-    return RandomSizeCrop{SizeOf(step, "least"), SizeOf(step, "most"), step.Get<bool>("diagonal")};
+    return RandomSizeCrop{SizeOf(step, "min_size"), SizeOf(step, "max_size"), step.Get<bool>("diagonal")};
   if (type == "PadTo") return PadTo{SizeOf(step), FillOf(step)};
   if (type == "ResizeTo") return ResizeTo{SizeOf(step), InterpolationOf(step)};
   if (type == "CenterCrop") return CenterCrop{SizeOf(step), FillOf(step)};

@@ -1,4 +1,4 @@
-"""A recipe and its parts. These mirror <shardread/recipe.h>, and shardpack.recipes publishes them."""
+"""A recipe and its parts. These mirror <shardread/recipe.h>, and shardpack.recipes publishes most."""
 
 from __future__ import annotations
 
@@ -92,7 +92,7 @@ class Recipe(Frozen):
     mean: Sequence[float] = IMAGENET_MEAN
     std: Sequence[float] = IMAGENET_STD
     lenient: bool = False  # Decodes past corrupt data in a JPEG, as Pillow does. A truncated one still fails.
-    buckets: Bucketing | None = None
+    buckets: Bucketing | None = None  # recipes.buckets sets this.
     # If set, a view's size may vary. Its images are padded on the right and at the bottom to the batch's
     # largest, rounded up to a multiple of this side or (height, width). Padding is 0 after normalising.
     pad_to_multiple: int | Sequence[int] | None = None
@@ -111,7 +111,9 @@ class Recipe(Frozen):
             return map(_checked, listed if all(map(is_list, listed)) else [listed])
         if name in ("pad_to_multiple", "background") and not (value is None or is_list(value)):
             return (value,) * (3 if name == "background" else 2)
-        kind = {"clip": Clip, "mixup": Mixup, "erasing": Erasing, "buckets": Bucketing}.get(name)
+        if name == "buckets" and not (value is None or isinstance(value, Bucketing)):
+            raise TypeError(f"buckets must be None, or those of a shardpack.recipes.buckets(), not {value!r}")
+        kind = {"clip": Clip, "mixup": Mixup, "erasing": Erasing}.get(name)
         if kind and not (value is None or isinstance(value, kind)):
             raise TypeError(f"{name} must be a shardpack.recipes.{kind.__name__} or None, not {value!r}")
         return value

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from ._errors import InvalidArgumentError, UnsupportedError
 from ._frozen import as_tuple
-from ._recipe import IMAGENET_MEAN, IMAGENET_STD, Bucketing, Clip, Erasing, Mixup, Recipe, _jitter, _sides
+from ._recipe import IMAGENET_MEAN, IMAGENET_STD, Clip, Erasing, Mixup, Recipe, _jitter, _sides
 from ._shaped_recipes import buckets, detr, detr_eval, large_scale_jitter, semantic, semantic_eval
 from ._torchvision import from_torchvision
 from .steps import (
@@ -34,7 +34,6 @@ from .steps import (
 
 # `eval` is left out, so that `import *` does not hide the built-in.
 __all__ = [
-    "Bucketing",
     "Clip",
     "Erasing",
     "Mixup",

@@ -56,7 +56,7 @@ class Step(Frozen):
     """The base class of the recipe steps. For code of your own, give the Dataset a transform."""
 
     def _normalized(self, name: str, value: object) -> object:
-        if name in ("size", "least", "most") and not is_list(value):
+        if name in ("size", "min_size", "max_size") and not is_list(value):
             return (value, value)
         if name == "short_sides" and not is_list(value):
             return (value,)
@@ -139,8 +139,8 @@ class RandomCrop(Step):
 class RandomSizeCrop(Step):
     """Crops to a size that is drawn between these two, and never pads: a side that is too short stays."""
 
-    least: int | Sequence[int]
-    most: int | Sequence[int]
+    min_size: int | Sequence[int]
+    max_size: int | Sequence[int]
     _: KW_ONLY
     diagonal: bool = False  # One draw places the crop along both axes, as in Detectron2.
 

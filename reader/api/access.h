@@ -24,6 +24,7 @@ struct Access {
     return *static_cast<const shardpack::BatchData*>(batch.state_.get());
   }
   static const shardpack::Position& PositionOf(const Reader& reader);
+  static int64_t StepsIn(const Reader& reader, uint64_t epoch);
   // What the memory limit leaves for decoding, if the reader does none itself.
   static uint64_t WorkerMemoryOf(const Reader& reader);
   // Python's group logs its own waits, since it knows which ranks are missing.

@@ -256,6 +256,10 @@ class ReaderState {
 
 const Position& Access::PositionOf(const Reader& reader) { return ReaderState::Of(reader.state_).position; }
 
+int64_t Access::StepsIn(const Reader& reader, uint64_t epoch) {
+  return AtBorder([&] { return ReaderState::Of(reader.state_).StepsIn(epoch); });
+}
+
 void Access::LetGroupNameWaits(Reader& reader) { ReaderState::Of(reader.state_).group_names_waits = true; }
 
 void Access::WantSeekPoints(Reader& reader, bool wanted) {
@@ -300,10 +304,7 @@ Batches Reader::Epoch(int64_t epoch) {
   return batches;
 }
 
-int64_t Reader::steps() const { return steps_in(epoch()); }
-int64_t Reader::steps_in(int64_t epoch) const {
-  return AtBorder([&] { return ReaderState::Of(state_).StepsIn(epoch); });
-}
+int64_t Reader::steps() const { return Access::StepsIn(*this, epoch()); }
 int64_t Reader::epoch_samples() const { return EpochSamples(*ReaderState::Of(state_).setup.plan.population); }
 int Reader::rank() const { return ReaderState::Of(state_).setup.placement.rank; }
 int Reader::world_size() const { return ReaderState::Of(state_).setup.placement.world_size; }
@@ -314,7 +315,7 @@ const std::vector<std::string>& Reader::classes() const {
 std::string Reader::SaveState() const { return ReaderState::Of(state_).position.Save(); }
 Stats Reader::stats() const { return ReaderState::Of(state_).keeper.Snapshot(); }
 
-const std::vector<std::string>& Reader::values(const std::string& output) const {
+const std::vector<std::string>& Reader::multi_hot_values(const std::string& output) const {
   const std::vector<CheckedOutput>& outputs = ReaderState::Of(state_).setup.outputs.outputs;
   const auto found = std::ranges::find(outputs, output, &Output::name);
   if (found == outputs.end() || found->kind != Output::Kind::kMultiHot)

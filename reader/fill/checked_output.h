@@ -32,14 +32,14 @@ struct CheckedOutput : shardread::Output {
     return kind == Kind::kOriginalSize || kind == Kind::kCropOffset || kind == Kind::kPixelMask ||
            kind == Kind::kObjects;
   }
-  bool may_be_missing() const { return !fallback.empty(); }
+  bool may_be_missing() const { return !default_value.empty(); }
   size_t row_elements() const {
     return std::accumulate(shape.begin(), shape.end(), size_t{1}, std::multiplies());
   }
   // What a cell's value stands for in a multi-hot tensor.
   std::vector<Scalar> PartsOf(const Scalar& value) const;
 
-  // For a sample that lacks it: an error, unless the output has a fallback.
+  // For a sample that lacks it: an error, unless the output has a default.
   absl::Status NoteMissing(BatchData& batch, int row) const;
   // "the field 'txt' for the output 'text'"
   std::string Describe() const;

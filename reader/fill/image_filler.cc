@@ -215,10 +215,10 @@ absl::Status ImageFiller::FillMissing(const Group& group, Row& row, int image, B
     const ViewJob view = ViewFor(output, {.shape = batch.view_shapes[output.view]}, image, batch);
     const size_t pixels = PixelsOf(view.shape);
     if (IsMask(output)) {
-      FillWithNumbers(output.fallback, MaskType(output), pixels, view.mask);
+      FillWithNumbers(output.default_value, MaskType(output), pixels, view.mask);
     } else {
       std::vector<uint8_t> rgb(3 * pixels + kImageSlack);
-      FillWithNumbers(output.fallback, ElementType::kUint8, 3 * pixels, rgb.data());
+      FillWithNumbers(output.default_value, ElementType::kUint8, 3 * pixels, rgb.data());
       view.images->Commit(image, rgb.data(), {});
     }
   }

@@ -53,7 +53,7 @@ class TensorFiller final : public OutputFiller {
     if (const LoadedSample::Field* field = output_.sources[0].FieldIn(*row.sample))
       return WriteArray(*field, out);
     if (const Cell* cell = output_.sources[0].CellIn(*row.sample)) return WriteMultiHot(*cell, out);
-    FillWithNumbers(output_.fallback, type_, elements_, out);
+    FillWithNumbers(output_.default_value, type_, elements_, out);
     return false;
   }
 
@@ -76,7 +76,7 @@ class TensorFiller final : public OutputFiller {
       char* next = std::exchange(out, out + count * element_bytes_);
       const Cell* cell = source.CellIn(sample);
       if (cell == nullptr) {
-        const std::span<const double> all = output_.fallback;
+        const std::span<const double> all = output_.default_value;
         const size_t position = &source - output_.sources.data();
         FillWithNumbers(all.size() > 1 ? all.subspan(position * count, count) : all, type_, count, next);
         found = false;

@@ -12,7 +12,7 @@ class OutputFiller : public Filler {
   void Fill(FillTask& task) const final;
 
  protected:
-  // False if the sample lacks the output. The row then has the fallback, if there is one.
+  // False if the sample lacks the output. The row then has the default, if there is one.
   virtual absl::StatusOr<bool> FillRow(const Row& row, BatchData& batch) const = 0;
 
   // Of the output's tensor.

@@ -69,6 +69,10 @@ absl::StatusOr<BucketShapes> BucketShapes::Make(const shardread::Bucketing& sett
   if (!(settings.flip_chance >= 0 && settings.flip_chance <= 1))
     return InvalidArgument("the buckets' chance of a flip is %g; give a number from 0 to 1",
                            settings.flip_chance);
+  using shardread::Interpolation;
+  if (settings.interpolation < Interpolation::kBilinear || settings.interpolation > Interpolation::kLanczos)
+    return InvalidArgument("the buckets' interpolation is %d; give one of shardread::Interpolation",
+                           static_cast<int>(settings.interpolation));
   BucketShapes shapes;
   shapes.upscale_ = settings.upscale;
   for (const shardread::Size size : settings.sizes) {

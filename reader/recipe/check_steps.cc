@@ -89,8 +89,8 @@ absl::Status Check(const steps::RandomResize& step) {
 
 absl::Status Check(const steps::RandomSizeCrop& step) {
   return Checker(step)
-      .Interval("range of heights", {1.0 * step.least.height, 1.0 * step.most.height}, 1, kMaxStepSide)
-      .Interval("range of widths", {1.0 * step.least.width, 1.0 * step.most.width}, 1, kMaxStepSide)
+      .Interval("range of heights", {1.0 * step.min_size.height, 1.0 * step.max_size.height}, 1, kMaxStepSide)
+      .Interval("range of widths", {1.0 * step.min_size.width, 1.0 * step.max_size.width}, 1, kMaxStepSide)
       .status();
 }
 

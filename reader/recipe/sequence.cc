@@ -149,8 +149,8 @@ class Drawing {
       least = std::min(least, own);
       return least + static_cast<int>(random.Below(std::min(most, own) - least + 1));
     };
-    Box box{.width = side(step.least.width, step.most.width, size_.width),
-            .height = side(step.least.height, step.most.height, size_.height)};
+    Box box{.width = side(step.min_size.width, step.max_size.width, size_.width),
+            .height = side(step.min_size.height, step.max_size.height, size_.height)};
     const double share = random.Uniform();
     const auto offset = [&](int excess) -> int {
       return step.diagonal ? Round(excess * share) : random.Below(excess + 1);

@@ -49,9 +49,10 @@ SizeBounds Bound(const steps::RandomResize& step, const Node& /*node*/, SizeBoun
 }
 
 SizeBounds Bound(const steps::RandomSizeCrop& step, const Node& /*node*/, SizeBounds bounds) {
-  return {std::min<double>(bounds.width, step.most.width), std::min<double>(bounds.height, step.most.height),
-          std::max(bounds.wideness, 1.0 * step.most.width / step.least.height),
-          std::max(bounds.tallness, 1.0 * step.most.height / step.least.width)};
+  return {std::min<double>(bounds.width, step.max_size.width),
+          std::min<double>(bounds.height, step.max_size.height),
+          std::max(bounds.wideness, 1.0 * step.max_size.width / step.min_size.height),
+          std::max(bounds.tallness, 1.0 * step.max_size.height / step.min_size.width)};
 }
 
 SizeBounds Bound(const steps::RandomApply& step, const Node& node, SizeBounds bounds) {

@@ -41,12 +41,12 @@ absl::Status CheckOutputSettings(const CheckedOutput& output) {
   return absl::OkStatus();
 }
 
-// Null if the type holds all of the fallback's numbers.
+// Null if the type holds all of the default's numbers.
 const double* FirstUnfitNumber(const CheckedOutput& output, ElementType type) {
   int64_t unused = 0;
-  const auto unfit = std::ranges::find_if(output.fallback,
+  const auto unfit = std::ranges::find_if(output.default_value,
                                           [&](double number) { return !StoreNumber(number, type, &unused); });
-  return unfit == output.fallback.end() ? nullptr : &*unfit;
+  return unfit == output.default_value.end() ? nullptr : &*unfit;
 }
 
 ElementType ElementTypeFor(ValueKind kind, const CheckedOutput& output) {
@@ -59,8 +59,8 @@ ElementType ElementTypeFor(ValueKind kind, const CheckedOutput& output) {
 absl::Status CheckFallback(const CheckedOutput& output) {
   if (output.form != OutputData::Form::kTensor) return absl::OkStatus();
   const size_t whole = output.kind == OutputKind::kImage ? 3 : output.row_elements();
-  if (output.fallback.size() > 1 && output.fallback.size() != whole) {
-    return InvalidArgument("its default has %d numbers; give one%s", output.fallback.size(),
+  if (output.default_value.size() > 1 && output.default_value.size() != whole) {
+    return InvalidArgument("its default has %d numbers; give one%s", output.default_value.size(),
                            whole > 1 ? absl::StrFormat(", or %d", whole) : "");
   }
   const ElementType type = output.type.value_or(ElementType::kUint8);

@@ -31,7 +31,7 @@ void WithFields(T& value, const Use& use) {
   else if constexpr (std::is_same_v<T, steps::RandomResize>)
     use(value.short_sides, value.max_side, value.scale, value.interpolation, value.rounding);
   else if constexpr (std::is_same_v<T, steps::RandomSizeCrop>)
-    use(value.least, value.most, value.diagonal);
+    use(value.min_size, value.max_size, value.diagonal);
   else if constexpr (std::is_same_v<T, steps::ResizeTo>)
     use(value.size, value.interpolation);
   else if constexpr (std::is_same_v<T, steps::CenterCrop> || std::is_same_v<T, steps::PadTo>)

@@ -80,12 +80,13 @@ std::vector<Output> OutputsToDraw(const Manifest& manifest, int views, bool anno
     if (has_masks)
       outputs.push_back({.name = "mask " + number,
                          .kind = Kind::kMask,
-                         .fallback = {0},
+                         .default_value = {0},
                          .view = view,
                          .type = shardread::ElementType::kInt32,
                          .ignore = 0});
     if (has(kObjectsField))
-      outputs.push_back({.name = "boxes " + number, .kind = Kind::kObjects, .fallback = {0}, .view = view});
+      outputs.push_back(
+          {.name = "boxes " + number, .kind = Kind::kObjects, .default_value = {0}, .view = view});
   }
   // Beside boxes, a txt field holds YOLO's rows.
   std::string caption = has("txt") && !has(kObjectsField) ? "txt" : "";

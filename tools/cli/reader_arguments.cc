@@ -14,8 +14,8 @@ using shardread::Last;
 using shardread::Recipe;
 
 constexpr char kRecipeNames[] =
-    "none, train, eval, timm, deit, three-augment, swav, open-clip, dino, buckets, detr, detr-eval, "
-    "large-scale-jitter, semantic, semantic-eval, or timm with a string like "
+    "none, train, eval, timm, deit, three-augment, swav, open-clip, open-clip-eval, dino, buckets, detr, "
+    "detr-eval, large-scale-jitter, semantic, semantic-eval, or timm with a string like "
     "rand-m9-mstd0.5-inc1";
 
 absl::StatusOr<Recipe> NamedRecipe(const std::string& name, std::optional<int> size) {
@@ -26,6 +26,7 @@ absl::StatusOr<Recipe> NamedRecipe(const std::string& name, std::optional<int> s
   if (name == "timm") return Recipe::Timm(side);
   if (name.starts_with("rand")) return Recipe::Timm(side, name);
   if (name == "open-clip") return Recipe::OpenClip(side);
+  if (name == "open-clip-eval") return Recipe::OpenClipEval(side);
   if (name == "dino") return Recipe::Dino(side);
   if (name == "deit") return Recipe::Deit(side);
   if (name == "three-augment") return Recipe::ThreeAugment(side);
@@ -161,7 +162,9 @@ absl::StatusOr<shardread::Options> ReaderArguments::Options() const {
   shardread::Options all = options;
   all.seed = seed.value_or(0);
   all.order = order.value_or(1);
-  ASSIGN_OR_RETURN(all.recipe, NamedRecipe(AsciiLower(recipe), image_size));
+  std::string name = AsciiLower(recipe);
+  std::ranges::replace(name, '_', '-');  // As Python spells them.
+  ASSIGN_OR_RETURN(all.recipe, NamedRecipe(name, image_size));
   if (all.recipe.views.empty() && (image_size || apply_exif || lenient))
     return InvalidArgument(
         "--size, --apply-exif and --lenient need a recipe that decodes; add one, such as --recipe eval");

@@ -43,7 +43,7 @@ class OutputFeed:
                 values[name] = self._objects(batch, name, taker)
         self._tree.check_defaults(values)
         for number, (name, output) in enumerate(self._tree.by_name.items()):
-            if self._tree.native[number].fallback:
+            if self._tree.native[number].default_value:
                 info.missing[name] = batch.missing(number).astype(bool)
             if name not in values:
                 values[name] = self._tensor(name, output, taker, info)

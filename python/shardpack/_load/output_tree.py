@@ -31,7 +31,7 @@ class NativeOutput:
     name: str
     kind: str
     sources: Sequence[str]
-    fallback: Sequence[float]
+    default_value: Sequence[float]
     dtype: str | None
     values: Sequence[str]
     ids: Sequence[tuple[int, int]]
@@ -196,7 +196,7 @@ def _native_output(name: str, output: Any) -> NativeOutput:
         name=name,
         kind=type(output).__name__,
         sources=sources,
-        fallback=(0,) if numbers is None else numbers,
+        default_value=(0,) if numbers is None else numbers,
         dtype=None if settings.get("dtype") is None else dtype_name(output.dtype),
         values=tuple(map(str, values or ())),
         ids=() if settings.get("ids") is None else _id_pairs(name, output.ids),

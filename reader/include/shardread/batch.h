@@ -48,7 +48,7 @@ class SHARDREAD_API Batch {
   OutputTensor tensor(const std::string& name) const;
   const std::vector<std::string>& list(const std::string& name) const;
   const std::vector<Objects>& objects(const std::string& name) const;
-  // For each row, in host memory: 1 if it holds the output's fallback.
+  // For each row, in host memory: 1 if it holds the output's default_value.
   const std::vector<uint8_t>& missing(const std::string& name) const;
 
   // The undecoded sample in a row. Throws kInvalidArgument unless the recipe is Recipe::None.

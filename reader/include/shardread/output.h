@@ -22,7 +22,7 @@ struct Output {
     kId,
     kArray,     // The .npy arrays of a field, stacked.
     kColumn,    // The numbers of one column or several. A column of text gives Batch::list instead.
-    kMultiHot,  // float32: for each of Reader::values, whether the column holds it.
+    kMultiHot,  // float32: for each of Reader::multi_hot_values, whether the column holds it.
     // These give Batch::list.
     kPath,
     kText,  // One of the texts in the fields or columns, drawn at random.
@@ -42,7 +42,7 @@ struct Output {
   std::vector<std::string> from = {};  // Fields, which need no extension, or columns.
   // Unless it is empty, a sample may lack the output. Its row of a tensor then holds these numbers: a whole
   // row, a colour, or one for all. Its item of a list is "".
-  std::vector<double> fallback = {};
+  std::vector<double> default_value = {};
 
   int view = 0;        // Of an image or a mask, or of what follows one.
   bool colors = true;  // Whether an image takes the recipe steps that move no pixel, and erasing.

@@ -90,17 +90,16 @@ class SHARDREAD_API Reader {
   // position stay, and what was read ahead is read again. If it throws, nothing has changed.
   void SetRecipe(const Recipe& recipe);
 
-  // The number of batches in a whole epoch. With buckets it can vary a little, if each epoch draws other
+  // The number of batches in all of epoch(). With buckets it can vary a little, if each epoch draws other
   // samples.
   int64_t steps() const;
-  int64_t steps_in(int64_t epoch) const;
   int64_t epoch_samples() const;  // Of all ranks together, before Last::kDrop leaves any out.
   int rank() const;
   int world_size() const;
   int cuda_device() const;  // -1 for the host.
   const std::vector<std::string>& classes() const;
   // What each position of a multi-hot output stands for. Throws kInvalidArgument for any other name.
-  const std::vector<std::string>& values(const std::string& output) const;
+  const std::vector<std::string>& multi_hot_values(const std::string& output) const;
 
   // The epoch to go on with: the current one, or the next when it is finished.
   int64_t epoch() const;

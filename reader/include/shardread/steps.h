@@ -99,7 +99,7 @@ struct RandomCrop {
 
 // Crops to a size that is drawn between these two, and never pads: a side that is too short stays as it is.
 struct RandomSizeCrop {
-  Size least, most;
+  Size min_size, max_size;
   bool diagonal = false;  // One draw places the crop along both axes, as in Detectron2.
 };
 

@@ -84,7 +84,7 @@ CHANGES = [
             "rounding": "detr",
         },
     ),
-    (steps.RandomSizeCrop(9, 20), {"least": (9, 5), "most": 30, "diagonal": True}),
+    (steps.RandomSizeCrop(9, 20), {"min_size": (9, 5), "max_size": 30, "diagonal": True}),
     (steps.PadTo(60), {"size": (60, 20), "fill": RED}),
     (steps.CenterCrop(60), {"size": 61, "fill": RED}),
     (steps.RandomCrop(40, 9), {"size": 30, "padding": 8, "padding_mode": "reflect", "fill": 200}),

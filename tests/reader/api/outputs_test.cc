@@ -24,7 +24,7 @@ TEST_CASE("outputs are the batch's named tensors and lists, with the pixels of t
                      {"class", OutputKind::kMultiHot, {"class"}},
                      {"file", OutputKind::kBytes, {"jpg"}}};
   Reader reader(dataset, options);
-  CHECK(reader.values("class") == dataset.classes());
+  CHECK(reader.multi_hot_values("class") == dataset.classes());
   Batches expected = Reader(dataset, plain).Epoch(0);
   for (const Batch& batch : reader.Epoch(0)) {
     const Batch views = expected.Next().value();
