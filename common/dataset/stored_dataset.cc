@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "absl/strings/str_join.h"
+#include "common/base/file_names.h"
 #include "common/base/parallel.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
@@ -42,12 +43,33 @@ std::optional<std::string> DatasetAbove(const std::string& location) {
   return parent;
 }
 
+// Whether `location` is what webdataset opens: tars, or their folder. Our own shards have indexes beside
+// them.
+bool NamesForeignTars(const std::string& location) {
+  if (ExtensionOf(location) == "tar") return true;
+  bool has_tars = false;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(location, error), end; entry != end;
+       entry.increment(error)) {
+    if (entry->path().filename() == IndexName(0)) return false;
+    has_tars |= ExtensionOf(entry->path().native()) == "tar";
+  }
+  return has_tars;
+}
+
 absl::Status ExplainMissingManifest(const std::string& location, Origin& origin,
                                     const absl::Status& missing) {
   const Storage& storage = origin.storage();
   if (const auto splits = ReadSplits(origin); splits.ok()) {
     return NotFound("%s holds the splits %s; open one of them, such as %s", storage.Describe(""),
                     absl::StrJoin(*splits, ", "), storage.Describe(splits->front()));
+  }
+  if (NamesForeignTars(location)) {
+    const std::string tars = SchemeOf(location).empty() ? Printable(ShellWord(location)) : "DOWNLOADED_TARS";
+    return NotFound(
+        "%s is not a dataset, since tars need an index; run 'shardpack index %s -o OUT' to use WebDataset "
+        "tars as they are, or 'shardpack build %s OUT' to pack a shuffled copy, and then open OUT",
+        storage.Describe(""), tars, tars);
   }
   if (const std::optional<std::string> parent = DatasetAbove(location)) {
     return NotFound("%s is not a dataset, since %s has no splits; open that itself", storage.Describe(""),
@@ -89,6 +111,10 @@ StoredDataset::StoredDataset(std::unique_ptr<Origin> origin, Manifest manifest, 
   origin_->Expect(manifest_);
   const DatasetOptions& options = origin_->options();
   if (options.cache.folder.empty()) return;
+  if (constexpr uint64_t kLeastOfUse = 10'000; options.cache.bytes > 0 && options.cache.bytes < kLeastOfUse) {
+    options.log(absl::StrFormat("warning: the cache's size is %d bytes; for gigabytes, write %dGB",
+                                options.cache.bytes, options.cache.bytes));
+  }
   auto cache = LocalCache::Open(options.cache, manifest_, options.log);
   if (cache.ok()) {
     cache_ = *std::move(cache);

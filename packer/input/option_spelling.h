@@ -26,8 +26,8 @@ struct OptionSpelling {
     }
     if (value.empty()) return text;
     if (value == "yes" || value == "no") return text + (value == "yes" ? "=True" : "=False");
-    const bool needs_quotes =
-        value.find_first_not_of("0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ") != std::string::npos;
+    const auto is_all = [&](const char* these) { return value.find_first_not_of(these) == value.npos; };
+    const bool needs_quotes = !is_all("0123456789") && !is_all("ABCDEFGHIJKLMNOPQRSTUVWXYZ");
     return text + "=" + (needs_quotes ? '"' + value + '"' : value);
   }
   std::string Switch(std::string_view name) const { return (*this)(name, keywords ? "yes" : ""); }

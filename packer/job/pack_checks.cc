@@ -29,9 +29,22 @@ bool HoldsImages(const std::string& folder, int depth) {
   return false;
 }
 
+// webdataset and img2dataset count a shard's samples. Release 1.0 took a bare number, so it is no error.
+void WarnOfBareShardSize(const PackOptions& options) {
+  constexpr uint64_t kLeastLikelyBytes = 1'000'000;
+  for (const auto& [name, text] : options.given) {
+    if (name != "shard_size" || !IsDigits(Trim(text)) || options.shard_bytes >= kLeastLikelyBytes) continue;
+    options.log(absl::StrFormat(
+        "warning: %s counts bytes, not samples or megabytes, so the shards will be tiny; give a unit, as in "
+        "%s",
+        options.spell(name, std::to_string(options.shard_bytes)), options.spell(name, "1000MB")));
+  }
+}
+
 }  // namespace
 
 absl::Status CheckUsage(const PackOptions& options) {
+  WarnOfBareShardSize(options);
   if (options.append && options.overwrite)
     return InvalidArgument("%s and %s exclude each other; give one", options.spell.Switch("append"),
                            options.spell.Switch("overwrite"));

@@ -9,7 +9,7 @@
 
 namespace shardpack {
 
-// Fails if the options conflict, or if the pack would write to its source.
+// Fails if the options conflict, or if the pack would write to its source. Warns of unlikely ones.
 absl::Status CheckUsage(const PackOptions& options);
 
 // For an output that holds no dataset. If it holds images, the user may have meant it as a source.

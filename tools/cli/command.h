@@ -16,12 +16,16 @@ struct Command {
   // Each is named like "--threads" or "-o,--output", or like "DATASET" if it is positional and so required.
   std::vector<Option> arguments;
   std::function<absl::Status()> run;
+  std::vector<std::string> names_elsewhere = {};  // What other tools call it. An error then names this one.
 
   void Add(Option argument) { arguments.push_back(std::move(argument)); }
 };
 
 // Parses, runs and reports. Returns the exit status: 0, 1 for a failure, or 2 for wrong usage.
 int RunCommandLine(const std::vector<Command>& commands, int argc, char** argv);
+
+// Refuses -o, which some commands take, for one that is used like `usage` instead. --help leaves it out.
+Option OutputComesLast(const std::string& usage);
 
 // A finite number that is 0 or more.
 absl::StatusOr<double> ParseAmount(std::string_view text);

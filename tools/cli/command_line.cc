@@ -28,6 +28,7 @@ void Declare(CLI::App& parser, const Option& argument) {
   CLI::Option* option =
       parser.add_option(argument.name, argument.help)->type_name(argument.value)->each(take);
   option->required(positional);
+  if (argument.help.empty()) option->group("");
   if (!argument.repeatable) return;
   option->take_all();
   if (positional) option->expected(1, CLI::detail::expected_max_vector_size)->allow_extra_args();
@@ -49,7 +50,21 @@ int Run(const Command& command) {
   return InvalidArgument.Matches(status) ? kWrongUsage : kFailure;
 }
 
+std::string DescribeUnknown(const std::vector<Command>& commands, const std::string& name) {
+  for (const Command& command : commands) {
+    if (std::ranges::count(command.names_elsewhere, name) > 0 || command.name == AsciiLower(name))
+      return absl::StrFormat("there is no command '%s'; use 'shardpack %s'", name, command.name);
+  }
+  return absl::StrFormat("there is no command '%s'; 'shardpack --help' lists them", Printable(name));
+}
+
 }  // namespace
+
+Option OutputComesLast(const std::string& usage) {
+  return {"-o,--output", "DIR", "", [usage](const std::string&) {
+            return InvalidArgument("give the output last, without a flag, as in 'shardpack %s'", usage);
+          }};
+}
 
 absl::StatusOr<double> ParseAmount(std::string_view text) {
   double amount = 0;
@@ -75,6 +90,10 @@ int RunCommandLine(const std::vector<Command>& commands, int argc, char** argv) 
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
+    if (app.get_subcommands().empty() && argc > 1 && argv[1][0] != '-') {
+      LogToStderr("error: " + DescribeUnknown(commands, argv[1]));
+      return kWrongUsage;
+    }
     if (error.get_exit_code() == 0) return app.exit(error);
     const std::string name =
         app.get_subcommands().empty() ? "" : app.get_subcommands().front()->get_name() + " ";

@@ -122,6 +122,8 @@ Command ExtractCommand() {
                   "Example: shardpack extract out/ restored/"};
   arguments->dataset.Declare(command, "The folder or URL of a dataset or of its splits");
   command.Add({"DIR", "", "The folder to write to", Text(arguments->folder)});
+  command.Add(OutputComesLast("extract DATASET DIR"));
+  command.names_elsewhere = {"unpack", "export"};
   command.Add(
       {"--overwrite", "", "Replace files in DIR that hold other bytes", Switch(arguments->overwrite)});
   arguments->subset.Declare(command);

@@ -190,6 +190,7 @@ Command LsCommand() {
                   "A sample's line holds its id, label, class, shard and source path, between tabs.\n\n"
                   "Example: shardpack ls out/train --samples --json"};
   arguments->dataset.Declare(command, "The folder or URL of a dataset or of its splits, or one shard");
+  command.names_elsewhere = {"list", "info", "inspect"};
   command.Add({"--samples", "", "A line for each sample", Switch(arguments->samples)});
   command.Add(
       {"--columns", "A,B,...", "Add these columns to each sample's line", Names(arguments->columns), true});

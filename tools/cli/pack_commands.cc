@@ -92,8 +92,10 @@ Command BuildCommand() {
       "A pack that was interrupted resumes when the same command is run again.\n\n"
       "Example: shardpack build /imagenet out/ --shard-size 1GB",
       {{"PATH", "", "SRC... OUT: what to pack, and last the folder to write the dataset to",
-        Texts(options->input.roots), true}},
-      [options] { return Build(*options); }};
+        Texts(options->input.roots), true},
+       OutputComesLast("build SRC... OUT")},
+      [options] { return Build(*options); },
+      {"pack", "create", "convert", "write"}};
   AddFlags(command, OptionTable(*options));
   return command;
 }

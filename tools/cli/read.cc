@@ -1,15 +1,10 @@
-#include <unistd.h>
-
-#include <filesystem>
-
-#include "common/base/descriptor.h"
 #include "common/base/hash.h"
-#include "packer/output/output_files.h"
 #include "reader/cuda/cuda_device.h"
 #include "reader/plan/schedule.h"
 #include "shardread/reader.h"
 #include "tools/cli/json.h"
 #include "tools/cli/reader_arguments.h"
+#include "tools/cli/state_file.h"
 
 namespace shardpack::cli {
 namespace {
@@ -52,48 +47,27 @@ absl::Status PrintBatch(const shardread::Batch& batch, bool mixed) {
   return absl::OkStatus();
 }
 
-// By a rename, so that a kill leaves the old state or the new, and ranks may all name one file.
-absl::Status SaveState(const std::string& path, const shardread::Reader& reader) {
-  const std::string state = reader.SaveState() + "\n";
-  std::error_code error;
-  if (const auto kind = std::filesystem::symlink_status(path, error);
-      exists(kind) && !is_regular_file(kind)) {
-    std::FILE* file = std::fopen(path.c_str(), "w");
-    const bool written = file != nullptr && std::fputs(state.c_str(), file) >= 0;
-    return file != nullptr && std::fclose(file) == 0 && written ? absl::OkStatus()
-                                                                : SystemError(errno, "write", path);
-  }
-  const std::string temporary = absl::StrFormat("%s.%d-%d.tmp", path, reader.rank(), getpid());
-  absl::Status status = WriteSyncedFile(temporary, state);
-  if (status.ok()) status = Rename(temporary, path);
-  if (!status.ok()) RemoveFile(temporary).IgnoreError();
-  return status;
-}
-
 absl::Status Read(const ReadArguments& arguments) {
   ASSIGN_OR_RETURN(shardread::Options options, arguments.reader.Options());
   options.dtype = shardread::DType::kUint8;
   options.layout = shardread::Layout::kNHWC;
 
-  int64_t epoch = arguments.epoch.value_or(0);
-  std::string state;
+  StateFile state;
   if (arguments.resume) {
-    ASSIGN_OR_RETURN(state, ReadFile(*arguments.resume, 2 * kMiB));
-    const absl::StatusOr<SavedState> saved = ParseState(state);
-    RETURN_IF_ERROR(Annotate(saved.status(), Printable(*arguments.resume) + ": "));
-    epoch = arguments.epoch.value_or(saved->epoch);
-    options.seed = arguments.reader.seed.value_or(saved->seed);
-    options.order = arguments.reader.order.value_or(saved->order);
-    if (!options.shuffle) options.shuffle = saved->shuffle;
-    if (!options.last) options.last = LastFromName(saved->last);
+    ASSIGN_OR_RETURN(state, ReadStateFile(*arguments.resume));
+    options.seed = arguments.reader.seed.value_or(state.saved.seed);
+    options.order = arguments.reader.order.value_or(state.saved.order);
+    if (!options.shuffle) options.shuffle = state.saved.shuffle;
+    if (!options.last) options.last = LastFromName(state.saved.last);
   }
+  const int64_t epoch = arguments.epoch.value_or(state.epoch);
   options.planned_epochs = epoch + (epoch < INT64_MAX);
 
   ASSIGN_OR_RETURN(const std::vector<shardread::Source> sources, arguments.reader.OpenSources());
   shardread::Reader reader(sources, options);
-  if (arguments.resume) {
+  if (arguments.resume && !state.starts_afresh) {
     try {
-      reader.LoadState(state);
+      reader.LoadState(state.text);
     } catch (const shardread::Error& error) {
       return Mismatch("%s: %s", Printable(*arguments.resume), error.what());
     }
@@ -106,7 +80,8 @@ absl::Status Read(const ReadArguments& arguments) {
     // Whole lines, for ranks that share a pipe; and a state must never count a batch that was not printed.
     if (std::fflush(stdout) != 0) return SystemError(errno, "write", "the batches");
   }
-  return arguments.save_state ? SaveState(*arguments.save_state, reader) : absl::OkStatus();
+  if (!arguments.save_state) return absl::OkStatus();
+  return WriteStateFile(*arguments.save_state, reader.SaveState(), reader.rank());
 }
 
 }  // namespace
@@ -126,7 +101,7 @@ Command ReadCommand() {
   command.Add({"--stop-after", "STEPS", "Stop after this many steps of this run",
                Integer(arguments->stop_after, int64_t{0}, INT64_MAX)});
   command.Add({"--save-state", "FILE", "Save the position at the end", Text(arguments->save_state)});
-  command.Add({"--resume", "FILE", "Go on from a saved position, on any world size and batch size",
+  command.Add({"--resume", "FILE", "Go on from a saved position, or from a Loader's state_dict() as JSON",
                Text(arguments->resume)});
   command.run = [arguments] { return Read(*arguments); };
   return command;

@@ -126,6 +126,7 @@ Command VerifyCommand() {
   Command command{"verify", "Check every byte of a dataset, and say where any damage is",
                   "It reads the storage itself, never a cache.\n\nExample: shardpack verify out/"};
   arguments->Declare(command, "The folder or URL of a dataset or of its splits");
+  command.names_elsewhere = {"check", "validate"};
   command.run = [arguments] {
     return arguments->ForEachDataset(
         [](const std::string&, StoredDataset& dataset) { return VerifyDataset(dataset); });
