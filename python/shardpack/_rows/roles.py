@@ -19,6 +19,7 @@ _IMAGE_NAME = re.compile(r"image|img|photo|picture|jpe?g|png|webp", re.IGNORECAS
 _MASK_NAME = re.compile(r"mask|annotation|label|segment|\bseg|^gt\b", re.IGNORECASE)
 IMAGE_PATH = re.compile(r"\.(jpe?g|png|webp|avif|bmp|gif|tiff?|p[pgb]m)$", re.IGNORECASE)
 _VALUES_TRIED = 16
+_MOST_UNNAMED_CLASSES = 1_000_000
 
 
 @dataclass
@@ -72,8 +73,10 @@ def _opens_as_image(value: Any) -> bool:
 
 
 def _holds_images(name: str, values: Any, feature: Any) -> bool:
-    if isinstance(feature, list):
+    if isinstance(feature, list) and feature:
         feature = {"feature": feature[0]}
+    if not isinstance(feature, dict):
+        feature = {}
     if is_list(values.type):
         return _holds_images(name, values.flatten(), feature.get("feature", {}))
     if feature.get("_type", "Value") != "Value":
@@ -116,7 +119,13 @@ def _class_names_in(feature: Any) -> list[str]:
     if not isinstance(feature, dict):
         return []
     if feature.get("_type") == "ClassLabel":
-        return list(map(str, feature.get("names") or range(feature.get("num_classes") or 0)))
+        names, count = feature.get("names"), feature.get("num_classes")
+        if isinstance(names, list) and names:
+            return list(map(str, names))
+        # Without names, labels count as plain numbers, whose limit the packer checks.
+        return (
+            list(map(str, range(count))) if isinstance(count, int) and count <= _MOST_UNNAMED_CLASSES else []
+        )
     return _class_names_in(feature.get("feature"))
 
 
@@ -148,11 +157,8 @@ def choose_roles(
         raise Refusal(f"{shown} has two columns named {twice[0]!r}; rename one")
     kinds = {name: _stored_type(schema.field(name).type) for name in names}
     try:
-        features = (
-            json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features")
-            or {}
-        )
-    except (ValueError, AttributeError):
+        features = {**json.loads((schema.metadata or {})[b"huggingface"])["info"]["features"]}
+    except (KeyError, RecursionError, TypeError, ValueError):
         features = {}
 
     def named(name: str, option: str, choices: list[str]) -> str:

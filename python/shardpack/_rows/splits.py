@@ -6,7 +6,7 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -21,15 +21,23 @@ _SHARDED = re.compile(r"(?:.*/)?(\w+(?:\.\w+)*)-\d{5}-of-(\d{5})[^/]*")
 _CONVERTED = re.compile(r"(?:[^/]+/)?(?:partial-)?([^/]+?)(?:-part\d+)?/\d{4}\.parquet")  # By the Hub.
 _GLOB_PARTS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 _MOST_CHOICES = 5
+_MOST_HEADER_MIB = 4
+_MOST_STARS = 5  # Each multiplies the time that a glob may take to fail.
+
+
+def _as_regex(glob: str) -> str:
+    parts = re.findall(r"\*\*/|\*\*|\[[\w-]+\]|.", glob.removeprefix("./"))
+    if sum("*" in part for part in parts) > _MOST_STARS:
+        raise Refusal(f"the glob {glob!r} is over the limit of {_MOST_STARS} wildcards; use fewer")
+    # A part of several characters is a set, which a regular expression spells alike.
+    return "".join(_GLOB_PARTS.get(part) or (part if len(part) > 1 else re.escape(part)) for part in parts)
 
 
 def matching(globs: Iterable[str], paths: Iterable[str]) -> list[str]:
-    def translate(part: str) -> str:
-        is_set = re.fullmatch(r"\[[\w-]+\]", part)
-        return _GLOB_PARTS.get(part) or (part if is_set else re.escape(part))
-
-    parts = (re.findall(r"\*\*/|\*\*|\[[\w-]+\]|.", glob.removeprefix("./")) for glob in globs)
-    either = re.compile("|".join("".join(map(translate, each)) for each in parts))
+    try:
+        either = re.compile("|".join(map(_as_regex, globs)))
+    except re.error as error:
+        raise Refusal(f"a glob of the dataset's files has a {error.msg}; mend it") from error
     return sorted(filter(either.fullmatch, paths))
 
 
@@ -37,31 +45,75 @@ def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
+def _text(value: Any) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"it has a {type(value).__name__} in the place of a text")
+    return value
+
+
+class _Config(NamedTuple):
+    is_default: bool
+    folder: str
+    globs: list[tuple[str, list[str]]] | None  # Each with its split.
+
+    @classmethod
+    def parse(cls, entry: Any) -> _Config:
+        files = (
+            each if isinstance(each, dict) else {"split": "train", "path": each}
+            for each in _as_list(entry.get("data_files"))
+        )
+        globs = [
+            (_text(each.get("split", "")), list(map(_text, _as_list(each.get("path"))))) for each in files
+        ]
+        return cls(
+            _text(entry.get("default", "")).lower() == "true",
+            _text(entry.get("data_dir", "")),
+            globs if "data_files" in entry else None,
+        )
+
+
+def _class_names_in(info: Any) -> dict[str, list[str]]:
+    found = {}
+    for feature in _as_list(info.get("features")):
+        dtype = feature.get("dtype")
+        names = dtype.get("class_label", {}).get("names") if isinstance(dtype, dict) else None
+        if isinstance(names, dict):
+            names = [names[number] for number in sorted(names, key=int)]
+        if names:
+            found[_text(feature["name"])] = list(map(_text, names))
+    return found
+
+
 class Card:
     """The YAML header of a dataset's README, and the config that is chosen from it."""
 
     def __init__(self, readme: bytes, shown: str, config: str | None) -> None:
         """`config` is None if the user chose the files, so that the card gives only names of classes."""
-        header = re.match(r"\s*---\s*\n(.*?)\n---", readme.decode("utf-8-sig", "replace"), re.DOTALL)
+        header = re.match(r"\s*---[^\S\n]*\n(.*?)\n---", readme.decode("utf-8-sig", "replace"), re.DOTALL)
+        configs: dict[str, _Config] = {}
+        self._infos: list[tuple[str | None, dict[str, list[str]]]] = []
         try:
+            if header and len(header[1]) > _MOST_HEADER_MIB << 20:
+                raise ValueError(f"it is over the limit of {_MOST_HEADER_MIB} MiB")
             # This loader builds only texts, so that a class may be named "no" or "007".
-            self._data = dict(yaml.load(header[1], yaml.BaseLoader) or {}) if header else {}
-            configs = {
-                str(each.get("config_name", "default")): each for each in _as_list(self._data.get("configs"))
-            }
-        except (yaml.YAMLError, AttributeError, TypeError, ValueError) as error:
+            data = dict(yaml.load(header[1], yaml.BaseLoader) or {}) if header else {}
+            for entry in _as_list(data.get("configs")):
+                configs[_text(entry.get("config_name", "default"))] = _Config.parse(entry)
+            infos = (each for each in _as_list(data.get("dataset_info")) if isinstance(each, dict))
+            self._infos = [(info.get("config_name"), _class_names_in(info)) for info in infos]
+        except (yaml.YAMLError, AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
             if config is not None:
                 raise Refusal(
                     f"the header of {shown} is not a dataset card ({' '.join(str(error).split())}); "
                     "mend it, or name the Parquet files"
                 ) from error
-            self._data, configs = {}, {}
+            configs = {}
         if config is None and len(configs) > 1:  # The files may be of any of them.
-            self._data, configs = {}, {}
+            self._infos, configs = [], {}
         defaults = [
             name
             for name, each in configs.items()
-            if str(each.get("default")).lower() == "true" or name == "default" or len(configs) == 1
+            if each.is_default or name == "default" or len(configs) == 1
         ]
         self.name = config or (defaults[0] if defaults else "")
         self.others = [name for name in configs if name != self.name]
@@ -70,28 +122,17 @@ class Card:
             raise Refusal(
                 f"{shown} {cause}; it has {', '.join(configs)}.", "config", list(configs)[:_MOST_CHOICES]
             )
-        self._config: dict[str, Any] = configs.get(self.name, {})
-        self.lists_files = "data_files" in self._config
+        self._config = configs.get(self.name)
+        self.lists_files = self._config is not None and self._config.globs is not None
 
     def class_names(self) -> dict[str, list[str]]:
         """By column. They count for files that do not carry their own."""
-        infos = [each for each in _as_list(self._data.get("dataset_info")) if isinstance(each, dict)]
-        found = {}
-        for info in infos:
-            for feature in (
-                _as_list(info.get("features")) if info.get("config_name", self.name) == self.name else []
-            ):
-                dtype = feature.get("dtype")
-                names = dtype.get("class_label", {}).get("names") if isinstance(dtype, dict) else None
-                if isinstance(names, dict):
-                    names = [names[number] for number in sorted(names, key=int)]
-                if names:
-                    found[feature["name"]] = list(map(str, names))
-        return found
+        chosen = (names for config, names in self._infos if config in (None, self.name))
+        return {column: each for names in chosen for column, each in names.items()}
 
     def splits(self, paths: list[str]) -> dict[str, list[str]]:
         """Each split's files, which may be none. The name "" stands for no split."""
-        folder = self._config.get("data_dir", "" if self._config else self.name).strip("/")
+        folder = (self._config.folder if self._config else self.name).strip("/")
         within = {
             posixpath.relpath(path, folder or "."): path
             for path in paths
@@ -110,13 +151,8 @@ class Card:
                 folders[:_MOST_CHOICES],
             )
         splits: dict[str, list[str]] = {}
-        for entry in _as_list(self._config.get("data_files")):
-            name, globs = (
-                (str(entry.get("split", "")), entry.get("path"))
-                if isinstance(entry, dict)
-                else ("train", entry)
-            )
-            splits.setdefault(name, []).extend(matching(map(str, _as_list(globs)), within))
+        for name, globs in (self._config and self._config.globs) or ():
+            splits.setdefault(name, []).extend(matching(globs, within))
         return {
             name: [within[path] for path in found]
             for name, found in (splits or splits_by_name(within)).items()
