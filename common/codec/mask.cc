@@ -34,9 +34,9 @@ absl::StatusOr<Mask> DecodeMask(std::string_view bytes, ImageDecoder& decoder, b
   std::optional<Mask> stored;
   if (info.format == ImageFormat::kPng) {
     ASSIGN_OR_RETURN(stored, DecodePngValues(bytes));
-  } else if (info.format == ImageFormat::kWebp || info.format == ImageFormat::kPnm) {
-    return Unsupported("the mask is a %s, and must be a PNG, GIF, TIFF, BMP or JPEG",
-                       FormatName(info.format));
+  } else if (info.format == ImageFormat::kWebp || info.format == ImageFormat::kPnm ||
+             info.format == ImageFormat::kAvif) {
+    return Unsupported("the mask is %s, and must be a PNG, GIF, TIFF, BMP or JPEG", FormatName(info.format));
   }
   if (stored && stored->value_bytes == mask.value_bytes) {
     mask.values = std::move(stored->values);

@@ -11,14 +11,17 @@ namespace shardpack {
 namespace {
 
 // Also takes NaN and Infinity. An error is that of the text as given, so that its byte position is right.
-absl::StatusOr<Json> ParseObjectFromPython(std::string_view text) {
-  absl::StatusOr<Json> object = ParseJsonObject(text);
-  if (object.ok()) return object;
+absl::StatusOr<Json> ParseFromPython(std::string_view text) {
+  absl::StatusOr<Json> json = ParseJson(text);
+  if (json.ok()) return json;
   std::stringbuf source{std::string(text)};
   StrictJson strict(source);
-  const absl::StatusOr<Json> second =
-      ParseJsonObject(std::string(std::istreambuf_iterator<char>(&strict), {}));
-  return second.ok() ? second : object;
+  const absl::StatusOr<Json> second = ParseJson(std::string(std::istreambuf_iterator<char>(&strict), {}));
+  return second.ok() ? second : json;
+}
+
+absl::StatusOr<Json> ParseObjectFromPython(std::string_view text) {
+  return OnlyObject(ParseFromPython(text));
 }
 
 Scalar ScalarFromJson(const Json& value) {
@@ -67,10 +70,11 @@ bool PickJsonKeys(std::string_view text, const std::vector<std::string>& keys, N
 }
 
 absl::StatusOr<std::optional<Cell>> ParseJsonMember(std::string_view text, const std::string& key) {
-  if (key.empty()) {
-    if (ParseObjectFromPython(absl::StrFormat("{\"\": %s}", text)).ok()) return std::optional(Cell());
+  // The library stops at a NUL and skips a byte order mark, and the caller's parser would do neither.
+  if (text.find('\0') != text.npos || text.starts_with('\xEF') ||
+      (key.empty() && !ParseFromPython(text).ok()))
     return Damaged("it is not valid JSON");
-  }
+  if (key.empty()) return std::optional(Cell());
   ASSIGN_OR_RETURN(const Json object, ParseObjectFromPython(text));
   const auto found = object.find(key);
   return found != object.end() ? std::optional(CellFromJson(*found)) : std::nullopt;
@@ -99,12 +103,11 @@ absl::StatusOr<std::map<std::string, std::string>> ParseJsonCells(std::string_vi
 }
 
 std::optional<std::vector<std::string>> ParseJsonStrings(std::string_view array) {
-  const absl::StatusOr<Json> object = ParseJsonObject(absl::StrFormat("{\"strings\": %s}", array));
-  if (!object.ok()) return std::nullopt;
-  JsonFields fields(*object);
-  std::vector<std::string> strings = fields.Texts("strings");
-  if (!fields.status().ok()) return std::nullopt;
-  return strings;
+  const absl::StatusOr<Json> json = ParseJson(array);
+  if (!json.ok() || !json->is_array() ||
+      !std::all_of(json->begin(), json->end(), std::mem_fn(&Json::is_string)))
+    return std::nullopt;
+  return json->get<std::vector<std::string>>();
 }
 
 std::string JsonList(const std::vector<std::string>& texts) {

@@ -10,8 +10,6 @@ constexpr size_t kMaxDepth = 64;
 // A value takes some ten times the memory of its text.
 constexpr size_t kMaxValues = 16'000'000;
 
-using OnElement = std::function<bool(const std::string&, const Json&)>;
-
 // Builds a document within limits. The library's own parser with a callback could do that too, but takes
 // quadratic time over a list of objects.
 class DocumentBuilder final : public nlohmann::json_sax<Json> {
@@ -51,7 +49,6 @@ class DocumentBuilder final : public nlohmann::json_sax<Json> {
 
   absl::StatusOr<Json> Finish() && {
     RETURN_IF_ERROR(status_);
-    if (!document_.is_object()) return Damaged("it is not a JSON object");
     return std::move(document_);
   }
 
@@ -101,10 +98,15 @@ class DocumentBuilder final : public nlohmann::json_sax<Json> {
 
 }  // namespace
 
-absl::StatusOr<Json> ParseJsonObject(std::string_view text, const OnElement& on_element) {
+absl::StatusOr<Json> ParseJson(std::string_view text, const OnElement& on_element) {
   DocumentBuilder builder(on_element);
   Json::sax_parse(text, &builder);
   return std::move(builder).Finish();
+}
+
+absl::StatusOr<Json> OnlyObject(absl::StatusOr<Json> json) {
+  if (json.ok() && !json->is_object()) return Damaged("it is not a JSON object");
+  return json;
 }
 
 uint64_t JsonFields::Count(const char* key, uint64_t most) {

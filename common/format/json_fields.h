@@ -12,11 +12,16 @@ namespace shardpack {
 
 using Json = nlohmann::json;
 
-// Parses one object. `on_element` sees each object in a top-level key's array as soon as it is parsed. If it
-// returns true the object is dropped from the result, which keeps a long list out of memory.
-absl::StatusOr<Json> ParseJsonObject(
-    std::string_view text,
-    const std::function<bool(const std::string& key, const Json&)>& on_element = nullptr);
+// Sees each object in a top-level key's array as soon as it is parsed. If it returns true the object is
+// dropped from the result, which keeps a long list out of memory.
+using OnElement = std::function<bool(const std::string& key, const Json&)>;
+
+absl::StatusOr<Json> ParseJson(std::string_view text, const OnElement& on_element = nullptr);
+absl::StatusOr<Json> OnlyObject(absl::StatusOr<Json> json);
+
+inline absl::StatusOr<Json> ParseJsonObject(std::string_view text, const OnElement& on_element = nullptr) {
+  return OnlyObject(ParseJson(text, on_element));
+}
 
 // A key that is missing or of the wrong type gives an empty value, and `status()` names the first such key.
 class JsonFields {

@@ -29,8 +29,10 @@ absl::StatusOr<SampleObjects> SampleObjects::Parse(std::string_view text) {
     return Damaged("it lacks the \"width\" and \"height\" of the image that its boxes were drawn on");
   if (fields.Has("upright")) parsed.upright = fields.Flag("upright");
   if (fields.Has("image_id")) {
-    if (!json["image_id"].is_number_integer()) return Damaged("its \"image_id\" is no whole number");
-    parsed.image_id = json["image_id"].get<int64_t>();
+    const Json& id = json["image_id"];
+    if (!id.is_number_integer() || (id.is_number_unsigned() && id.get<uint64_t>() > INT64_MAX))
+      return Damaged("its \"image_id\" is no whole number that fits int64");
+    parsed.image_id = id.get<int64_t>();
   }
   const Json &boxes = fields.List("boxes"), &labels = fields.List("labels");
   const Json* const crowds = fields.Has("iscrowd") ? &fields.List("iscrowd") : nullptr;

@@ -319,3 +319,11 @@ def test_what_cannot_work_is_refused(coco, small_dataset, tmp_path):
         writer.write(image_bytes(0), fields={"other.jpg": image_bytes(1, (90, 90))})
     with pytest.raises(UnsupportedError, match="made room for only 48 x 40"):
         next(iter(quiet_loader(Dataset(tmp_path / "out"), 1, WHOLE, outputs.Image("other"))))
+
+
+def test_an_image_id_beyond_int64_is_refused(tmp_path):
+    with Writer(tmp_path / "out") as writer:
+        boxes = {"width": 1, "height": 1, "boxes": [], "labels": [], "image_id": 2**63}
+        writer.write(image_bytes(0), fields={"objects.json": json.dumps(boxes).encode()})
+    with pytest.raises(OSError, match="fits int64"):
+        list(quiet_loader(Dataset(tmp_path / "out"), 1, WHOLE, WANTED))

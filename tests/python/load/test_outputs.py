@@ -245,6 +245,8 @@ def test_a_sample_that_lacks_an_output_is_named_or_replaced(dataset, output):
         ({"npy": np.array(["a"])}, Array("npy"), "must be bools, integers or floats"),
         ({"txt": "caf\xe9".encode("cp1252")}, Text(), "not UTF-8"),
         ({"meta.json": b"{"}, Json("meta"), "not valid JSON"),
+        ({"meta.json": b'1, "a": 2'}, Json("meta"), "not valid JSON"),
+        ({"meta.json": b'{"a": 1}\0'}, Json("meta", "a"), "not valid JSON"),
         ({"meta.json": {"b": 1}}, Json("meta", "a"), "lacks the key 'a'"),
     ],
 )

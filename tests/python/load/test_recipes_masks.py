@@ -179,10 +179,11 @@ def test_masks_keep_their_stored_values(tmp_path, values, encode):
     [
         (image_bytes(0, SIZE, "PNG"), "in colour"),
         (encoded(grey(blocks(0, (0, 256)), np.uint16)), "above 255"),
-        (encoded(grey(blocks(0)), "WEBP"), "is a WebP"),
+        (encoded(grey(blocks(0)), "WEBP"), "mask is WebP"),
+        (encoded(grey(blocks(0)), "AVIF"), "mask is AVIF|with libavif"),
         (with_palette(blocks(0, size=(32, 16))), "32 x 16, and its image 96 x 80"),
     ],
-    ids=["colour", "deep", "webp", "size"],
+    ids=["colour", "deep", "webp", "avif", "size"],
 )
 def test_masks_that_would_be_misread_are_refused(tmp_path, mask, cause):
     with pytest.raises(shardpack.Error, match=rf"a\.jpg.*{cause}"):
