@@ -15,6 +15,9 @@ inline constexpr size_t kLongestPath = 4096;
 
 inline std::string_view BaseName(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 std::string_view ParentOf(std::string_view path);
+inline std::string WithoutEndSlashes(std::string_view path) {
+  return std::string(path.substr(0, path.find_last_not_of('/') + 1));
+}
 inline std::string_view TopOf(std::string_view path) { return path.substr(0, path.find('/')); }
 // The path without its last extension, and that extension in lower case without its dot.
 std::string_view StemOf(std::string_view path);

@@ -1,16 +1,14 @@
 #include "common/dataset/stored_dataset.h"
 
 #include <algorithm>
-#include <filesystem>
 
 #include "absl/strings/str_join.h"
-#include "common/base/file_names.h"
 #include "common/base/parallel.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/dataset/index_memory.h"
+#include "common/dataset/near_misses.h"
 #include "common/dataset/origin.h"
-#include "common/storage/http/url.h"
 
 namespace shardpack {
 namespace {
@@ -32,31 +30,6 @@ absl::StatusOr<std::vector<std::string>> ReadSplits(Origin& origin) {
   return ReadAndParse(origin, kSplitsName, kMiB, ParseSplits);
 }
 
-// The parent folder, if `location` is missing and the parent is a dataset. URLs are not tried, because a
-// server is never asked for anything outside the given location.
-std::optional<std::string> DatasetAbove(const std::string& location) {
-  if (!SchemeOf(location).empty()) return std::nullopt;
-  const std::string parent = SplitLocation(location.substr(0, location.find_last_not_of('/') + 1)).folder;
-  std::error_code ignored;
-  if (std::filesystem::exists(location, ignored)) return std::nullopt;
-  if (!std::filesystem::exists(JoinPath(parent, kManifestName), ignored)) return std::nullopt;
-  return parent;
-}
-
-// Whether `location` is what webdataset opens: tars, or their folder. Our own shards have indexes beside
-// them.
-bool NamesForeignTars(const std::string& location) {
-  if (ExtensionOf(location) == "tar") return true;
-  bool has_tars = false;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(location, error), end; entry != end;
-       entry.increment(error)) {
-    if (entry->path().filename() == IndexName(0)) return false;
-    has_tars |= ExtensionOf(entry->path().native()) == "tar";
-  }
-  return has_tars;
-}
-
 absl::Status ExplainMissingManifest(const std::string& location, Origin& origin,
                                     const absl::Status& missing) {
   const Storage& storage = origin.storage();
@@ -64,17 +37,8 @@ absl::Status ExplainMissingManifest(const std::string& location, Origin& origin,
     return NotFound("%s holds the splits %s; open one of them, such as %s", storage.Describe(""),
                     absl::StrJoin(*splits, ", "), storage.Describe(splits->front()));
   }
-  if (NamesForeignTars(location)) {
-    const std::string tars = SchemeOf(location).empty() ? Printable(ShellWord(location)) : "DOWNLOADED_TARS";
-    return NotFound(
-        "%s is not a dataset, since tars need an index; run 'shardpack index %s -o OUT' to use WebDataset "
-        "tars as they are, or 'shardpack build %s OUT' to pack a shuffled copy, and then open OUT",
-        storage.Describe(""), tars, tars);
-  }
-  if (const std::optional<std::string> parent = DatasetAbove(location)) {
-    return NotFound("%s is not a dataset, since %s has no splits; open that itself", storage.Describe(""),
-                    Printable(*parent));
-  }
+  if (const std::optional<std::string> cause = ExplainNearMiss(location))
+    return NotFound("%s is not a dataset, since %s", storage.Describe(""), *cause);
   return NotFound("%s is not a dataset, or its pack did not finish ('shardpack build' makes one): %s",
                   storage.Describe(""), missing.message());
 }

@@ -44,7 +44,7 @@ absl::StatusOr<bool> IsSkewed(StoredDataset& dataset) {
 }
 
 std::string ReshuffleCommand(std::string_view folder) {
-  const std::string own(folder.substr(0, folder.find_last_not_of('/') + 1));
+  const std::string own = WithoutEndSlashes(folder);
   return Printable("shardpack build " + ShellWord(own) + " " +
                    ShellWord(BaseName(own).starts_with('.') ? own + "/../shuffled" : own + "-shuffled"));
 }

@@ -202,7 +202,7 @@ class PackRun final : public Packing {
       WarnOfOtherLabelsBeside(options_.output, task.result.manifest.classes, options_.log, options_.spell);
     if (split.name.empty() && task.result.manifest.short_side > 0 && options_.input.shrink.short_side > 0 &&
         !options_.input.shrink.evaluation_too &&
-        IsOneOf(SplitHint(BaseName(folder.substr(0, folder.find_last_not_of('/') + 1))), {"val", "test"})) {
+        IsOneOf(SplitHint(BaseName(WithoutEndSlashes(folder))), {"val", "test"})) {
       options_.log(
           absl::StrFormat("warning: shrinking the images of %s, which is named for evaluation; leave out %s "
                           "to keep them at full size",

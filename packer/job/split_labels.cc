@@ -64,7 +64,7 @@ std::string DescribeMovedLabel(const std::vector<std::string>& before, const std
 
 void WarnOfOtherLabelsBeside(const std::string& output, const std::vector<std::string>& classes,
                              const Log& log, OptionSpelling spell) {
-  const fs::path own = output.substr(0, output.find_last_not_of('/') + 1);
+  const fs::path own = WithoutEndSlashes(output);
   if (SplitHint(own.filename().string()).empty()) return;
   for (const char* name : {"train", "val", "test"}) {
     if (own.filename() == name) continue;

@@ -8,6 +8,7 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/codec/codec.h"
+#include "common/format/objects.h"
 
 namespace shardpack::cli {
 namespace {
@@ -28,6 +29,7 @@ std::array<uint32_t, 3> Spread(const Histogram& histogram) {
 
 absl::StatusOr<Census> Census::Take(StoredDataset& dataset, const SubsetSpec& subset) {
   Census census;
+  census.has_boxes_ = std::ranges::count(dataset.manifest().fields, kObjectsField) > 0;
   census.class_counts_.resize(dataset.manifest().classes.size());
   ASSIGN_OR_RETURN(const SampleTable selected, SelectSubset(dataset, subset));
   uint64_t count = 0;
@@ -74,11 +76,17 @@ std::string Census::Text(const std::vector<std::string>& classes, bool every_cla
   if (rotated_ > 0)
     absl::StrAppendFormat(&text, "EXIF rotation: %s, shown as stored unless the recipe applies it\n",
                           Quantity(rotated_, "image"));
-  if (unlabelled_ > 0) absl::StrAppendFormat(&text, "without a label: %s\n", Quantity(unlabelled_, "sample"));
+  const bool only_boxes_have_labels =
+      has_boxes_ && std::ranges::count(class_counts_, 0) == std::ssize(classes);
+  if (only_boxes_have_labels) {
+    text += "labels: on the boxes, which are not counted here; --json lists their classes\n";
+  } else if (unlabelled_ > 0) {
+    absl::StrAppendFormat(&text, "without a label: %s\n", Quantity(unlabelled_, "sample"));
+  }
   if (!columns_.empty())
     absl::StrAppendFormat(&text, "\n%-24s %-12s %12s  %s\n", "column", "type", "nulls", "values");
   for (const ColumnSummary& column : columns_) text += column.Line();
-  if (classes.empty()) return text;
+  if (classes.empty() || only_boxes_have_labels) return text;
 
   std::vector<size_t> labels(classes.size());
   std::iota(labels.begin(), labels.end(), 0);

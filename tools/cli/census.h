@@ -29,6 +29,7 @@ class Census {
  private:
   std::optional<uint64_t> selected_;  // Set if there is a subset.
   std::vector<uint64_t> class_counts_;
+  bool has_boxes_ = false;
   uint64_t unlabelled_ = 0, rotated_ = 0;
   Histogram formats_, widths_, heights_;
   FastPath fast_path_;

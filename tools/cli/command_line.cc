@@ -3,6 +3,7 @@
 #include <cstdio>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
 #include "common/base/log.h"
 #include "common/base/parallel.h"
 #include "shardread/error.h"
@@ -28,7 +29,7 @@ void Declare(CLI::App& parser, const Option& argument) {
   CLI::Option* option =
       parser.add_option(argument.name, argument.help)->type_name(argument.value)->each(take);
   option->required(positional);
-  if (argument.help.empty()) option->group("");
+  if (argument.help.empty()) option->group("");  // That hides it, from the parser's errors too.
   if (!argument.repeatable) return;
   option->take_all();
   if (positional) option->expected(1, CLI::detail::expected_max_vector_size)->allow_extra_args();
@@ -97,7 +98,8 @@ int RunCommandLine(const std::vector<Command>& commands, int argc, char** argv) 
     if (error.get_exit_code() == 0) return app.exit(error);
     const std::string name =
         app.get_subcommands().empty() ? "" : app.get_subcommands().front()->get_name() + " ";
-    LogToStderr(absl::StrFormat("error: %s; see 'shardpack %s--help'", Printable(error.what()), name));
+    const std::string cause(absl::StripPrefix(error.what(), ": "));  // After a hidden option's empty name.
+    LogToStderr(absl::StrFormat("error: %s; see 'shardpack %s--help'", Printable(cause), name));
     return kWrongUsage;
   }
   for (const Command& command : commands) {

@@ -65,13 +65,14 @@ absl::Status Read(const ReadArguments& arguments) {
 
   ASSIGN_OR_RETURN(const std::vector<shardread::Source> sources, arguments.reader.OpenSources());
   shardread::Reader reader(sources, options);
-  if (arguments.resume && !state.starts_afresh) {
+  if (arguments.resume) {
     try {
       reader.LoadState(state.text);
     } catch (const shardread::Error& error) {
       return Mismatch("%s: %s", Printable(*arguments.resume), error.what());
     }
   }
+  if (state.starts_afresh) reader = shardread::Reader(sources, options);
   shardread::Batches batches = reader.Epoch(epoch);
   for (int64_t steps = 0; steps != arguments.stop_after; ++steps) {
     const std::optional<shardread::Batch> batch = batches.Next();

@@ -22,9 +22,12 @@ absl::StatusOr<StateFile> ReadStateFile(const std::string& path) {
   if (text->starts_with("PK") || text->starts_with('\x80'))
     return Unsupported("%s is a pickle, which only Python can read%s", Printable(path), kFromPython);
 
-  auto members = ParseFlatJson(*text).value_or(std::map<std::string, std::string>());
+  const auto json = ParseFlatJson(*text);
+  auto members = json.value_or(std::map<std::string, std::string>());
   const std::optional<int64_t> epoch = ParseInteger<int64_t>(members["epoch"]);
   const bool is_pythons = epoch && members.contains("position");
+  if (json && !is_pythons && !members.contains("format") && !members.contains("checksum"))
+    return Unsupported("%s is other JSON than a saved state%s", Printable(path), kFromPython);
   StateFile file{.text = is_pythons ? members["position"] : *text};
   const absl::StatusOr<SavedState> saved = ParseState(file.text);
   RETURN_IF_ERROR(Annotate(saved.status(), Printable(path) + ": "));

@@ -7,6 +7,8 @@ import shutil
 import tarfile
 
 import pytest
+from shape_support import random_coco
+from source_support import make, pack
 from support import image_bytes, json_lines, run, summary, write
 
 import shardpack
@@ -20,7 +22,10 @@ import shardpack
         ("Build photos out", "use 'shardpack build'"),
         ("info out", "use 'shardpack ls'"),
         ("frobnicate", "'shardpack --help' lists them"),
-        ("build photos -o out", "'shardpack build SRC... OUT'"),
+        (
+            "build photos -o out",
+            "error: give the output last, without a flag, as in 'shardpack build SRC... OUT'",
+        ),
         ("build --output=out photos more", "'shardpack build SRC... OUT'"),
         ("extract packed -o out", "'shardpack extract DATASET DIR'"),
     ],
@@ -42,10 +47,31 @@ def test_a_dataset_of_bare_tars_names_the_command_that_adopts_them(tmp_path, mon
     assert len(shardpack.Dataset("OUT")) == (1 if typed.endswith("0.tar") else 2)
 
 
-def test_a_copy_without_its_manifest_is_not_taken_for_bare_tars(tmp_path, small_source):
-    run("build", small_source, tmp_path / "out", "--compress", "none")
-    (tmp_path / "out" / "manifest.json").unlink()
-    assert "did not finish" in run("ls", tmp_path / "out", status=1).stderr
+def test_near_misses_name_what_to_open(tmp_path):
+    def refusal(name):
+        with pytest.raises(shardpack.NotFoundError) as error:
+            shardpack.Dataset(tmp_path / name)
+        return str(error.value)
+
+    pack(make(tmp_path / "s", "train/cat/0.jpg", "validation/cat/1.jpg"), tmp_path / "out")
+    assert "holds only the splits train, val;" in refusal("out/validation")
+    assert f"open its folder, {tmp_path}/out/val" in refusal("out/val/shard-000000.tar")
+    write(tmp_path / "zipped" / "0.tar.gz", b"")
+    assert "tars need an index" in refusal("zipped")
+    (tmp_path / "out" / "val" / "manifest.json").unlink()
+    assert "did not finish" in refusal("out/val") and "did not finish" in refusal("absent.tar")
+
+
+def test_a_dataset_that_was_saved_to_disk_is_sent_to_parquet(tmp_path):
+    source = make(tmp_path / "s", "train/data-00000-of-00001.arrow", "dataset_dict.json")
+    assert "to_parquet" in pack(source, tmp_path / "out", status=1).stderr
+
+
+def test_ls_does_not_call_images_with_boxes_unlabelled(tmp_path):
+    random_coco(tmp_path, 3)
+    run("build", tmp_path / "images", tmp_path / "out", "--boxes", tmp_path / "boxes.json")
+    listed = run("ls", tmp_path / "out").stdout
+    assert "labels: on the boxes" in listed and "without a label" not in listed
 
 
 def test_sizes_without_a_unit_stay_bytes_with_a_warning(tmp_path, small_source):
@@ -79,9 +105,14 @@ def test_read_resumes_where_a_loader_would(tmp_path, small_dataset, steps, then_
     state = write(tmp_path / "state.json", json.dumps(first.state_dict(), indent=2))
     read = json_lines("read", small_dataset, "--batch-size", 10, "--resume", state)
     assert [line["ids"] for line in read] == [second.batch.ids.tolist() for _ in second] != []
+    assert "seed 4" in run("read", small_dataset, "--resume", state, "--seed", 5, status=1).stderr
 
 
-@pytest.mark.parametrize("content", [pickle.dumps({"epoch": 0}), b"PK\3\4", b"PK\3\4" * 10**6], ids=len)
+@pytest.mark.parametrize(
+    "content",
+    [pickle.dumps({"epoch": 0}), b'{"loader": {}, "step": 5}', b"PK\3\4", b"PK\3\4" * 10**6],
+    ids=len,
+)
 def test_read_says_how_to_get_the_state_out_of_a_checkpoint(tmp_path, small_dataset, content):
     said = run("read", small_dataset, "--resume", write(tmp_path / "run.pt", content), status=1).stderr
     assert "run.pt" in said and "json.dump(loader.state_dict(), file)" in said

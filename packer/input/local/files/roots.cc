@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "common/base/file_names.h"
 #include "common/base/text.h"
 #include "common/base/text_file.h"
 #include "packer/input/local/files/folder_scan.h"
@@ -173,7 +174,7 @@ absl::Status SetSplitsByName(Inventory& inventory, const Invocation& invocation)
   if (!others.empty()) {
     Invocation splits = invocation, rest = invocation;
     splits.sources = rest.sources = {};
-    rest.output = rest.output.substr(0, rest.output.find_last_not_of('/') + 1) + "-rest";
+    rest.output = WithoutEndSlashes(rest.output) + "-rest";
     for (const auto& [root, hint] : hinted) splits.sources.push_back(root->location);
     for (const Root* root : others) rest.sources.push_back(root->location);
     return InvalidArgument(

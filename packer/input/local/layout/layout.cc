@@ -180,6 +180,11 @@ absl::StatusOr<Draft> LayOut(const InputOptions& options, const std::vector<std:
       return NotFound("%s holds no images.%s", Printable(root.location),
                       context.invocation.Offer("To pack its arrays", patterns));
     }
+    if (has(".arrow"))
+      return Unsupported(
+          "%s holds Arrow files, which cannot be read; open it with datasets.load_from_disk, and write each "
+          "split with to_parquet",
+          Printable(root.location));
     if (has(".tfrecord"))
       return Unsupported(
           "%s holds TFRecord files, which cannot be read; have img2dataset write the format webdataset, "
