@@ -83,12 +83,13 @@ void DescribeSplit(const InputSplit& split, const std::string& folder, std::vect
 // The classes whose labels an append, or a pack of one split, must keep.
 std::vector<std::string> ClassesInOutput(const PackOptions& options) {
   const DatasetOptions quiet{.log = [](const std::string&) {}};
-  const std::string output = options.output.substr(0, options.output.find_last_not_of('/') + 1);
+  const std::string output = WithoutEndSlashes(options.output);
   const std::string parent = SplitLocation(output).folder;
   std::vector<std::string> folders;
-  for (const std::string& split :
-       StoredDataset::ListSplits(parent, quiet).value_or(std::vector<std::string>()))
-    folders.push_back(JoinPath(parent, split));
+  const auto siblings = StoredDataset::ListSplits(parent, quiet).value_or(std::vector<std::string>());
+  if (std::ranges::count(siblings, SplitLocation(output).name) > 0) {
+    for (const std::string& split : siblings) folders.push_back(JoinPath(parent, split));
+  }
   if (options.append) {
     folders.push_back(output);
     for (const std::string& split :

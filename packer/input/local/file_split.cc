@@ -14,20 +14,17 @@ NamedCells CellsOf(const Catalog::Entry& sample, const Draft& draft) {
   const auto found = draft.extra_rows.find(sample.path_start);
   if (found == draft.extra_rows.end()) return {};
   const auto& rows = found->second;
-  NamedCells cells;
+  if (rows.size() == 1) return RowOf(draft.extras[rows.begin()->first], rows.begin()->second);
+  std::map<std::string, std::vector<Cell>, ColumnNameLess> columns;
   for (const auto& [table, row] : rows) {
-    for (auto& [name, cell] : RowOf(draft.extras[table], row)) {
-      const auto same_name = [&name = name](const auto& other) {
-        return IsSameColumnName(other.first, name);
-      };
-      const auto known = rows.size() == 1 ? cells.end() : std::ranges::find_if(cells, same_name);
-      if (known == cells.end()) {
-        cells.emplace_back(name, std::move(cell));
-      } else if (known->second != cell) {
-        known->second.is_list = true;
-        known->second.values.insert(known->second.values.end(), cell.values.begin(), cell.values.end());
-      }
-    }
+    for (auto& [name, cell] : RowOf(draft.extras[table], row)) columns[name].push_back(std::move(cell));
+  }
+  NamedCells cells;
+  for (const auto& [name, given] : columns) {
+    Cell& joined = cells.emplace_back(name, given[0]).second;
+    if (std::ranges::count(given, joined) == std::ssize(given)) continue;
+    joined = {.is_list = true};
+    for (const Cell& cell : given) std::ranges::copy(cell.values, std::back_inserter(joined.values));
   }
   return cells;
 }

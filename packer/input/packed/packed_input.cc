@@ -93,7 +93,7 @@ SampleSettings SettingsFor(const std::string& split, const Datasets& datasets, c
   const auto has_own_json = [](const auto& dataset) { return HasOwnJson(dataset->manifest()); };
   SampleSettings settings =
       options.Settings({}, std::ranges::any_of(datasets, has_own_json),
-                       split.empty() || split == "train" || options.shrink.evaluation_too);
+                       split.empty() || SplitHint(split) == "train" || options.shrink.evaluation_too);
   const Manifest& first = datasets[0]->manifest();
   const auto is_shrunk_alike = [&](const auto& dataset) {
     return dataset->manifest().short_side == first.short_side && dataset->manifest().quality == first.quality;

@@ -130,3 +130,10 @@ def test_extract_and_a_repack_follow_the_corrections(out, tmp_path):
     run("build", out, tmp_path / "new", "--compress", "none")
     assert contents(tmp_path / "new")["a/0.jpg"]["cls"] == b"1"
     assert (summary(tmp_path / "new")["samples"], summary(tmp_path / "new")["removed"]) == (29, 0)
+
+
+def test_a_repack_shrinks_the_splits_that_packing_the_files_shrinks(tmp_path):
+    source = make(tmp_path / "s", "train_a/cat/0.jpg", "train_b/cat/0.jpg", "val/cat/1.jpg")
+    run("build", source, tmp_path / "whole", "--files", "{split}/{class}/{key}.jpg")
+    run("build", tmp_path / "whole", tmp_path / "small", "--short-side", 8)
+    assert [summary(tmp_path / "small" / name)["short_side"] for name in ("train_a", "val")] == [8, 0]

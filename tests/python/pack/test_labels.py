@@ -322,3 +322,18 @@ def test_numbers_that_may_be_no_classes_get_an_offer(tmp_path, pets):
     assert columns_of(tmp_path / "out", "year")["a.jpg"] == (2001,)
     run(*offers_in(labelled(pets, tmp_path, "a.jpg,1.1\nd.1.png,1.2\n", "--overwrite").stderr)[0])
     assert classes_of(tmp_path / "out") == {"a.jpg": "1.1", "d.1.png": "1.2"}
+
+
+@pytest.mark.parametrize("captions", ["xxy", "xyx"])
+def test_rows_that_differ_all_count_in_any_order(tmp_path, captions):
+    rows = "".join(f"a.jpg,cat,{caption},7\n" for caption in captions)
+    labelled(make(tmp_path / "s", "a.jpg"), tmp_path, "path,label,note,n\n" + rows, "--columns", "note,n")
+    assert columns_of(tmp_path / "out", "note", "n") == {"a.jpg": (list(captions), 7)}
+
+
+def test_a_label_file_finds_its_split_among_hundreds(tmp_path):
+    source = make(tmp_path / "s", *(f"s{n:03}/{name}.jpg" for n in range(258) for name in "ab"))
+    table = write(tmp_path / "labels.csv", "a.jpg,cat\n")
+    pack(source, tmp_path / "out", "--files", "{split}/{key}.jpg", "--labels", f"s257={table}")
+    assert classes_of(tmp_path / "out" / "s257") == {"s257/a.jpg": "cat"}
+    assert set(labels_of(tmp_path / "out" / "s001").values()) == {-1}

@@ -156,3 +156,12 @@ def test_wildcards_keep_repeated_keys_apart(tmp_path):
 def test_a_faulty_pattern_names_its_cause(tmp_path, flags, message):
     source = make(tmp_path / "s", "p/a/0.jpg", "p/b/0.jpg", "t/0_a.png", "t/0_b.png", "a" * 200 + ".jpg")
     assert message in pack(source, tmp_path / "out", *shlex.split(flags), status=2).stderr
+
+
+def test_a_dry_run_takes_no_classes_from_splits_that_the_pack_would_not(tmp_path):
+    run(
+        "build", make(tmp_path / "s", "train/cat/0.jpg", "train/dog/1.jpg", "val/cat/2.jpg"), tmp_path / "out"
+    )
+    source = make(tmp_path / "more", "owl/0.jpg", "yak/1.jpg", "zebu/2.jpg")
+    for flags in (["--dry-run"], []):
+        assert "3 samples of 3 classes" in run("build", source, tmp_path / "out" / "other", *flags).stdout
