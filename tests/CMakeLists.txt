@@ -14,6 +14,7 @@ shardpack_library(test_main SOURCES support/main.cc LINK shardpack_test_files Ca
 shardpack_library(test_datasets SOURCES support/datasets.cc LINK shardpack_packer shardpack_test_main)
 shardpack_library(test_server SOURCES support/loopback_server.cc LINK shardpack_storage shardpack_test_main)
 shardpack_library(test_pictures SOURCES support/pictures.cc LINK shardpack_codec)
+target_compile_definitions(shardpack_test_pictures PRIVATE $<TARGET_PROPERTY:shardpack_codec,COMPILE_DEFINITIONS>)
 
 set(test_seconds 300)
 if(CMAKE_CROSSCOMPILING_EMULATOR)

@@ -7,6 +7,7 @@
 #include "common/codec/big_endian.h"
 #include "common/codec/codec.h"
 #include "common/codec/encode.h"
+#include "common/codec/jpeg_rewrite.h"
 #include "common/codec/mask.h"
 #include "common/codec/png_mask.h"
 #include "tests/fuzz/fuzzer.h"
@@ -103,6 +104,11 @@ void CheckMask(std::string_view file, const ImageInfo& info, const Box& box) {
     FUZZ_REQUIRE(mask->width == info.width && mask->height == info.height);
     FUZZ_REQUIRE(std::ssize(mask->values) == info.width * info.height);
   }
+  if (absl::StatusOr<Mask> wide = DecodeMask(file, decoder, /*wide=*/true); Accepted(wide)) {
+    FUZZ_REQUIRE(std::ssize(wide->values) == 4 * info.width * info.height);
+    MapMask({{0, 1}}, 2, 1, *wide);
+    FUZZ_REQUIRE(std::ranges::all_of(wide->values, [](uint8_t id) { return id == 1 || id == 2; }));
+  }
   if (info.format != ImageFormat::kPng) return;
   const absl::StatusOr<std::string> shrunk = ResizePngMask(file, box.width, box.height);
   if (!Accepted(shrunk) || !mask.ok()) return;
@@ -137,6 +143,7 @@ std::vector<std::string> Seeds() {
   lower.at(lower.rfind(height_tag) + height_tag.size()) = 4;
   AddJpegs(Noise(35, 18, random), seeds);
   AddBitmaps(picture, seeds);
+  if (const std::string avif = MakeAvif(picture); !avif.empty()) seeds.push_back(avif);
   return seeds;
 }
 
@@ -168,6 +175,10 @@ bool Fuzz(std::string_view input) {
   const absl::StatusOr<RgbView> part = fresh.Decode(box);
   FUZZ_REQUIRE(Accepted(part) || !sound);
   if (sound) FUZZ_REQUIRE(Difference(*part, kept.view().Crop(box)) == 0);
+  if (const std::optional<std::string> rewritten = sound ? RewriteAsSequential(file) : std::nullopt) {
+    FUZZ_REQUIRE(fresh.Open(*rewritten).ok());
+    FUZZ_REQUIRE(Difference(fresh.Decode(kept.box()).value(), kept.view()) == 0);
+  }
   return sound;
 }
 

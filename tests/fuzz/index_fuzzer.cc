@@ -28,7 +28,8 @@ enum Choice {
   kNamed = 8,
   kSalvage = 16,
   kSmallReads = 32,
-  kKeepSizes = 64
+  kKeepSizes = 64,
+  kTwoRemoved = 128
 };
 
 constexpr size_t kClasses = 3;
@@ -61,6 +62,8 @@ IndexBuilder::Result FixIndex(std::vector<std::string>& parts, int choices) {
     offset += bytes;
   }
 
+  if (choices & kTwoRemoved) shard.removed = 2;
+
   std::string sections;
   ByteReader header(parts[kHeader]);
   header.Bytes(kIndexMagic.size());
@@ -77,6 +80,7 @@ IndexBuilder::Result FixIndex(std::vector<std::string>& parts, int choices) {
     sections += section;
   }
   parts[kHeader].resize(parts[kHeader].size() - header.remaining());
+  if (shard.removed > 0) shard.first_tar_bytes = shard.tar_bytes + 1024;
   shard.hash = Hash(parts[kChunks]);
   shard.index_hash = Hash(parts[kHeader]);
   shard.index_bytes = parts[kHeader].size() + sections.size();
@@ -87,8 +91,8 @@ void CheckIndex(const ShardIndex& index, const ShardInfo& shard) {
   FUZZ_REQUIRE(index.samples() == shard.samples);
   uint64_t end = 0;
   for (uint32_t sample = 0; sample < index.samples(); ++sample) {
-    FUZZ_REQUIRE(index.label(sample) >= kNoLabel && index.label(sample) < static_cast<int>(kClasses));
-    FUZZ_REQUIRE(!index.Members(sample).empty());
+    FUZZ_REQUIRE(index.label(sample) >= kRemoved && index.label(sample) < static_cast<int>(kClasses));
+    FUZZ_REQUIRE(index.Members(sample).empty() == (index.label(sample) == kRemoved));
     for (const Member& member : index.Members(sample)) {
       FUZZ_REQUIRE(member.field < index.fields().size() && member.chunk < index.chunks().size());
       const Chunk& chunk = index.chunks()[member.chunk];
@@ -117,6 +121,7 @@ void CheckParts(const ShardIndex& index, const ShardInfo& shard, const std::stri
     }
     const ShardIndex part = ShardIndex::ParsePart(outline, number, pieces).value();
     for (const uint32_t end = sample + part.samples(); sample < end; ++sample) {
+      if (index.label(sample) == kRemoved) continue;
       const Member ours = part.Members(sample).back(), theirs = index.Members(sample).back();
       FUZZ_REQUIRE(part.label(sample) == index.label(sample) && ours.tar_offset == theirs.tar_offset);
       FUZZ_REQUIRE(part.first_chunk() + ours.chunk == theirs.chunk);
@@ -162,6 +167,7 @@ bool ReadSamples(StoredDataset& dataset, const std::shared_ptr<const ShardIndex>
   std::vector<uint32_t> samples(index->samples());
   std::iota(samples.begin(), samples.end(), 0);
   if (choices & kSmallReads) std::erase_if(samples, [](uint32_t sample) { return sample % 3 == 1; });
+  std::erase_if(samples, [&](uint32_t sample) { return index->label(sample) == kRemoved; });
   if (samples.empty()) return false;
   const std::vector<std::vector<uint64_t>> seeds(samples.size(), {5});
   const FieldChoice choice = ChooseFields(choices);
@@ -184,7 +190,7 @@ std::string Seed(int choices) {
   const std::vector<std::vector<std::string>> shapes = {
       {"jpg", "cls"}, {"png", "jpg"}, {"000000.jpg", "000000.png", "000001.jpg", "000001.png"}};
   std::vector<std::string> parts(kParts);
-  IndexBuilder builder;
+  IndexBuilder builder(choices & kTwoRemoved ? std::vector<uint32_t>{0, 4} : std::vector<uint32_t>{});
   for (int number = 0; number < 9; ++number) {
     SampleRecord sample{"a/b", number % 4 - 1, {1, 1, 300, 20}, {}, number % 2 == 0 ? "points" : ""};
     for (const std::string& field : shapes[number % shapes.size()])
@@ -213,7 +219,7 @@ std::string Seed(int choices) {
 
 std::vector<std::string> Seeds() {
   return {Seed(kMainImage), Seed(kZstd | kKeepSizes), Seed(kZstd | kMainImage | kNamed | kSmallReads),
-          Seed(kZstd | kClip | kMainImage | kSalvage)};
+          Seed(kZstd | kClip | kMainImage | kSalvage), Seed(kMainImage | kTwoRemoved)};
 }
 
 bool Fuzz(std::string_view input) {
@@ -233,6 +239,8 @@ bool Fuzz(std::string_view input) {
     if (!sources->empty()) FUZZ_REQUIRE(dataset.SourcePath(0, shard.samples - 1).value() == sources->back());
   }
   if (const auto images = dataset.Images(0); Accepted(images)) FUZZ_REQUIRE(images->size() == shard.samples);
+  if (const auto hashes = dataset.IndexedContentHashes(0); Accepted(hashes))
+    FUZZ_REQUIRE(hashes->empty() || hashes->size() == shard.samples);
   const absl::StatusOr<std::shared_ptr<const ShardIndex>> index = dataset.Index(0);
   if (!Accepted(index)) return false;
   FUZZ_REQUIRE(claimed == shard.hash);

@@ -85,7 +85,9 @@ std::vector<std::string> Seeds() {
           "cid,name\n1,\"a, b\"\n0,c\n",
           "c0,tench, Tinca tinca\n1,goldfish\n",
           "cn01440764 tench, Tinca tinca\nn01443537 goldfish\n",
-          R"(c["cat", "d\u00f6g"])"};
+          R"(c["cat", "d\u00f6g"])",
+          R"(c{"1": "dog", "0": "cat"})",
+          R"(c{"cat": 0, "dog": 1})"};
 }
 
 bool Fuzz(std::string_view input) {

@@ -19,10 +19,18 @@ void FixHashes(const Json& json, std::string& text) {
     JsonFields shard(entry);
     claimed.shards.push_back({shard.Text("name"), shard.Count("samples"), shard.Count("bytes"),
                               shard.Count("tar_bytes"), shard.Hex("hash"), shard.Count("index_bytes"),
-                              shard.Hex("index_hash")});
+                              shard.Hex("index_hash"), shard.Count("removed"), shard.Hex("first_hash"),
+                              shard.Count("first_tar_bytes"), shard.Count("columns_bytes"),
+                              shard.Hex("columns_hash"), shard.Text("index_folder")});
+  }
+  for (const Json& entry : fields.List("columns")) {
+    JsonFields column(entry);
+    claimed.columns.push_back({column.Text("name"),
+                               ColumnType::Named(column.Text("type")).value_or(ColumnType()),
+                               column.Flag("from_json"), column.Text("grouped_by")});
   }
   const std::string right = SerializeManifest(claimed);
-  for (const char* key : {"checksum", "fingerprint"}) CopyHash(key, right, text);
+  for (const char* key : {"checksum", "full_checksum", "fingerprint"}) CopyHash(key, right, text);
 }
 
 bool CheckManifest(std::string_view text) {
@@ -63,7 +71,12 @@ std::vector<std::string> Seeds() {
                                R"( "files": {"jpg": "a/b"}, "files_hex": {"png": "00"}})";
   // Accepted only if FixHashes works.
   const std::string edited = absl::StrReplaceAll(SerializeManifest(full), {{"cat", "cow"}});
+  Manifest corrected = full;
+  corrected.columns = {{"score", {ValueKind::kFloat, true}, true},
+                       {"split", {ValueKind::kText}, false, "score"}};
+  corrected.shards[0] = {"shard-000000.tar", 3, 4096, 4096, 1, 250, 2, 1, 3, 9216, 90, 4, "pending"};
   return {SerializeManifest(full),
+          absl::StrReplaceAll(SerializeManifest(corrected), {{"pending", "changed"}}),
           SerializeManifest({}),
           edited,
           SerializeManifest(full).insert(1, R"("later": [{"a": [1.5e3, -1, null, true]}],)"),
@@ -81,6 +94,10 @@ bool Fuzz(std::string_view input) {
   if (const auto flat = ParseFlatJson(input)) {
     for (const auto& [key, value] : *flat) FUZZ_REQUIRE(json->at(key).is_number() || json->at(key) == value);
   }
+  // What passes for a Json output goes on to Python's parser, which also knows NaN and Infinity.
+  if (Accepted(ParseJsonMember(input, "")) && input.find_first_of("NI") == input.npos)
+    FUZZ_REQUIRE(Json::accept("[" + std::string(input) + "]") && Json::accept(input));
+  if (NamedCells cells; PickJsonKeys(input, {"Source", "files"}, cells)) FUZZ_REQUIRE(cells.size() <= 2);
   const absl::StatusOr<SampleMetadata> metadata = ParseSampleMetadata(input);
   if (Accepted(metadata)) FUZZ_REQUIRE(IsUtf8(metadata->class_name.value_or("")));
   const bool is_manifest = CheckManifest(text), is_splits = CheckSplits(input);

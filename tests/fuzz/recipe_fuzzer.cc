@@ -1,4 +1,4 @@
-// RandAugment's strings, through to the pixels. The input is such a string.
+// RandAugment's and AutoAugment's strings, through to the pixels. The input is such a string.
 #include <cmath>
 
 #include "common/base/hash.h"
@@ -37,22 +37,29 @@ std::vector<std::string> Seeds() {
           "rand-m900-mmax900-n8-p1-inc1-mstd1e2",
           "rand-t3a-m5-p0.9",
           "rand-t3aw-n14-m30-mmax30",
-          "rand-tweights-n15-p1"};
+          "rand-tweights-n15-p1",
+          "svhn",
+          "original-mstd0.5",
+          "v0r-mstd1e5",
+          "3a"};
 }
 
 bool Fuzz(std::string_view input) {
   namespace steps = shardread::steps;
   static Canvas image(Canvas::Content::kRgb), mask(Canvas::Content::kMask);
   const absl::StatusOr<RandAugmentPolicy> policy = RandAugmentPolicy::Parse(input);
-  const absl::StatusOr<Sequence> sequence = Sequence::Make(
-      {steps::CenterCrop{{kSize.height, kSize.width}}, steps::RandAugment{std::string(input)}});
-  FUZZ_REQUIRE(Accepted(policy) == Accepted(sequence));
-  if (!policy.ok()) return false;
+  const shardread::Step step = Accepted(policy) ? shardread::Step(steps::RandAugment{std::string(input)})
+                                                : steps::AutoAugment{std::string(input)};
+  const absl::StatusOr<Sequence> sequence =
+      Sequence::Make({steps::CenterCrop{{kSize.height, kSize.width}}, step});
+  FUZZ_REQUIRE(Accepted(sequence) || !policy.ok());
+  if (!sequence.ok()) return false;
+  const int layers = policy.ok() ? policy->layers() : 2;
 
   Random random(Purpose::kView, {Hash(input)});
   std::vector<Operation> operations;
   FUZZ_REQUIRE(sequence->Draw(kSize, random, random, operations).ok());
-  FUZZ_REQUIRE(policy->layers() >= 0 && std::ssize(operations) <= 1 + policy->layers());
+  FUZZ_REQUIRE(layers >= 0 && std::ssize(operations) <= 1 + layers);
   for (const Operation& operation : operations) CheckFinite(operation);
   operations.resize(std::min(operations.size(), kMostApplied));
   Apply(operations, image, 3, random);

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <set>
 
+#include "common/format/index_builder.h"
 #include "common/format/json_fields.h"
 #include "reader/setup/setup.h"
 #include "tests/fuzz/fuzzer.h"
@@ -15,24 +16,36 @@ constexpr uint32_t kRanks = 3;
 // More would only be slow.
 constexpr uint32_t kMostPartitions = 1024;
 
-// Planning reads nothing but the manifest.
+// Planning reads no shard.
 std::shared_ptr<StoredDataset> DatasetOf(size_t shards) {
   Manifest manifest{.fields = {"jpg"}};
-  for (uint64_t i = 0; i < shards; ++i)
-    manifest.shards.push_back({ShardName(i, Compression::kNone), 11 + 5 * i, 102'400, 102'400, i, 1000, i});
   const std::string folder = std::to_string(shards);
+  for (uint32_t i = 0; i < shards; ++i) {
+    IndexBuilder builder;
+    for (uint32_t sample = 0; sample < 11 + 5 * i; ++sample) {
+      builder.AddSample({"a", kNoLabel, {1, 1, 20 + 10 * (sample % 3), 30}, {{"jpg", 512, 9}}},
+                        builder.totals().tar_bytes);
+      builder.AddChunk(1024, 1024, i);
+    }
+    const IndexBuilder::Result made = builder.Finish(ShardName(i, Compression::kNone));
+    manifest.shards.push_back(made.shard);
+    WriteScratch(folder + "/" + IndexName(i), made.index);
+  }
   WriteScratch(folder + "/manifest.json", SerializeManifest(manifest));
   return StoredDataset::Open(ScratchPath(folder)).value();
 }
 
-ReaderSetup MakeSetup(size_t shards, Last last, int ranks, int batch_size, int order) {
+ReaderSetup MakeSetup(size_t shards, Last last, int ranks, int batch_size, int order, bool buckets) {
+  const shardread::Recipe bucketed{.views = {shardread::View()}, .buckets = shardread::Bucketing{32, 8}};
   const shardread::Options options{.batch_size = batch_size,
+                                   .recipe = buckets ? bucketed : shardread::Recipe(),
                                    .shuffle = last != Last::kPad,
                                    .last = last,
                                    .shuffle_window = 9,
                                    .nodes = ranks % 2 == 0 ? 2 : 1,
                                    .rank = 0,
                                    .world_size = ranks,
+                                   .log = [](const std::string&) {},
                                    .order = order};
   return ReaderSetup::Make({{DatasetOf(shards)}}, options).value();
 }
@@ -64,6 +77,7 @@ std::string FixChecksum(std::string_view input) {
   for (const Json& entry : fields.List("sources"))
     claimed.sources.push_back({JsonFields(entry).Hex("class_names"), JsonFields(entry).Hex("members")});
   claimed.samples = fields.Count("samples");
+  claimed.steps = fields.Count("steps");
   CopyHash("checksum", SerializeState(claimed), text);
   if (!claimed.sources.empty()) CopyHash("full_checksum", SerializeState(claimed), text);
   return text;
@@ -111,23 +125,36 @@ void CheckEpoch(const ReaderSetup& setup, const SavedState& state, const Positio
   FUZZ_REQUIRE(seen.size() <= order.samples() && order.samples() - seen.size() <= may_drop);
 }
 
+// The last stretch has its number of steps, and no sample twice.
+void CheckBuckets(const BucketSchedule& schedule) {
+  std::set<Draw> seen;
+  uint64_t steps = 0;
+  for (BucketCursor cursor(schedule); !cursor.finished();) {
+    for (const BucketCursor::Step& step : cursor.NextRound()) {
+      ++steps;
+      for (const BucketCursor::Batch& batch : step) {
+        for (const Draw& draw : batch.draws) FUZZ_REQUIRE(seen.insert(draw).second);
+      }
+    }
+  }
+  FUZZ_REQUIRE(steps == schedule.steps());
+}
+
 }  // namespace
 
 std::vector<std::string> Seeds() {
   std::vector<std::string> seeds;
-  for (const auto& [last, order] : {std::pair(Last::kExact, 1),
-                                    {Last::kDrop, 1},
-                                    {Last::kPad, 1},
-                                    {Last::kExact, 2},
-                                    {Last::kDrop, 2},
-                                    {Last::kPad, 2}}) {
+  for (int kind = 0; kind < 9; ++kind) {
+    const Last last = std::array{Last::kExact, Last::kDrop, Last::kPad}[kind % 3];
+    const int order = kind < 3 ? 1 : 2;
+    const bool buckets = kind >= 6;
     // With three shards, the state is from before an append.
     std::string state =
-        Position::Start(MakeSetup(last == Last::kDrop ? 3 : 4, last, 2, 4, order).plan, 7).Save();
+        Position::Start(MakeSetup(last == Last::kDrop ? 3 : 4, last, 2, 4, order, buckets).plan, 7).Save();
     seeds.push_back(state);
     for (const auto& [ranks, batch_size] : {std::pair(2, 4), {5, 1}, {3, 2}}) {
       const size_t shards = last == Last::kDrop && ranks == 2 ? 3 : 4;
-      Position position = MakeSetup(shards, last, ranks, batch_size, order).Restore(state).value();
+      Position position = MakeSetup(shards, last, ranks, batch_size, order, buckets).Restore(state).value();
       position.Advance();
       position.Advance();
       seeds.push_back(state = position.Save());
@@ -137,23 +164,32 @@ std::vector<std::string> Seeds() {
 }
 
 bool Fuzz(std::string_view input) {
-  static const ReaderSetup setups[] = {MakeSetup(4, Last::kExact, kRanks, 2, 1),
-                                       MakeSetup(4, Last::kDrop, kRanks, 2, 2),
-                                       MakeSetup(4, Last::kPad, kRanks, 2, 2)};
+  const auto setups_of = [](bool buckets) {
+    return std::array{MakeSetup(4, Last::kExact, kRanks, 2, 1, buckets),
+                      MakeSetup(4, Last::kDrop, kRanks, 2, 2, buckets),
+                      MakeSetup(4, Last::kPad, kRanks, 2, 2, buckets)};
+  };
+  static const std::array setups = {setups_of(false), setups_of(true)};
   const std::string text = FixChecksum(input);
   const absl::StatusOr<SavedState> state = ParseState(text);
   if (!Accepted(state)) return false;
   FUZZ_REQUIRE(ParseState(SerializeState(*state)) == state);
 
-  const ReaderSetup& setup = setups[state->last == "drop" ? 1 : state->last == "pad" ? 2 : 0];
+  const ReaderSetup& setup = setups[state->steps > 0][state->last == "drop"  ? 1
+                                                      : state->last == "pad" ? 2
+                                                                             : 0];
   const absl::StatusOr<Position> position = setup.Restore(text);
   if (!Accepted(position)) return false;
   FUZZ_REQUIRE(position->epoch() == state->epoch && position->step() <= position->end_step());
   const absl::StatusOr<Position> again = setup.Restore(position->Save());
   FUZZ_REQUIRE(again.ok() && again->step() == position->step() && again->end_step() == position->end_step());
   const auto is_small = [](const Stretch& stretch) { return stretch.partitions <= kMostPartitions; };
-  if (std::all_of(state->stretches.begin(), state->stretches.end(), is_small))
+  if (!std::all_of(state->stretches.begin(), state->stretches.end(), is_small)) return true;
+  if (position->buckets() != nullptr) {
+    CheckBuckets(*position->buckets());
+  } else {
     CheckEpoch(setup, ParseState(position->Save()).value(), *position);
+  }
   return true;
 }
 

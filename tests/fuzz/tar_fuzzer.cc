@@ -1,5 +1,8 @@
-// Tars as they are adopted and as sources, and zstd's seek table. The input is a tar and, to have it
+// Tars as they are adopted, archives as sources, and zstd's seek table. The input is a tar and, to have it
 // compressed as a shard, a mask to XOR with the seek table.
+#include <archive.h>
+#include <archive_entry.h>
+
 #include <numeric>
 
 #include "common/base/hash.h"
@@ -10,6 +13,7 @@
 #include "packer/job/adopt/tar_indexer.h"
 #include "packer/job/selection.h"
 #include "packer/tar/archive_reader.h"
+#include "packer/tar/tar_blocks.h"
 #include "packer/tar/webdataset.h"
 #include "tests/fuzz/fuzzer.h"
 #include "tests/support/pictures.h"
@@ -99,12 +103,12 @@ void CheckMembers(const IndexedTar& indexed, const std::string& path, std::strin
   FUZZ_REQUIRE(!NextMember(reader));
 }
 
-void CheckAsInput(const std::string& path) {
+bool CheckAsInput(const std::string& path) {
   // With classes given, no label makes a million of them.
   static const std::string classes = WriteScratch("classes.txt", "cat\ndog\n");
   const InputContext context{.scratch = ScratchPath("spill"), .log = [](const std::string&) {}};
   const absl::StatusOr<Input> input = OpenInput({.roots = {path}, .labels = {.classes = classes}}, context);
-  if (NotFound.Matches(input.status()) || !Accepted(input)) return;
+  if (NotFound.Matches(input.status()) || !Accepted(input)) return false;
   for (const std::unique_ptr<InputSplit>& split : input->splits) {
     for (size_t sample = 1; sample < split->size(); ++sample)
       FUZZ_REQUIRE(split->order(sample - 1) <= split->order(sample));
@@ -120,6 +124,7 @@ void CheckAsInput(const std::string& path) {
         });
     FUZZ_REQUIRE(read.ok() && taken == split->size());
   }
+  return true;
 }
 
 std::string Members(std::string_view key, const std::vector<FieldData>& fields) {
@@ -132,6 +137,27 @@ std::string Link(std::string_view key, char type, std::string_view target) {
   return Members(key, {{"pgm", ""}}).replace(kTypeAt, 1 + target.size(), type + std::string(target));
 }
 
+// A zip, or else a gzipped tar, of one image.
+std::string Squeezed(bool as_zip, std::string_view image) {
+  std::string file(4096, '\0');
+  size_t size = 0;
+  archive* writer = archive_write_new();
+  archive_write_set_format(writer, as_zip ? ARCHIVE_FORMAT_ZIP : ARCHIVE_FORMAT_TAR_USTAR);
+  if (!as_zip) archive_write_add_filter_gzip(writer);
+  archive_write_set_options(writer, "gzip:!timestamp");
+  archive_write_set_bytes_in_last_block(writer, 1);
+  archive_write_open_memory(writer, file.data(), file.size(), &size);
+  archive_entry* entry = archive_entry_new();
+  archive_entry_set_pathname(entry, "cat/a.pgm");
+  archive_entry_set_mode(entry, AE_IFREG | 0644);
+  archive_entry_set_size(entry, std::ssize(image));
+  archive_write_header(writer, entry);
+  archive_write_data(writer, image.data(), image.size());
+  archive_entry_free(entry);
+  archive_write_free(writer);
+  return file.substr(0, size);
+}
+
 }  // namespace
 
 std::vector<std::string> Seeds() {
@@ -141,13 +167,16 @@ std::vector<std::string> Seeds() {
   const std::string ours = Members(
       HashToHex(1),
       {{"jpg", jpeg}, {"cls", "1"}, {"json", R"({"shardpack": 1, "source": "dog/a", "class": "dog"})"}});
-  return {ours + end, JoinParts({ours + end, std::string(ZstdSeekTableBytes(2), '\0')}),
+  return {ours + end,
+          JoinParts({ours + end, std::string(ZstdSeekTableBytes(2), '\0')}),
           Members("d/1", {{"pgm", image}, {"cls", "0\n"}}) + Members("d/2", {{"PGM", image}, {"cls", "-1"}}) +
               end,
           Members("train/cat/" + std::string(120, 'a'), {{"pgm", image}}) +
               Link("train/dog/b", '2', "../cat/c.pgm") + Members("train/cat/c", {{"pgm", image}}) +
               Link("val/cat/d", '1', "train/cat/c.pgm") + end,
-          Members("cat", {{"tar", Members("a", {{"pgm", image}}) + end}}) + end};
+          Members("cat", {{"tar", Members("a", {{"pgm", image}}) + end}}) + end,
+          Squeezed(true, image),
+          Squeezed(false, image)};
 }
 
 bool Fuzz(std::string_view input) {
@@ -156,12 +185,14 @@ bool Fuzz(std::string_view input) {
   const bool plain = parts[1].empty();
   const std::string file = plain ? parts[0] : Compress(parts[0], parts[1]);
   const std::string path = WriteScratch(plain ? "shard.tar" : "shard.tar.zst", file);
-  if (plain) CheckAsInput(path);
+  const bool is_source = plain && CheckAsInput(path);
+  if (const std::optional<uint64_t> end = EndOfLastEntry(parts[0]); end > 0)
+    FUZZ_REQUIRE(*end <= parts[0].size() && NameInHeader(parts[0]).size() <= 256);
   AdoptOptions options;
   options.check = Check::kHeader;
   const absl::StatusOr<IndexedTar> indexed = IndexTar(path, options, "");
   if (Accepted(indexed)) CheckMembers(*indexed, path, file);
-  return indexed.ok();
+  return indexed.ok() || is_source;
 }
 
 }  // namespace shardpack::testing

@@ -15,6 +15,10 @@
 #include "common/base/bytes.h"
 #include "tests/support/files.h"
 
+#ifdef SHARDPACK_HAVE_AVIF
+#include <avif/avif.h>
+#endif
+
 namespace shardpack::testing {
 namespace {
 
@@ -165,6 +169,27 @@ std::string MakeInterlacedPngWithAlpha(const Picture& picture) {
   }
   png_write_end(png, info);
   png_destroy_write_struct(&png, &info);
+  return file;
+}
+
+std::string MakeAvif([[maybe_unused]] const Picture& picture) {
+  std::string file;
+#ifdef SHARDPACK_HAVE_AVIF
+  avifImage* image = avifImageCreate(picture.width, picture.height, 8, AVIF_PIXEL_FORMAT_YUV444);
+  avifRGBImage rgb;
+  avifRGBImageSetDefaults(&rgb, image);
+  rgb.format = AVIF_RGB_FORMAT_RGB;
+  rgb.pixels = const_cast<uint8_t*>(picture.bytes.data());
+  rgb.rowBytes = 3 * picture.width;
+  avifEncoder* encoder = avifEncoderCreate();
+  avifRWData data{};
+  if (avifImageRGBToYUV(image, &rgb) == AVIF_RESULT_OK &&
+      avifEncoderWrite(encoder, image, &data) == AVIF_RESULT_OK)
+    file.assign(data.data, data.data + data.size);
+  avifRWDataFree(&data);
+  avifEncoderDestroy(encoder);
+  avifImageDestroy(image);
+#endif
   return file;
 }
 

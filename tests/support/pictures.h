@@ -65,6 +65,9 @@ std::string MakePpm(const Picture& picture, bool text);
 // The picture has at most 256 pixels, and becomes the palette. It lies at (left, top) of the screen.
 std::string MakeGif(const Picture& picture, bool interlaced, int left = 0, int top = 0);
 
+// Empty if the build has no encoder.
+std::string MakeAvif(const Picture& picture);
+
 // `tables` are the masks or the palette.
 std::string MakeBmp(int width, int height, int bits, int compression, const std::string& tables,
                     const std::string& pixels);
