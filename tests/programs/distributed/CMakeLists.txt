@@ -10,24 +10,31 @@ add_compile_options(-Wall -Wextra -Werror)
 
 find_package(shardread REQUIRED)
 
+add_library(mpi INTERFACE)
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI)
 if(MPI_FOUND)
-  add_executable(group_probe group_probe.cc)
-  target_link_libraries(group_probe PRIVATE shardread::shardread MPI::MPI_CXX)
+  target_link_libraries(mpi INTERFACE MPI::MPI_CXX)
 endif()
 
-if(TARGET shardread::nccl)
-  add_executable(null_communicator null_communicator.cc)
-  target_link_libraries(null_communicator PRIVATE shardread::nccl)
-endif()
+add_library(nccl INTERFACE)
+target_link_libraries(nccl INTERFACE $<TARGET_NAME_IF_EXISTS:shardread::nccl>)
 
 # As with a CPU-only libtorch; the example covers the CUDA side of the header.
-if(TORCH_FOLDER)
-  add_executable(torch_check torch_check.cc)
-  target_compile_features(torch_check PRIVATE cxx_std_20)
-  target_compile_definitions(torch_check PRIVATE SHARDREAD_TORCH_CUDA=0)
-  target_include_directories(torch_check SYSTEM PRIVATE ${TORCH_FOLDER}/include)
-  target_link_libraries(torch_check PRIVATE
-    shardread::shardread ${TORCH_FOLDER}/lib/libtorch_cpu.so ${TORCH_FOLDER}/lib/libc10.so)
-endif()
+add_library(torch INTERFACE)
+target_compile_features(torch INTERFACE cxx_std_20)
+target_compile_definitions(torch INTERFACE SHARDREAD_TORCH_CUDA=0)
+target_include_directories(torch SYSTEM INTERFACE ${TORCH_FOLDER}/include)
+target_link_libraries(torch INTERFACE ${TORCH_FOLDER}/lib/libtorch_cpu.so ${TORCH_FOLDER}/lib/libc10.so)
+
+# Each test builds only its own program, once it has seen that the library is there.
+function(add_program name source library)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE shardread::shardread ${library})
+endfunction()
+
+add_program(group_probe group_probe.cc mpi)
+add_program(torch_check torch_check.cc torch)
+foreach(library mpi nccl torch)
+  add_program(with_${library}_1.1 ../../compat/1.1/with_${library}.cc ${library})
+endforeach()

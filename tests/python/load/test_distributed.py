@@ -187,7 +187,7 @@ def test_ranks_are_found_under_torchrun(small_dataset, tmp_path):
 
 def test_the_installed_nccl_library_refuses_a_null_communicator():
     require_nccl()
-    assert "communicator is null" in execute(build_test_program("null_communicator"), status=1).stdout
+    assert "communicator is null" in execute(build_test_program("with_nccl_1.1")).stderr
 
 
 def test_the_core_library_does_not_load_nccl():

@@ -1,6 +1,7 @@
 """Builds programs against the installed package, and starts them on several ranks."""
 
 import contextlib
+import fcntl
 import functools
 import importlib.util
 import os
@@ -109,18 +110,21 @@ def execute(*command, status=0, timeout=300, **options):
 def build(project, target, *definitions):
     """Builds in a folder that is kept, since libtorch and nvcc are slow."""
     folder = ROOT / "build" / "standalone" / project.replace("/", "-")
-    # Installing keeps a header's time, so a changed one can look older than what was built before it.
-    stamp, headers = folder / "headers", repr([PREFIX, *sorted(tree_digest(PREFIX / "include").items())])
-    if not stamp.exists() or stamp.read_text() != headers:
-        shutil.rmtree(folder, ignore_errors=True)
-        write(stamp, headers)
-    environment = dict(os.environ)
-    environment.pop("LD_PRELOAD", None)  # nvcc crashes under the address sanitizer.
-    if shutil.which("ccache"):
-        environment |= {f"CMAKE_{language}_COMPILER_LAUNCHER": "ccache" for language in ("CXX", "CUDA")}
-    package = f"-Dshardread_DIR={package_folder()}"
-    execute("cmake", "-S", ROOT / project, "-B", folder, package, *definitions, env=environment)
-    execute("cmake", "--build", folder, "--target", target, timeout=1200, env=environment)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with open(f"{folder}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # Test files that run at once may share a project.
+        # Installing keeps a header's time, so a changed one can look older than what was built before it.
+        stamp, headers = folder / "headers", repr([PREFIX, *sorted(tree_digest(PREFIX / "include").items())])
+        if not stamp.exists() or stamp.read_text() != headers:
+            shutil.rmtree(folder, ignore_errors=True)
+            write(stamp, headers)
+        environment = dict(os.environ)
+        environment.pop("LD_PRELOAD", None)  # nvcc crashes under the address sanitizer.
+        if shutil.which("ccache"):
+            environment |= {f"CMAKE_{language}_COMPILER_LAUNCHER": "ccache" for language in ("CXX", "CUDA")}
+        package = f"-Dshardread_DIR={package_folder()}"
+        execute("cmake", "-S", ROOT / project, "-B", folder, package, *definitions, env=environment)
+        execute("cmake", "--build", folder, "--target", target, timeout=1200, env=environment)
     return folder / target
 
 
