@@ -13,7 +13,8 @@ from pathlib import Path
 
 import pytest
 from distributed_support import build, execute, mpirun, require_nccl, require_torch
-from support import run
+
+import shardpack
 
 FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
 
@@ -27,13 +28,10 @@ def fashion(tmp_path_factory):
     for split in ("train", "t10k"):
         pixels = gzip.decompress((FASHION_MNIST / f"{split}-images-idx3-ubyte.gz").read_bytes())[16:]
         labels = gzip.decompress((FASHION_MNIST / f"{split}-labels-idx1-ubyte.gz").read_bytes())[8:]
-        for label in set(labels):
-            (root / "images" / str(label)).mkdir(parents=True)
-        for number, label in enumerate(labels):
-            with open(f"{root}/images/{label}/{number}.pgm", "wb") as file:
-                file.write(b"P5 28 28 255\n" + pixels[number * 784 : (number + 1) * 784])
-        run("build", root / "images", root / split, "--shard-size", "4MB", timeout=600)
-        shutil.rmtree(root / "images")
+        with shardpack.Writer(root / split, shard_size="4MB", log=lambda _: None) as writer:
+            for number, label in enumerate(labels):
+                image = b"P5 28 28 255\n" + pixels[number * 784 : (number + 1) * 784]
+                writer.write(image, label, source_path=f"{label}/{number}.pgm")
     return root / "train", root / "t10k"
 
 

@@ -6,12 +6,11 @@ import os
 import pty
 import shlex
 import sys
-import time
 
 import pytest
 from distributed_support import execute
 from framework_support import TRAIN, VAL
-from support import ROOT, SHARDPACK, run, samples, write
+from support import ROOT, SHARDPACK, run, samples, wait_until, write
 
 EXAMPLES = ROOT / "examples/slurm"
 TRAINER = [ROOT / "examples/ddp/train.py", "data/train", "data/val", "--size", 8, "--batch-size", 4]
@@ -44,13 +43,6 @@ def read_by(folder, name):
 
 def submit(*arguments):
     return execute("sbatch", "--parsable", *arguments).stdout.strip()
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 300
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def finish(job, folder):

@@ -13,17 +13,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import flip_byte, image_folder, run
+from support import flip_byte, image_folder, run, wait_until
 
 import shardpack
 from shardpack import Dataset, Loader, _native, recipes
-
-
-def until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def stuck_at(wanted, seconds):
@@ -38,7 +31,7 @@ def stuck_at(wanted, seconds):
 def test_a_stuck_transform_is_named_while_it_is_stuck(small_dataset, tmp_path, workers):
     def item(sample):
         if sample.id == 11:
-            until((tmp_path / "named").exists)
+            wait_until((tmp_path / "named").exists)
         return sample.id
 
     def log(line):
@@ -139,11 +132,11 @@ def test_a_limit_is_a_size_from_the_option_or_the_environment(small_dataset, mon
 
 
 def test_the_default_limit_is_shared_by_ranks_that_no_launcher_counts(monkeypatch):
-    alone, among_many = (_native.memory_limit(0, ranks) for ranks in (1, 64))
-    assert among_many == _native.memory_limit(0, 8) < alone
+    alone, among_many = (_native.memory_limit(0, ranks, None) for ranks in (1, 64))
+    assert among_many == _native.memory_limit(0, 8, None) < alone
     for name, value in {"RANK": "0", "WORLD_SIZE": "64", "LOCAL_RANK": "0", "LOCAL_WORLD_SIZE": "1"}.items():
         monkeypatch.setenv(name, value)
-    assert _native.memory_limit(0, 64) == alone
+    assert _native.memory_limit(0, 64, None) == alone
 
 
 def running_pipelines():
@@ -168,7 +161,7 @@ def test_a_loader_rests_once_the_script_turns_to_another(small_dataset):
                 if with_training:
                     steps = iter(training)
                     next(steps)
-                    until(lambda: running_pipelines() <= before + 1)
+                    wait_until(lambda: running_pipelines() <= before + 1)
                     assert len(list(steps)) == 14
 
     assert list(epochs_of_validation(True)) == list(epochs_of_validation(False))

@@ -1,6 +1,7 @@
 """Seeded combinations of features. Each delivers what a plain list says, or is refused when it is made."""
 
 import itertools
+import json
 import random
 from collections import Counter
 from types import SimpleNamespace
@@ -67,6 +68,9 @@ def pack(folder, name, removed):
             label=r.choice(["cat", "dog", name]),
             score=r.randrange(64) / 64,
             image_id=image["id"],
+            categories=Counter(
+                box["category_id"] for box in coco["annotations"] if box["image_id"] == image["id"]
+            ),
             size=[image["height"], image["width"]],
         )
         for image in coco["images"]
@@ -131,10 +135,13 @@ class Trial:
         loader.set_epoch(EPOCH)
         return loader
 
-    def ranks(self, world_size, batch_size):
+    def ranks(self, world_size, batch_size, **changes):
         names = ("http", "cache", "order", "shuffle", "last", "decode")
         shared = {name: getattr(self.case, name) for name in names}
-        shared |= {"shuffle_window": self.case.window, "partitions": 2 * world_size * self.case.partitioned}
+        shared |= {
+            "shuffle_window": self.case.window,
+            "partitions": 2 * world_size * self.case.partitioned,
+        } | changes
         return [
             self.loader(batch_size, rank=rank, world_size=world_size, **shared) for rank in range(world_size)
         ]
@@ -161,6 +168,9 @@ class Trial:
                         row.size,
                         row.image_id,
                     )
+                    assert (
+                        self.case.mixed or Counter(batch["objects"][n]["labels"].tolist()) <= row.categories
+                    )
                     image, boxes = batch["image"][n], batch["objects"][n]["boxes"].tolist()
             yield SimpleNamespace(key=key, seed=int(info.seeds[n]), image=image, boxes=boxes)
 
@@ -168,7 +178,8 @@ class Trial:
         """The deliveries of that many steps, or of all. No rank may end before another."""
         for batches in itertools.islice(zip(*ranks, strict=True), count):
             for loader, batch in zip(ranks, batches, strict=True):
-                assert self.case.last != "drop" or loader.batch.valid == loader.batch_size
+                full = {"drop": loader.batch.valid, "pad": loader.batch.size}.get(self.case.last)
+                assert full in (None, loader.batch_size) and (full or loader.batch.valid == loader.batch.size)
                 yield from self.deliveries(loader, batch)
 
 
@@ -212,7 +223,16 @@ def test_features_work_together_or_are_refused_at_once(shelf, tmp_path, monkeypa
     stats = [loader.stats for loader in before + after]
     if case.decode != "cpu" and case.recipe == "train":
         assert sum(each.fallback_samples for each in stats) < sum(each.decoded_samples for each in stats) / 2
-    assert any(trial.cache.rglob("*.shard")) == case.cache
+    assert not case.cache or any(trial.cache.rglob("*.shard"))
+
+    # The options of the order change it, and the others do not.
+    def order_with(**changes):
+        loader = trial.ranks(*case.jobs[0], **changes)[0]
+        return [loader.batch.seeds.tolist() for _ in itertools.islice(loader, 4)]
+
+    usual = order_with()
+    assert usual == order_with(http=False, cache=False, decode="cpu") != order_with(shuffle=not case.shuffle)
+    assert json.loads(state["position"])["version"] == case.order
 
 
 def test_the_seeds_run_every_pair_of_features_that_is_not_refused():

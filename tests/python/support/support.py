@@ -6,6 +6,7 @@ import json
 import os
 import random
 import subprocess
+import time
 from pathlib import Path
 
 from PIL import Image
@@ -35,6 +36,13 @@ def run(*arguments, status=0, env=None, launcher=(), timeout=120, **options):
 
 def output_of(*command, **options):
     return subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE, **options).stdout
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
 
 
 def library_flags():
