@@ -40,6 +40,13 @@ def noted(original, self, current):
     return batch
 
 
+def start_gloo(original, *_, **__):
+    original("gloo")
+    # A DDP model that is the group's last owner joins gloo's threads with the GIL held, and one of those may
+    # still need the GIL to free its last tensor. That hangs torch 2.13 at the end of a script.
+    start_gloo.group = torch.distributed.group.WORLD
+
+
 def do_without_a_gpu():
     def on_cpu(original, *args, **options):
         return original(*args, **{name: value for name, value in options.items() if name != "device"})
@@ -50,7 +57,7 @@ def do_without_a_gpu():
     replace(torch, "tensor", on_cpu)
     replace(torch, "load", lambda original, file, **_: original(file, weights_only=False))
     replace(tensors.Tensors, "__init__", lambda original, self, kind, _: original(self, kind, "cpu"))
-    replace(torch.distributed, "init_process_group", lambda original, *_, **__: original("gloo"))
+    replace(torch.distributed, "init_process_group", start_gloo)
     replace(
         torch.nn.parallel.DistributedDataParallel,
         "__init__",
