@@ -81,7 +81,7 @@ std::vector<std::string> Seeds() {
 }
 
 bool Fuzz(std::string_view input) {
-  if (input.empty()) return false;
+  if (input.empty() || input.substr(1).starts_with("PAR1")) return false;  // Parquet goes to Python.
   const std::string_view rest = input.substr(1);
   switch (input[0]) {
     case kTable:

@@ -91,7 +91,7 @@ std::vector<std::string> Seeds() {
 }
 
 bool Fuzz(std::string_view input) {
-  if (input.empty()) return false;
+  if (input.empty() || input.substr(1).starts_with("PAR1")) return false;  // Parquet goes to Python.
   const std::string path = WriteScratch("file", input.substr(1));
   if (input[0] == kClasses) return CheckClasses(path);
   const absl::StatusOr<std::string> text = ReadTextFile(path);
