@@ -47,7 +47,12 @@ export UBSAN_OPTIONS=log_path=$reports/undefined:print_stacktrace=1:abort_on_err
 export TSAN_OPTIONS=log_path=$reports/thread:die_after_fork=0
 export SHARDPACK_TEST_SANITIZED=1 SHARDPACK_TEST_STRIDE=7
 status=0
-ctest --test-dir "$build" --parallel "$test_jobs" --output-on-failure --no-tests=error || status=1
+# These slow tests of arithmetic and parsing add nothing to what the others do with threads.
+left_out=()
+if [[ $kind == thread && ! $with_python ]]; then
+  left_out=(--exclude-regex '^(codec|image|plan|fuzz):|the kernels give')
+fi
+ctest --test-dir "$build" --parallel "$test_jobs" --output-on-failure --no-tests=error "${left_out[@]}" || status=1
 
 run_python_tests() {
   local preload='' only_the_command
