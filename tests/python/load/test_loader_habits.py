@@ -180,7 +180,7 @@ def test_a_sample_takes_the_fields_that_a_recipe_takes(tmp_path):
     ("mask", "doubt"),
     [
         (image_bytes(0, kind="PNG"), "in colour"),
-        (image_bytes(0, kind="WEBP", mode="L"), "is a WebP"),
+        (image_bytes(0, kind="WEBP", mode="L"), "is WebP"),
         (np.zeros((3, 3), int), "3 x 3"),
         (image_bytes(0), None),
         (grey(3).convert("RGB"), None),
