@@ -68,7 +68,9 @@ check_debian() {
   clone builder/root/shardpack
   mkdir -p builder/root/.cache
   if command -v ccache >/dev/null; then cp -a "$(ccache --get-config cache_dir)" builder/root/.cache/ccache; fi
-  inside builder 'shardpack/tools/demo.sh
+  # Behind a proxy, pip must trust the authorities that this system trusts.
+  cp /etc/ssl/certs/ca-certificates.crt builder/root/trusted.crt
+  inside builder 'PIP_CERT=/root/trusted.crt shardpack/tools/demo.sh
     apt-get install -qq -y --no-install-recommends dpkg-dev file
     cd shardpack/build && cpack'
 
