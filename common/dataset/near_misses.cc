@@ -31,8 +31,7 @@ bool HoldsForeignTars(const std::string& folder) {
 std::string RemedyForTars(const std::string& tars) {
   return absl::StrFormat(
       "tars need an index; run 'shardpack index %s -o OUT' to use uncompressed WebDataset tars as they are, "
-      "or "
-      "'shardpack build %s OUT' to pack a shuffled copy, and then open OUT",
+      "or 'shardpack build %s OUT' to pack a shuffled copy, and then open OUT",
       tars, tars);
 }
 
@@ -48,10 +47,12 @@ std::optional<std::string> ExplainNearMiss(const std::string& location) {
     if (exists(kind)) return "it is only one file; open its folder, " + Printable(parent);
     return Printable(parent) + " has no splits; open that itself";
   }
-  if (const auto splits = ParseSplits(ReadFile(JoinPath(parent, kSplitsName), kMiB).value_or(""));
-      !exists(kind) && splits.ok()) {
-    return absl::StrFormat("%s holds only the splits %s; open one of them", Printable(parent),
-                           Printable(absl::StrJoin(*splits, ", ")));
+  if (!exists(kind)) {
+    const auto splits = ParseSplits(ReadFile(JoinPath(parent, kSplitsName), kMiB).value_or(""));
+    if (splits.ok()) {
+      return absl::StrFormat("%s holds only the splits %s; open one of them", Printable(parent),
+                             Printable(absl::StrJoin(*splits, ", ")));
+    }
   }
   const bool may_name_files = is_regular_file(kind) || location.find_first_of("{*") != std::string::npos;
   if ((may_name_files && IsTarName(location)) || HoldsForeignTars(location))

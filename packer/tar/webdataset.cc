@@ -96,6 +96,10 @@ std::optional<MemberName> SplitMemberName(std::string_view name) {
   return MemberName{name.substr(0, dot), AsciiLower(name.substr(dot + 1))};
 }
 
+bool IsUrlOrPipe(std::string_view shard) {
+  return shard.find("://") != std::string_view::npos || shard.starts_with("pipe:");
+}
+
 absl::Status ExpandBraces(std::string_view pattern,
                           const std::function<absl::Status(const std::string&)>& take) {
   std::vector<std::string> pieces;

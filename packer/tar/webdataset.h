@@ -19,6 +19,9 @@ struct MemberName {
 // that webdataset passes over: those without a key or a dot, and those under __NAME__.
 std::optional<MemberName> SplitMemberName(std::string_view name);
 
+// Whether webdataset would fetch the shard, or run a command for it.
+bool IsUrlOrPipe(std::string_view shard);
+
 // Expands "a-{000..127}.tar" and "{train,val}.tar", and splits at "::". Other braces stay as they are.
 // It calls `take` with each name in turn, and stops at a failure.
 absl::Status ExpandBraces(std::string_view pattern,

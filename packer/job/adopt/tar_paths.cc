@@ -45,7 +45,7 @@ absl::StatusOr<std::vector<std::string>> FindTars(const std::vector<std::string>
   };
   for (const std::string& pattern : patterns) {
     const bool exists = Exists(pattern);
-    if (!exists && (pattern.find("://") != std::string::npos || pattern.starts_with("pipe:")))
+    if (!exists && IsUrlOrPipe(pattern))
       return InvalidArgument(
           "only local tars can be indexed; index a copy, and then upload the output beside the tars");
     const size_t before = paths.size();

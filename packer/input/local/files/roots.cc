@@ -197,7 +197,7 @@ absl::StatusOr<std::vector<Root>> NameRoots(const std::vector<std::string>& name
   };
   for (const std::string& name : names) {
     const bool exists = Exists(name);
-    if (!exists && (name.find("://") != std::string::npos || name.starts_with("pipe:")))
+    if (!exists && IsUrlOrPipe(name))
       return InvalidArgument(
           "a source must be local, or the only one and like hf://datasets/OWNER/NAME; download it first");
     RETURN_IF_ERROR(exists ? add(name) : ExpandBraces(name, add));
