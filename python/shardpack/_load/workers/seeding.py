@@ -18,8 +18,9 @@ _GPU_SEED_AND_OFFSET = struct.Struct("QQ")  # How the state of a GPU's generator
 
 def _pipelines(albumentations: Any) -> list[Any]:
     """Every albumentations object that keeps generators of its own, wherever a transform has hidden it."""
-    kinds = (albumentations.BaseCompose, albumentations.BasicTransform)
-    found = (each for each in gc.get_objects() if issubclass(type(each), kinds))
+    # issubclass would ask these abstract classes about every type, which takes a second beside torch.
+    compose, transform = albumentations.BaseCompose, albumentations.BasicTransform
+    found = (each for each in gc.get_objects() if compose in (mro := type(each).__mro__) or transform in mro)
     return [each for each in found if hasattr(each, "py_random") and hasattr(each, "random_generator")]
 
 
