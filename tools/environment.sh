@@ -7,6 +7,8 @@ prefix=$build/prefix
 # Downloads that outlive a checkout.
 downloads=${XDG_CACHE_HOME:-$HOME/.cache}/shardpack
 venv=$downloads/venv
+# Not the first on PATH: one that pyenv built lacks the system's optimisations, which slows the tests and the peers.
+python=${SHARDPACK_TEST_PYTHON:-/usr/bin/python3}
 # One more than there are cores, since many tests wait for a disk or a timeout.
 test_jobs=$(($(nproc) + 1))
 
@@ -46,7 +48,7 @@ install_packages() {
 install_python_packages() {
   install_packages python3 python3-dev python3-venv
   cmp -s "$root/tests/requirements.txt" "$venv/requirements.txt" && return
-  [[ -x $venv/bin/pip ]] || python3 -m venv "$venv"
+  [[ -x $venv/bin/pip ]] || "$python" -m venv "$venv"
   "$venv/bin/pip" install --quiet -r "$root/tests/requirements.txt"
   # It asks for older versions of several of those, but works with them.
   "$venv/bin/pip" install --quiet --no-deps img2dataset==1.47.0
@@ -101,6 +103,7 @@ prepare_tests() {
 }
 
 run_pytest() {
+  "$venv/bin/python" -m compileall -qq "$prefix/python" || true
   cd "$root" &&
     SHARDPACK_PREFIX=$prefix "$venv/bin/python" -m pytest --numprocesses "$test_jobs" --maxprocesses 8 --dist loadfile "$@"
 }

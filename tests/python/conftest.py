@@ -8,6 +8,8 @@ from support import PREFIX, image_folder, run
 # The package that was built with the command, for the tests and for the processes that they start.
 sys.path.insert(0, str(PREFIX / "python"))
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [sys.path[0], os.environ.get("PYTHONPATH")]))
+# Several tests run at once, and torch's idle threads would spin on the others' cores.
+os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
 
 
 @pytest.fixture(autouse=True)

@@ -8,7 +8,7 @@ source "$(dirname "$0")/../environment.sh"
 install_packages "${build_packages[@]}" catch2 zstd
 install_python_packages
 peers=$downloads/peers
-[[ -x $peers/bin/pip ]] || python3 -m venv "$peers"
+[[ -x $peers/bin/pip ]] || "$python" -m venv "$peers"
 "$peers/bin/pip" install --quiet --upgrade nvidia-dali-cuda130 torchvision
 # open_clip's loader fails with later releases.
 "$peers/bin/pip" install --quiet --upgrade --no-deps --target "$peers/for-open-clip" webdataset==0.2.86

@@ -1,7 +1,6 @@
 """The Python face of recipes: that each argument arrives, and that the ready ones are what they claim."""
 
 import dataclasses
-import functools
 import pickle
 
 import numpy as np
@@ -239,15 +238,12 @@ def test_segmentation_keeps_image_and_mask_together(tmp_path):
     assert set(np.unique(masks)) == {0, 255} and ((images[:, 0] > 127) == (masks > 0)).mean() > 0.98
 
 
-def test_a_pretrained_model_agrees_with_timms_transform(real_data, tmp_path, request):
+def test_a_pretrained_model_agrees_with_timms_transform(real_data, tmp_path):
     timm, torch = pytest.importorskip("timm"), pytest.importorskip("torch")
     try:
         model = timm.create_model("hf_hub:timm/resnet18.a1_in1k", pretrained=True).eval()
     except Exception as error:
         pytest.skip(f"timm/resnet18.a1_in1k cannot be downloaded: {error}")
-    # On a busy machine, torch's threads spend most of their time waiting for each other.
-    request.addfinalizer(functools.partial(torch.set_num_threads, torch.get_num_threads()))
-    torch.set_num_threads(1)
     model = model.to(memory_format=torch.channels_last)
     config = timm.data.resolve_model_data_config(model)
     transform = timm.data.create_transform(**config)
