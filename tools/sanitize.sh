@@ -44,7 +44,9 @@ reports=$build/reports
 rm -rf "$reports" && mkdir "$reports"
 export ASAN_OPTIONS=log_path=$reports/address:allocator_may_return_null=1
 export UBSAN_OPTIONS=log_path=$reports/undefined:print_stacktrace=1:abort_on_error=1
-export TSAN_OPTIONS=log_path=$reports/thread:die_after_fork=0
+# The system's Abseil counts down a status's copies where the sanitizer cannot see it, so freeing one looks like a race.
+echo 'race:^Unref$' >"$build/suppressions"
+export TSAN_OPTIONS=log_path=$reports/thread:die_after_fork=0:suppressions=$build/suppressions
 export SHARDPACK_TEST_SANITIZED=1 SHARDPACK_TEST_STRIDE=7
 status=0
 # These slow tests of arithmetic and parsing add nothing to what the others do with threads.
@@ -63,7 +65,8 @@ run_python_tests() {
     preload="$runtime $(gcc -print-file-name=libstdc++.so) $build/start_first.so"
   elif [[ " $*" != *" tests/"* ]]; then
     # Python and torch are not instrumented, so their locks would not be seen.
-    mapfile -t only_the_command < <(grep -L -E '(import|from) (shardpack|torch|forked_|framework_|distributed_)' tests/python/*/test_*.py)
+    local imports='(import|from) (shardpack|torch|forked_|framework_|distributed_)|__import__'
+    mapfile -t only_the_command < <(grep -L -E "$imports" tests/python/*/test_*.py)
     set -- "$@" "${only_the_command[@]}"
   fi
   # Python and the compilers leak by design, and some tests preload a library of their own.

@@ -90,7 +90,6 @@ void SampleStream::Build(Task& task, int worker) {
     item.sample = builders_[worker]->BuildSample(std::move(task.read.input), split_.settings);
     return absl::OkStatus();
   });
-  // The status is moved because the thread sanitizer cannot see how Abseil counts its copies.
   if (!status.ok()) item.sample = std::move(status);
   task.Settle(std::move(item));
 }

@@ -109,7 +109,8 @@ for _ in range(pipeline.epoch_size("reader")):
 """
 
 
-def test_dali_reads_plain_shards(packed):
+def test_dali_reads_plain_shards(packed, monkeypatch):
+    monkeypatch.delenv("LD_PRELOAD", raising=False)  # Under a sanitizer, DALI cannot find its decoders.
     if not (python := os.environ.get("SHARDPACK_DALI_PYTHON")):
         pytest.skip("SHARDPACK_DALI_PYTHON is not set; tools/bench/run.sh installs DALI")
     plain = packed[1] / "none"

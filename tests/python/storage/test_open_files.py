@@ -6,7 +6,7 @@ import sys
 
 import pytest
 import servers
-from support import image_folder, output_of, run
+from support import SANITIZED, image_folder, output_of, run
 
 SAMPLES = 8
 
@@ -56,6 +56,7 @@ def test_400_sources_mix_under_the_usual_limit(location):
     assert most_open < 600
 
 
+@pytest.mark.skipif(SANITIZED, reason="the check for undefined behaviour needs two descriptors itself")
 def test_idle_files_are_closed_when_the_program_has_taken_the_other_descriptors(packed, location):
     script = """
     idle = [shardpack.Dataset(sys.argv[1]) for _ in range(20)]

@@ -32,7 +32,9 @@ def _preload(library, prefix, settings):
     # The address sanitizer objects to libraries that load before it.
     sanitizer = os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
     named = {f"{prefix}_{name.upper()}": str(value) for name, value in settings.items()}
-    return {"LD_PRELOAD": str(library), "ASAN_OPTIONS": sanitizer, **named}
+    # Python needs the sanitizer's own preload too, or the sanitizer would not see its threads start.
+    libraries = f"{library} {os.environ.get('LD_PRELOAD', '')}"
+    return {"LD_PRELOAD": libraries, "ASAN_OPTIONS": sanitizer, **named}
 
 
 def fault(**settings):
