@@ -103,6 +103,17 @@ void PrintSample(const StoredDataset& dataset, size_t shard, const ShardListing&
   Write(JsonValue(object).Line());
 }
 
+// How many shards to read together. Their paths all stay in memory until they are printed.
+size_t ShardsToListAtOnce(const Manifest& manifest, size_t first, size_t end) {
+  constexpr uint64_t kSamplesInMemory = 500'000;
+  size_t count = 0;
+  for (uint64_t samples = 0; first + count < end && count < kIndexReadsAtOnce; ++count) {
+    samples += manifest.shards[first + count].samples;
+    if (count > 0 && samples > kSamplesInMemory) break;
+  }
+  return count;
+}
+
 // Lists the shards from `first` up to `end`, and reads several indexes at once.
 absl::Status ListSamples(StoredDataset& dataset, size_t first, size_t end, const LsArguments& arguments) {
   std::vector<ColumnInfo> columns;
@@ -114,8 +125,8 @@ absl::Status ListSamples(StoredDataset& dataset, size_t first, size_t end, const
   if (subset.narrows()) {
     ASSIGN_OR_RETURN(selected, SelectSubset(dataset, subset));
   }
-  for (; first < end; first += kIndexReadsAtOnce) {
-    const size_t count = std::min<size_t>(kIndexReadsAtOnce, end - first);
+  while (first < end) {
+    const size_t count = ShardsToListAtOnce(dataset.manifest(), first, end);
     std::vector<std::optional<ShardListing>> listings(count);
     absl::Status status = ParallelFor(count, kIndexReadsAtOnce, [&](size_t i) -> absl::Status {
       ShardListing listing;
@@ -137,6 +148,7 @@ absl::Status ListSamples(StoredDataset& dataset, size_t first, size_t end, const
       ++shard;
     }
     RETURN_IF_ERROR(status);
+    first += count;
   }
   return absl::OkStatus();
 }
