@@ -37,15 +37,15 @@ class Usage:
 
 
 def usage_of(command: Command) -> Usage:
+    # GNU time stands between, because Linux counts this process's own peak in that of a direct child.
+    words = ["time", "--format", "%U %S %M", *map(str, command)]
     start = time.perf_counter()
-    words = [str(word) for word in command]
-    with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
-        assert process.stderr
-        messages = process.stderr.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status != 0:
-        sys.exit(f"{command} failed:\n{messages.decode()}")
-    return Usage(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
+    result = subprocess.run(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    seconds = time.perf_counter() - start
+    if result.returncode != 0:
+        sys.exit(f"{command} failed:\n{result.stderr}")
+    user, system, kibibytes = result.stderr.split()[-3:]
+    return Usage(seconds, float(user) + float(system), int(kibibytes) * 1024)
 
 
 def bytes_in(folder: Path, pattern: str = "*") -> int:

@@ -5,7 +5,7 @@ set -euo pipefail
 # shellcheck source=tools/environment.sh
 source "$(dirname "$0")/../environment.sh"
 
-install_packages "${build_packages[@]}" catch2 zstd
+install_packages "${build_packages[@]}" catch2 time zstd
 install_python_packages
 peers=$downloads/peers
 [[ -x $peers/bin/pip ]] || "$python" -m venv "$peers"
