@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from support import ROOT, SHARDPACK, STRIDE, image_bytes, run, tree_digest, write
+from support import ROOT, SHARDPACK, image_bytes, run, tree_digest, write
 
 WORK = ".shardpack-work"
 
@@ -116,7 +116,7 @@ def fail_at_every_step(out, command, kind, old_must_stay=False):
     new, expected = _datasets(out), snapshot(out)
 
     calls = set()
-    for step in itertools.count(1, STRIDE):
+    for step in itertools.count(1):
         shutil.rmtree(out)
         if start.exists():
             shutil.copytree(start, out)
@@ -147,4 +147,4 @@ def fail_at_every_step(out, command, kind, old_must_stay=False):
         # Where only the tidying up was left, the command may find that it has nothing to do.
         assert again.returncode == 0 or (call == "remove" and now == new), where + again.stderr
         assert snapshot(out) == expected, where + again.stderr
-    assert calls == {"write", "sync", "rename", "remove"} if STRIDE == 1 else len(calls) > 1
+    assert calls == {"write", "sync", "rename", "remove"}
