@@ -16,7 +16,8 @@ shardpack_library(test_server SOURCES support/loopback_server.cc LINK shardpack_
 shardpack_library(test_pictures SOURCES support/pictures.cc LINK shardpack_codec)
 target_compile_definitions(shardpack_test_pictures PRIVATE $<TARGET_PROPERTY:shardpack_codec,COMPILE_DEFINITIONS>)
 
-set(test_seconds 300)
+# The limit is only to end a hang. On a busy machine, the exhaustive tests take over five minutes.
+set(test_seconds 900)
 if(CMAKE_CROSSCOMPILING_EMULATOR)
   set(test_seconds 1800)
 endif()

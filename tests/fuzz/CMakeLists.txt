@@ -21,7 +21,7 @@ function(shardpack_fuzzer name runs)
   target_link_libraries(${name}_fuzzer PRIVATE fuzz_main ${ARGN})
   if(NOT SHARDPACK_SANITIZE MATCHES "fuzzer-no-link")
     add_test(NAME "fuzz: ${name}" COMMAND ${name}_fuzzer ${runs})
-    set_tests_properties("fuzz: ${name}" PROPERTIES TIMEOUT 300)
+    set_tests_properties("fuzz: ${name}" PROPERTIES TIMEOUT ${test_seconds})
   endif()
 endfunction()
 
