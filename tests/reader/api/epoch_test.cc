@@ -5,6 +5,7 @@
 #include <random>
 
 #include "tests/support/datasets.h"
+#include "tests/support/eventually.h"
 #include "tests/support/test.h"
 
 namespace shardpack::testing {
@@ -103,7 +104,7 @@ TEST_CASE("the reader runs on into the next epoch, unless told that there is non
   Options options = Quiet(8);
   Reader reader(packed.Open(), options);
   ReadAll(reader.Epoch(0));
-  for (int wait = 0; wait < 3000 && reader.stats().fetched_samples < 120; ++wait) usleep(10'000);
+  REQUIRE(Eventually([&] { return reader.stats().fetched_samples >= 120; }));
   CHECK(reader.stats().fetched_samples == 120);
 
   options.planned_epochs = 1;

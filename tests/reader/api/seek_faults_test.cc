@@ -1,8 +1,8 @@
 // Seek points only make decoding quicker, so no fault in their files may cost more than that.
 #include <atomic>
-#include <chrono>
 
 #include "tests/support/datasets.h"
+#include "tests/support/eventually.h"
 #include "tests/support/loopback_server.h"
 #include "tests/support/test.h"
 
@@ -62,9 +62,7 @@ TEST_CASE("seek points come back after a fault that has passed") {
                           [&](const Request&) { return failing ? std::optional(Plain(503)) : std::nullopt; });
   CHECK(served.ReadEpoch() == 0);
   failing = false;
-  for (int wait = 0; wait < 60 && served.ReadEpoch() < SeekFaults::kSamples; ++wait)
-    std::this_thread::sleep_for(std::chrono::milliseconds(500));
-  CHECK(served.ReadEpoch() == SeekFaults::kSamples);
+  CHECK(Eventually([&] { return served.ReadEpoch() == SeekFaults::kSamples; }));
 }
 
 TEST_CASE(

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "tests/support/datasets.h"
+#include "tests/support/eventually.h"
 #include "tests/support/loopback_server.h"
 #include "tests/support/test.h"
 
@@ -16,12 +17,6 @@ namespace {
 using namespace shardread;
 
 size_t Entries(const char* folder) { return std::distance(std::filesystem::directory_iterator(folder), {}); }
-
-template <typename Condition>
-bool Eventually(Condition condition) {
-  for (int wait = 0; wait < 30'000 && !condition(); ++wait) usleep(1'000);
-  return condition();
-}
 
 Options Training() {
   Options options = Quiet(4);
