@@ -62,7 +62,8 @@ TEST_CASE("seek points come back after a fault that has passed") {
                           [&](const Request&) { return failing ? std::optional(Plain(503)) : std::nullopt; });
   CHECK(served.ReadEpoch() == 0);
   failing = false;
-  CHECK(Eventually([&] { return served.ReadEpoch() == SeekFaults::kSamples; }));
+  REQUIRE(Eventually([&] { return served.ReadEpoch() == SeekFaults::kSamples; }));
+  CHECK(served.ReadEpoch() == SeekFaults::kSamples);
 }
 
 TEST_CASE(
