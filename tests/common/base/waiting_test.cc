@@ -11,6 +11,7 @@
 #include "common/base/awake_clock.h"
 #include "common/base/units.h"
 #include "common/base/wait_notice.h"
+#include "tests/support/eventually.h"
 #include "tests/support/test.h"
 
 namespace shardpack::testing {
@@ -20,10 +21,13 @@ class LoggedLines {
  public:
   // Waits for `count` lines. It gives up after a minute.
   std::vector<std::string> Await(size_t count) {
-    for (const double deadline = Now() + 60;; usleep(1000)) {
+    std::vector<std::string> seen;
+    Eventually([&] {
       const std::lock_guard lock(mutex_);
-      if (lines_.size() >= count || Now() > deadline) return lines_;
-    }
+      seen = lines_;
+      return seen.size() >= count;
+    });
+    return seen;
   }
 
   const Log log = [this](const std::string& line) {
